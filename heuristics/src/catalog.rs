@@ -1,0 +1,57 @@
+//! What a heuristics file may name.
+
+use std::borrow::Cow;
+
+/// One speed choice of a kernel.
+#[derive(Clone, Debug)]
+pub struct ParamSpec {
+    /// Its name in YAML.
+    pub name: Cow<'static, str>,
+    /// Every value with which the kernel is correct.
+    pub legal: Vec<i64>,
+}
+
+/// A kernel's inputs and speed choices, as heuristics files see them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KernelSpec {
+    /// Its name under `kernels:`.
+    pub name: Cow<'static, str>,
+    /// Its family's name under `families:`.
+    pub family: Cow<'static, str>,
+    /// The facts about a call that its rules may read, in the order in which the planner passes them.
+    pub inputs: Vec<Cow<'static, str>>,
+    /// What its rules choose.
+    pub params: Vec<ParamSpec>,
+}
+
+impl KernelSpec {
+    /// A kernel with no parameters yet.
+    pub fn new(name: &'static str, family: &'static str, inputs: &[&'static str]) -> Self {
+        let inputs = inputs.iter().map(|&input| input.into()).collect();
+        Self { name: name.into(), family: family.into(), inputs, params: Vec::new() }
+    }
+
+    /// Adds a parameter with these legal values.
+    pub fn param(mut self, name: &'static str, legal: &[i64]) -> Self {
+        self.params.push(ParamSpec { name: name.into(), legal: legal.to_vec() });
+        self
+    }
+
+    /// Adds a parameter that may be any power of two from `low` to `high`.
+    pub fn pow2_param(self, name: &'static str, low: i64, high: i64) -> Self {
+        let legal: Vec<i64> = (0..62).map(|shift| 1 << shift).filter(|value| (low..=high).contains(value)).collect();
+        self.param(name, &legal)
+    }
+}
+
+/// Every name that is not defined by the file itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Catalog<'a> {
+    /// The kernels that rules may target.
+    pub kernels: &'a [&'a KernelSpec],
+    /// Facts that every kernel's rules may read, such as `device.units`.
+    pub facts: &'a [&'a str],
+    /// Named constants, such as `f32`.
+    pub symbols: &'a [(&'a str, i64)],
+}

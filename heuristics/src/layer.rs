@@ -1,0 +1,252 @@
+//! One heuristics file, with every name resolved and every literal checked.
+
+use std::collections::HashMap;
+
+use crate::catalog::{Catalog, KernelSpec};
+use crate::error::{Error, Location, unknown};
+use crate::expr::{Expr, Variable};
+use crate::parse::parse;
+use crate::yaml::{Document, Entry, Node};
+
+const FORMAT_VERSION: &str = "1";
+const MAX_CONSTS: usize = 256;
+
+/// Yields the first of `values` for which `condition` holds, or nothing.
+#[derive(Debug)]
+pub(crate) struct Clause {
+    pub location: Location,
+    pub text: String,
+    /// Evaluated before the value, so that it can guard a division.
+    pub when: Option<Expr>,
+    pub values: Vec<Expr>,
+    /// Evaluated with the parameter set to each value in turn.
+    pub condition: Option<Expr>,
+}
+
+/// A loaded heuristics file.
+#[derive(Debug, Default)]
+pub struct Layer {
+    backends: Vec<String>,
+    architectures: Vec<String>,
+    /// By kernel, then by parameter: the kernel's own clauses, then its family's.
+    rules: HashMap<String, Vec<Vec<Clause>>>,
+}
+
+impl Layer {
+    /// Reads `text`, which errors will call `file`.
+    pub fn parse(file: &str, text: &str, catalog: Catalog<'_>) -> Result<Self, Error> {
+        let document = Document::parse(file, text)?;
+        let root = document.root();
+        check_version(root)?;
+        let [_, backend, arch, consts, kernels, families] =
+            root.fields(["version", "backend", "arch", "consts", "kernels", "families"])?;
+        let mut layer = Self { backends: words(backend)?, architectures: words(arch)?, rules: HashMap::new() };
+        let constants = constants(consts, catalog)?;
+        layer.add_section(kernels, "kernel", |kernel| &kernel.name, catalog, &constants)?;
+        layer.add_section(families, "family", |kernel| &kernel.family, catalog, &constants)?;
+        layer.rules.values().try_for_each(|rules| check_no_cycle(rules))?;
+        Ok(layer)
+    }
+
+    /// Whether the file's `backend` and `arch` admit this device.
+    pub fn applies_to(&self, backend: &str, architecture: &str) -> bool {
+        let admits = |names: &[String], name: &str| names.is_empty() || names.iter().any(|listed| listed == name);
+        admits(&self.backends, backend) && admits(&self.architectures, architecture)
+    }
+
+    /// Whether the file is limited to some architectures.
+    pub fn names_architecture(&self) -> bool {
+        !self.architectures.is_empty()
+    }
+
+    pub(crate) fn clauses(&self, kernel: &str, param: usize) -> &[Clause] {
+        self.rules.get(kernel).and_then(|rules| rules.get(param)).map_or(&[], Vec::as_slice)
+    }
+
+    fn add_section(
+        &mut self,
+        section: Option<Node<'_>>,
+        what: &str,
+        name_of: fn(&KernelSpec) -> &str,
+        catalog: Catalog<'_>,
+        constants: &[(&str, Expr)],
+    ) -> Result<(), Error> {
+        for target in entries(section)? {
+            let kernels: Vec<&KernelSpec> =
+                catalog.kernels.iter().copied().filter(|kernel| name_of(kernel) == target.key).collect();
+            if kernels.is_empty() {
+                let known = distinct(catalog.kernels.iter().map(|kernel| name_of(kernel)));
+                return Err(target.location.error(unknown(what, target.key, &known)));
+            }
+            let [params, tune] = target.value.fields(["params", "tune"])?;
+            for rule in entries(params)? {
+                for (kernel, param) in owners(&kernels, &rule)? {
+                    let names = scope(kernel, catalog, constants);
+                    let rules = self.rules.entry(kernel.name.to_string()).or_default();
+                    rules.resize_with(kernel.params.len(), Vec::new);
+                    for node in rule.value.items() {
+                        rules[param].push(clause(node, kernel, param, &names)?);
+                    }
+                }
+            }
+            if let Some(tune) = tune {
+                check_tune(tune, &kernels, catalog, constants)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Checked before the other keys, which a later version may have added to.
+fn check_version(root: Node<'_>) -> Result<(), Error> {
+    let Some(version) = root.entries()?.into_iter().find(|entry| entry.key == "version") else {
+        return Err(root.location().error(format!("the file needs the line `version: {FORMAT_VERSION}`")));
+    };
+    match version.value.text()? {
+        FORMAT_VERSION => Ok(()),
+        other => {
+            let message = format!("format version {other:.20?} is unknown; this Gemcut reads version {FORMAT_VERSION}");
+            Err(version.value.location().error(message))
+        }
+    }
+}
+
+fn entries(node: Option<Node<'_>>) -> Result<Vec<Entry<'_>>, Error> {
+    node.map_or(Ok(Vec::new()), Node::entries)
+}
+
+fn words(node: Option<Node<'_>>) -> Result<Vec<String>, Error> {
+    node.into_iter().flat_map(Node::items).map(|item| item.text().map(str::to_owned)).collect()
+}
+
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+/// Those of `kernels` that have the parameter which `rule` names, with its position.
+fn owners<'a>(kernels: &[&'a KernelSpec], rule: &Entry<'_>) -> Result<Vec<(&'a KernelSpec, usize)>, Error> {
+    let position = |kernel: &KernelSpec| kernel.params.iter().position(|param| param.name == rule.key);
+    let owners: Vec<_> = kernels.iter().filter_map(|&kernel| Some((kernel, position(kernel)?))).collect();
+    if owners.is_empty() {
+        let known = distinct(kernels.iter().flat_map(|kernel| &kernel.params).map(|param| &*param.name));
+        return Err(rule.location.error(unknown("parameter", rule.key, &known)));
+    }
+    Ok(owners)
+}
+
+fn constants<'a>(section: Option<Node<'a>>, catalog: Catalog<'a>) -> Result<Vec<(&'a str, Expr)>, Error> {
+    let mut names: Vec<_> = catalog.symbols.iter().map(|&(name, value)| (name, Expr::Int(value))).collect();
+    for (count, entry) in entries(section)?.into_iter().enumerate() {
+        if count == MAX_CONSTS {
+            return Err(entry.location.error(format!("a file may have at most {MAX_CONSTS} consts")));
+        }
+        let value = expression(entry.value, &names)?;
+        let value = value.constant().map_err(|what| entry.value.location().error(what))?;
+        names.insert(0, (entry.key, Expr::Int(value.unwrap_or_default())));
+    }
+    Ok(names)
+}
+
+/// A file's own consts come first, so that a name which a later Gemcut adds cannot change the file's meaning.
+fn scope<'a>(kernel: &'a KernelSpec, catalog: Catalog<'a>, constants: &[(&'a str, Expr)]) -> Vec<(&'a str, Expr)> {
+    let inputs = kernel.inputs.iter().enumerate().map(|(i, name)| (&**name, Variable::Input(i)));
+    let params = kernel.params.iter().enumerate().map(|(i, param)| (&*param.name, Variable::Param(i)));
+    let facts = catalog.facts.iter().enumerate().map(|(i, &name)| (name, Variable::Fact(i)));
+    let variables = inputs.chain(params).chain(facts).map(|(name, variable)| (name, Expr::Variable(variable)));
+    constants.iter().cloned().chain(variables).collect()
+}
+
+fn expression(node: Node<'_>, names: &[(&str, Expr)]) -> Result<Expr, Error> {
+    parse(node.text()?, names).map_err(|mistake| node.location_within(mistake.offset).error(mistake.message))
+}
+
+pub(crate) fn illegal(kernel: &KernelSpec, param: usize, value: i64) -> Option<String> {
+    let spec = &kernel.params[param];
+    let message =
+        || format!("{} of {} cannot be {value}; the legal values are {:?}", spec.name, kernel.name, spec.legal);
+    (!spec.legal.contains(&value)).then(message)
+}
+
+fn param_value(node: Node<'_>, kernel: &KernelSpec, param: usize, names: &[(&str, Expr)]) -> Result<Expr, Error> {
+    let legal = &kernel.params[param].legal;
+    let value = expression(node, names)
+        .map_err(|error| Error { message: format!("{} (the legal values are {legal:?})", error.message), ..error })?;
+    let constant = value.constant().map_err(|what| node.location().error(what))?;
+    match constant.and_then(|constant| illegal(kernel, param, constant)) {
+        Some(message) => Err(node.location().error(message)),
+        None => Ok(value),
+    }
+}
+
+fn clause(node: Node<'_>, kernel: &KernelSpec, param: usize, names: &[(&str, Expr)]) -> Result<Clause, Error> {
+    let fields = if node.is_map() {
+        node.fields(["when", "then", "first_of", "where"])?
+    } else {
+        [None, Some(node), None, None]
+    };
+    let (values, when, condition) = match fields {
+        [when, Some(then), None, None] => (vec![then], when, None),
+        [when, None, Some(list), Some(condition)] => (list.items(), when, Some(condition)),
+        _ => return Err(node.location().error("a rule is a value, `when` with `then`, or `first_of` with `where`")),
+    };
+    let mut text = values.iter().map(|value| value.text()).collect::<Result<Vec<_>, _>>()?.join(", ");
+    if let Some(condition) = condition {
+        text = format!("first of [{text}] where {}", condition.text()?);
+    }
+    if let Some(when) = when {
+        text = format!("when {} then {text}", when.text()?);
+    }
+    Ok(Clause {
+        location: node.location(),
+        text,
+        when: when.map(|when| expression(when, names)).transpose()?,
+        values: values.into_iter().map(|value| param_value(value, kernel, param, names)).collect::<Result<_, _>>()?,
+        condition: condition.map(|condition| expression(condition, names)).transpose()?,
+    })
+}
+
+fn check_tune(
+    tune: Node<'_>,
+    kernels: &[&KernelSpec],
+    catalog: Catalog<'_>,
+    constants: &[(&str, Expr)],
+) -> Result<(), Error> {
+    let [key, space] = tune.fields(["key", "space"])?;
+    for axis in entries(space)? {
+        for (kernel, param) in owners(kernels, &axis)? {
+            let names = scope(kernel, catalog, constants);
+            axis.value.items().into_iter().try_for_each(|value| param_value(value, kernel, param, &names).map(drop))?;
+        }
+    }
+    for kernel in kernels {
+        let names = scope(kernel, catalog, constants);
+        key.into_iter().flat_map(Node::items).try_for_each(|part| expression(part, &names).map(drop))?;
+    }
+    Ok(())
+}
+
+pub(crate) const CYCLE: &str = "this rule depends on its own value, directly or through another parameter";
+
+fn check_no_cycle(rules: &[Vec<Clause>]) -> Result<(), Error> {
+    let mut unsettled: Vec<usize> = (0..rules.len()).collect();
+    loop {
+        let waiting_clause = |param: usize| {
+            rules[param].iter().find(|clause| {
+                let mut waits = false;
+                for part in clause.values.iter().chain(&clause.when) {
+                    part.params(&mut |read| waits |= unsettled.contains(&read));
+                }
+                if let Some(condition) = &clause.condition {
+                    condition.params(&mut |read| waits |= read != param && unsettled.contains(&read));
+                }
+                waits
+            })
+        };
+        let waiting: Vec<_> = unsettled.iter().filter_map(|&param| Some((param, waiting_clause(param)?))).collect();
+        match waiting.first() {
+            None => return Ok(()),
+            Some((_, clause)) if waiting.len() == unsettled.len() => return Err(clause.location.error(CYCLE)),
+            Some(_) => unsettled = waiting.iter().map(|entry| entry.0).collect(),
+        }
+    }
+}
