@@ -1,0 +1,112 @@
+//! Plans `cdist` on the portable kernels: by tiles or by pairs, with the features split when the pairs are few.
+
+use gemcut_runtime::{DType, Kernel, Layout, Memory, Planner, Result, Walk};
+
+use super::geometry::Pairs;
+use super::norm::Power;
+
+pub(super) const NORM: &str = include_str!("norm.cuh");
+const ROWS: &str = include_str!("rows.cuh");
+pub(super) const THREADS: usize = 256;
+/// The terms that are added in a row before the sum is folded; `norm.cuh` says why.
+pub(super) const RUN: usize = 128;
+/// A split starts on a whole step of either kernel.
+const SPLIT_ALIGNMENT: usize = 16;
+/// The most workspace that one set of partial results may take.
+pub(super) const MAX_PARTIAL_BYTES: usize = 16 << 20;
+
+pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
+    let out = &planner.outputs[0];
+    let whole = Pairs::new(planner.args, out)?;
+    let [tiled, splits] = planner.choose("cdist", &whole.facts(), ["TILED", "SPLITS"])?;
+    let accumulator = whole.dtype.accumulator();
+    let splits = splits.min(MAX_PARTIAL_BYTES / (out.numel() * accumulator.size())).max(1);
+    let span = whole.k.div_ceil(splits).next_multiple_of(SPLIT_ALIGNMENT).max(SPLIT_ALIGNMENT);
+    let splits = whole.k.div_ceil(span).max(1);
+    let launch = if tiled == 1 { Pass::by_tiles } else { Pass::by_pairs };
+    if splits == 1 {
+        return launch(&Pass { pairs: whole, splits, span, target: Memory::Output(0), out: out.clone() }, planner);
+    }
+    let target = planner.workspace(splits * out.numel() * accumulator.size())?;
+    let partial = Layout::contiguous("workspace", accumulator, out.shape())?;
+    let pairs = Pairs { dtype: whole.dtype, ..Pairs::new(planner.args, &partial)? };
+    launch(&Pass { pairs, splits, span, target, out: partial }, planner)?;
+
+    let mut kernel = planner.kernel("cdist_combine", &[NORM, include_str!("cdist_combine.cu")]);
+    whole.norm.declare(&mut kernel, whole.dtype);
+    kernel.constant("RUN", RUN).number("inverse_power", accumulator, whole.norm.p.recip().into());
+    declare_partials(&mut kernel, target, splits, 0, out);
+    // SAFETY: a thread for each output element reads that element of each split.
+    unsafe { planner.launch(kernel, out.numel().div_ceil(THREADS), THREADS) }
+}
+
+/// The fields of a kernel that merges `splits` row-major partial results into output number `output`.
+pub(super) fn declare_partials(kernel: &mut Kernel<'_>, partials: Memory, splits: usize, output: usize, out: &Layout) {
+    kernel.reads("partials", out.dtype().accumulator(), partials).writes("out", out.dtype(), Memory::Output(output));
+    kernel.size("splits", splits).size("count", out.numel());
+    kernel.walk("place", &Walk::row_major(out));
+}
+
+/// One launch that writes, for each split of `span` features, the distances over those features.
+struct Pass {
+    pairs: Pairs,
+    splits: usize,
+    span: usize,
+    target: Memory,
+    out: Layout,
+}
+
+impl Pass {
+    /// Whether every row of tensor number `tensor` is an aligned run of whole packs of 4.
+    fn packs(&self, layout: &Layout, tensor: usize, strides: [isize; 2], columns: usize) -> bool {
+        layout.alignment() >= (4 * layout.dtype().size()).min(16)
+            && strides[1] == 1
+            && columns % 4 == 0
+            && strides[0] % 4 == 0
+            && self.pairs.batch.dims().iter().all(|dim| dim.1[tensor] % 4 == 0)
+    }
+
+    fn kernel<'a>(&self, planner: &Planner<'a>, entry: &'static str, source: &'static str) -> Kernel<'a> {
+        let Pairs { dtype, norm, m, n, k, ref batch, x1, x2, out } = self.pairs;
+        let accumulator: DType = dtype.accumulator();
+        let packed = self.packs(planner.args.tensor(0), 0, x1, k) && self.packs(planner.args.tensor(1), 1, x2, k);
+        let [lowest, highest] = norm.trusted_sums(k, accumulator);
+        let mut kernel = planner.kernel(entry, &[NORM, ROWS, source]);
+        norm.declare(&mut kernel, dtype);
+        kernel.alias("Out", self.out.dtype()).constant("PACK", if packed { 4 } else { 1 }).constant("RUN", RUN);
+        kernel.number("inverse_power", accumulator, norm.p.recip().into());
+        kernel.number("lowest", accumulator, lowest.into()).number("highest", accumulator, highest.into());
+        kernel.reads("x1", dtype, Memory::Input(0)).reads("x2", dtype, Memory::Input(1));
+        kernel.writes("out", self.out.dtype(), self.target).size("out_split", self.out.numel());
+        kernel.size("m", m).size("n", n).size("k", k).size("span", self.span).divisor("splits", self.splits);
+        kernel.stride("x1_row", x1[0]).stride("x1_feature", x1[1]).stride("x2_row", x2[0]).stride("x2_feature", x2[1]);
+        kernel.stride("out_row", out[0]).stride("out_column", out[1]).walk("batch", batch);
+        kernel
+    }
+
+    fn by_tiles(&self, planner: &mut Planner<'_>) -> Result<()> {
+        let Pairs { m, n, norm, out, .. } = self.pairs;
+        let [tile, unroll, resident] = planner.choose("cdist", &self.pairs.facts(), ["TILE", "UNROLL", "RESIDENT"])?;
+        let mut kernel = self.kernel(planner, "cdist_tiles", include_str!("cdist_tiles.cu"));
+        kernel.constant("TILE", tile).constant("UNROLL", unroll).constant("RESIDENT", resident);
+        kernel.constant("FOLDS", usize::from(self.span > RUN && norm.power != Power::Largest));
+        kernel.number("out_packed", DType::Bool, f64::from(u8::from(self.packs(&self.out, 2, out, n))).into());
+        kernel.divisor("down", m.div_ceil(tile)).divisor("across", n.div_ceil(tile));
+        let blocks = m.div_ceil(tile) * n.div_ceil(tile) * self.splits * self.pairs.batch.count();
+        // SAFETY: the tiles cover the output, and each clamps its reads and writes to the sizes given.
+        unsafe { planner.launch(kernel, blocks, THREADS) }
+    }
+
+    fn by_pairs(&self, planner: &mut Planner<'_>) -> Result<()> {
+        let [lanes] = planner.choose("cdist", &self.pairs.facts(), ["LANES"])?;
+        let count = self.out.numel() * self.splits;
+        let mut kernel = self.kernel(planner, "cdist_pairs", include_str!("cdist_pairs.cu"));
+        kernel
+            .constant("LANES", lanes)
+            .size("count", count)
+            .divisor("down", self.pairs.m)
+            .divisor("across", self.pairs.n);
+        // SAFETY: each pair has a group of threads, and the groups past the last pair write nothing.
+        unsafe { planner.launch(kernel, count.div_ceil(THREADS / lanes), THREADS) }
+    }
+}

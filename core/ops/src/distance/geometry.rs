@@ -1,0 +1,148 @@
+//! A call's shapes and strides, reduced to what a distance kernel steps through.
+
+use gemcut_runtime::{Args, DType, Dims, Error, Layout, Result, Walk, broadcast_shapes};
+
+use super::norm::Norm;
+use crate::require_float;
+
+/// Checks two sets of points, and gives the shape of the distances between them.
+pub(super) fn distances_shape(x1: &Layout, x2: &Layout) -> Result<Dims> {
+    require_float("x1", x1.dtype())?;
+    if x2.dtype() != x1.dtype() {
+        return Err(Error::invalid("x2", format!("must be {} like `x1`, got {}", x1.dtype(), x2.dtype())));
+    }
+    for (name, points) in [("x1", x1), ("x2", x2)] {
+        if points.rank() < 2 {
+            return Err(Error::invalid(
+                name,
+                format!("must have the shape [..., rows, features], got {:?}", points.shape()),
+            ));
+        }
+    }
+    let ([m, k], [n, other_k]) = (last_two(x1.shape()), last_two(x2.shape()));
+    if other_k != k {
+        return Err(Error::invalid("x2", format!("must have {k} features like `x1`, got {other_k}")));
+    }
+    let [batch1, batch2] = [x1, x2].map(|points| &points.shape()[..points.rank() - 2]);
+    let mismatch =
+        || Error::invalid("x2", format!("must have batch dimensions that broadcast with {batch1:?}, got {batch2:?}"));
+    let mut shape = broadcast_shapes(batch1, batch2).ok_or_else(mismatch)?;
+    shape.extend([m, n]);
+    Ok(shape)
+}
+
+pub(super) fn last_two<T: Copy>(values: &[T]) -> [T; 2] {
+    [values[values.len() - 2], values[values.len() - 1]]
+}
+
+/// The batch dimensions of `whole` that `keep` accepts.
+fn batch_walk<const N: usize>(whole: &Layout, tensors: [&Layout; N], keep: impl Fn(usize) -> bool) -> Walk<N> {
+    let rank = whole.rank() - 2;
+    let strides = tensors.map(|tensor| tensor.broadcast_strides(tensor.rank() - 2, rank));
+    let dims = (0..rank).rev().filter(|&dim| keep(dim));
+    Walk::new(dims.map(|dim| (whole.shape()[dim], strides.each_ref().map(|strides| strides[dim]))))
+}
+
+/// A call of `cdist`: in each batch, `m` rows against `n` rows of `k` features. Strides are `[row, column]`.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Pairs {
+    pub dtype: DType,
+    pub norm: Norm,
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+    /// Over `x1`, `x2` and the output.
+    pub batch: Walk<3>,
+    pub x1: [isize; 2],
+    pub x2: [isize; 2],
+    pub out: [isize; 2],
+}
+
+impl Pairs {
+    /// From checked arguments.
+    pub fn new(args: &Args, out: &Layout) -> Result<Self> {
+        let (x1, x2) = (args.tensor(0), args.tensor(1));
+        let ([m, n], k) = (last_two(out.shape()), last_two(x1.shape())[1]);
+        let batch = batch_walk(out, [x1, x2, out], |_| true);
+        let [x1, x2, strides] = [x1, x2, out].map(|tensor| last_two(tensor.strides()));
+        Ok(Self { dtype: out.dtype(), norm: Norm::new(args.float(2))?, m, n, k, batch, x1, x2, out: strides })
+    }
+
+    /// What heuristics know of the call.
+    pub fn facts(&self) -> [(&'static str, usize); 4] {
+        [("BATCH", self.batch.count()), ("M", self.m), ("N", self.n), ("K", self.k)]
+    }
+}
+
+/// One of `cdist_backward`'s outputs: the gradient of `m` own rows against `n` other rows. Strides are `[row, column]`.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Gradient {
+    pub dtype: DType,
+    pub norm: Norm,
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+    /// The positions among the arguments of the own rows and of the other rows.
+    pub own_arg: usize,
+    pub other_arg: usize,
+    /// Its position among the outputs.
+    pub output: usize,
+    /// The batch dimensions that the output has: over the other rows, `grad`, `cdist`, the own rows and the output.
+    pub kept: Walk<5>,
+    /// The batch dimensions that the own rows were broadcast along: over the other rows, `grad` and `cdist`.
+    pub summed: Walk<3>,
+    pub own: [isize; 2],
+    pub other: [isize; 2],
+    pub grad: [isize; 2],
+    pub distance: [isize; 2],
+    pub out: [isize; 2],
+}
+
+impl Gradient {
+    /// The positions of `grad` and `cdist` among the arguments.
+    pub const GRAD_ARG: usize = 0;
+    #[allow(missing_docs)]
+    pub const DISTANCE_ARG: usize = 4;
+
+    /// One for each output that has elements.
+    pub fn each(args: &Args, outputs: &[Layout]) -> Result<Vec<Self>> {
+        let norm = Norm::new(args.float(3))?;
+        let (grad, distance) = (args.tensor(Self::GRAD_ARG), args.tensor(Self::DISTANCE_ARG));
+        let side = |(output, out): (usize, &Layout)| {
+            let (own_arg, other_arg) = (1 + output, 2 - output);
+            let (own, other) = (args.tensor(own_arg), args.tensor(other_arg));
+            let is_kept =
+                |dim: usize| (dim + own.rank()).checked_sub(grad.rank()).is_some_and(|dim| own.shape()[dim] != 1);
+            let own_first = |tensor: &Layout| {
+                let strides = last_two(tensor.strides());
+                [strides[output], strides[1 - output]]
+            };
+            let [m, k] = last_two(own.shape());
+            Self {
+                dtype: out.dtype(),
+                norm,
+                m,
+                n: last_two(other.shape())[0],
+                k,
+                own_arg,
+                other_arg,
+                output,
+                kept: batch_walk(grad, [other, grad, distance, own, out], is_kept),
+                summed: batch_walk(grad, [other, grad, distance], |dim| !is_kept(dim)),
+                own: last_two(own.strides()),
+                other: last_two(other.strides()),
+                grad: own_first(grad),
+                distance: own_first(distance),
+                out: last_two(out.strides()),
+            }
+        };
+        Ok(outputs.iter().enumerate().filter(|(_, out)| out.numel() > 0).map(side).collect())
+    }
+
+    /// What heuristics know of the call.
+    pub fn facts(&self) -> [(&'static str, usize); 4] {
+        [("BATCH", self.kept.count()), ("M", self.m), ("N", self.n * self.summed.count()), ("K", self.k)]
+    }
+}

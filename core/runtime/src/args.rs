@@ -1,0 +1,63 @@
+//! The arguments of a call as planners see them: checked, and with no data pointer or run-time value.
+
+use crate::dtype::DType;
+use crate::layout::Layout;
+
+/// One argument, of the kind that the op's schema gives it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Arg {
+    Tensor(Layout),
+    Int(i64),
+    Float(f64),
+    Ints(Vec<i64>),
+    DType(DType),
+    /// Its value arrives only when the plan runs.
+    RunTime,
+}
+
+/// Every argument in schema order, defaults filled in.
+///
+/// The accessors panic when the schema gives that position another kind, which is a bug in the op and not in the call.
+#[derive(Clone, Debug, Default)]
+pub struct Args(Vec<Arg>);
+
+macro_rules! accessors {
+    ($($name:ident, $variant:ident, $type:ty, $value:ident => $result:expr;)*) => {$(
+        #[doc = concat!("The `", stringify!($variant), "` at `position`.")]
+        #[track_caller]
+        pub fn $name(&self, position: usize) -> $type {
+            match &self.0[position] {
+                Arg::$variant($value) => $result,
+                other => panic!("argument {position} was read as {}, but it is {other:?}", stringify!($variant)),
+            }
+        }
+    )*};
+}
+
+impl Args {
+    accessors! {
+        tensor, Tensor, &Layout, value => value;
+        int, Int, i64, value => *value;
+        float, Float, f64, value => *value;
+        ints, Ints, &[i64], value => value;
+        dtype, DType, DType, value => *value;
+    }
+
+    /// Every argument.
+    pub fn iter(&self) -> impl Iterator<Item = &Arg> {
+        self.0.iter()
+    }
+
+    /// The tensors among them.
+    pub fn tensors(&self) -> impl Iterator<Item = &Layout> {
+        self.0.iter().filter_map(|arg| if let Arg::Tensor(layout) = arg { Some(layout) } else { None })
+    }
+}
+
+impl FromIterator<Arg> for Args {
+    fn from_iter<I: IntoIterator<Item = Arg>>(args: I) -> Self {
+        Self(args.into_iter().collect())
+    }
+}

@@ -1,0 +1,152 @@
+//! The checks that every op shares, so that backends see only sound arguments.
+
+use crate::args::{Arg, Args};
+use crate::device::Device;
+use crate::dispatch::Op;
+use crate::dtype::DType;
+use crate::error::{Error, ErrorKind, Result};
+use crate::layout::{Layout, extent};
+use crate::op::{ArgKind, ArgSpec, Schema};
+use crate::value::{Value, View};
+
+pub(crate) struct Call {
+    pub args: Args,
+    pub outputs: Vec<Layout>,
+}
+
+impl Call {
+    pub(crate) fn check(op: Op, device: Device, values: &[Value<'_>], given: &[View<'_>]) -> Result<Self> {
+        let schema = op.schema();
+        if values.len() > schema.args.len() {
+            return Err(miscount("arguments", schema.args.len(), values.len()));
+        }
+        let args = (0..schema.args.len())
+            .map(|position| check_arg(&schema.args[position], value_at(schema, values, position), device))
+            .collect::<Result<Args>>()?;
+        let inferred = op.operator().infer(&args)?;
+        let outputs =
+            if given.is_empty() { inferred } else { check_outputs(schema, device, values, given, &inferred)? };
+        Ok(Self { args, outputs })
+    }
+
+    /// The dtype that heuristics see: the first tensor's.
+    pub(crate) fn dtype(&self) -> DType {
+        self.args.tensors().chain(&self.outputs).next().map_or(DType::F32, Layout::dtype)
+    }
+}
+
+pub(crate) fn miscount(what: &str, expected: usize, got: usize) -> Error {
+    Error::new(ErrorKind::InvalidArgument, format!("the op has {expected} {what}, but {got} were given"))
+}
+
+#[inline]
+pub(crate) fn value_at<'a, 'v>(schema: &'a Schema, values: &'a [Value<'v>], position: usize) -> &'a Value<'v> {
+    match values.get(position) {
+        None | Some(Value::None) => &schema.args[position].default,
+        Some(value) => value,
+    }
+}
+
+fn check_arg(spec: &ArgSpec, value: &Value<'_>, device: Device) -> Result<Arg> {
+    let expected = match (spec.kind, *value) {
+        (ArgKind::Tensor, Value::Tensor(view)) => return check_view(spec.name, &view, device).map(Arg::Tensor),
+        (ArgKind::Int, Value::Int(value)) => return Ok(Arg::Int(value)),
+        (ArgKind::Float, Value::Float(value)) => return Ok(Arg::Float(value)),
+        (ArgKind::Float, Value::Int(value)) => return Ok(Arg::Float(value as f64)),
+        (ArgKind::Ints, Value::Ints(values)) => return Ok(Arg::Ints(values.to_vec())),
+        (ArgKind::DType, Value::DType(dtype)) => return Ok(Arg::DType(dtype)),
+        (ArgKind::Scalar, Value::Int(_) | Value::Float(_)) | (ArgKind::Generator, Value::Generator(_)) => {
+            return Ok(Arg::RunTime);
+        }
+        (_, Value::None) => return Err(Error::invalid(spec.name, "is required")),
+        (ArgKind::Tensor, _) => "a tensor",
+        (ArgKind::Int, _) => "an integer",
+        (ArgKind::Float | ArgKind::Scalar, _) => "a number",
+        (ArgKind::Ints, _) => "a list of integers",
+        (ArgKind::DType, _) => "a dtype",
+        (ArgKind::Generator, _) => "a generator",
+    };
+    Err(Error::invalid(spec.name, format!("must be {expected}, got {}", value.kind_name())))
+}
+
+fn check_view(name: &str, view: &View<'_>, device: Device) -> Result<Layout> {
+    if view.device != device {
+        return Err(Error::invalid(
+            name,
+            format!("must be on {device} with the rest of the call, but is on {}", view.device),
+        ));
+    }
+    let layout = Layout::new(name, view.dtype, view.shape, view.strides)?.at_address(view.data.addr());
+    if layout.numel() > 0 && view.data.is_null() {
+        return Err(Error::invalid(name, "has elements, but its data pointer is null"));
+    }
+    if layout.numel() > 0 && layout.alignment() < view.dtype.size() {
+        return Err(Error::invalid(
+            name,
+            format!("must be aligned to the {} bytes of {}", view.dtype.size(), view.dtype),
+        ));
+    }
+    Ok(layout)
+}
+
+fn check_outputs(
+    schema: &Schema,
+    device: Device,
+    values: &[Value<'_>],
+    given: &[View<'_>],
+    inferred: &[Layout],
+) -> Result<Vec<Layout>> {
+    if given.len() != inferred.len() {
+        return Err(miscount("outputs", inferred.len(), given.len()));
+    }
+    let check = |(position, (view, wanted)): (usize, (&View<'_>, &Layout))| {
+        let name = schema.outputs[position];
+        let layout = check_view(name, view, device)?;
+        if (view.dtype, view.shape) != (wanted.dtype(), wanted.shape()) {
+            let problem = format!("must be {}{:?}, got {}{:?}", wanted.dtype(), wanted.shape(), view.dtype, view.shape);
+            return Err(Error::invalid(name, problem));
+        }
+        if layout.may_overlap_itself() {
+            return Err(Error::invalid(name, format!("must not overlap itself, but has strides {:?}", view.strides)));
+        }
+        Ok(layout)
+    };
+    let layouts = given.iter().zip(inferred).enumerate().map(check).collect::<Result<_>>()?;
+    match illegal_overlap(schema, values, given) {
+        Some([output, other]) => Err(Error::invalid(output, format!("must not share memory with `{other}`"))),
+        None => Ok(layouts),
+    }
+}
+
+/// The names of an output and of another tensor whose bytes it reaches into.
+pub(crate) fn illegal_overlap(
+    schema: &Schema,
+    values: &[Value<'_>],
+    outputs: &[View<'_>],
+) -> Option<[&'static str; 2]> {
+    let bytes = |view: &View<'_>| {
+        let extent = extent(view.dtype, view.shape, view.strides);
+        view.data.addr().wrapping_add_signed(extent.start)..view.data.addr().wrapping_add_signed(extent.end)
+    };
+    for (position, (output, &name)) in outputs.iter().zip(&schema.outputs).enumerate() {
+        let written = bytes(output);
+        let collides = |other: &View<'_>| {
+            let other = bytes(other);
+            written.start.max(other.start) < written.end.min(other.end)
+        };
+        for (index, (value, spec)) in values.iter().zip(&schema.args).enumerate() {
+            let Value::Tensor(input) = value else { continue };
+            let same = || {
+                (input.data, input.dtype, input.shape, input.strides)
+                    == (output.data, output.dtype, output.shape, output.strides)
+            };
+            if collides(input) && !(position == 0 && schema.in_place == Some(index) && same()) {
+                return Some([name, spec.name]);
+            }
+        }
+        if let Some(earlier) = outputs[..position].iter().position(collides) {
+            return Some([name, schema.outputs[earlier]]);
+        }
+    }
+    None
+}

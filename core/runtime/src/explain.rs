@@ -1,0 +1,59 @@
+//! How a call would run, and why.
+
+use crate::layout::Layout;
+
+/// The implementation and the heuristics that a call gets.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The name of the override that took the call, or `portable`.
+    pub implementation: String,
+    /// Each implementation that was asked before it, with its reason for declining.
+    pub declined: Vec<(String, String)>,
+    /// Each heuristic value.
+    pub choices: Vec<Choice>,
+    /// Each kernel launch.
+    pub launches: Vec<LaunchNote>,
+    /// The outputs.
+    pub outputs: Vec<Layout>,
+    /// The bytes of scratch memory.
+    pub workspace: usize,
+}
+
+/// One heuristic value, and the rule that won.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Choice {
+    /// The kernel's name in YAML.
+    pub kernel: String,
+    /// What the rules knew of the call.
+    pub inputs: Vec<(String, usize)>,
+    /// The parameter's name in YAML.
+    pub param: String,
+    /// Its value.
+    pub value: i64,
+    /// Every value that it may have.
+    pub legal: Vec<i64>,
+    /// `default`, `vendor`, `architecture` or `user`.
+    pub layer: &'static str,
+    /// The rule's file.
+    pub file: String,
+    /// The rule's line.
+    pub line: u64,
+    /// The rule's text.
+    pub rule: String,
+}
+
+/// One kernel launch.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LaunchNote {
+    /// The kernel's function name.
+    pub kernel: String,
+    /// The blocks in its grid.
+    pub blocks: usize,
+    /// The threads in a block.
+    pub threads: usize,
+    /// All that the compiler would be given.
+    pub source: String,
+}

@@ -1,0 +1,134 @@
+//! How an op is declared.
+
+use gemcut_heuristics::KernelSpec;
+
+use crate::args::Args;
+use crate::backend::Heuristics;
+use crate::case::Case;
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::planner::Planner;
+use crate::reference::{Inputs, Reference};
+use crate::value::Value;
+
+/// What an argument is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ArgKind {
+    /// A tensor that the op reads.
+    Tensor,
+    /// An integer. Each value has its own plan.
+    Int,
+    /// A float. Each value has its own plan.
+    Float,
+    /// A list of integers. Each value has its own plan.
+    Ints,
+    /// A dtype.
+    DType,
+    /// A number that is read when the plan runs, so that one plan serves every value.
+    Scalar,
+    /// A place in the random stream, read when the plan runs.
+    Generator,
+}
+
+/// One argument in a schema.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct ArgSpec {
+    /// Its name, which is PyTorch's.
+    pub name: &'static str,
+    /// What it is.
+    pub kind: ArgKind,
+    /// [`Value::None`] when it is required.
+    pub default: Value<'static>,
+}
+
+/// An op's name, arguments and outputs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Schema {
+    /// The name that hosts call it by.
+    pub name: &'static str,
+    /// The family that overrides and heuristics may target instead.
+    pub family: &'static str,
+    /// What it does, in a line.
+    pub summary: &'static str,
+    /// Its arguments, in order.
+    pub args: Vec<ArgSpec>,
+    /// Its outputs' names, in order.
+    pub outputs: Vec<&'static str>,
+    pub(crate) in_place: Option<usize>,
+    pub(crate) kernels: Vec<KernelSpec>,
+    pub(crate) heuristics: Vec<Heuristics>,
+}
+
+impl Schema {
+    /// An op with no arguments yet, and one output, `out`.
+    pub fn new(name: &'static str, family: &'static str, summary: &'static str) -> Self {
+        let (args, kernels, heuristics) = Default::default();
+        Self { name, family, summary, args, outputs: vec!["out"], in_place: None, kernels, heuristics }
+    }
+
+    /// Adds a required argument.
+    pub fn arg(self, name: &'static str, kind: ArgKind) -> Self {
+        self.optional(name, kind, Value::None)
+    }
+
+    /// Adds an argument with a default.
+    pub fn optional(mut self, name: &'static str, kind: ArgKind, default: Value<'static>) -> Self {
+        self.args.push(ArgSpec { name, kind, default });
+        self
+    }
+
+    /// Names the outputs.
+    pub fn outputs(self, names: &[&'static str]) -> Self {
+        Self { outputs: names.to_vec(), ..self }
+    }
+
+    /// Lets the first output be the very tensor that is argument `position`. Any other overlap is refused.
+    pub fn in_place(self, position: usize) -> Self {
+        Self { in_place: Some(position), ..self }
+    }
+
+    /// Declares a kernel whose speed choices come from heuristics.
+    pub fn kernel(mut self, kernel: KernelSpec) -> Self {
+        self.kernels.push(kernel);
+        self
+    }
+
+    /// Adds a file to the default layer, which must give each of the kernels' parameters a value.
+    pub fn heuristics(mut self, file: &str, yaml: &str) -> Self {
+        self.heuristics.push(Heuristics::new(file, yaml));
+        self
+    }
+}
+
+/// An op: its shape rule, its portable implementation, and the means to test any implementation of it.
+pub trait Operator: Send + Sync + 'static {
+    /// Asked for once, at registration.
+    fn schema(&self) -> Schema;
+
+    /// Checks the arguments and lays out the outputs.
+    fn infer(&self, args: &Args) -> Result<Vec<Layout>>;
+
+    /// Plans the portable kernels, for any device that has a compiler. Some output has elements.
+    fn plan(&self, _planner: &mut Planner<'_>) -> Result<()> {
+        Err(Error::unsupported("it has no portable kernel"))
+    }
+
+    /// How many counters of the random stream a call uses.
+    fn counters(&self, _args: &Args, _outputs: &[Layout]) -> u64 {
+        0
+    }
+
+    /// The right answer, computed plainly in f64.
+    fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a>;
+
+    /// The calls that the conformance suite makes. An op with none fails it.
+    fn cases(&self) -> Vec<Case>;
+}
+
+/// Ops that are linked in, submitted with `inventory`.
+pub struct BuiltinOps(pub fn() -> Vec<Box<dyn Operator>>);
+
+inventory::collect!(BuiltinOps);

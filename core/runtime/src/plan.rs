@@ -1,0 +1,259 @@
+//! A plan, and running it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::mem::MaybeUninit;
+
+use smallvec::SmallVec;
+
+use crate::call::{Call, miscount, value_at};
+use crate::device::Device;
+use crate::dispatch::Op;
+use crate::driver::{KernelHandle, Launch, Span, Stream};
+use crate::dtype::Scalar;
+use crate::error::{Error, Result};
+use crate::kernel::{LaunchRecipe, Memory, Patch, PatchSource, scalar_bytes};
+use crate::layout::{ALIGNMENT, Layout};
+use crate::planner::HostStep;
+use crate::value::{Philox, Value};
+
+/// What CUDA and HIP allow a kernel's parameters.
+pub(crate) const MAX_PARAM_BYTES: usize = 4096;
+
+pub(crate) enum Step {
+    Launch(LaunchStep),
+    Host(HostStep),
+}
+
+/// How one call runs. It is immutable and holds no data pointer, so any thread may run it on any matching tensors.
+pub struct Plan {
+    op: Op,
+    device: Device,
+    steps: Vec<Step>,
+    counters: u64,
+    pub(crate) implementation: String,
+    pub(crate) outputs: Vec<Layout>,
+    pub(crate) workspace: usize,
+}
+
+impl Plan {
+    pub(crate) fn new(
+        op: Op,
+        device: Device,
+        call: Call,
+        implementation: String,
+        steps: Vec<Step>,
+        workspace: usize,
+    ) -> Self {
+        let counters = op.operator().counters(&call.args, &call.outputs);
+        Self { op, device, steps, counters, implementation, outputs: call.outputs, workspace }
+    }
+
+    /// The outputs that `run` writes.
+    pub fn outputs(&self) -> &[Layout] {
+        &self.outputs
+    }
+
+    /// The bytes of scratch memory that `run` needs.
+    pub fn workspace(&self) -> usize {
+        self.workspace
+    }
+
+    /// How far a generator's offset must advance after each run.
+    pub fn counters(&self) -> u64 {
+        self.counters
+    }
+
+    /// The name of the override that took the call, or `portable`.
+    pub fn implementation(&self) -> &str {
+        &self.implementation
+    }
+
+    /// The names of the kernels that it launches.
+    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| if let Step::Launch(launch) = step { Some(&*launch.entry) } else { None })
+    }
+
+    /// Queues the call on `stream`. It allocates no device memory and does not wait, so a graph can capture it.
+    ///
+    /// # Safety
+    /// - `args` and `outputs` differ from those that were planned only in run-time scalars, generator states and
+    ///   addresses, and the addresses are as aligned and as free of overlap as the planned ones were.
+    /// - Every tensor, and [`workspace`](Self::workspace) bytes at `workspace`, are valid on the plan's device and
+    ///   are not written by anything else until the work is done; nor are the outputs and the workspace read.
+    /// - `stream` belongs to the plan's device.
+    pub unsafe fn run(
+        &self,
+        args: &[Value<'_>],
+        outputs: &[*mut u8],
+        workspace: *mut u8,
+        stream: Stream,
+    ) -> Result<()> {
+        self.check_memory(outputs, workspace).map_err(|error| error.context(self.op.name()))?;
+        let schema = self.op.schema();
+        let mut operands = SmallVec::<[Operand; 12]>::new();
+        for position in 0..schema.args.len() {
+            operands.push(Operand::new(value_at(schema, args, position)));
+        }
+        let invocation = Invocation { operands: &operands, outputs, workspace, stream, device: self.device.ordinal() };
+        let run = |step: &Step| match step {
+            Step::Host(step) => step(&invocation),
+            // SAFETY: the caller vouches for the memory and the stream.
+            Step::Launch(launch) => unsafe { launch.run(self.device, &invocation) },
+        };
+        self.steps
+            .iter()
+            .try_for_each(run)
+            .map_err(|error| error.context(format_args!("{} on {}", self.op.name(), self.device)))
+    }
+
+    fn check_memory(&self, outputs: &[*mut u8], workspace: *mut u8) -> Result<()> {
+        if outputs.len() != self.outputs.len() {
+            return Err(miscount("outputs", self.outputs.len(), outputs.len()));
+        }
+        let check =
+            |name: &str, data: *mut u8, alignment: usize| match data.is_null() || data.addr() & (alignment - 1) != 0 {
+                true => Err(Error::invalid(name, format!("must be memory that is aligned to {alignment} bytes"))),
+                false => Ok(()),
+            };
+        for ((layout, &data), name) in self.outputs.iter().zip(outputs).zip(&self.op.schema().outputs) {
+            check(name, data, layout.alignment())
+                .or_else(|error| if layout.numel() == 0 { Ok(()) } else { Err(error) })?;
+        }
+        if self.workspace == 0 { Ok(()) } else { check("workspace", workspace, ALIGNMENT) }
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {} with {}", self.op.name(), self.device, self.implementation)
+    }
+}
+
+/// The run-time part of one argument.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Operand {
+    data: *mut u8,
+    int: i64,
+    real: f64,
+    is_real: u64,
+    generator: Philox,
+}
+
+impl Operand {
+    #[inline]
+    fn new(value: &Value<'_>) -> Self {
+        let none = Self { data: std::ptr::null_mut(), int: 0, real: 0.0, is_real: 0, generator: Philox::default() };
+        match *value {
+            Value::Tensor(view) => Self { data: view.data, ..none },
+            Value::Int(int) => Self { int, real: int as f64, ..none },
+            Value::Float(real) => Self { int: real as i64, real, is_real: 1, ..none },
+            Value::Generator(generator) => Self { generator, ..none },
+            _ => none,
+        }
+    }
+}
+
+/// One run of a plan, as a step sees it. The memory is valid as the planned layouts describe it.
+#[derive(Debug)]
+pub struct Invocation<'a> {
+    pub(crate) operands: &'a [Operand],
+    pub(crate) outputs: &'a [*mut u8],
+    pub(crate) workspace: *mut u8,
+    pub(crate) stream: Stream,
+    pub(crate) device: usize,
+}
+
+// SAFETY: it only hands out addresses; following them takes `unsafe`.
+unsafe impl Sync for Invocation<'_> {}
+
+impl Invocation<'_> {
+    /// The address of `memory` on the device.
+    #[inline]
+    pub fn address(&self, memory: Memory) -> *mut u8 {
+        match memory {
+            Memory::Input(position) => self.operands[position].data,
+            Memory::Output(position) => self.outputs[position],
+            Memory::Workspace { offset, .. } => self.workspace.wrapping_add(offset),
+        }
+    }
+
+    /// The [`Scalar`](crate::ArgKind::Scalar) argument at `position`.
+    pub fn scalar(&self, position: usize) -> Scalar {
+        let operand = &self.operands[position];
+        if operand.is_real == 0 { Scalar::Int(operand.int) } else { Scalar::Float(operand.real) }
+    }
+
+    /// The generator argument at `position`.
+    pub fn generator(&self, position: usize) -> Philox {
+        self.operands[position].generator
+    }
+
+    /// The stream on which to queue the work.
+    pub fn stream(&self) -> Stream {
+        self.stream
+    }
+
+    /// The device's ordinal.
+    pub fn device(&self) -> usize {
+        self.device
+    }
+}
+
+pub(crate) struct LaunchStep {
+    kernel: KernelHandle,
+    entry: Cow<'static, str>,
+    params: Vec<u8>,
+    patches: Vec<Patch>,
+    spans: Vec<Span>,
+    blocks: usize,
+    threads: u32,
+}
+
+impl LaunchStep {
+    /// The recorder has checked that the parameters fit and that every patch lies within them.
+    pub(crate) fn new(kernel: KernelHandle, recipe: LaunchRecipe) -> Self {
+        let LaunchRecipe { entry, params, patches, spans, blocks, threads, .. } = recipe;
+        Self { kernel, entry, params, patches, spans, blocks, threads: threads as u32 }
+    }
+
+    /// # Safety
+    /// As for [`Plan::run`].
+    unsafe fn run(&self, device: Device, invocation: &Invocation<'_>) -> Result<()> {
+        let mut storage = MaybeUninit::<[u64; MAX_PARAM_BYTES / 8]>::uninit();
+        // SAFETY: the parameters fit in `storage`, and the slice covers only what was just written.
+        let params = unsafe {
+            storage.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(self.params.as_ptr(), self.params.len());
+            std::slice::from_raw_parts_mut(storage.as_mut_ptr().cast::<u8>(), self.params.len())
+        };
+        for patch in &self.patches {
+            let mut put = |bytes: &[u8]| params[patch.at as usize..][..bytes.len()].copy_from_slice(bytes);
+            let address = |memory| invocation.address(memory).expose_provenance().to_ne_bytes();
+            match patch.source {
+                PatchSource::Input(position) => put(&address(Memory::Input(position))),
+                PatchSource::Output(position) => put(&address(Memory::Output(position))),
+                PatchSource::Workspace(offset) => put(&address(Memory::Workspace { offset, bytes: 0 })),
+                PatchSource::Scalar(position, dtype) => {
+                    put(&scalar_bytes(dtype, invocation.scalar(position))[..dtype.size()])
+                }
+                // SAFETY: `Philox` is four words with no padding.
+                PatchSource::Generator(position) => {
+                    put(&unsafe { std::mem::transmute::<Philox, [u8; 32]>(invocation.generator(position)) })
+                }
+            }
+        }
+        let mut first = 0;
+        while first < self.blocks {
+            let blocks = device.info().max_blocks.min(self.blocks - first);
+            params[..8].copy_from_slice(&(first as u64).to_ne_bytes());
+            let launch =
+                Launch::new(self.kernel, [blocks as u32, self.threads], params, &self.spans, invocation.stream);
+            // SAFETY: the parameters were laid out with the kernel's source, and the caller vouches for the memory.
+            unsafe { device.driver().launch(device.ordinal(), &launch) }
+                .map_err(|error| error.context(format_args!("kernel {}", self.entry)))?;
+            first += blocks;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! What an implementation is given to plan a call.
+
+use crate::args::Args;
+use crate::driver::DeviceInfo;
+use crate::error::Result;
+use crate::kernel::{Kernel, LaunchRecipe, Memory};
+use crate::layout::Layout;
+use crate::plan::Invocation;
+
+/// A step that runs on the calling thread: a CPU kernel, or a call into a vendor's library.
+pub type HostStep = Box<dyn Fn(&Invocation<'_>) -> Result<()> + Send + Sync>;
+
+/// Where a planner's decisions go: into a plan, or across the plugin ABI to the host's own recorder.
+#[allow(missing_docs)]
+pub trait Recorder {
+    fn choose(&mut self, kernel: &str, inputs: &[(&str, usize)], params: &[&str], values: &mut [usize]) -> Result<()>;
+    /// Returns the offset of the new part.
+    fn workspace(&mut self, bytes: usize) -> Result<usize>;
+    fn launch(&mut self, recipe: LaunchRecipe) -> Result<()>;
+    fn call(&mut self, step: HostStep) -> Result<()>;
+}
+
+/// A checked call, and the means to add steps to its plan. The steps run in the order in which they are added.
+#[non_exhaustive]
+pub struct Planner<'a> {
+    /// The op's name.
+    pub op: &'a str,
+    /// The arguments.
+    pub args: &'a Args,
+    /// The outputs. They may have any strides that do not overlap, and at least one has elements.
+    pub outputs: &'a [Layout],
+    /// The device.
+    pub device: &'a DeviceInfo,
+    pub(crate) recorder: &'a mut dyn Recorder,
+}
+
+impl<'a> Planner<'a> {
+    pub(crate) fn new(
+        op: &'a str,
+        args: &'a Args,
+        outputs: &'a [Layout],
+        device: &'a DeviceInfo,
+        recorder: &'a mut dyn Recorder,
+    ) -> Self {
+        Self { op, args, outputs, device, recorder }
+    }
+
+    /// Asks the heuristics for the `params` of `kernel`, given each of its `inputs`. Every value is a legal one.
+    pub fn choose<const N: usize>(
+        &mut self,
+        kernel: &str,
+        inputs: &[(&str, usize)],
+        params: [&str; N],
+    ) -> Result<[usize; N]> {
+        let mut values = [0; N];
+        self.recorder.choose(kernel, inputs, &params, &mut values)?;
+        Ok(values)
+    }
+
+    /// Reserves scratch memory, which starts each run with any contents.
+    pub fn workspace(&mut self, bytes: usize) -> Result<Memory> {
+        Ok(Memory::Workspace { offset: self.recorder.workspace(bytes)?, bytes })
+    }
+
+    /// Starts to describe a launch of the function `entry`, which `sources` define between them.
+    pub fn kernel(&self, entry: &'static str, sources: &[&'static str]) -> Kernel<'a> {
+        Kernel::new(entry, sources, self.args, self.outputs)
+    }
+
+    /// Adds a launch of `blocks` blocks of `threads` threads, compiling the kernel if no cache has it.
+    ///
+    /// # Safety
+    /// The kernel touches only the memory that it was given, and writes every element of the outputs that it was given.
+    pub unsafe fn launch(&mut self, kernel: Kernel<'_>, blocks: usize, threads: usize) -> Result<()> {
+        self.recorder.launch(kernel.finish(blocks, threads))
+    }
+
+    /// Adds a step that runs on the calling thread. Between them, a plan's steps write every output element.
+    pub fn call(&mut self, step: impl Fn(&Invocation<'_>) -> Result<()> + Send + Sync + 'static) -> Result<()> {
+        self.recorder.call(Box::new(step))
+    }
+}

@@ -1,0 +1,203 @@
+// The prelude, version 1: all that a portable kernel may use beyond CUDA's keywords and C's math functions.
+//
+// A backend's primitives come before this file. They must define gc_shuffle_xor_word. Each macro that
+// stands under an #ifndef here is optional, so a backend keeps working when the prelude gains one.
+
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+struct f16 { u16 bits; };
+struct bf16 { u16 bits; };
+
+#define GC_INLINE static __device__ __forceinline__
+#define GC_COLD static __device__ __attribute__((noinline))
+#define GC_UNROLL _Pragma("unroll")
+#define GC_NO_UNROLL _Pragma("unroll 1")
+
+// How a kernel's parameters are declared.
+#ifndef GC_PARAMS
+#define GC_PARAMS const Params p
+#endif
+#define GC_KERNEL(name) extern "C" __global__ void __launch_bounds__(THREADS) name(GC_PARAMS)
+// The same, compiled to leave registers for `blocks` blocks on each unit.
+#ifndef GC_RESIDENT_BOUNDS
+#define GC_RESIDENT_BOUNDS(threads, blocks) __launch_bounds__(threads)
+#endif
+#define GC_RESIDENT_KERNEL(name, blocks) \
+  extern "C" __global__ void GC_RESIDENT_BOUNDS(THREADS, blocks) name(GC_PARAMS)
+// This block's number in the whole grid, which may take several launches.
+#define GC_BLOCK ((Index)p.first_block + (Index)blockIdx.x)
+
+template <class A, class B> struct Same { static constexpr bool value = false; };
+template <class A> struct Same<A, A> { static constexpr bool value = true; };
+
+template <class To, class From> GC_INLINE To gc_bit_cast(From from) {
+  static_assert(sizeof(To) == sizeof(From), "");
+  union { From from; To to; } both;
+  both.from = from;
+  return both.to;
+}
+
+// N elements that move in one access.
+template <class T, int N> struct alignas(sizeof(T) * N > 16 ? 16 : sizeof(T) * N) Pack { T at[N]; };
+template <int N, class T> GC_INLINE Pack<T, N> gc_load(const T* from) { return *(const Pack<T, N>*)from; }
+template <int N, class T> GC_INLINE void gc_store(T* to, Pack<T, N> pack) { *(Pack<T, N>*)to = pack; }
+
+// ---- Conversions ----
+
+#ifndef gc_f16_to_f32
+GC_INLINE f32 gc_f16_to_f32(u16 bits) {
+  u32 magnitude = bits & 0x7fffu;
+  f32 value = magnitude >= 0x7c00u ? gc_bit_cast<f32>(0x7f800000u | magnitude << 13)
+              : magnitude < 0x400u ? (f32)magnitude * 0x1p-24f
+                                   : gc_bit_cast<f32>((magnitude << 13) + (112u << 23));
+  return bits & 0x8000u ? -value : value;
+}
+#endif
+
+#ifndef gc_f32_to_f16
+GC_INLINE u16 gc_f32_to_f16(f32 value) {
+  u32 bits = gc_bit_cast<u32>(value), sign = bits >> 16 & 0x8000u, magnitude = bits & 0x7fffffffu;
+  if (magnitude >= 0x47800000u) return sign | (magnitude > 0x7f800000u ? 0x7e00u : 0x7c00u);
+  // Adding a half leaves a subnormal's bits, rounded, at the bottom of the mantissa.
+  if (magnitude < 0x38800000u) return sign | (gc_bit_cast<u32>(fabsf(value) + 0.5f) - 0x3f000000u);
+  return sign | (magnitude - (112u << 23) + 0xfffu + (magnitude >> 13 & 1)) >> 13;
+}
+#endif
+
+#ifndef gc_f32_to_bf16
+GC_INLINE u16 gc_f32_to_bf16(f32 value) {
+  u32 bits = gc_bit_cast<u32>(value);
+  return value != value ? 0x7fc0u : (bits + 0x7fffu + (bits >> 16 & 1)) >> 16;
+}
+#endif
+
+// Converts as PyTorch does: floats truncate towards zero, integers wrap, and half types go through f32.
+template <class To, class From> GC_INLINE To gc_cast(From from) {
+  constexpr bool from_float = Same<From, f32>::value || Same<From, f64>::value;
+  constexpr bool to_float = Same<To, f32>::value || Same<To, f64>::value;
+  if constexpr (Same<To, From>::value) return from;
+  else if constexpr (Same<From, f16>::value) return gc_cast<To>(gc_f16_to_f32(from.bits));
+  else if constexpr (Same<From, bf16>::value) return gc_cast<To>(gc_bit_cast<f32>((u32)from.bits << 16));
+  else if constexpr (Same<To, f16>::value) return f16{gc_f32_to_f16((f32)from)};
+  else if constexpr (Same<To, bf16>::value) return bf16{gc_f32_to_bf16((f32)from)};
+  else if constexpr (from_float && !to_float && !Same<To, bool>::value) return (To)(i64)from;
+  else return (To)from;
+}
+
+// ---- Indexing ----
+
+#ifndef gc_mulhi
+GC_INLINE u32 gc_mulhi(u32 a, u32 b) { return (u64)a * b >> 32; }
+#endif
+
+template <class I> struct Divisor { I value; u32 magic, shift; };
+
+// Divides `n`, which is not negative, in place, and returns the remainder.
+template <class I> GC_INLINE I gc_divide(I& n, const Divisor<I>& by) {
+  I whole = n;
+  if constexpr (sizeof(I) == 4) n = (gc_mulhi((u32)n, by.magic) + (u32)n) >> by.shift;
+  else n = (u64)n / (u64)by.value;
+  return whole - n * by.value;
+}
+
+// The sizes of RANK dimensions, innermost first, and their strides in N tensors.
+template <class I, int RANK, int N> struct Walk { Divisor<I> size[RANK]; I stride[RANK][N]; };
+template <class I, int N> struct Offsets { I of[N]; };
+
+template <class I, int RANK, int N> GC_INLINE Offsets<I, N> gc_offsets(const Walk<I, RANK, N>& walk, I position) {
+  Offsets<I, N> offsets = {};
+  GC_UNROLL for (int dim = 0; dim < RANK; ++dim) {
+    I index = dim + 1 < RANK ? gc_divide(position, walk.size[dim]) : position;
+    GC_UNROLL for (int tensor = 0; tensor < N; ++tensor) offsets.of[tensor] += index * walk.stride[dim][tensor];
+  }
+  return offsets;
+}
+
+// A place in the random stream. Under graph capture it is read from device memory.
+struct Generator { u64 seed, offset; const u64 *seed_address, *offset_address; };
+GC_INLINE u64 gc_seed(const Generator& g) { return g.seed_address ? *g.seed_address : g.seed; }
+GC_INLINE u64 gc_offset(const Generator& g) { return g.offset + (g.seed_address ? *g.offset_address : 0); }
+
+// ---- Threads ----
+
+// The value that the thread `lanes` away by xor holds. Every thread of the warp must call it.
+template <class T> GC_INLINE T gc_shuffle_xor(T value, int lanes) {
+  Pack<u32, sizeof(T) / 4> words = gc_bit_cast<Pack<u32, sizeof(T) / 4>>(value);
+  GC_UNROLL for (u32 i = 0; i < sizeof(T) / 4; ++i) words.at[i] = gc_shuffle_xor_word(words.at[i], lanes);
+  return gc_bit_cast<T>(words);
+}
+
+// A barrier that also says whether any thread of the block passed true.
+#ifndef gc_block_any
+GC_INLINE bool gc_block_any(bool mine) { return __syncthreads_or(mine); }
+#endif
+
+// ---- Math ----
+// The gc_fast functions may be off by a few units in the last place, and may treat subnormals as zero.
+
+template <class T> GC_INLINE T gc_min(T a, T b) { return b < a ? b : a; }
+template <class T> GC_INLINE T gc_max(T a, T b) { return a < b ? b : a; }
+
+#ifndef gc_fast_log2f
+#define gc_fast_log2f log2f
+#endif
+#ifndef gc_fast_exp2f
+#define gc_fast_exp2f exp2f
+#endif
+#ifndef gc_fast_sqrtf
+#define gc_fast_sqrtf sqrtf
+#endif
+// These two are for angles in [-pi, pi], where their absolute error is below 2^-21.
+#ifndef gc_fast_sinf
+#define gc_fast_sinf sinf
+#endif
+#ifndef gc_fast_cosf
+#define gc_fast_cosf cosf
+#endif
+// The larger of two numbers whose signs are clear, or NaN if either is. As integers, NaNs are the largest.
+#ifndef gc_max_magnitudef
+GC_INLINE f32 gc_max_magnitudef(f32 a, f32 b) {
+  return gc_bit_cast<f32>(gc_max(gc_bit_cast<u32>(a), gc_bit_cast<u32>(b)));
+}
+#endif
+
+#if GC_HAS_F64
+#define GC_IF_F64(...) __VA_ARGS__
+#else
+#define GC_IF_F64(...)
+#endif
+#define GC_OVERLOAD(name, for_f32, for_f64) \
+  GC_INLINE f32 name(f32 x) { return for_f32(x); } \
+  GC_IF_F64(GC_INLINE f64 name(f64 x) { return for_f64(x); })
+
+GC_OVERLOAD(gc_abs, fabsf, fabs)
+GC_OVERLOAD(gc_sqrt, sqrtf, sqrt)
+GC_OVERLOAD(gc_log2, log2f, log2)
+GC_OVERLOAD(gc_exp2, exp2f, exp2)
+GC_OVERLOAD(gc_fast_sqrt, gc_fast_sqrtf, sqrt)
+GC_OVERLOAD(gc_fast_log2, gc_fast_log2f, log2)
+GC_OVERLOAD(gc_fast_exp2, gc_fast_exp2f, exp2)
+GC_OVERLOAD(gc_fast_sin, gc_fast_sinf, sin)
+GC_OVERLOAD(gc_fast_cos, gc_fast_cosf, cos)
+GC_INLINE f32 gc_pow(f32 x, f32 y) { return powf(x, y); }
+GC_INLINE f32 gc_copysign(f32 x, f32 y) { return copysignf(x, y); }
+GC_INLINE f32 gc_max_magnitude(f32 a, f32 b) { return gc_max_magnitudef(a, b); }
+#if GC_HAS_F64
+GC_INLINE f64 gc_pow(f64 x, f64 y) { return pow(x, y); }
+GC_INLINE f64 gc_copysign(f64 x, f64 y) { return copysign(x, y); }
+GC_INLINE f64 gc_max_magnitude(f64 a, f64 b) { return a != a || a > b ? a : b; }
+#endif
+
+template <class T> struct Limits;
+template <> struct Limits<f32> { static constexpr f32 smallest_normal = 0x1p-126f, largest = 0x1.fffffep127f; };
+#if GC_HAS_F64
+template <> struct Limits<f64> { static constexpr f64 smallest_normal = 0x1p-1022, largest = 0x1.fffffffffffffp1023; };
+#endif

@@ -1,0 +1,179 @@
+//! Every op, backend and heuristics layer in the process. Entries are added but never removed.
+
+mod layers;
+mod state;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{LazyLock, OnceLock};
+
+use gemcut_heuristics::did_you_mean;
+use parking_lot::{Mutex, RwLock};
+
+pub(crate) use self::layers::{Stack, facts};
+use self::state::State;
+use crate::backend::{Backend, BuiltinBackend, Override};
+use crate::device::Device;
+use crate::dispatch::Op;
+use crate::driver::{DeviceInfo, Driver, Finding};
+use crate::error::{Error, ErrorKind, Result};
+use crate::op::{BuiltinOps, Operator};
+
+pub(crate) struct BackendEntry {
+    pub name: String,
+    pub driver: Box<dyn Driver>,
+    pub primitives: String,
+    devices: OnceLock<Result<Vec<Device>>>,
+}
+
+impl BackendEntry {
+    /// Asks the driver on first use, since waking one is slow and makes `fork` unsafe.
+    pub(crate) fn devices(&'static self) -> Result<&'static [Device]> {
+        let found = self.devices.get_or_init(|| {
+            let infos = self.driver.devices()?;
+            if infos.is_empty() {
+                return Err(Error::device("the driver found no device"));
+            }
+            infos.iter().try_for_each(check_device)?;
+            Ok(infos.into_iter().enumerate().map(|(ordinal, info)| Device::create(self, ordinal, info)).collect())
+        });
+        found.as_deref().map_err(Error::clone)
+    }
+}
+
+fn check_device(info: &DeviceInfo) -> Result<()> {
+    let limits = [info.units, info.max_threads, info.max_blocks];
+    if limits.iter().all(|&limit| (1..=u32::MAX as usize).contains(&limit)) && info.warp_size.is_power_of_two() {
+        return Ok(());
+    }
+    let rule = "needs units, max_threads and max_blocks from 1 to 2^32 - 1, and a warp_size that is a power of two";
+    Err(Error::device(format!("the device {:?} {rule}", info.name)))
+}
+
+static STATE: LazyLock<RwLock<State>> = LazyLock::new(|| {
+    let mut state = State::default();
+    for operator in inventory::iter::<BuiltinOps>().flat_map(|ops| ops.0()) {
+        state.add_op(operator).map(drop).unwrap_or_else(keep_warning);
+    }
+    // `inventory` promises no order.
+    let mut backends: Vec<_> = inventory::iter::<BuiltinBackend>().map(|backend| backend.0()).collect();
+    backends.sort_by(|a, b| a.name.cmp(&b.name));
+    for backend in backends {
+        state.add_backend(backend).unwrap_or_else(keep_warning);
+    }
+    RwLock::new(state)
+});
+
+static WARNINGS: Mutex<Vec<Error>> = Mutex::new(Vec::new());
+
+/// Part of every plan's key, so that no plan outlives a change that could have altered it.
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) fn generation() -> u64 {
+    GENERATION.load(Ordering::Acquire)
+}
+
+fn change<T>(edit: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+    let outcome = edit(&mut STATE.write())?;
+    GENERATION.fetch_add(1, Ordering::Release);
+    Ok(outcome)
+}
+
+/// Logs a problem that stops nothing else, and keeps it for `doctor`.
+pub(crate) fn keep_warning(error: Error) {
+    crate::log::warn(format_args!("{error}"));
+    WARNINGS.lock().push(error);
+}
+
+/// Adds an op. Every device with a compiler can run its portable kernel at once.
+pub fn register_op(operator: impl Operator) -> Result<Op> {
+    change(|state| state.add_op(Box::new(operator)))
+}
+
+/// Adds a backend. If any part of it is wrong, none of it is added.
+pub fn register_backend(backend: Backend) -> Result<()> {
+    change(|state| state.add_backend(backend))
+}
+
+/// Adds an override to the backend called `backend`, ahead of those of its kind that are there.
+pub fn register_override(backend: &str, implementation: Override) -> Result<()> {
+    change(|state| state.add_override(backend, implementation))
+}
+
+/// Adds a heuristics file to the user layer, above `GEMCUT_HEURISTICS` and the files loaded before it.
+pub fn load_heuristics(path: impl AsRef<Path>) -> Result<()> {
+    load_environment_heuristics()?;
+    let file = layers::read(path.as_ref())?;
+    change(|state| state.add_user_layers(&[file]))
+}
+
+/// Tried again until it works, because the files may name kernels that are yet to be registered.
+fn load_environment_heuristics() -> Result<()> {
+    static LOADED: Mutex<bool> = Mutex::new(false);
+    let mut loaded = LOADED.lock();
+    if !*loaded {
+        let paths = std::env::var_os("GEMCUT_HEURISTICS").unwrap_or_default();
+        let paths = std::env::split_paths(&paths).filter(|path| !path.as_os_str().is_empty());
+        let files = paths.map(|path| layers::read(&path)).collect::<Result<Vec<_>>>();
+        files
+            .and_then(|files| STATE.write().add_user_layers(&files))
+            .map_err(|error| error.context("GEMCUT_HEURISTICS"))?;
+        *loaded = true;
+    }
+    Ok(())
+}
+
+/// The op called `name`.
+pub fn op(name: &str) -> Result<Op> {
+    let state = STATE.read();
+    state.ops.get(name).copied().ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, format!("no op {name:?}{}", did_you_mean(name, state.ops.keys().copied())))
+    })
+}
+
+/// Every op, by name.
+pub fn ops() -> Vec<Op> {
+    STATE.read().ops.values().copied().collect()
+}
+
+pub(crate) fn backends() -> Vec<&'static BackendEntry> {
+    STATE.read().backends.iter().map(|backend| backend.entry).collect()
+}
+
+/// A device that need not exist, for planning and compiling kernels ahead of the hardware.
+pub fn imaginary_device(backend: &str, info: DeviceInfo) -> Result<Device> {
+    check_device(&info)?;
+    let state = STATE.read();
+    Ok(Device::create(state.backends[state.backend_position(backend)?].entry, 0, info))
+}
+
+/// The overrides of `op` on `device`, in the order in which they are tried.
+pub(crate) fn overrides(op: Op, device: Device) -> Vec<Override> {
+    STATE.read().overrides(op.schema(), device)
+}
+
+pub(crate) fn stack(device: Device) -> Result<Stack> {
+    load_environment_heuristics()?;
+    Ok(STATE.read().stack(device))
+}
+
+/// What each backend found and did not find, under the backend's name, and then every other problem.
+pub fn diagnose() -> Vec<(String, Finding)> {
+    let mut findings = Vec::new();
+    for backend in backends() {
+        let mut report = |outcome: Result<String>| findings.push((backend.name.clone(), outcome.into()));
+        match backend.devices() {
+            Ok(devices) => devices.iter().for_each(|device| report(Ok(format!("{device} is {}", device.info().name)))),
+            Err(error) => report(Err(error)),
+        }
+        match backend.driver.compiler() {
+            Err(error) if error.kind() == ErrorKind::Unsupported => {}
+            compiler => report(compiler.map(|name| format!("kernels compile with {name}"))),
+        }
+    }
+    let cache = crate::cache_dir("kernels").map(|folder| format!("compiled kernels are kept in {}", folder.display()));
+    findings.push(("cache".to_owned(), cache.into()));
+    let problems = load_environment_heuristics().err().into_iter().chain(WARNINGS.lock().clone());
+    findings.extend(problems.map(|error| ("setup".to_owned(), Err(error).into())));
+    findings
+}

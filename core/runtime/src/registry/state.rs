@@ -1,0 +1,143 @@
+//! The registry's contents, and the checks on what goes in. A refused entry leaves no trace.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use gemcut_heuristics::{KernelSpec, Layer, did_you_mean};
+
+use super::BackendEntry;
+use super::layers::{self, Stack};
+use crate::backend::{Backend, Heuristics, Override};
+use crate::device::Device;
+use crate::dispatch::{Op, OpEntry};
+use crate::error::{Error, ErrorKind, Result};
+use crate::op::{Operator, Schema};
+
+pub(super) struct Registered {
+    pub entry: &'static BackendEntry,
+    layers: Vec<Arc<Layer>>,
+    overrides: Vec<Override>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub ops: BTreeMap<&'static str, Op>,
+    pub backends: Vec<Registered>,
+    kernels: Arc<Vec<KernelSpec>>,
+    default_layers: Vec<Arc<Layer>>,
+    user_layers: Vec<Arc<Layer>>,
+}
+
+/// Names reach C++ source, file names and command lines, so they are kept to what is safe in all three.
+fn check_name(what: &str, name: &str) -> Result<()> {
+    let legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
+    if name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(legal) {
+        return Ok(());
+    }
+    let rule = "must start with a lower-case letter and hold at most 64 of a-z, 0-9 and _";
+    Err(Error::registration(format!("the {what} name {name:?} {rule}")))
+}
+
+fn taken(what: &str, name: &str) -> Error {
+    Error::registration(format!("the {what} name {name:?} is already registered"))
+}
+
+impl State {
+    pub(super) fn add_op(&mut self, operator: Box<dyn Operator>) -> Result<Op> {
+        let schema = operator.schema();
+        check_name("op", schema.name)?;
+        if self.ops.contains_key(schema.name) {
+            return Err(taken("op", schema.name));
+        }
+        let (kernels, layers) = self.with_kernels(&schema.kernels, &schema.heuristics)?;
+        self.kernels = kernels;
+        self.default_layers.extend(layers);
+        let op = Op(Box::leak(Box::new(OpEntry { schema, operator })));
+        self.ops.insert(op.name(), op);
+        Ok(op)
+    }
+
+    pub(super) fn add_backend(&mut self, backend: Backend) -> Result<()> {
+        let Backend { name, driver, primitives, kernels, heuristics, overrides } = backend;
+        check_name("backend", &name)?;
+        if self.backend_position(&name).is_ok() {
+            return Err(taken("backend", &name));
+        }
+        overrides.iter().try_for_each(|implementation| self.check_target(&implementation.target))?;
+        let (kernels, layers) = self.with_kernels(&kernels, &heuristics)?;
+        self.kernels = kernels;
+        let entry = Box::leak(Box::new(BackendEntry { name, driver, primitives, devices: OnceLock::new() }));
+        self.backends.push(Registered { entry, layers, overrides });
+        Ok(())
+    }
+
+    pub(super) fn add_override(&mut self, backend: &str, implementation: Override) -> Result<()> {
+        self.check_target(&implementation.target)?;
+        let position = self.backend_position(backend)?;
+        self.backends[position].overrides.push(implementation);
+        Ok(())
+    }
+
+    pub(super) fn add_user_layers(&mut self, files: &[Heuristics]) -> Result<()> {
+        self.user_layers.extend(layers::parse(files, &self.kernels)?);
+        Ok(())
+    }
+
+    /// The catalog as it would be with `added`, and `files` read against that.
+    fn with_kernels(
+        &self,
+        added: &[KernelSpec],
+        files: &[Heuristics],
+    ) -> Result<(Arc<Vec<KernelSpec>>, Vec<Arc<Layer>>)> {
+        let mut kernels = self.kernels.clone();
+        for kernel in added {
+            check_name("kernel", &kernel.name)?;
+            if kernels.iter().any(|known| known.name == kernel.name) {
+                return Err(taken("kernel", &kernel.name));
+            }
+            Arc::make_mut(&mut kernels).push(kernel.clone());
+        }
+        let layers = layers::parse(files, &kernels)?;
+        Ok((kernels, layers))
+    }
+
+    fn check_target(&self, target: &str) -> Result<()> {
+        let names = || self.ops.values().flat_map(|op| [op.name(), op.schema().family]);
+        if names().any(|name| name == target) {
+            return Ok(());
+        }
+        let hint = did_you_mean(target, names());
+        Err(Error::registration(format!("an override names {target:?}, which is no op and no family{hint}")))
+    }
+
+    pub(super) fn backend_position(&self, name: &str) -> Result<usize> {
+        let names = || self.backends.iter().map(|backend| &*backend.entry.name);
+        let unknown = || Error::new(ErrorKind::NotFound, format!("no backend {name:?}{}", did_you_mean(name, names())));
+        names().position(|known| known == name).ok_or_else(unknown)
+    }
+
+    fn backend_of(&self, device: Device) -> impl Iterator<Item = &Registered> + Clone {
+        self.backends.iter().filter(move |backend| std::ptr::eq(backend.entry, device.0.backend))
+    }
+
+    pub(super) fn overrides(&self, schema: &Schema, device: Device) -> Vec<Override> {
+        let applies = |candidate: &&Override| {
+            (candidate.target == schema.name || candidate.target == schema.family)
+                && candidate.architecture.as_ref().is_none_or(|name| *name == device.info().architecture)
+        };
+        let all = self.backend_of(device).flat_map(|backend| backend.overrides.iter().rev());
+        let mut found: Vec<_> = all.filter(applies).cloned().collect();
+        found.sort_by_key(|candidate| (candidate.architecture.is_none(), candidate.target != schema.name));
+        found
+    }
+
+    pub(super) fn stack(&self, device: Device) -> Stack {
+        let own = self.backend_of(device).flat_map(|backend| &backend.layers);
+        let layers = (self.default_layers.iter().map(|layer| ("default", layer)))
+            .chain(own.clone().filter(|layer| !layer.names_architecture()).map(|layer| ("vendor", layer)))
+            .chain(own.filter(|layer| layer.names_architecture()).map(|layer| ("architecture", layer)))
+            .chain(self.user_layers.iter().map(|layer| ("user", layer)))
+            .filter(|(_, layer)| layer.applies_to(device.backend(), &device.info().architecture));
+        Stack { kernels: self.kernels.clone(), layers: layers.map(|(level, layer)| (level, layer.clone())).collect() }
+    }
+}

@@ -1,0 +1,100 @@
+//! The arguments of a call, as a host passes them.
+
+use crate::device::Device;
+use crate::dtype::DType;
+
+/// A tensor in memory that the caller owns. Making one touches no memory.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct View<'a> {
+    /// Where the memory is.
+    pub device: Device,
+    /// The address of the element whose indices are all zero.
+    pub data: *mut u8,
+    /// The type of its elements.
+    pub dtype: DType,
+    /// Its size in each dimension.
+    pub shape: &'a [usize],
+    /// The elements between neighbours in each dimension; they may be zero or negative.
+    pub strides: &'a [isize],
+}
+
+// SAFETY: a view is a description. Only `Plan::run`, which is unsafe, follows the pointer.
+unsafe impl Send for View<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for View<'_> {}
+
+impl<'a> View<'a> {
+    /// Describes a tensor. It is checked when a call is planned.
+    pub fn new(device: Device, data: *mut u8, dtype: DType, shape: &'a [usize], strides: &'a [isize]) -> Self {
+        Self { device, data, dtype, shape, strides }
+    }
+}
+
+/// A place in the Philox4x32-10 random stream.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Philox {
+    seed: u64,
+    offset: u64,
+    seed_address: u64,
+    offset_address: u64,
+}
+
+impl Philox {
+    /// The stream of `seed`, from counter `offset`.
+    pub fn new(seed: u64, offset: u64) -> Self {
+        Self { seed, offset, ..Self::default() }
+    }
+
+    /// For graph capture: when the kernel runs, it reads its seed and an offset from device memory, and adds `offset`.
+    pub fn on_device(seed_address: *const u64, offset_address: *const u64, offset: u64) -> Self {
+        Self { seed: 0, offset, seed_address: seed_address as u64, offset_address: offset_address as u64 }
+    }
+
+    /// The seed and the offset.
+    ///
+    /// # Safety
+    /// If this came from [`Philox::on_device`], the host must be able to read both addresses.
+    pub unsafe fn resolve(self) -> (u64, u64) {
+        if self.seed_address == 0 {
+            return (self.seed, self.offset);
+        }
+        // SAFETY: the caller vouches for both addresses.
+        unsafe { (*(self.seed_address as *const u64), self.offset.wrapping_add(*(self.offset_address as *const u64))) }
+    }
+}
+
+/// One argument of an op.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Value<'a> {
+    /// Left out, so that its default applies.
+    None,
+    /// A tensor.
+    Tensor(View<'a>),
+    /// An integer. It also serves where a float is wanted.
+    Int(i64),
+    /// A float.
+    Float(f64),
+    /// A list of integers, such as a size.
+    Ints(&'a [i64]),
+    /// A dtype.
+    DType(DType),
+    /// The state of a random generator.
+    Generator(Philox),
+}
+
+impl Value<'_> {
+    pub(crate) fn kind_name(&self) -> &'static str {
+        match self {
+            Self::None => "nothing",
+            Self::Tensor(_) => "a tensor",
+            Self::Int(_) => "an integer",
+            Self::Float(_) => "a float",
+            Self::Ints(_) => "a list of integers",
+            Self::DType(_) => "a dtype",
+            Self::Generator(_) => "a generator",
+        }
+    }
+}
