@@ -1,0 +1,11 @@
+# Wavefronts of 32. These follow from the chips' published register and memory sizes, and are not measured.
+version: 1
+arch: [gfx1100, gfx1101, gfx1102]
+kernels:
+  select_scatter:
+    params:
+      BLOCK: 8 * device.warp_size
+      ITEMS: 2
+  randn:
+    params:
+      BLOCK: 8 * device.warp_size

@@ -1,0 +1,197 @@
+//! The driver, on the HIP runtime.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::LazyLock;
+
+use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, ErrorKind, Event, KernelHandle, Launch, Result, Stream};
+
+use crate::hip::{self, Handle, Runtime};
+use crate::hiprtc;
+
+// SAFETY: a test checks the table's signatures against HIP's headers.
+static RUNTIME: LazyLock<Result<Runtime>> =
+    LazyLock::new(|| unsafe { Runtime::load(hip::open("amdhip64")?.0, str::to_owned) });
+
+fn runtime() -> Result<&'static Runtime> {
+    RUNTIME.as_ref().map_err(Error::clone)
+}
+
+fn check(status: c_int) -> Result<()> {
+    match status {
+        0 => Ok(()),
+        hip::NO_DEVICE => Err(Error::device("HIP found no AMD GPU; if there is one, check that you may open /dev/kfd")),
+        _ => {
+            // SAFETY: HIP returns a static string for every status.
+            let text = unsafe { CStr::from_ptr((runtime()?.hipGetErrorString)(status)) }.to_string_lossy();
+            let kind = if status == hip::OUT_OF_MEMORY { ErrorKind::OutOfMemory } else { ErrorKind::Device };
+            Err(Error::new(kind, format!("{text} (HIP error {status})")))
+        }
+    }
+}
+
+/// Runs `work` on the device, and leaves the caller's current device as it was.
+fn on<T>(ordinal: usize, work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
+    let (hip, mut current) = (runtime()?, 0);
+    // SAFETY: the pointer is valid, and HIP checks the ordinals.
+    unsafe {
+        check((hip.hipGetDevice)(&mut current))?;
+        if current as usize == ordinal {
+            return work(hip);
+        }
+        check((hip.hipSetDevice)(ordinal as c_int))?;
+        let outcome = work(hip);
+        let restored = check((hip.hipSetDevice)(current));
+        outcome.and_then(|value| restored.map(|()| value))
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn describe_device(hip: &Runtime, ordinal: c_int) -> Result<DeviceInfo> {
+    let number = |attribute| {
+        let mut value = 0;
+        // SAFETY: the pointer is valid.
+        check(unsafe { (hip.hipDeviceGetAttribute)(&mut value, attribute, ordinal) }).map(|()| value as usize)
+    };
+    let (mut name, mut properties, mut memory) = ([0u8; 256], [0u64; hip::PROPERTIES_BYTES as usize / 8], 0);
+    // SAFETY: each buffer is as large as its call is told or known to need.
+    unsafe {
+        check((hip.hipDeviceGetName)(name.as_mut_ptr().cast(), name.len() as c_int - 1, ordinal))?;
+        check((hip.hipGetDevicePropertiesR0600)(properties.as_mut_ptr().cast(), ordinal))?;
+        check((hip.hipDeviceTotalMem)(&mut memory, ordinal))?;
+    }
+    let properties: Vec<u8> = properties.iter().flat_map(|word| word.to_ne_bytes()).collect();
+    // As in "gfx90a:sramecc+:xnack-". Code that is compiled without the features runs with any setting of them.
+    let target = text(&properties[hip::ARCHITECTURE_AT as usize..]);
+    let mut info = DeviceInfo::new(text(&name), target.split(':').next().unwrap_or_default());
+    info.memory = memory;
+    info.units = number(hip::UNITS)?;
+    info.warp_size = number(hip::WARP_SIZE)?;
+    info.max_threads = number(hip::MAX_THREADS)?;
+    info.shared_memory = number(hip::SHARED_MEMORY)?;
+    // HIP counts a grid in threads, with 32 bits.
+    info.max_blocks = u32::MAX as usize / info.max_threads.max(1);
+    info.runs_portable_kernels = true;
+    Ok(info)
+}
+
+pub(crate) struct Hip;
+
+// SAFETY: each method is the HIP call of the same meaning, made with the device current.
+unsafe impl Driver for Hip {
+    fn devices(&self) -> Result<Vec<DeviceInfo>> {
+        let (hip, mut count) = (runtime()?, 0);
+        // SAFETY: the pointer is valid.
+        unsafe {
+            check((hip.hipInit)(0))?;
+            check((hip.hipGetDeviceCount)(&mut count))?;
+        }
+        (0..count).map(|ordinal| describe_device(hip, ordinal)).collect()
+    }
+
+    fn alloc(&self, device: usize, bytes: usize) -> Result<*mut u8> {
+        let mut data = null_mut();
+        // SAFETY: the pointer is valid.
+        on(device, |hip| check(unsafe { (hip.hipMalloc)(&mut data, bytes) }))
+            .map_err(|error| error.context(format_args!("cannot allocate {bytes} bytes")))?;
+        Ok(data.cast())
+    }
+
+    unsafe fn free(&self, device: usize, data: *mut u8, _: usize) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        on(device, |hip| check(unsafe { (hip.hipFree)(data.cast()) }))
+    }
+
+    unsafe fn copy(
+        &self,
+        device: usize,
+        direction: Direction,
+        to: *mut u8,
+        from: *const u8,
+        bytes: usize,
+        stream: Stream,
+    ) -> Result<()> {
+        let kind = match direction {
+            Direction::HostToDevice => hip::HOST_TO_DEVICE,
+            Direction::DeviceToHost => hip::DEVICE_TO_HOST,
+            Direction::WithinDevice => hip::DEVICE_TO_DEVICE,
+        };
+        // SAFETY: passed on from the caller.
+        on(device, |hip| unsafe {
+            check((hip.hipMemcpyAsync)(to.cast(), from.cast(), bytes, kind, stream.0))?;
+            if direction == Direction::WithinDevice { Ok(()) } else { check((hip.hipStreamSynchronize)(stream.0)) }
+        })
+    }
+
+    unsafe fn synchronize(&self, device: usize, stream: Stream) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        on(device, |hip| check(unsafe { (hip.hipStreamSynchronize)(stream.0) }))
+    }
+
+    unsafe fn record(&self, device: usize, stream: Stream) -> Result<Event> {
+        let mut event = null_mut();
+        // SAFETY: the caller vouches for the stream, and the event is new.
+        on(device, |hip| unsafe {
+            check((hip.hipEventCreate)(&mut event))?;
+            check((hip.hipEventRecord)(event, stream.0)).inspect_err(|_| _ = (hip.hipEventDestroy)(event))
+        })?;
+        Ok(Event(event as u64))
+    }
+
+    unsafe fn elapsed(&self, device: usize, start: Event, end: Event) -> Result<f64> {
+        let (start, end, mut milliseconds) = (start.0 as Handle, end.0 as Handle, 0.0);
+        // SAFETY: the caller vouches for the events, and gives them up.
+        on(device, |hip| unsafe {
+            let timed = check((hip.hipEventSynchronize)(end))
+                .and_then(|()| check((hip.hipEventElapsedTime)(&mut milliseconds, start, end)));
+            timed.and(check((hip.hipEventDestroy)(start))).and(check((hip.hipEventDestroy)(end)))
+        })?;
+        Ok(f64::from(milliseconds) * 1e-3)
+    }
+
+    fn compiler(&self) -> Result<String> {
+        hiprtc::identity()
+    }
+
+    fn compile(&self, architecture: &str, source: &str) -> Result<Vec<u8>> {
+        Ok(hiprtc::compile(architecture, source)?.binary)
+    }
+
+    unsafe fn load(&self, device: usize, binary: &[u8], entry: &str) -> Result<KernelHandle> {
+        let entry = CString::new(entry).map_err(|_| Error::device("a kernel's name holds a NUL"))?;
+        // HIP may read the image as late as the first launch, and a kernel is never unloaded.
+        let (image, mut module, mut function) = (binary.to_vec().leak(), null_mut(), null_mut());
+        // SAFETY: the caller vouches for the binary, and the name outlives the call.
+        on(device, |hip| unsafe {
+            check((hip.hipModuleLoadData)(&mut module, image.as_ptr().cast()))?;
+            check((hip.hipModuleGetFunction)(&mut function, module, entry.as_ptr()))
+        })?;
+        Ok(KernelHandle(function as u64))
+    }
+
+    unsafe fn launch(&self, device: usize, launch: &Launch<'_>) -> Result<()> {
+        let Launch { kernel, blocks, threads, stream, .. } = *launch;
+        let mut params = launch.params.as_ptr().cast::<c_void>().cast_mut();
+        // SAFETY: passed on from the caller. HIP copies the parameters before it returns.
+        on(device, |hip| {
+            check(unsafe {
+                (hip.hipModuleLaunchKernel)(
+                    kernel.0 as Handle,
+                    blocks,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    0,
+                    stream.0,
+                    &mut params,
+                    null_mut(),
+                )
+            })
+        })
+    }
+}

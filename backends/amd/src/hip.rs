@@ -1,0 +1,83 @@
+//! The part of the HIP runtime's C interface that we use. A test checks all of it against HIP's headers.
+#![allow(missing_docs)]
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::path::PathBuf;
+
+use gemcut_runtime::library::{Library, loaded_folders};
+use gemcut_runtime::{Error, Result};
+
+/// A stream, event, module or function.
+pub type Handle = *mut c_void;
+
+gemcut_runtime::function_table! {
+    pub struct Runtime {
+        fn hipInit(c_uint) -> c_int;
+        fn hipGetErrorString(c_int) -> *const c_char;
+        fn hipGetDeviceCount(*mut c_int) -> c_int;
+        fn hipGetDevice(*mut c_int) -> c_int;
+        fn hipSetDevice(c_int) -> c_int;
+        fn hipDeviceGetName(*mut c_char, c_int, c_int) -> c_int;
+        fn hipDeviceTotalMem(*mut usize, c_int) -> c_int;
+        fn hipDeviceGetAttribute(*mut c_int, c_int, c_int) -> c_int;
+        fn hipGetDevicePropertiesR0600(*mut c_void, c_int) -> c_int;
+        fn hipMalloc(*mut *mut c_void, usize) -> c_int;
+        fn hipFree(*mut c_void) -> c_int;
+        fn hipMemcpyAsync(*mut c_void, *const c_void, usize, c_int, Handle) -> c_int;
+        fn hipStreamSynchronize(Handle) -> c_int;
+        fn hipEventCreate(*mut Handle) -> c_int;
+        fn hipEventRecord(Handle, Handle) -> c_int;
+        fn hipEventSynchronize(Handle) -> c_int;
+        fn hipEventElapsedTime(*mut f32, Handle, Handle) -> c_int;
+        fn hipEventDestroy(Handle) -> c_int;
+        fn hipModuleLoadData(*mut Handle, *const c_void) -> c_int;
+        fn hipModuleGetFunction(*mut Handle, Handle, *const c_char) -> c_int;
+        fn hipModuleLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void) -> c_int;
+    }
+}
+
+macro_rules! constants {
+    ($($name:ident = $value:literal, $in_c:literal;)*) => {
+        $(pub const $name: c_int = $value;)*
+        /// Each constant's value, and the C++ expression that must equal it.
+        pub const CONSTANTS: &[(c_int, &str)] = &[$(($value, $in_c)),*];
+    };
+}
+
+// Only the architecture's name is read from the properties, and through the function whose name freezes their layout.
+constants! {
+    OUT_OF_MEMORY = 2, "hipErrorOutOfMemory";
+    NO_DEVICE = 100, "hipErrorNoDevice";
+    HOST_TO_DEVICE = 1, "hipMemcpyHostToDevice";
+    DEVICE_TO_HOST = 2, "hipMemcpyDeviceToHost";
+    DEVICE_TO_DEVICE = 3, "hipMemcpyDeviceToDevice";
+    MAX_THREADS = 56, "hipDeviceAttributeMaxThreadsPerBlock";
+    UNITS = 63, "hipDeviceAttributeMultiprocessorCount";
+    SHARED_MEMORY = 74, "hipDeviceAttributeMaxSharedMemoryPerBlock";
+    WARP_SIZE = 87, "hipDeviceAttributeWarpSize";
+    PROPERTIES_BYTES = 1472, "sizeof(hipDeviceProp_tR0600)";
+    ARCHITECTURE_AT = 1160, "offsetof(hipDeviceProp_tR0600, gcnArchName)";
+}
+
+/// Opens `lib{stem}.so.7` or `.6`, and gives that major version.
+///
+/// `ROCM_PATH` decides if it is set. Otherwise a copy beside a loaded library, such as PyTorch's, comes first.
+pub(crate) fn open(stem: &str) -> Result<(Library, u32)> {
+    let folders: Vec<PathBuf> = match std::env::var_os("ROCM_PATH").filter(|root| !root.is_empty()) {
+        Some(root) => std::path::absolute(root).into_iter().map(|root| root.join("lib")).collect(),
+        None => loaded_folders().into_iter().chain([PathBuf::new(), "/opt/rocm/lib".into()]).collect(),
+    };
+    let mut cause = String::new();
+    for (folder, major) in folders.iter().flat_map(|folder| [(folder, 7), (folder, 6)]) {
+        let file = folder.join(format!("lib{stem}.so.{major}"));
+        // SAFETY: AMD's libraries are trusted, and the folder is one that the user or the system names.
+        match unsafe { Library::open(&file) } {
+            Ok(library) => return Ok((library, major)),
+            Err(error) if file.is_absolute() && file.exists() => cause = format!(" ({error})"),
+            Err(_) => {}
+        }
+    }
+    Err(Error::device(format!(
+        "lib{stem} did not load{cause}; on a machine with an AMD GPU, install ROCm 6 or 7, or set ROCM_PATH"
+    )))
+}

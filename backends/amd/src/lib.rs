@@ -1,0 +1,16 @@
+//! The `amd` backend, for ROCm 6 and 7. It has been compiled for and run against a test double, but not on AMD hardware.
+
+mod driver;
+pub mod hip;
+pub mod hiprtc;
+
+use gemcut_runtime::{Backend, BuiltinBackend};
+
+fn backend() -> Backend {
+    Backend::new("amd", driver::Hip)
+        .primitives(include_str!("primitives.cuh"))
+        .heuristics("backends/amd/heuristics/cdna.yaml", include_str!("../heuristics/cdna.yaml"))
+        .heuristics("backends/amd/heuristics/rdna.yaml", include_str!("../heuristics/rdna.yaml"))
+}
+
+inventory::submit!(BuiltinBackend(backend));

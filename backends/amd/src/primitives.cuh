@@ -1,0 +1,13 @@
+// AMD's primitives under the prelude. HIP's own shuffle covers the whole wavefront, of 32 or 64.
+
+#undef gc_shuffle_xor_word
+#define gc_shuffle_xor_word(word, lanes) __shfl_xor(word, lanes)
+#define gc_mulhi __umulhi
+#define gc_fast_log2f __builtin_amdgcn_logf
+#define gc_fast_exp2f __builtin_amdgcn_exp2f
+#define gc_fast_sqrtf __builtin_amdgcn_sqrtf
+
+// The hardware's sine and cosine promise no absolute error, so the library's are kept.
+
+#define gc_f16_to_f32(bits) ((float)__builtin_bit_cast(_Float16, (unsigned short)(bits)))
+#define gc_f32_to_f16(value) __builtin_bit_cast(unsigned short, (_Float16)(value))

@@ -1,0 +1,23 @@
+version: 1
+kernels:
+  cpu_cdist:
+    params:
+      # A tile is padded to four rows by two vectors, and turning its columns costs a pass over them.
+      TILED: max(M, N) >= 8 and (min(M, N) >= 4 or K < 32)
+      # Tall tiles spread the cost of turning the columns, as long as every thread gets a few.
+      ROWS:
+        - first_of: [512, 256, 128, 64, 32]
+          where: ROWS == 32 or BATCH * cdiv(M, ROWS) * cdiv(N, COLUMNS) >= 8 * device.units
+      COLUMNS: 256 if K <= 32 else 64
+      DEPTH: 256
+  cpu_cdist_backward:
+    params:
+      ROWS: clamp(prev_pow2(BATCH * M * cdiv(K, DEPTH) / (4 * device.units)), 1, 64)
+      DEPTH: 256
+  cpu_select_scatter:
+    params:
+      # Small enough that the slice is written over the copy while it is still in cache.
+      CHUNK: 262144 / itemsize
+  cpu_randn:
+    params:
+      CHUNK: clamp(prev_pow2(N / (8 * device.units)), 16384, 1048576)

@@ -1,0 +1,99 @@
+//! Moves strided runs of elements between any two dtypes, so that kernels need compiling only for f32 and f64.
+
+use gemcut_runtime::{DType, Element, bf16, f16, with_element};
+use half::slice::HalfFloatSliceExt;
+
+/// Elements of some dtype, `stride` elements apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Run {
+    pub data: *mut u8,
+    pub dtype: DType,
+    pub stride: isize,
+}
+
+impl Run {
+    /// The run that starts `offset` elements past `base`.
+    #[inline]
+    pub(crate) fn new(base: *mut u8, dtype: DType, offset: isize, stride: isize) -> Self {
+        Self { data: base.wrapping_offset(offset * dtype.size() as isize), dtype, stride }
+    }
+
+    #[inline]
+    pub(crate) fn skip(self, count: usize) -> Self {
+        Self::new(self.data, self.dtype, count as isize * self.stride, self.stride)
+    }
+
+    /// Converts its first elements into `to`.
+    ///
+    /// # Safety
+    /// It has that many readable elements.
+    #[inline]
+    pub(crate) unsafe fn read<A: Element>(self, to: &mut [A]) {
+        // SAFETY: the slice is valid and borrowed alone.
+        unsafe { convert(Self::new(to.as_mut_ptr().cast(), A::DTYPE, 0, 1), self, to.len()) }
+    }
+
+    /// Its first `spare.len()` elements: in place if they are contiguous `A`s, else converted into `spare`.
+    ///
+    /// # Safety
+    /// It has that many readable elements, which nothing writes while the result lives.
+    #[inline]
+    pub(crate) unsafe fn view<A: Element>(self, spare: &mut [A]) -> &[A] {
+        // SAFETY: passed on from the caller; the dispatcher has checked the alignment.
+        unsafe {
+            if self.dtype == A::DTYPE && self.stride == 1 && !spare.is_empty() {
+                return std::slice::from_raw_parts(self.data.cast(), spare.len());
+            }
+            self.read(spare);
+        }
+        spare
+    }
+
+    /// Converts `from` into its first elements.
+    ///
+    /// # Safety
+    /// It has that many writable elements, which no other thread touches.
+    #[inline]
+    pub(crate) unsafe fn write<A: Element>(self, from: &[A]) {
+        // SAFETY: the slice is valid, and is only read.
+        unsafe { convert(self, Self::new(from.as_ptr().cast_mut().cast(), A::DTYPE, 0, 1), from.len()) }
+    }
+}
+
+/// # Safety
+/// Both runs have `count` valid elements, and do not overlap.
+pub(crate) unsafe fn convert(to: Run, from: Run, count: usize) {
+    use std::slice::{from_raw_parts as slice, from_raw_parts_mut as slice_mut};
+    if count == 0 {
+        return;
+    }
+    // SAFETY: passed on from the caller, and each type matches its dtype.
+    unsafe {
+        match (to.dtype, from.dtype, to.stride == 1 && from.stride == 1) {
+            (a, b, true) if a == b => to.data.copy_from_nonoverlapping(from.data, count * a.size()),
+            (a, b, false) if a == b => with_element!(a, T => each(to, from, count, |at| T::read(at))),
+            (DType::F32, DType::F16, true) => {
+                slice::<f16>(from.data.cast(), count).convert_to_f32_slice(slice_mut(to.data.cast(), count))
+            }
+            (DType::F16, DType::F32, true) => {
+                slice_mut::<f16>(to.data.cast(), count).convert_from_f32_slice(slice(from.data.cast(), count))
+            }
+            (DType::F32, DType::BF16, _) => each(to, from, count, |at| bf16::read(at).to_f32()),
+            (DType::BF16, DType::F32, _) => each(to, from, count, |at| bf16::from_f32(f32::read(at))),
+            (a, b, _) => with_element!(a, To => with_element!(b, From => {
+                each(to, from, count, |at| To::from_scalar(From::read(at).to_scalar()))
+            })),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`convert`], and `to` holds `T`s.
+#[inline(always)]
+unsafe fn each<T>(to: Run, from: Run, count: usize, read: impl Fn(*const u8) -> T) {
+    let step = from.stride * from.dtype.size() as isize;
+    for i in 0..count as isize {
+        // SAFETY: passed on from the caller.
+        unsafe { to.data.cast::<T>().offset(i * to.stride).write(read(from.data.offset(i * step))) };
+    }
+}

@@ -1,0 +1,159 @@
+//! `cdist_backward`. A task takes some own rows by some features, and passes a run of the other rows over each in a
+//! fixed order, with vectors along the features. The vector units bound it.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Simd, dispatch};
+use gemcut_ops::distance::{Gradient, Power};
+use gemcut_runtime::{DType, Invocation, Memory, Planner, Result};
+
+use super::scratch::with_scratch;
+use super::sums::{RUN, lanes, whole_power};
+use crate::LEVEL;
+use crate::convert::Run;
+use crate::math::{Real, Vector};
+use crate::threads::share;
+
+pub(super) fn plan<A: Real>(planner: &mut Planner<'_>) -> Result<()> {
+    for gradient in Gradient::each(planner.args, planner.outputs)? {
+        let [rows, depth] = planner.choose("cpu_cdist_backward", &gradient.facts(), ["ROWS", "DEPTH"])?;
+        let depth = depth.min(gradient.k.next_multiple_of(lanes::<A>()));
+        let tasks = gradient.kept.count() * gradient.m.div_ceil(rows) * gradient.k.div_ceil(depth);
+        let cost = (rows * (depth + 16)).saturating_mul(gradient.n * gradient.summed.count() + 1) / 8;
+        planner.call(move |call| {
+            share(call.stream(), tasks, cost, &|tasks| tiles::<A>(&gradient, [rows, depth], call, tasks));
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+fn tiles<A: Real>(gradient: &Gradient, [rows, depth]: [usize; 2], call: &Invocation<'_>, tasks: Range<usize>) {
+    let Gradient { dtype, m, n, k, .. } = *gradient;
+    let run = |memory, offset: isize, strides: [isize; 2], row: usize, column: usize| {
+        Run::new(call.address(memory), dtype, offset + row as isize * strides[0], strides[1]).skip(column)
+    };
+    let (down, across) = (m.div_ceil(rows), k.div_ceil(depth));
+    let batches = if gradient.norm.power == Power::Count { 0 } else { gradient.summed.count() };
+    let lengths = [rows * depth, rows * depth, rows * depth, RUN * depth, RUN, RUN];
+    with_scratch::<A, 6>(lengths, |[own, totals, carries, others, grads, distances]| {
+        for task in tasks {
+            let (top, left) = (task / across % down * rows, task % across * depth);
+            let (height, width) = (rows.min(m - top), depth.min(k - left));
+            let kept = gradient.kept.offsets(task / across / down);
+            totals.fill(A::default());
+            carries.fill(A::default());
+            // SAFETY: every row and feature is within the planned tensors, and no other task has this tile.
+            unsafe {
+                let gather = |to: &mut [A], arg, offset, strides, rows: Range<usize>| {
+                    for (row, to) in rows.zip(to.chunks_exact_mut(depth)) {
+                        run(Memory::Input(arg), offset, strides, row, left).read(&mut to[..width]);
+                        to[width..].fill(A::default());
+                    }
+                };
+                gather(own, gradient.own_arg, kept[3], gradient.own, top..top + height);
+                for (batch, first) in
+                    (0..batches).flat_map(|batch| (0..n).step_by(RUN).map(move |first| (batch, first)))
+                {
+                    let (summed, count) = (gradient.summed.offsets(batch), RUN.min(n - first));
+                    gather(others, gradient.other_arg, kept[0] + summed[0], gradient.other, first..first + count);
+                    for i in 0..height {
+                        let pairs = |arg, tensor: usize, strides| {
+                            run(Memory::Input(arg), kept[tensor] + summed[tensor], strides, top + i, first)
+                        };
+                        let row = i * depth..(i + 1) * depth;
+                        let work = Work {
+                            own: &own[row.clone()],
+                            others,
+                            grads: pairs(Gradient::GRAD_ARG, 1, gradient.grad).view(&mut grads[..count]),
+                            distances: pairs(Gradient::DISTANCE_ARG, 2, gradient.distance)
+                                .view(&mut distances[..count]),
+                            totals: &mut totals[row.clone()],
+                            carries: &mut carries[row],
+                        };
+                        dispatch!(*LEVEL, simd => add_slopes(simd, gradient, work));
+                    }
+                }
+                totals.iter_mut().zip(&*carries).for_each(|(total, carry)| *total += carry);
+                for (i, totals) in totals.chunks_exact(depth).take(height).enumerate() {
+                    run(Memory::Output(gradient.output), kept[4], gradient.out, top + i, left).write(&totals[..width]);
+                }
+            }
+        }
+    });
+}
+
+/// One own row against a run of other rows. Every row is as long as `own`, in whole vectors.
+struct Work<'a, A> {
+    own: &'a [A],
+    others: &'a [A],
+    grads: &'a [A],
+    distances: &'a [A],
+    totals: &'a mut [A],
+    carries: &'a mut [A],
+}
+
+#[inline(always)]
+fn add_slopes<A: Real, S: Simd>(simd: S, gradient: &Gradient, work: Work<'_, A>) {
+    let (zero, one) = (Vector::<A, S>::splat(simd, A::default()), Vector::<A, S>::splat(simd, A::from(true)));
+    let limit = Vector::<A, S>::splat(simd, A::from_f64(gradient.norm.ratio_limit()));
+    let exponent = A::from_f64(gradient.norm.p - 1.0);
+    let Work { own, others, grads, distances, totals, carries } = work;
+
+    // The inverse of a subnormal distance overflows, so such a pair is boosted first.
+    let (mut boosts, mut inverses) = ([A::default(); RUN], [A::default(); RUN]);
+    for ((boost, inverse), &distance) in boosts.iter_mut().zip(&mut inverses).zip(distances) {
+        *boost = A::from(true) / if distance < A::SMALLEST_NORMAL { A::SMALLEST_NORMAL } else { A::from(true) };
+        *inverse = if distance == A::default() { distance } else { A::from(true) / (distance * *boost) };
+    }
+
+    // A macro, because a closure would not inherit the instruction set.
+    macro_rules! add {
+        ($j:ident, $d:ident => $slope:expr) => {{
+            let lanes = Vector::<A, S>::LEN;
+            for at in (0..own.len()).step_by(lanes).map(|start| start..start + lanes) {
+                let mine = Vector::<A, S>::from_slice(simd, &own[at.clone()]);
+                let mut runs = [Vector::<A, S>::from_slice(simd, &carries[at.clone()]), zero];
+                for ($j, (other, &grad)) in others.chunks_exact(own.len()).zip(grads).enumerate().take(RUN) {
+                    let $d = mine - Vector::<A, S>::from_slice(simd, &other[at.clone()]);
+                    runs = [runs[1], $slope.mul_add(Vector::<A, S>::splat(simd, grad), runs[0])];
+                }
+                let (before, run) = (Vector::<A, S>::from_slice(simd, &totals[at.clone()]), runs[0] + runs[1]);
+                let total = before + run;
+                total.store_slice(&mut totals[at.clone()]);
+                total.is_finite().select(run - (total - before), zero).store_slice(&mut carries[at]);
+            }
+        }};
+    }
+    macro_rules! sign {
+        ($d:ident) => {
+            $d.abs().simd_gt(zero).select(one.copysign($d), zero)
+        };
+    }
+    macro_rules! add_powers {
+        ($ratio:ident => $power:expr) => {
+            add!(j, d => {
+                let $ratio = (d * boosts[j] * inverses[j]).abs();
+                let $ratio = $ratio.simd_gt(limit).select(limit, $ratio);
+                $power.copysign(d)
+            })
+        };
+    }
+    match gradient.norm.power {
+        Power::Count => {}
+        Power::One => add!(_j, d => sign!(d)),
+        Power::Two => add!(j, d => d * boosts[j] * inverses[j]),
+        Power::Largest => add!(j, d => {
+            let gap = match gradient.dtype {
+                DType::F64 | DType::F32 => d.abs(),
+                half => Vector::<A, S>::from_fn(simd, |lane| A::from_scalar(half.round(d.abs()[lane].to_scalar()))),
+            };
+            gap.simd_eq(Vector::<A, S>::splat(simd, distances[j])).select(sign!(d), zero)
+        }),
+        Power::Whole(n) => add_powers!(ratio => whole_power(ratio, n - 1)),
+        Power::Half(_) | Power::General | Power::Fraction => {
+            add_powers!(ratio => ratio.simd_eq(zero).select(zero, A::pow(simd, ratio, exponent)))
+        }
+    }
+}

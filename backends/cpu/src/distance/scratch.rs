@@ -1,0 +1,28 @@
+//! Each thread's own memory for packed tiles. It grows to the largest tile once, and is then reused.
+
+use std::cell::RefCell;
+
+use crate::math::Real;
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Line(#[allow(dead_code)] [u8; 64]);
+
+thread_local! {
+    static LINES: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Lends `N` aligned slices of the given lengths, holding any values.
+pub(super) fn with_scratch<A: Real, const N: usize>(lengths: [usize; N], work: impl FnOnce([&mut [A]; N])) {
+    let lines_for = |length: usize| (length * size_of::<A>()).div_ceil(size_of::<Line>());
+    LINES.with_borrow_mut(|lines| {
+        lines.resize(lines.len().max(lengths.map(lines_for).iter().sum()), Line([0; 64]));
+        let mut rest = lines.as_mut_slice();
+        work(lengths.map(|length| {
+            let (part, tail) = std::mem::take(&mut rest).split_at_mut(lines_for(length));
+            rest = tail;
+            // SAFETY: the part is aligned, initialised and long enough, and any bits are a float.
+            unsafe { std::slice::from_raw_parts_mut(part.as_mut_ptr().cast(), length) }
+        }));
+    });
+}

@@ -1,0 +1,183 @@
+//! The inner loops that add up powers of differences, compiled for each kind of p and each SIMD level.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Simd, dispatch};
+use gemcut_ops::distance::Power;
+
+use crate::LEVEL;
+use crate::math::{Real, Vector};
+
+/// The rows whose sums are in registers at once, each against a panel of two vectors of columns.
+pub(super) const STRIP: usize = 4;
+/// The terms that are added in a row before the sum is folded. This bounds the error, whatever the length.
+pub(super) const RUN: usize = 128;
+
+const COUNT: u8 = 0;
+const WHOLE: u8 = 1;
+const HALF: u8 = 2;
+const LARGEST: u8 = 3;
+const GENERAL: u8 = 4;
+
+/// A strip against a panel. The running sums are `totals + carries`, in rows that are `pitch` apart.
+pub(super) struct Block<'a, A> {
+    pub rows: [&'a [A]; STRIP],
+    /// Feature by feature.
+    pub panel: &'a [A],
+    pub totals: &'a mut [A],
+    pub carries: &'a mut [A],
+    pub pitch: usize,
+    /// Whether the sums start here, and whether more features follow.
+    pub first: bool,
+    pub continues: bool,
+}
+
+/// The loops for one kind of p.
+#[derive(Clone, Copy)]
+pub(super) struct Sums<A> {
+    pub block: fn(Block<'_, A>, A),
+    /// Over one pair's features, of which there are few enough that no lane adds more than [`RUN`].
+    pub pair: fn(&[A], &[A], A) -> A,
+}
+
+impl<A: Real> Sums<A> {
+    pub(super) fn new(power: Power) -> Self {
+        macro_rules! by_exponent {
+            ($kind:ident, $exponent:expr, $($n:literal)*) => {
+                match $exponent {
+                    $($n => Self::of::<$kind, $n>(),)*
+                    _ => Self::of::<GENERAL, 0>(),
+                }
+            };
+        }
+        match power {
+            Power::Count => Self::of::<COUNT, 0>(),
+            Power::One => Self::of::<WHOLE, 1>(),
+            Power::Two => Self::of::<WHOLE, 2>(),
+            Power::Largest => Self::of::<LARGEST, 0>(),
+            Power::Whole(n) => by_exponent!(WHOLE, n, 3 4 5 6 7 8 9 10 11 12 13 14 15 16),
+            Power::Half(n) => by_exponent!(HALF, n, 1 2 3),
+            Power::General | Power::Fraction => Self::of::<GENERAL, 0>(),
+        }
+    }
+
+    fn of<const KIND: u8, const N: u32>() -> Self {
+        Self {
+            block: |work, p| dispatch!(*LEVEL, simd => block::<A, _, KIND, N>(simd, work, p)),
+            pair: |a, b, p| dispatch!(*LEVEL, simd => pair::<A, _, KIND, N>(simd, a, b, p)),
+        }
+    }
+}
+
+/// The lanes in a vector of `A` on this machine.
+pub(super) fn lanes<A: Real>() -> usize {
+    fn at<A: Real, S: Simd>(_: S) -> usize {
+        Vector::<A, S>::LEN
+    }
+    dispatch!(*LEVEL, simd => at::<A, _>(simd))
+}
+
+/// `x^n` for `n` of 1 or more, by squaring. With a constant `n` only the multiplications remain.
+#[inline(always)]
+pub(super) fn whole_power<S: Simd, V: SimdFloat<S>>(x: V, n: u32) -> V {
+    let mut power = x;
+    for bit in (0..n.max(1).ilog2()).rev() {
+        power *= power;
+        if n >> bit & 1 == 1 {
+            power *= x;
+        }
+    }
+    power
+}
+
+#[inline(always)]
+fn add_power<A: Real, S: Simd, const KIND: u8, const N: u32>(
+    simd: S,
+    sum: Vector<A, S>,
+    d: Vector<A, S>,
+    p: A,
+) -> Vector<A, S> {
+    match (KIND, N) {
+        (COUNT, _) => {
+            sum + d
+                .abs()
+                .simd_gt(Vector::<A, S>::splat(simd, A::default()))
+                .select(Vector::<A, S>::splat(simd, A::from(true)), d.abs())
+        }
+        (WHOLE, 1) => sum + d.abs(),
+        (WHOLE, _) if N % 2 == 1 => whole_power(d, N - 1).mul_add(d.abs(), sum),
+        (WHOLE, _) => whole_power(d, N / 2).mul_add(whole_power(d, N / 2), sum),
+        (HALF, _) => whole_power(d.abs(), N).mul_add(d.abs().sqrt(), sum),
+        // As integers, NaNs are the largest magnitudes, so they propagate for nothing.
+        (LARGEST, _) => Vector::<A, S>::from_bits(sum.to_bits().max(d.abs().to_bits())),
+        _ => sum + A::pow(simd, d.abs(), p),
+    }
+}
+
+#[inline(always)]
+fn block<A: Real, S: Simd, const KIND: u8, const N: u32>(simd: S, work: Block<'_, A>, p: A) {
+    let Block { rows, panel, totals, carries, pitch, first, continues } = work;
+    let (lanes, depth) = (Vector::<A, S>::LEN, rows[0].len());
+    let place = |i: usize| i / 2 * pitch + i % 2 * lanes..i / 2 * pitch + (i % 2 + 1) * lanes;
+    let zero = Vector::<A, S>::splat(simd, A::default());
+    let (mut total, mut run) = ([zero; 2 * STRIP], [zero; 2 * STRIP]);
+    if !first {
+        for i in 0..2 * STRIP {
+            total[i] = Vector::<A, S>::from_slice(simd, &totals[place(i)]);
+            run[i] = Vector::<A, S>::from_slice(simd, &carries[place(i)]);
+        }
+    }
+    assert!(rows.iter().all(|row| row.len() == depth) && panel.len() >= 2 * lanes * depth);
+    for start in (0..depth).step_by(RUN) {
+        for k in start..depth.min(start + RUN) {
+            // SAFETY: `k` is below `depth`, and the lengths were checked above.
+            let columns = unsafe { panel.get_unchecked(2 * lanes * k..2 * lanes * (k + 1)) };
+            let columns = [
+                Vector::<A, S>::from_slice(simd, &columns[..lanes]),
+                Vector::<A, S>::from_slice(simd, &columns[lanes..]),
+            ];
+            for i in 0..STRIP {
+                // SAFETY: as above.
+                let row = Vector::<A, S>::splat(simd, unsafe { *rows[i].get_unchecked(k) });
+                run[2 * i] = add_power::<A, S, KIND, N>(simd, run[2 * i], row - columns[0], p);
+                run[2 * i + 1] = add_power::<A, S, KIND, N>(simd, run[2 * i + 1], row - columns[1], p);
+            }
+        }
+        if KIND != LARGEST && (continues || start + RUN < depth) {
+            // What the total cannot hold stays in the run, so no error builds up from run to run.
+            for i in 0..2 * STRIP {
+                let before = total[i];
+                total[i] += run[i];
+                run[i] -= total[i] - before;
+            }
+        }
+    }
+    for i in 0..2 * STRIP {
+        if continues {
+            total[i].store_slice(&mut totals[place(i)]);
+            run[i].store_slice(&mut carries[place(i)]);
+        } else {
+            (total[i] + run[i]).store_slice(&mut totals[place(i)]);
+        }
+    }
+}
+
+#[inline(always)]
+fn pair<A: Real, S: Simd, const KIND: u8, const N: u32>(simd: S, a: &[A], b: &[A], p: A) -> A {
+    let lanes = Vector::<A, S>::LEN;
+    let mut sums = [Vector::<A, S>::splat(simd, A::default()); 2];
+    let (whole_a, whole_b) = (a.chunks_exact(lanes), b.chunks_exact(lanes));
+    let (rest_a, rest_b) = (whole_a.remainder(), whole_b.remainder());
+    for (a, b) in whole_a.zip(whole_b) {
+        let d = Vector::<A, S>::from_slice(simd, a) - Vector::<A, S>::from_slice(simd, b);
+        sums = [sums[1], add_power::<A, S, KIND, N>(simd, sums[0], d, p)];
+    }
+    if !rest_a.is_empty() {
+        let d = Vector::<A, S>::from_fn(simd, |i| if i < rest_a.len() { rest_a[i] - rest_b[i] } else { A::default() });
+        sums[0] = add_power::<A, S, KIND, N>(simd, sums[0], d, p);
+    }
+    if KIND != LARGEST {
+        return (sums[0] + sums[1]).reduce_sum();
+    }
+    let largest = sums[0].to_bits().max(sums[1].to_bits());
+    Vector::<A, S>::from_bits(SimdBase::splat(simd, largest.reduce_max()))[0]
+}

@@ -1,0 +1,2 @@
+version: 1
+arch: sm_90

@@ -1,0 +1,40 @@
+// NVIDIA's primitives under the prelude.
+
+#define gc_shuffle_xor_word(word, lanes) __shfl_xor_sync(0xffffffffu, word, lanes)
+#define gc_mulhi __umulhi
+#define gc_fast_sinf __sinf
+#define gc_fast_cosf __cosf
+#define GC_RESIDENT_BOUNDS __launch_bounds__
+#if __CUDA_ARCH__ >= 700
+// Without this, passing the parameters to a function copies them to local memory.
+#define GC_PARAMS const __grid_constant__ Params p
+#endif
+
+#define NV_INSTRUCTION(name, To, to, From, from, text) \
+  static __device__ __forceinline__ To name(From x) { \
+    To y; \
+    asm(text " %0, %1;" : to(y) : from(x)); \
+    return y; \
+  }
+
+NV_INSTRUCTION(nv_log2, float, "=f", float, "f", "lg2.approx.ftz.f32")
+NV_INSTRUCTION(nv_exp2, float, "=f", float, "f", "ex2.approx.ftz.f32")
+NV_INSTRUCTION(nv_sqrt, float, "=f", float, "f", "sqrt.approx.ftz.f32")
+NV_INSTRUCTION(nv_from_f16, float, "=f", unsigned short, "h", "cvt.f32.f16")
+NV_INSTRUCTION(nv_to_f16, unsigned short, "=h", float, "f", "cvt.rn.f16.f32")
+#define gc_fast_log2f nv_log2
+#define gc_fast_exp2f nv_exp2
+#define gc_fast_sqrtf nv_sqrt
+#define gc_f16_to_f32 nv_from_f16
+#define gc_f32_to_f16 nv_to_f16
+
+#if __CUDA_ARCH__ >= 800
+NV_INSTRUCTION(nv_to_bf16, unsigned short, "=h", float, "f", "cvt.rn.bf16.f32")
+static __device__ __forceinline__ float nv_max_or_nan(float a, float b) {
+  float larger;
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(larger) : "f"(a), "f"(b));
+  return larger;
+}
+#define gc_f32_to_bf16 nv_to_bf16
+#define gc_max_magnitudef nv_max_or_nan
+#endif

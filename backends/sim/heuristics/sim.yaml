@@ -1,0 +1,11 @@
+version: 1
+kernels:
+  cdist:
+    params:
+      # Each combination is a compile, and speed means nothing here, so few are chosen.
+      TILE: 32
+      UNROLL: 4
+      LANES: 8 if K < 1024 else 128
+  cdist_backward:
+    params:
+      FEATURES: 16

@@ -1,0 +1,123 @@
+//! Decides whether a thread may make an access.
+
+use std::ops::Range;
+
+use gemcut_runtime::Launch;
+
+use crate::module::Module;
+
+const SEVERAL_THREADS: u32 = u32::MAX;
+
+/// Who last touched one byte of shared memory, and in which interval between barriers.
+#[derive(Clone, Copy, Default)]
+struct History {
+    written_in: u64,
+    read_in: u64,
+    writer: u32,
+    reader: u32,
+}
+
+struct Region {
+    addresses: Range<usize>,
+    writable: bool,
+}
+
+pub(crate) struct Memory {
+    regions: Vec<Region>,
+    shared: Vec<(Range<usize>, Vec<History>)>,
+    interval: u64,
+    block_began_in: u64,
+}
+
+fn holds(region: &Range<usize>, access: &Range<usize>) -> bool {
+    region.start <= access.start && access.end <= region.end
+}
+
+impl Memory {
+    pub(crate) fn new(module: &Module, launch: &Launch<'_>) -> Self {
+        let params = launch.params.as_ptr_range();
+        let fixed = [params.start.addr()..params.end.addr()].into_iter().chain(module.constants.iter().cloned());
+        let buffers = launch.spans.iter().filter_map(|span| {
+            let pointer = usize::from_ne_bytes(*launch.params.get(span.at as usize..)?.first_chunk()?);
+            let [start, end] = [span.start, span.end].map(|offset| pointer.wrapping_add_signed(offset as isize));
+            Some(Region { addresses: start..end, writable: span.writable != 0 })
+        });
+        Self {
+            regions: fixed.map(|addresses| Region { addresses, writable: false }).chain(buffers).collect(),
+            shared: module
+                .shared
+                .iter()
+                .map(|variable| (variable.clone(), vec![History::default(); variable.len()]))
+                .collect(),
+            interval: 0,
+            block_began_in: 0,
+        }
+    }
+
+    pub(crate) fn begin_block(&mut self) {
+        self.pass_barrier();
+        self.block_began_in = self.interval;
+    }
+
+    pub(crate) fn pass_barrier(&mut self) {
+        self.interval += 1;
+    }
+
+    #[inline]
+    pub(crate) fn check(&mut self, thread: u32, access: Range<usize>, writes: bool) -> Result<(), String> {
+        if self.regions.iter().any(|region| holds(&region.addresses, &access) && (region.writable || !writes)) {
+            return Ok(());
+        }
+        let Some((variable, histories)) = self.shared.iter_mut().find(|(variable, _)| holds(variable, &access)) else {
+            return Err(self.describe_stray(&access, writes));
+        };
+        let now = self.interval;
+        for history in &mut histories[access.start - variable.start..access.end - variable.start] {
+            let race = |done: &str| {
+                Err(format!(
+                    "missing barrier: it {} shared memory that another thread {done} since the last one",
+                    verb(writes)
+                ))
+            };
+            if history.written_in == now && history.writer != thread {
+                return race("wrote");
+            }
+            if writes {
+                if history.read_in == now && history.reader != thread {
+                    return race("read");
+                }
+                (history.written_in, history.writer) = (now, thread);
+            } else {
+                if history.written_in < self.block_began_in {
+                    return Err(
+                        "it reads shared memory that nothing wrote, or that is written later with no barrier between"
+                            .into(),
+                    );
+                }
+                history.reader =
+                    if history.read_in == now && history.reader != thread { SEVERAL_THREADS } else { thread };
+                history.read_in = now;
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn describe_stray(&self, access: &Range<usize>, writes: bool) -> String {
+        let buffers = self.regions.iter().map(|region| ("a buffer", &region.addresses));
+        let all = buffers.chain(self.shared.iter().map(|(variable, _)| ("a shared variable", variable)));
+        let gap = |region: &Range<usize>| {
+            region.start.saturating_sub(access.start).max(access.end.saturating_sub(region.end))
+        };
+        let Some((what, region)) = all.min_by_key(|(_, region)| gap(region)) else { return "out of bounds".into() };
+        let side = if access.start < region.start { "before the start" } else { "past the end" };
+        match gap(region) {
+            0 => "it writes to memory that it may only read".into(),
+            gap => format!("out of bounds: it {} {gap} bytes {side} of {what} of {} bytes", verb(writes), region.len()),
+        }
+    }
+}
+
+fn verb(writes: bool) -> &'static str {
+    if writes { "writes" } else { "reads" }
+}
