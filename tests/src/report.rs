@@ -1,0 +1,186 @@
+//! The results of a run, as text, JSON and JUnit.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::time::Duration;
+
+use gemcut_runtime::{DType, Device};
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Test;
+use crate::protocol::Outcome;
+use crate::suite::Suite;
+
+/// The failures that the text report spells out. JSON and JUnit have them all.
+const FAILURES_SHOWN: usize = 20;
+
+/// What came of one case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Right in every respect.
+    Pass,
+    /// Wrong, crashed, hung, or declined although the backend claims it.
+    Fail,
+    /// The backend does not claim this dtype or op.
+    Unsupported,
+    /// Not tried, for want of memory or because cases like it hung.
+    Skipped,
+}
+
+/// One case's result.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CaseResult {
+    /// The same in every run and on every device.
+    pub id: String,
+    /// The op's name.
+    pub op: &'static str,
+    /// The first dtype among its arguments.
+    pub dtype: &'static str,
+    /// What came of it.
+    pub verdict: Verdict,
+    /// Why, unless it passed.
+    pub message: String,
+    /// The command that repeats it.
+    pub repeat: String,
+    /// How long it took.
+    pub seconds: f64,
+    #[serde(skip)]
+    computed: bool,
+}
+
+impl CaseResult {
+    pub(crate) fn new(test: &Test, outcome: Outcome, took: Duration, suite: &Suite) -> Self {
+        let Outcome { verdict, message, computed, .. } = outcome;
+        let (id, dtype) = (test.id(), test.dtypes().next().map_or("", DType::name));
+        Self {
+            repeat: suite.command(&id),
+            id,
+            op: test.op.name(),
+            dtype,
+            verdict,
+            message,
+            seconds: took.as_secs_f64(),
+            computed,
+        }
+    }
+}
+
+/// The results of a run. It displays as the failures, a table of ops by dtype, and the counts.
+#[derive(Clone, Debug)]
+pub struct Report {
+    device: Device,
+    cases: Vec<CaseResult>,
+}
+
+impl Report {
+    pub(crate) fn new(device: Device, mut cases: Vec<CaseResult>) -> Self {
+        cases.sort_by(|a, b| a.id.cmp(&b.id));
+        Self { device, cases }
+    }
+
+    /// Whether no case failed, and the device computed something.
+    pub fn passed(&self) -> bool {
+        self.count(Verdict::Fail) == 0 && self.computed()
+    }
+
+    fn computed(&self) -> bool {
+        self.cases.iter().any(|case| case.computed)
+    }
+
+    /// Every result, by id.
+    pub fn cases(&self) -> &[CaseResult] {
+        &self.cases
+    }
+
+    /// How many cases had this verdict.
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.cases.iter().filter(|case| case.verdict == verdict).count()
+    }
+
+    /// The whole report as JSON.
+    pub fn to_json(&self) -> String {
+        let report = serde_json::json!({
+            "device": self.device.to_string(),
+            "simulated": self.device.info().simulated,
+            "passed": self.passed(),
+            "counts": {
+                "pass": self.count(Verdict::Pass),
+                "fail": self.count(Verdict::Fail),
+                "unsupported": self.count(Verdict::Unsupported),
+                "skipped": self.count(Verdict::Skipped),
+            },
+            "cases": self.cases,
+        });
+        format!("{report:#}")
+    }
+
+    /// The whole report as JUnit XML, in which an unsupported case is a skipped one.
+    pub fn to_junit(&self) -> String {
+        let failure = || TestCaseStatus::non_success(NonSuccessKind::Failure);
+        let mut suite = TestSuite::new(self.device.to_string());
+        for case in &self.cases {
+            let mut status = match case.verdict {
+                Verdict::Pass => TestCaseStatus::success(),
+                Verdict::Fail => failure(),
+                Verdict::Unsupported | Verdict::Skipped => TestCaseStatus::skipped(),
+            };
+            status.set_message(&case.message).set_description(&case.repeat);
+            let mut entry = TestCase::new(&case.id, status);
+            entry.set_classname(case.op).set_time(Duration::from_secs_f64(case.seconds));
+            suite.add_test_case(entry);
+        }
+        if !self.passed() && self.count(Verdict::Fail) == 0 {
+            suite.add_test_case(TestCase::new("the device computed something", failure()));
+        }
+        let mut report = quick_junit::Report::new("gemcut conform");
+        report.add_test_suite(suite).to_string().unwrap_or_default()
+    }
+
+    fn cell(&self, op: &str, dtype: &str) -> String {
+        let count = |verdict| {
+            self.cases.iter().filter(|case| (case.op, case.dtype, case.verdict) == (op, dtype, verdict)).count()
+        };
+        match [Verdict::Fail, Verdict::Pass, Verdict::Unsupported].map(count) {
+            [0, 0, 0] => "-".into(),
+            [0, 0, _] => "unsup".into(),
+            [0, passed, _] => passed.to_string(),
+            [failed, ..] => format!("{failed} FAIL"),
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let failed = self.count(Verdict::Fail);
+        for case in self.cases.iter().filter(|case| case.verdict == Verdict::Fail).take(FAILURES_SHOWN) {
+            writeln!(f, "FAIL {}\n  {}\n  repeat: {}", case.id, case.message, case.repeat)?;
+        }
+        if failed > FAILURES_SHOWN {
+            writeln!(f, "... and {} more failures", failed - FAILURES_SHOWN)?;
+        }
+        let ops: BTreeSet<_> = self.cases.iter().map(|case| case.op).collect();
+        let width = ops.iter().map(|op| op.len()).max().unwrap_or(0).max("cases passed".len());
+        let row = |label: &str, cell: &dyn Fn(&str) -> String| {
+            DType::ALL.iter().fold(format!("{label:width$}"), |row, dtype| format!("{row}{:>9}", cell(dtype.name())))
+        };
+        writeln!(f, "{}", row("cases passed", &str::to_owned))?;
+        ops.iter().try_for_each(|op| writeln!(f, "{}", row(op, &|dtype| self.cell(op, dtype))))?;
+        let [passed, unsupported, skipped] =
+            [Verdict::Pass, Verdict::Unsupported, Verdict::Skipped].map(|verdict| self.count(verdict));
+        let simulated = if self.device.info().simulated { " (simulated)" } else { "" };
+        write!(
+            f,
+            "{}{simulated}: {passed} passed, {failed} failed, {unsupported} unsupported, {skipped} skipped",
+            self.device
+        )?;
+        if failed == 0 && !self.computed() {
+            write!(f, "\nThe device computed nothing, so this is not a pass.")
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! A case's tensors, placed on a device.
+
+use gemcut_runtime::{Arg, Buffer, CaseArg, Device, Explanation, Inputs, Layout, OutputForm, Plan, Result, Scalar};
+use gemcut_runtime::{ArgKind, Stream, Value, View};
+
+use crate::catalog::{Test, mix};
+use crate::storage::Storage;
+
+/// Where tensors are said to be before they have memory. Each gets its own stretch, so that none overlap.
+const PRETEND_STEP: usize = 1 << 57;
+
+pub(crate) struct Placed {
+    pub storage: Storage,
+    pub base: *mut u8,
+    pub buffer: Option<Buffer>,
+}
+
+impl Placed {
+    fn new(storage: Storage, number: usize) -> Self {
+        Self { storage, base: std::ptr::without_provenance_mut((number + 1) * PRETEND_STEP), buffer: None }
+    }
+
+    pub(crate) fn upload(&mut self, device: Device, bytes: &[u8]) -> Result<()> {
+        match &mut self.buffer {
+            Some(buffer) => buffer.write(bytes),
+            None => Buffer::from_bytes(device, bytes).map(|buffer| self.base = self.buffer.insert(buffer).data()),
+        }
+    }
+
+    pub(crate) fn download(&self) -> Result<Vec<u8>> {
+        self.buffer.as_ref().map_or(Ok(Vec::new()), Buffer::read)
+    }
+
+    fn view(&self, device: Device) -> View<'_> {
+        let layout = &self.storage.layout;
+        View::new(device, self.base.wrapping_add(self.storage.first), layout.dtype(), layout.shape(), layout.strides())
+    }
+}
+
+/// A call whose layouts are settled. It can be planned and explained at once, and run after [`Stage::load`].
+pub struct Stage<'a> {
+    pub(crate) test: &'a Test,
+    pub(crate) device: Device,
+    pub(crate) tensors: Vec<Placed>,
+    /// Positions in `tensors`, where they follow the inputs unless one is an input.
+    pub(crate) outputs: Vec<usize>,
+    pub(crate) workspace: Option<Placed>,
+    pub(crate) inputs: Inputs,
+}
+
+impl<'a> Stage<'a> {
+    /// Fails if the op refuses the arguments.
+    pub fn new(test: &'a Test, device: Device) -> Result<Self> {
+        let mut stage =
+            Self { test, device, tensors: Vec::new(), outputs: Vec::new(), workspace: None, inputs: Inputs::default() };
+        for arg in &test.case.args {
+            if let CaseArg::Tensor(input) = arg {
+                stage.add(Storage::arranged(input.dtype, &input.shape, input.arrangement)?);
+            }
+        }
+        let (args, outputs) = test.op.check(device, &stage.args())?;
+        stage.inputs.args = args;
+        for (position, layout) in outputs.into_iter().enumerate() {
+            let place = match test.case.outputs {
+                OutputForm::InPlace(input) if position == 0 => input,
+                OutputForm::Given(arrangement) => {
+                    stage.add(Storage::arranged(layout.dtype(), layout.shape(), arrangement)?)
+                }
+                _ => stage.add(Storage::new(layout)),
+            };
+            stage.outputs.push(place);
+        }
+        Ok(stage)
+    }
+
+    fn add(&mut self, storage: Storage) -> usize {
+        self.tensors.push(Placed::new(storage, self.tensors.len()));
+        self.tensors.len() - 1
+    }
+
+    /// The arguments, as a host passes them.
+    pub fn args(&self) -> Vec<Value<'_>> {
+        let mut views = self.tensors.iter().map(|tensor| tensor.view(self.device));
+        let value = |arg: &'a CaseArg| match arg {
+            CaseArg::Ints(values) => Value::Ints(values),
+            CaseArg::Plain(value) => *value,
+            _ => views.next().map_or(Value::None, Value::Tensor),
+        };
+        self.test.case.args.iter().map(value).collect()
+    }
+
+    /// The outputs.
+    pub fn output_views(&self) -> Vec<View<'_>> {
+        self.outputs.iter().map(|&place| self.tensors[place].view(self.device)).collect()
+    }
+
+    fn given_outputs(&self) -> Vec<View<'_>> {
+        if self.test.case.outputs == OutputForm::Inferred { Vec::new() } else { self.output_views() }
+    }
+
+    /// Plans without compiling.
+    pub fn explain(&self, forced: &[gemcut_runtime::Forced]) -> Result<Explanation> {
+        self.test.op.explain_forced(self.device, &self.args(), &self.given_outputs(), forced)
+    }
+
+    /// Plans past the cache.
+    pub fn plan(&self, forced: &[gemcut_runtime::Forced]) -> Result<Plan> {
+        self.test.op.plan_forced(self.device, &self.args(), &self.given_outputs(), forced)
+    }
+
+    /// The device memory that its tensors take.
+    pub fn bytes(&self) -> usize {
+        self.tensors.iter().map(|tensor| tensor.storage.bytes()).sum()
+    }
+
+    /// Draws the inputs' values, and copies them to the device.
+    pub fn load(&mut self) -> Result<()> {
+        let specs = &self.test.op.schema().args;
+        for (position, (spec, checked)) in specs.iter().zip(self.inputs.args.clone().iter()).enumerate() {
+            let value = match (self.test.case.args.get(position), checked) {
+                (Some(CaseArg::Tensor(input)), Arg::Tensor(_)) => {
+                    let tensor = &mut self.tensors[self.inputs.tensors.len()];
+                    let sample =
+                        tensor.storage.fill(input, mix(self.test.seed() ^ position as u64), &self.inputs.tensors)?;
+                    tensor.upload(self.device, sample.bytes())?;
+                    self.inputs.tensors.push(sample);
+                    continue;
+                }
+                (Some(CaseArg::Plain(Value::None)) | None, _) => spec.default,
+                (Some(CaseArg::Plain(value)), _) => *value,
+                _ => continue,
+            };
+            match (spec.kind, value) {
+                (ArgKind::Scalar, Value::Int(value)) => self.inputs.scalars.push(Scalar::Int(value)),
+                (ArgKind::Scalar, Value::Float(value)) => self.inputs.scalars.push(Scalar::Float(value)),
+                // SAFETY: a case's generator is not on a device.
+                (_, Value::Generator(state)) => self.inputs.generator = unsafe { state.resolve() },
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills the outputs and the workspace with `poison`, or an output that is an input with that input.
+    pub(crate) fn reset(&mut self, plan: &Plan, poison: u8) -> Result<()> {
+        let scratch = Storage::new(Layout::contiguous("workspace", gemcut_runtime::DType::U8, &[plan.workspace()])?);
+        let workspace = self.workspace.insert(Placed::new(scratch, 0));
+        workspace.upload(self.device, &workspace.storage.poisoned(poison)?)?;
+        for &place in &self.outputs {
+            let tensor = &mut self.tensors[place];
+            match self.inputs.tensors.get(place) {
+                Some(input) => tensor.upload(self.device, input.bytes())?,
+                None => tensor.upload(self.device, &tensor.storage.poisoned(poison)?)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues `plan` on the default stream.
+    ///
+    /// # Safety
+    /// `plan` came from this stage, and was the last to be given to [`check`](crate::check).
+    pub unsafe fn run(&self, plan: &Plan) -> Result<()> {
+        let outputs: Vec<_> = self.output_views().iter().map(|view| view.data).collect();
+        // SAFETY: passed on from the caller.
+        unsafe { self.run_into(plan, &outputs) }
+    }
+
+    /// The same, into other memory.
+    ///
+    /// # Safety
+    /// As for [`Stage::run`], and `outputs` are as `plan` lays them out.
+    pub unsafe fn run_into(&self, plan: &Plan, outputs: &[*mut u8]) -> Result<()> {
+        let workspace =
+            self.workspace.as_ref().map_or(std::ptr::null_mut(), |workspace| workspace.view(self.device).data);
+        // SAFETY: the stage owns all of this memory, laid out as it was planned.
+        unsafe { plan.run(&self.args(), outputs, workspace, Stream::DEFAULT) }
+    }
+}

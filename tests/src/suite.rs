@@ -1,0 +1,122 @@
+//! What to run.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use gemcut_runtime::{Device, Effort, Error, ErrorKind, Result, registry};
+
+use crate::catalog::Test;
+use crate::report::{CaseResult, Report};
+
+type Progress = dyn Fn(&CaseResult, usize) + Send + Sync;
+
+/// A run of the suite on one device.
+#[must_use]
+pub struct Suite {
+    pub(crate) device: String,
+    pub(crate) timeout: Duration,
+    pub(crate) progress: Option<Box<Progress>>,
+    pub(crate) heuristics: Vec<PathBuf>,
+    ops: Vec<String>,
+    cases: Vec<String>,
+    effort: Effort,
+}
+
+impl Suite {
+    /// Every op's ordinary cases, on the device with this name.
+    pub fn new(device: &str) -> Self {
+        let (ops, cases, heuristics) = Default::default();
+        Self {
+            device: device.into(),
+            timeout: Duration::from_secs(60),
+            progress: None,
+            heuristics,
+            ops,
+            cases,
+            effort: Effort::Normal,
+        }
+    }
+
+    /// Loads a heuristics file into the user layer first.
+    pub fn heuristics(mut self, file: impl Into<PathBuf>) -> Self {
+        self.heuristics.push(file.into());
+        self
+    }
+
+    /// Only this op, and any others that are named this way.
+    pub fn op(mut self, name: &str) -> Self {
+        self.ops.push(name.into());
+        self
+    }
+
+    /// Only the case with this id, and any others that are named this way.
+    pub fn case(mut self, id: &str) -> Self {
+        self.cases.push(id.into());
+        self
+    }
+
+    /// Only a few cases of each kind.
+    pub fn quick(self) -> Self {
+        Self { effort: Effort::Quick, ..self }
+    }
+
+    /// Also tensors past 2^31 and 2^32 elements, where memory allows.
+    pub fn large(self) -> Self {
+        Self { effort: Effort::Large, ..self }
+    }
+
+    /// How long a case may take, compiling included. The default is a minute; a large case gets ten times as long.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: timeout.max(Duration::from_millis(1)), ..self }
+    }
+
+    /// Calls `progress` with each result, and the number of cases that are known to remain.
+    pub fn progress(self, progress: impl Fn(&CaseResult, usize) + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Box::new(progress)), ..self }
+    }
+
+    /// Runs the cases. An error means that the run could not start; failed cases are in the report.
+    pub fn run(&self) -> Result<Report> {
+        self.heuristics.iter().try_for_each(gemcut::load_heuristics)?;
+        crate::worker::serve_if_worker();
+        let device = Device::named(&self.device)?;
+        let workers = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+        Ok(Report::new(device, crate::supervisor::run(self, self.tests()?, self.cases.is_empty(), workers)))
+    }
+
+    fn tests(&self) -> Result<Vec<Test>> {
+        let named = self.ops.iter().map(|name| registry::op(name).map(|op| op.name())).collect::<Result<Vec<_>>>()?;
+        let mut tests = Vec::new();
+        for op in registry::ops().into_iter().filter(|op| named.is_empty() || named.contains(&op.name())) {
+            let declared = Test::all(op);
+            let ids: std::collections::HashSet<_> =
+                declared.iter().map(Test::id).filter(|id| !id.contains('@')).collect();
+            if declared.is_empty() || ids.len() != declared.len() {
+                let problem = format!("{} must declare cases, each with a name of its own that has no @", op.name());
+                return Err(Error::new(ErrorKind::Registration, problem));
+            }
+            tests.extend(declared);
+        }
+        if self.cases.is_empty() {
+            tests.retain(|test| test.case.effort <= self.effort);
+            return Ok(tests);
+        }
+        let find = |id: &String| {
+            Test::find(&tests, id).ok_or_else(|| Error::new(ErrorKind::NotFound, format!("no case {id:?}")))
+        };
+        self.cases.iter().map(find).collect()
+    }
+
+    /// The command that runs one case as this run would.
+    pub(crate) fn command(&self, id: &str) -> String {
+        let files = self.heuristics.iter().map(|file| ("--heuristics", file.display().to_string()));
+        let options = files.chain([("--device", self.device.clone()), ("--case", id.to_owned())]);
+        options
+            .fold("gemcut conform".into(), |command, (flag, value)| format!("{command} {flag} {}", shell_word(&value)))
+    }
+}
+
+fn shell_word(text: &str) -> String {
+    let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/:=@._-+".contains(c));
+    if plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

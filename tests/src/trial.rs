@@ -1,0 +1,138 @@
+//! Runs one case, and reaches its verdict.
+
+use gemcut_runtime::{Device, Effort, Error, ErrorKind, Plan, Sample, host_memory};
+
+use crate::catalog::Test;
+use crate::judge::{judge, positions};
+use crate::protocol::{Consulted, Outcome};
+use crate::report::Verdict;
+use crate::stage::{Placed, Stage};
+use crate::storage::POISON;
+
+/// Unlike [`POISON`] in every bit that it can be, so an element that is never written differs between the runs.
+const SECOND_POISON: u8 = 0x5a;
+/// The elements of each output that a large case compares with the reference.
+const LARGE_SAMPLE: usize = 1 << 20;
+
+pub(crate) fn run(test: &Test, device: Device) -> Outcome {
+    if let Some(lacking) = test.dtypes().find(|dtype| !device.info().dtypes.contains(dtype)) {
+        return Outcome::new(Verdict::Unsupported, format!("{device} does not claim {lacking}"));
+    }
+    if test.op.implementations(device).is_empty() {
+        return Outcome::new(Verdict::Unsupported, format!("{device} does not claim {}", test.op.name()));
+    }
+    let staged = Stage::new(test, device).and_then(|stage| Ok((stage.explain(&test.forced)?, stage)));
+    let (explanation, mut stage) = match (staged, test.case.refused) {
+        (Ok(staged), None) => staged,
+        (Ok(_), Some(argument)) => {
+            return Outcome::new(Verdict::Fail, format!("`{argument}` should have been refused"));
+        }
+        (Err(error), refused) => return after_error(test, &error, refused),
+    };
+    let needs = stage.bytes() + explanation.workspace;
+    // The host holds the inputs, and the outputs of both runs.
+    let host_needs = needs * if device.info().shares_host_memory { 4 } else { 3 };
+    if test.case.effort == Effort::Large
+        && (needs > device.info().memory / 10 * 9 || host_needs > host_memory::available())
+    {
+        return Outcome::new(
+            Verdict::Skipped,
+            format!("it needs {needs} bytes on the device and {host_needs} on the host"),
+        );
+    }
+
+    let sample = if test.case.effort == Effort::Large { LARGE_SAMPLE } else { usize::MAX };
+    let planned = stage.load().and_then(|()| stage.plan(&test.forced)).map_err(|error| error.to_string());
+    let mut outcome = match planned.and_then(|plan| check(&mut stage, &plan, sample)) {
+        Ok(()) => Outcome::new(Verdict::Pass, String::new()),
+        Err(problem) => {
+            let kernels: String =
+                explanation.launches.iter().map(|launch| format!(", kernel {}", launch.kernel)).collect();
+            Outcome::new(Verdict::Fail, format!("{problem} ({}{kernels})", explanation.implementation))
+        }
+    };
+    outcome.computed = explanation.outputs.iter().any(|output| output.numel() > 0);
+    let consulted = explanation.choices.into_iter().map(|choice| Consulted {
+        kernel: choice.kernel,
+        param: choice.param,
+        legal: choice.legal,
+    });
+    outcome.consulted = consulted.collect();
+    outcome
+}
+
+fn after_error(test: &Test, error: &Error, refused: Option<&str>) -> Outcome {
+    match (refused, error.kind()) {
+        (Some(_), ErrorKind::InvalidArgument) if error.argument() == refused => {
+            Outcome::new(Verdict::Pass, String::new())
+        }
+        (Some(argument), _) => {
+            Outcome::new(Verdict::Fail, format!("the error should have named `{argument}`: {error}"))
+        }
+        // No file could choose a value that is past this device's limits.
+        (None, ErrorKind::Unsupported) if !test.forced.is_empty() => {
+            Outcome::new(Verdict::Unsupported, error.to_string())
+        }
+        (None, ErrorKind::Unsupported) => {
+            Outcome::new(Verdict::Fail, format!("it declined a call that it claims: {error}"))
+        }
+        (None, _) => Outcome::new(Verdict::Fail, error.to_string()),
+    }
+}
+
+/// Runs `plan` twice on a loaded stage, and judges up to about `sample` elements of each output.
+pub fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String> {
+    let names = &stage.test.op.schema().outputs;
+    let first = run_once(stage, plan, POISON)?;
+    let reference = stage.test.op.operator().reference(&stage.inputs);
+    for (output, actual) in first.iter().enumerate() {
+        let positions = positions(actual.layout().numel(), sample);
+        judge(&reference, output, actual, &positions).map_err(|problem| format!("`{}`: {problem}", names[output]))?;
+    }
+    drop(reference);
+    let second = run_once(stage, plan, SECOND_POISON)?;
+    for (output, &place) in stage.outputs.iter().enumerate() {
+        let differs = |range: &std::ops::Range<usize>| {
+            first[output].bytes()[range.clone()] != second[output].bytes()[range.clone()]
+        };
+        if stage.tensors[place].storage.elements().iter().any(differs) {
+            return Err(format!(
+                "`{}` has other bits in a second run: it is not all written, or not repeatable",
+                names[output]
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Gives the outputs, having checked that nothing else changed.
+fn run_once(stage: &mut Stage<'_>, plan: &Plan, poison: u8) -> Result<Vec<Sample>, String> {
+    let text = |error: Error| error.to_string();
+    stage.reset(plan, poison).map_err(text)?;
+    // SAFETY: the stage was just reset for this plan.
+    unsafe { stage.run(plan) }.and_then(|()| stage.device.synchronize()).map_err(text)?;
+
+    let written = |tensor: &Placed, name: &str, poison: u8| {
+        let bytes = tensor.download().map_err(text)?;
+        match tensor.storage.gaps().into_iter().flatten().find(|&at| bytes[at] != poison) {
+            Some(at) => Err(format!(
+                "it wrote outside `{name}`, at byte {} from its first element",
+                at as isize - tensor.storage.first as isize
+            )),
+            None => Ok(Sample::new(tensor.storage.layout.clone(), bytes, tensor.storage.first)),
+        }
+    };
+    let schema = stage.test.op.schema();
+    let input_names =
+        schema.args.iter().filter(|spec| spec.kind == gemcut_runtime::ArgKind::Tensor).map(|spec| spec.name);
+    for (place, (input, name)) in stage.inputs.tensors.iter().zip(input_names).enumerate() {
+        if !stage.outputs.contains(&place) && stage.tensors[place].download().map_err(text)? != input.bytes() {
+            return Err(format!("it changed its input `{name}`, or the memory around it"));
+        }
+    }
+    stage.workspace.iter().try_for_each(|workspace| written(workspace, "workspace", poison).map(drop))?;
+    let output = |(&place, name): (&usize, &&str)| {
+        written(&stage.tensors[place], name, if place < stage.inputs.tensors.len() { POISON } else { poison })
+    };
+    stage.outputs.iter().zip(&schema.outputs).map(output).collect()
+}

@@ -1,0 +1,130 @@
+//! From files and `--arg NAME=VALUE` to an op's arguments.
+
+use std::path::Path;
+
+use gemcut::host::{ArgKind, ArgSpec, Layout, Op, Philox, Value, View};
+use gemcut::{DType, Device, Tensor};
+use gemcut_runtime::did_you_mean;
+
+use crate::cli::Call;
+use crate::failure::{Failure, Outcome};
+use crate::files::{self, Array};
+use crate::listing::signature;
+
+enum Given {
+    Tensor(Tensor),
+    /// A tensor with no data, which can be explained but not run.
+    Shape(Layout),
+    Ints(Vec<i64>),
+    Plain(Value<'static>),
+}
+
+pub(crate) struct Arguments {
+    op: Op,
+    device: Device,
+    dtype: Option<DType>,
+    given: Vec<Option<Given>>,
+}
+
+/// As in `1000,3` or `[1000, 3]`. Nothing at all is the empty list.
+fn list<T: std::str::FromStr>(text: &str) -> Option<Vec<T>> {
+    let items = text.trim().trim_matches(['[', ']', '(', ')']).trim().trim_end_matches(',');
+    if items.is_empty() { Some(Vec::new()) } else { items.split(',').map(|item| item.trim().parse().ok()).collect() }
+}
+
+impl Arguments {
+    pub(crate) fn parse(op: Op, call: &Call, device: Device, allows_shapes: bool) -> Outcome<Self> {
+        let specs = &op.schema().args;
+        let mut arguments = Self { op, device, dtype: call.dtype, given: specs.iter().map(|_| None).collect() };
+        for text in &call.args {
+            let (name, value) =
+                text.split_once('=').ok_or_else(|| Failure::usage(format!("--arg takes NAME=VALUE, got {text:?}")))?;
+            let position = arguments.position(name.trim())?;
+            let given = arguments.parse_value(&specs[position], value, allows_shapes)?;
+            arguments.set(position, given)?;
+        }
+        call.files.iter().try_for_each(|file| arguments.add_file(file))?;
+        for (position, spec) in specs.iter().enumerate() {
+            match (spec.kind, call.dtype) {
+                (ArgKind::Generator, _) => {
+                    arguments.set(position, Given::Plain(Value::Generator(Philox::new(call.seed, 0))))?
+                }
+                (ArgKind::DType, Some(dtype)) => arguments.set(position, Given::Plain(Value::DType(dtype)))?,
+                _ if arguments.given[position].is_some() || !matches!(spec.default, Value::None) => {}
+                (ArgKind::Tensor, _) => return Err(arguments.usage(format!("`{}` needs a file", spec.name))),
+                _ => return Err(arguments.usage(format!("`{0}` is missing: add --arg {0}=VALUE", spec.name))),
+            }
+        }
+        Ok(arguments)
+    }
+
+    fn usage(&self, problem: String) -> Failure {
+        Failure::usage(format!("{problem}; the op is {}", signature(self.op)))
+    }
+
+    fn position(&self, name: &str) -> Outcome<usize> {
+        let names = || self.op.schema().args.iter().map(|spec| spec.name);
+        names()
+            .position(|known| known == name)
+            .ok_or_else(|| self.usage(format!("no argument {name:?}{}", did_you_mean(name, names()))))
+    }
+
+    fn set(&mut self, position: usize, given: Given) -> Outcome {
+        match self.given[position].replace(given) {
+            Some(_) => Err(self.usage(format!("`{}` is given twice", self.op.schema().args[position].name))),
+            None => Ok(()),
+        }
+    }
+
+    fn tensor(&self, array: Array) -> Outcome<Given> {
+        let dtype = self.dtype.unwrap_or(array.dtype);
+        array.convert(dtype)?.upload(self.device).map(Given::Tensor)
+    }
+
+    fn add_file(&mut self, file: &Path) -> Outcome {
+        let specs = self.op.schema().args.iter().enumerate();
+        let open: Vec<_> =
+            specs.filter(|(position, spec)| spec.kind == ArgKind::Tensor && self.given[*position].is_none()).collect();
+        let Some(&(next, _)) = open.first() else {
+            return Err(self.usage(format!("{} is one file too many", file.display())));
+        };
+        for (name, array) in files::read(file, &open.iter().map(|(_, spec)| spec.name).collect::<Vec<_>>())? {
+            let (position, tensor) = (name.map_or(Ok(next), |name| self.position(&name))?, self.tensor(array)?);
+            self.set(position, tensor)?;
+        }
+        Ok(())
+    }
+
+    fn parse_value(&self, spec: &ArgSpec, text: &str, allows_shapes: bool) -> Outcome<Given> {
+        let (int, float) = (text.trim().parse().ok().map(Value::Int), text.trim().parse().ok().map(Value::Float));
+        let (value, expected) = match (spec.kind, list::<usize>(text).filter(|_| allows_shapes)) {
+            (ArgKind::Tensor, Some(shape)) => {
+                return Ok(Given::Shape(Layout::contiguous(spec.name, self.dtype.unwrap_or(DType::F32), &shape)?));
+            }
+            (ArgKind::Tensor, None) => {
+                return self.tensor(files::read(Path::new(text), &[spec.name])?.swap_remove(0).1);
+            }
+            (ArgKind::DType, _) => return Ok(Given::Plain(Value::DType(text.parse().map_err(Failure::usage)?))),
+            (ArgKind::Int, _) => (int.map(Given::Plain), "a 64-bit integer"),
+            (ArgKind::Float | ArgKind::Scalar, _) => (int.or(float).map(Given::Plain), "a number"),
+            (ArgKind::Ints, _) => (list(text).map(Given::Ints), "64-bit integers with commas between them"),
+            _ => (None, "set with --seed"),
+        };
+        value.ok_or_else(|| Failure::usage(format!("`{}` must be {expected}, got {text:?}", spec.name)))
+    }
+
+    /// With `allows_shapes`, a tensor among them may have no memory.
+    pub(crate) fn values(&self) -> Vec<Value<'_>> {
+        let nowhere = std::ptr::without_provenance_mut(256);
+        let values = self.given.iter().map(|given| match given {
+            None => Value::None,
+            Some(Given::Tensor(tensor)) => Value::Tensor(tensor.view()),
+            Some(Given::Shape(layout)) => {
+                Value::Tensor(View::new(self.device, nowhere, layout.dtype(), layout.shape(), layout.strides()))
+            }
+            Some(Given::Ints(values)) => Value::Ints(values),
+            Some(Given::Plain(value)) => *value,
+        });
+        values.collect()
+    }
+}

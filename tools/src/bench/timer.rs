@@ -1,0 +1,59 @@
+//! Times work on a device with its own events.
+
+use gemcut::host::{Buffer, Stream};
+use gemcut::{Device, Result};
+use gemcut_runtime::Direction;
+
+const FLUSH_BYTES: usize = 256 << 20;
+const SECONDS: f64 = 0.25;
+const MIN_RUNS: usize = 5;
+const MAX_RUNS: usize = 50;
+
+pub(super) struct Timer {
+    pub device: Device,
+    /// Copied before each run on an accelerator, which empties its cache and hides the time to launch.
+    flush: Option<Buffer>,
+}
+
+/// Queues a copy of the first half of `buffer` to the second.
+pub(super) fn copy_half(buffer: &Buffer) -> Result<()> {
+    let (device, half) = (buffer.device(), buffer.size() / 2);
+    // SAFETY: the halves are within the buffer and apart, and nothing reads their values.
+    unsafe {
+        device.driver().copy(
+            device.ordinal(),
+            Direction::WithinDevice,
+            buffer.data().add(half),
+            buffer.data(),
+            half,
+            Stream::DEFAULT,
+        )
+    }
+}
+
+impl Timer {
+    pub(super) fn new(device: Device) -> Result<Self> {
+        Ok(Self {
+            device,
+            flush: (!device.info().shares_host_memory).then(|| Buffer::new(device, FLUSH_BYTES)).transpose()?,
+        })
+    }
+
+    /// The median seconds of `work`, after one run that is not counted.
+    pub(super) fn median(&self, work: impl Fn() -> Result<()>) -> Result<f64> {
+        let (driver, ordinal) = (self.device.driver(), self.device.ordinal());
+        let mut times = Vec::new();
+        work()?;
+        while times.len() < MIN_RUNS || (times.len() < MAX_RUNS && times.iter().sum::<f64>() < SECONDS) {
+            self.flush.as_ref().map_or(Ok(()), copy_half)?;
+            // SAFETY: every device has the default stream, and each event is used once.
+            times.push(unsafe {
+                let start = driver.record(ordinal, Stream::DEFAULT)?;
+                work()?;
+                driver.elapsed(ordinal, start, driver.record(ordinal, Stream::DEFAULT)?)?
+            });
+        }
+        times.sort_by(f64::total_cmp);
+        Ok(times[times.len() / 2])
+    }
+}

@@ -1,0 +1,117 @@
+//! The command line's grammar.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use gemcut::{DType, Device};
+
+/// Fast, exact tensor ops on CPUs, GPUs and plugin devices.
+#[derive(Parser)]
+#[command(name = "gemcut", bin_name = "gemcut", version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
+pub(crate) struct Global {
+    /// Such as cpu, nvidia:0 or sim:1 [default: GEMCUT_DEVICE, else the first real accelerator, else cpu]
+    #[arg(long, global = true)]
+    pub device: Option<String>,
+    /// A YAML file of speed choices that goes above the built-in ones
+    #[arg(long, global = true, value_name = "FILE")]
+    pub heuristics: Vec<PathBuf>,
+    /// Print JSON for a script to read
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Global {
+    pub(crate) fn device(&self) -> gemcut::Result<Device> {
+        self.device.as_deref().map_or_else(Device::preferred, Device::named)
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List the devices
+    Devices,
+    /// List the ops, and how the device runs each
+    Ops,
+    /// Run an op on .npy or .safetensors files
+    Run(Run),
+    /// Show which implementation and which YAML rules a call gets
+    ///
+    /// In place of a file, a tensor may be given as a shape: --arg x1=4096,128. With no arguments at all, the op's
+    /// first benchmark is explained.
+    Explain(Call),
+    /// Test a device against the f64 reference
+    Conform(Conform),
+    /// Check and time ops on a device
+    Bench(Bench),
+    /// Say what was found and what was not, with remedies
+    Doctor,
+}
+
+#[derive(Args)]
+pub(crate) struct Call {
+    /// The op's name; `gemcut ops` lists them
+    pub op: String,
+    /// Its tensors, in order. FILE.safetensors:NAME picks one tensor; a file of several is matched by name
+    pub files: Vec<PathBuf>,
+    /// Any other argument, as in p=1, dim=-1 or size=1000,3
+    #[arg(long = "arg", value_name = "NAME=VALUE")]
+    pub args: Vec<String>,
+    /// The seed of a random op
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+    /// Convert the tensors to this dtype; for an op that makes a tensor, make this dtype
+    #[arg(long)]
+    pub dtype: Option<DType>,
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    #[command(flatten)]
+    pub call: Call,
+    /// Write the result to a .npy or .safetensors file instead of summarising it
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Conform {
+    /// Only this op; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub op: Vec<String>,
+    /// Only the case with this id; may be repeated
+    #[arg(long, value_name = "ID")]
+    pub case: Vec<String>,
+    /// Only a few cases of each kind
+    #[arg(long, conflicts_with = "large")]
+    pub quick: bool,
+    /// Add tensors past 2^31 and 2^32 elements, where memory allows
+    #[arg(long)]
+    pub large: bool,
+    /// Fail a case that takes longer than this
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+    pub timeout: u32,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Bench {
+    /// The ops to time [default: all]
+    pub ops: Vec<String>,
+    /// For Gemcut's developers: only the rows whose names hold this text
+    #[arg(long, hide = true)]
+    pub only: Option<String>,
+    /// For Gemcut's developers: time every combination of KERNEL.PARAM=A,B,...
+    #[arg(long, hide = true)]
+    pub vary: Vec<String>,
+}

@@ -1,0 +1,51 @@
+//! The `gemcut` command, as a library so that the Python wheel can carry it. This crate is internal.
+
+mod arguments;
+mod bench;
+mod cli;
+mod conform;
+mod explain;
+mod failure;
+mod files;
+mod listing;
+mod output;
+mod run;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Command};
+use crate::failure::Outcome;
+
+/// Runs the command, and gives its exit status: 0, 1 for a failure, or 2 for wrong usage.
+pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
+    match Cli::try_parse_from(args).map(dispatch) {
+        Ok(Ok(())) => 0,
+        Ok(Err(failure)) => {
+            let _ = writeln!(std::io::stderr(), "error: {}", output::printable(&failure.message));
+            failure.status
+        }
+        Err(usage) => {
+            let _ = usage.print();
+            usage.exit_code() as u8
+        }
+    }
+}
+
+fn dispatch(Cli { command, global }: Cli) -> Outcome {
+    // The suite loads these itself, since its workers and its commands to repeat a case need them too.
+    if !matches!(command, Command::Conform(_)) {
+        global.heuristics.iter().try_for_each(gemcut::load_heuristics)?;
+    }
+    match command {
+        Command::Devices => listing::devices(&global),
+        Command::Ops => listing::ops(&global),
+        Command::Doctor => listing::doctor(&global),
+        Command::Run(options) => run::run(&global, &options),
+        Command::Explain(call) => explain::explain(&global, &call),
+        Command::Conform(options) => conform::conform(&global, &options),
+        Command::Bench(options) => bench::bench(&global, &options),
+    }
+}

@@ -1,0 +1,103 @@
+//! `devices`, `ops` and `doctor`.
+
+use gemcut::Device;
+use gemcut::host::{ArgKind, ArgSpec, Op, Value};
+use serde_json::json;
+
+use crate::cli::Global;
+use crate::failure::{Failure, Outcome};
+use crate::output::{bytes, print, print_json, table};
+
+pub(crate) fn devices(global: &Global) -> Outcome {
+    let (chosen, mut devices) = (global.device()?, Device::all());
+    devices.sort_by_key(|device| (*device != chosen, device.info().simulated));
+    if global.json {
+        let describe = |device: &Device| {
+            let info = device.info();
+            json!({
+                "device": device.to_string(), "name": info.name, "architecture": info.architecture,
+                "memory": info.memory, "units": info.units, "warp_size": info.warp_size, "simulated": info.simulated,
+                "dtypes": info.dtypes.iter().map(|dtype| dtype.name()).collect::<Vec<_>>(), "default": *device == chosen,
+            })
+        };
+        return print_json(devices.iter().map(describe).collect::<serde_json::Value>());
+    }
+    let row = |device: &Device| {
+        let info = device.info();
+        let lacks =
+            gemcut::DType::ALL.iter().filter(|dtype| !info.dtypes.contains(dtype)).map(|dtype| format!("no {dtype}"));
+        let flags = [(*device == chosen, "default"), (info.simulated, "simulated")].into_iter().filter(|flag| flag.0);
+        let notes: Vec<_> = flags.map(|flag| flag.1.to_owned()).chain(lacks).collect();
+        [
+            device.to_string(),
+            info.name.clone(),
+            info.architecture.clone(),
+            info.units.to_string(),
+            bytes(info.memory),
+            notes.join(", "),
+        ]
+    };
+    let header = ["device", "name", "architecture", "units", "memory", "notes"].map(String::from);
+    print(table([header].into_iter().chain(devices.iter().map(row))))
+}
+
+fn default_text(spec: &ArgSpec) -> Option<String> {
+    match spec.default {
+        Value::Int(value) => Some(value.to_string()),
+        Value::Float(value) => Some(value.to_string()),
+        Value::Ints(values) => Some(format!("{values:?}")),
+        Value::DType(dtype) => Some(dtype.to_string()),
+        _ => None,
+    }
+}
+
+pub(crate) fn signature(op: Op) -> String {
+    let shown = op.schema().args.iter().filter(|spec| spec.kind != ArgKind::Generator);
+    let args: Vec<_> = shown
+        .map(|spec| default_text(spec).map_or(spec.name.into(), |value| format!("{}={value}", spec.name)))
+        .collect();
+    format!("{}({})", op.name(), args.join(", "))
+}
+
+pub(crate) fn ops(global: &Global) -> Outcome {
+    let (device, ops) = (global.device()?, gemcut::host::ops());
+    if global.json {
+        let arg = |spec: &ArgSpec| json!({"name": spec.name, "kind": format!("{:?}", spec.kind).to_lowercase(), "default": default_text(spec)});
+        let describe = |op: &Op| {
+            let schema = op.schema();
+            json!({
+                "name": schema.name, "family": schema.family, "summary": schema.summary,
+                "args": schema.args.iter().map(arg).collect::<Vec<_>>(), "outputs": schema.outputs,
+                "implementations": op.implementations(device),
+            })
+        };
+        return print_json(ops.iter().map(describe).collect::<serde_json::Value>());
+    }
+    ops.into_iter().try_for_each(|op| {
+        let implementations = op.implementations(device);
+        let how = if implementations.is_empty() { "unsupported".into() } else { implementations.join(", then ") };
+        print(format_args!("{}\n    {}\n    on {device}: {how}", signature(op), op.schema().summary))
+    })
+}
+
+/// A missing vendor is ordinary. It fails only when the device that would be used cannot compute.
+pub(crate) fn doctor(global: &Global) -> Outcome {
+    let mut findings = gemcut_runtime::registry::diagnose();
+    let trial = global.device().and_then(|device| {
+        gemcut::randn(&[4], &mut gemcut::Generator::new(0), gemcut::DType::F32, device)?;
+        Ok(format!("{device} would be used, and it ran an op"))
+    });
+    let works = trial.is_ok();
+    findings.push(("default".into(), trial.into()));
+    if global.json {
+        let describe = |(about, finding): &(String, gemcut_runtime::Finding)| json!({"about": about, "ok": finding.ok, "message": finding.message});
+        print_json(findings.iter().map(describe).collect::<serde_json::Value>())?;
+    } else {
+        print(table(
+            findings
+                .into_iter()
+                .map(|(about, finding)| [about, if finding.ok { "ok" } else { "no" }.into(), finding.message]),
+        ))?;
+    }
+    if works { Ok(()) } else { Err(Failure::new("the default device cannot run ops")) }
+}
