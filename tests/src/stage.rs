@@ -100,12 +100,22 @@ impl<'a> Stage<'a> {
 
     /// Plans without compiling.
     pub fn explain(&self, forced: &[gemcut_runtime::Forced]) -> Result<Explanation> {
-        self.test.op.explain_forced(self.device, &self.args(), &self.given_outputs(), forced)
+        self.test.op.explain_forced(
+            self.device,
+            &self.args(),
+            &self.given_outputs(),
+            &[&self.test.case.pinned, forced].concat(),
+        )
     }
 
     /// Plans past the cache.
     pub fn plan(&self, forced: &[gemcut_runtime::Forced]) -> Result<Plan> {
-        self.test.op.plan_forced(self.device, &self.args(), &self.given_outputs(), forced)
+        self.test.op.plan_forced(
+            self.device,
+            &self.args(),
+            &self.given_outputs(),
+            &[&self.test.case.pinned, forced].concat(),
+        )
     }
 
     /// The device memory that its tensors take.
@@ -141,11 +151,16 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    /// Fills the outputs and the workspace with `poison`, or an output that is an input with that input.
-    pub(crate) fn reset(&mut self, plan: &Plan, poison: u8) -> Result<()> {
+    /// Makes a workspace for `plan`, filled with `poison`.
+    pub fn new_workspace(&mut self, plan: &Plan, poison: u8) -> Result<()> {
         let scratch = Storage::new(Layout::contiguous("workspace", gemcut_runtime::DType::U8, &[plan.workspace()])?);
         let workspace = self.workspace.insert(Placed::new(scratch, 0));
-        workspace.upload(self.device, &workspace.storage.poisoned(poison)?)?;
+        workspace.upload(self.device, &workspace.storage.poisoned(poison)?)
+    }
+
+    /// Fills the outputs and the workspace with `poison`, or an output that is an input with that input.
+    pub(crate) fn reset(&mut self, plan: &Plan, poison: u8) -> Result<()> {
+        self.new_workspace(plan, poison)?;
         for &place in &self.outputs {
             let tensor = &mut self.tensors[place];
             match self.inputs.tensors.get(place) {
@@ -159,7 +174,7 @@ impl<'a> Stage<'a> {
     /// Queues `plan` on the default stream.
     ///
     /// # Safety
-    /// `plan` came from this stage, and was the last to be given to [`check`](crate::check).
+    /// The stage has been through [`check`](crate::check), and `plan` came from it and has its workspace.
     pub unsafe fn run(&self, plan: &Plan) -> Result<()> {
         let outputs: Vec<_> = self.output_views().iter().map(|view| view.data).collect();
         // SAFETY: passed on from the caller.

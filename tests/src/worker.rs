@@ -23,6 +23,8 @@ pub(crate) fn serve_if_worker() {
 
 fn serve() -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    // A panic's message goes into the case's result instead.
+    std::panic::set_hook(Box::new(|_| {}));
     let (sender, requests) = mpsc::channel();
     let lines = BufReader::new(socket.try_clone()?).lines();
     // On its own thread, so that a worker which is stuck in a kernel still ends with its supervisor.

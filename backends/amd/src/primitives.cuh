@@ -1,6 +1,5 @@
 // AMD's primitives under the prelude. HIP's own shuffle covers the whole wavefront, of 32 or 64.
 
-#undef gc_shuffle_xor_word
 #define gc_shuffle_xor_word(word, lanes) __shfl_xor(word, lanes)
 #define gc_mulhi __umulhi
 #define gc_fast_log2f __builtin_amdgcn_logf

@@ -9,7 +9,7 @@ const CUDA: &str = include_str!("cuda.cuh");
 /// Compiling and linking are separate, because only the first may know of the sanitizers.
 const COMPILE: &str = "-std=c++17 -O1 -w -pipe -fPIC -fvisibility=hidden -fno-exceptions -fno-strict-aliasing \
     -fno-math-errno -fno-asynchronous-unwind-tables -fsanitize=thread,bounds,alignment -c kernel.cpp -o kernel.o";
-const LINK: &str = "-shared -nostdlib kernel.o -o kernel.so -lm -lc";
+const LINK: &str = "-shared -nostdlib kernel.o -o kernel.so -lm -lc -lgcc";
 
 /// GCC, because Clang lowers whole-struct copies to calls that are not checked here.
 const COMPILER: &str = "g++";

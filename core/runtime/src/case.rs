@@ -151,13 +151,23 @@ pub struct Case {
     pub effort: Effort,
     /// Whether the suite repeats it with every legal value of every heuristic that it consults.
     pub sweeps_heuristics: bool,
+    #[doc(hidden)]
+    pub pinned: Vec<crate::Forced>,
 }
 
 impl Case {
     /// A case with no arguments yet.
     pub fn new(name: impl Into<String>) -> Self {
         let (outputs, effort) = (OutputForm::Inferred, Effort::Normal);
-        Self { name: name.into(), args: Vec::new(), outputs, refused: None, effort, sweeps_heuristics: false }
+        Self {
+            name: name.into(),
+            args: Vec::new(),
+            outputs,
+            refused: None,
+            effort,
+            sweeps_heuristics: false,
+            pinned: Vec::new(),
+        }
     }
 
     fn with(mut self, arg: CaseArg) -> Self {
@@ -193,6 +203,12 @@ impl Case {
     /// Sets which runs include it.
     pub fn effort(self, effort: Effort) -> Self {
         Self { effort, ..self }
+    }
+
+    /// Sets a heuristic value outright, so that a small case reaches the same kernel on a device of any size.
+    pub fn pin(mut self, kernel: &str, param: &str, value: i64) -> Self {
+        self.pinned.push(crate::Forced { kernel: kernel.into(), param: param.into(), value });
+        self
     }
 
     /// Repeats it with every legal value of every heuristic that it consults.

@@ -17,7 +17,9 @@ pub(super) struct Ceilings {
 
 impl Ceilings {
     pub(super) fn measure(timer: &Timer) -> Result<Self> {
-        let (device, bytes) = (timer.device, if timer.device.info().simulated { 1 << 20 } else { 256 << 20 });
+        let (device, info) = (timer.device, timer.device.info());
+        let bytes =
+            if info.simulated { 1 << 20 } else { (info.memory / 16).next_power_of_two().clamp(1 << 20, 256 << 20) };
         let buffer = Buffer::from_bytes(device, &gemcut_runtime::host_memory::vec(2 * bytes)?)?;
         let copy = 2.0 * bytes as f64 / timer.median(|| copy_half(&buffer))?;
         if !device.info().runs_portable_kernels {

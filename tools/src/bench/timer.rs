@@ -33,10 +33,8 @@ pub(super) fn copy_half(buffer: &Buffer) -> Result<()> {
 
 impl Timer {
     pub(super) fn new(device: Device) -> Result<Self> {
-        Ok(Self {
-            device,
-            flush: (!device.info().shares_host_memory).then(|| Buffer::new(device, FLUSH_BYTES)).transpose()?,
-        })
+        let flush = || Buffer::new(device, FLUSH_BYTES.min(device.info().memory / 16));
+        Ok(Self { device, flush: (!device.info().shares_host_memory).then(flush).transpose()? })
     }
 
     /// The median seconds of `work`, after one run that is not counted.

@@ -3,7 +3,7 @@
 use gemcut_runtime::{ArgKind, Args, Case, DType, Dims, Error, Expected, Inputs, KernelSpec, Layout, Operator};
 use gemcut_runtime::{Planner, Reference, Result, Schema, Value};
 
-use super::forward::{FACTS, difference, relative_tolerance};
+use super::forward::{difference, relative_tolerance};
 use super::geometry::distances_shape;
 use super::norm::Norm;
 
@@ -11,7 +11,7 @@ pub(crate) struct CdistBackward;
 
 impl Operator for CdistBackward {
     fn schema(&self) -> Schema {
-        let kernel = KernelSpec::new("cdist_backward", "distance", FACTS)
+        let kernel = KernelSpec::new("cdist_backward", "distance", &["BATCH", "M", "N", "K"])
             .param("FEATURES", &[4, 16, 64, 256])
             .pow2_param("SPLITS", 1, 256);
         Schema::new("cdist_backward", "distance", "The gradients of cdist for x1 and x2, each in its input's shape")

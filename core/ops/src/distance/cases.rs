@@ -42,12 +42,9 @@ impl Points {
     }
 
     fn forward(self) -> Case {
-        Case::new(self.name)
-            .tensor(self.x1)
-            .tensor(self.x2)
-            .value(Value::Float(self.p))
-            .effort(self.effort)
-            .outputs(self.outputs)
+        let rows = [&self.x1, &self.x2].map(|points| split_rows(&points.shape).1);
+        let case = Case::new(self.name).pin("cdist", "TILED", rows.iter().all(|&rows| rows >= 8).into());
+        case.tensor(self.x1).tensor(self.x2).value(Value::Float(self.p)).effort(self.effort).outputs(self.outputs)
     }
 
     fn backward(self) -> Case {
@@ -187,13 +184,18 @@ pub(super) fn forward() -> Vec<Case> {
     let mut cases: Vec<_> = all.into_iter().map(Points::forward).collect();
 
     let tiny_twins = |draw: Draw<'_>| with_twins(draw) * if draw.index[0] % 2 == 0 { 1e-30 } else { 1.0 };
-    for (name, size) in [("wide", [130, 68, 20]), ("deep", [9, 17, 4200])] {
+    for (name, size) in [("wide", [130, 20, 20]), ("deep", [9, 17, 4200])] {
         cases.push(
             Points::flat(format!("sweep-{name}"), DType::F32, size, 2.0)
                 .filled(tiny_twins)
                 .forward()
                 .sweep_heuristics(),
         );
+    }
+    // The largest tile is repaired in four parts, and only real GPUs choose it.
+    for p in [1.0, 2.0, 2.7, 10.0, INF] {
+        let points = Points::flat("largest-tile".into(), DType::F32, [131, 136, 132], p).quick_if(p == 2.0);
+        cases.push(points.filled(tiny_twins).forward().pin("cdist", "TILE", 128).pin("cdist", "UNROLL", 16));
     }
     let f32 = |shape: &[usize]| Input::new(DType::F32, shape);
     cases.extend([

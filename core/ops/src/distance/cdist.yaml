@@ -2,12 +2,12 @@ version: 1
 kernels:
   cdist:
     params:
-      # Tiles reuse each row many times, which pays unless most of a tile would be padding.
-      TILED: min(M, N) >= 8 and M * N >= 128
+      # Tiles reuse each row many times. That pays unless they would be mostly padding, or too few to fill the device.
+      TILED: min(M, N) >= 8 and M * N >= 128 and BATCH * M * N >= (64 if K < 128 or K > 4096 else 256) * device.units / (4 if K > 4096 else 1)
       # Splitting the features costs a second launch, so it waits until the device would be half idle.
       SPLITS:
         - when: TILED
-          then: clamp(prev_pow2(min(K / 256, 2 * device.units / (BATCH * cdiv(M, TILE) * cdiv(N, TILE)))), 1, 256)
+          then: clamp(prev_pow2(min(K / 128, 2 * device.units / (BATCH * cdiv(M, TILE) * cdiv(N, TILE)))), 1, 256)
         - clamp(prev_pow2(min(K / 8192, 8 * device.units / (BATCH * M * N))), 1, 256)
       TILE:
         - first_of: [64, 32, 16]
@@ -16,6 +16,7 @@ kernels:
             and BATCH * cdiv(M, TILE) * cdiv(N, TILE) * max(K / 512, 1) >= device.units)
       UNROLL: 1 if K < 8 else 4
       RESIDENT: 1
-      # Enough lanes to fill the device and to read whole cache lines, but a few packs for each.
+      # Enough lanes to read whole cache lines with a few packs each, and more if the device would be idle.
       LANES: >-
-        clamp(min(next_pow2(K / 4), max(next_pow2(K / 32), 8, next_pow2(1024 * device.units / (BATCH * M * N)))), 1, 256)
+        clamp(max(min(next_pow2(K / 4), max(next_pow2(K / 32), 8)),
+        min(next_pow2(K), next_pow2(512 * device.units / (BATCH * M * N)))), 1, 256)

@@ -6,13 +6,11 @@ use gemcut_runtime::{Reference, Result, Sample, Schema, Value};
 use super::geometry::{distances_shape, last_two};
 use super::norm::Norm;
 
-pub(super) const FACTS: &[&str] = &["BATCH", "M", "N", "K"];
-
 pub(crate) struct Cdist;
 
 impl Operator for Cdist {
     fn schema(&self) -> Schema {
-        let kernel = KernelSpec::new("cdist", "distance", FACTS)
+        let kernel = KernelSpec::new("cdist", "distance", &["BATCH", "M", "N", "K", "POWERS"])
             .param("TILED", &[0, 1])
             .pow2_param("SPLITS", 1, 256)
             .pow2_param("TILE", 16, 128)

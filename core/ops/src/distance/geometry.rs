@@ -2,7 +2,7 @@
 
 use gemcut_runtime::{Args, DType, Dims, Error, Layout, Result, Walk, broadcast_shapes};
 
-use super::norm::Norm;
+use super::norm::{Norm, Power};
 use crate::require_float;
 
 /// Checks two sets of points, and gives the shape of the distances between them.
@@ -70,8 +70,9 @@ impl Pairs {
     }
 
     /// What heuristics know of the call.
-    pub fn facts(&self) -> [(&'static str, usize); 4] {
-        [("BATCH", self.batch.count()), ("M", self.m), ("N", self.n), ("K", self.k)]
+    pub(super) fn facts(&self) -> [(&'static str, usize); 5] {
+        let powers = !matches!(self.norm.power, Power::Count | Power::One | Power::Two | Power::Largest);
+        [("BATCH", self.batch.count()), ("M", self.m), ("N", self.n), ("K", self.k), ("POWERS", powers.into())]
     }
 }
 

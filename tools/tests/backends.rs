@@ -1,0 +1,46 @@
+//! Each built-in backend passes the conformance suite.
+
+mod common;
+
+use common::{Desk, dynamic_library, run};
+
+fn passes(report: serde_json::Value, at_least: u64) {
+    let counts = &report["counts"];
+    assert!(report["passed"] == true && counts["pass"].as_u64().unwrap() >= at_least, "{counts}");
+    assert!(counts["unsupported"] == 0 && counts["skipped"] == 0, "{counts}");
+}
+
+#[test]
+fn cpu() {
+    let desk = Desk::new();
+    passes(desk.gemcut("conform --device cpu --json --junit report.xml").json(), 1000);
+    assert!(String::from_utf8(desk.read("report.xml")).unwrap().contains("<testcase name=\"randn/f32/1025\""));
+}
+
+#[test]
+fn simulator_with_warp_32() {
+    passes(Desk::new().gemcut("conform --device sim:0 --json --timeout 300").json(), 1000);
+}
+
+#[test]
+fn simulator_with_warp_64() {
+    passes(Desk::new().gemcut("conform --device sim:1 --json --timeout 300").json(), 1000);
+}
+
+#[test]
+fn amd_on_the_hip_test_double() {
+    let (desk, double) = (Desk::new(), std::fs::read(dynamic_library("gemcut-hip-double")).unwrap());
+    // Each wavefront size, and each ROCm's file names.
+    for (device, major, architecture) in [("amd:0", 6, "gfx90a"), ("amd:1", 7, "gfx1100")] {
+        for library in ["amdhip64", "hiprtc"] {
+            desk.write(&format!("rocm{major}/lib/lib{library}.so.{major}"), &double);
+        }
+        let gemcut = |line: &str| {
+            run(desk.command(line).args(["--device", device]).env("ROCM_PATH", desk.path(&format!("rocm{major}"))))
+        };
+        assert_eq!(gemcut("devices --json").json()[0]["architecture"], architecture);
+        passes(gemcut("conform --quick --json --timeout 300").json(), 150);
+        assert!(gemcut("bench --only 37x41x43 --json").json()["rows"][0]["seconds"].as_f64().unwrap() > 0.0);
+        gemcut("run randn --arg size=100000,100000").fails(1, "out of memory");
+    }
+}

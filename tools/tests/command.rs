@@ -1,0 +1,186 @@
+//! The command, as a user types it.
+
+mod common;
+
+use std::os::unix::fs::PermissionsExt;
+
+use common::{Desk, ROOT, run};
+use serde_json::json;
+
+fn npy(descr: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+    let order = if fortran { "True" } else { "False" };
+    let header = format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+fn little(values: &[f32]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+fn desk() -> Desk {
+    let desk = Desk::new();
+    desk.write("x.npy", npy("'<f4'", false, "(2, 3)", &little(&[0.0, 0.0, 0.0, 2.0, 3.0, 6.0])));
+    desk
+}
+
+fn first(desk: &Desk, line: &str) -> serde_json::Value {
+    desk.gemcut(&format!("run {line} --json")).json()["outputs"][0]["first"].take()
+}
+
+#[test]
+fn the_digits_have_the_right_distances() {
+    let desk = Desk::new();
+    desk.write("d.npy", std::fs::read(format!("{ROOT}/data/digits.npy")).unwrap());
+    assert!(desk.gemcut("run cdist d.npy d.npy").ok().contains("min 0.0000, max 77.0389, mean 48.3246"));
+    desk.gemcut("run cdist d.npy d.npy --out out.npy").ok();
+    let floats = |name, count: usize| -> Vec<f32> {
+        let bytes = desk.read(name);
+        bytes[bytes.len() - 4 * count..].chunks(4).map(|word| f32::from_le_bytes(word.try_into().unwrap())).collect()
+    };
+    let (digits, distances) = (floats("d.npy", 1797 * 64), floats("out.npy", 1797 * 1797));
+    for (pair, distance) in distances.into_iter().enumerate().step_by(7) {
+        // Pixels are small integers, so the sum is exact and the root correctly rounded.
+        let sum: f32 = (0..64).map(|k| (digits[pair / 1797 * 64 + k] - digits[pair % 1797 * 64 + k]).powi(2)).sum();
+        assert_eq!(distance, sum.sqrt());
+    }
+}
+
+#[test]
+fn every_ordinary_npy_file_reads() {
+    let desk = desk();
+    let big_endian: Vec<u8> = [0f64, 0.0, 0.0, 2.0, 3.0, 6.0].iter().flat_map(|value| value.to_be_bytes()).collect();
+    desk.write("big.npy", npy("'>f8'", false, "(2, 3)", &big_endian));
+    desk.write("fortran.npy", npy("'<f4'", true, "(2, 3)", &little(&[0.0, 2.0, 0.0, 3.0, 0.0, 6.0])));
+    desk.write("bytes.npy", npy("'|u1'", false, "(2, 3)", &[0, 0, 0, 2, 3, 6]));
+    for file in ["big.npy", "fortran.npy", "bytes.npy"] {
+        assert_eq!(first(&desk, &format!("cdist {file} x.npy --dtype f32")), json!([0.0, 7.0, 7.0, 0.0]), "{file}");
+    }
+    assert_eq!(first(&desk, "cdist x.npy x.npy --arg p=inf"), json!([0.0, 6.0, 6.0, 0.0]));
+    desk.write("empty.npy", npy("'<f4'", false, "(0, 3)", &[]));
+    assert!(desk.gemcut("run cdist empty.npy x.npy").ok().contains("f32[0, 2]"));
+    desk.write("row.npy", npy("'|b1'", false, "(3,)", &[0, 0, 9]));
+    desk.write("scalar.npy", npy("'<i2'", false, "()", &[0, 1]));
+    assert_eq!(first(&desk, "select_scatter row.npy scalar.npy --arg dim=0 --arg index=-3"), json!([1, 0, 1]));
+}
+
+#[test]
+fn what_is_written_reads_back() {
+    let desk = desk();
+    for file in ["r.npy", "r.safetensors"] {
+        desk.gemcut(&format!("run randn --arg size=2,3 --seed 7 --dtype f16 --out {file}")).ok();
+    }
+    assert_eq!(first(&desk, "cdist r.npy r.safetensors --arg p=0"), json!([0.0, 3.0, 3.0, 0.0]));
+    desk.gemcut("run cdist x.npy x.npy --out d.npy").ok();
+    let backward = "run cdist_backward d.npy x.npy x.npy d.npy --arg p=1 --out";
+    desk.gemcut(&format!("{backward} g.npy")).fails(2, "several outputs");
+    desk.gemcut(&format!("{backward} g.safetensors")).ok();
+    desk.gemcut("run cdist g.safetensors x.npy").fails(1, "it holds [\"grad_x1\", \"grad_x2\"]");
+    assert_eq!(first(&desk, "cdist g.safetensors:grad_x2 x.npy --arg p=1"), json!([21.0, 32.0, 21.0, 10.0]));
+}
+
+#[test]
+fn a_damaged_file_is_named_and_the_output_is_left_alone() {
+    let desk = desk();
+    let tensors = br#"{"x":{"dtype":"F32","shape":[1000000000,3],"data_offsets":[0,12000000000]}}"#;
+    for (name, bytes, problem) in [
+        (
+            "cut.npy",
+            npy("'<f4'", false, "(2, 3)", &[0; 23]),
+            "the file is truncated: f32[2, 3] needs 24 bytes, but 23 are left",
+        ),
+        ("vast.npy", npy("'<f4'", false, "(1000000000000, 3)", &[]), "the file is truncated"),
+        ("overflow.npy", npy("'<f4'", false, "(4294967296, 4294967296, 9)", &[]), "`shape` is too large"),
+        ("header.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(), "the header claims 4294967295 bytes"),
+        ("nested.npy", npy(&"[".repeat(4000), false, "(1,)", &[]), "the header is not that of a plain array"),
+        ("complex.npy", npy("'<c8'", false, "(0,)", &[]), "the dtype <c8 is not one of"),
+        ("text.npy", b"1,2,3\n4,5,6\n".to_vec(), "it is not a .npy file"),
+        ("nothing.npy", Vec::new(), "the file is truncated"),
+        ("header.safetensors", vec![0xff; 16], "the header claims"),
+        ("cut.safetensors", [&(tensors.len() as u64).to_le_bytes()[..], tensors].concat(), "the file is truncated"),
+    ] {
+        desk.write(name, bytes);
+        desk.write("out.npy", "precious");
+        desk.gemcut(&format!("run cdist {name} x.npy --out out.npy")).fails(1, &format!("{name}: {problem}"));
+        assert_eq!(desk.read("out.npy"), b"precious");
+    }
+}
+
+#[test]
+fn wrong_usage_exits_2_and_a_failure_exits_1() {
+    let desk = desk();
+    for (line, status, text) in [
+        ("run cdsit", 2, "did you mean \"cdist\"?"),
+        ("run cdist x.npy x.npy --device cpi", 2, "did you mean \"cpu\"?"),
+        ("run cdist x.npy", 2, "`x2` needs a file"),
+        ("run cdist x.npy x.npy x.npy", 2, "one file too many"),
+        ("run cdist x.npy x.npy --arg p=two", 2, "`p` must be a number"),
+        ("run randn --arg sise=3", 2, "did you mean \"size\"?"),
+        ("run randn --arg size=3 --dtype bf16 --out r.npy", 2, ".npy has no bf16"),
+        ("run randn --arg size=3 --out r.csv", 2, "must end in .npy or .safetensors"),
+        ("run cdist x.npy x.npy --arg p=-1", 1, "`p` must be from 0 to infinity"),
+        ("run cdist x.npy missing.npy", 1, "missing.npy: No such file"),
+        ("run randn --arg size=1000000,1000000", 1, "out of memory"),
+        ("run randn --arg size=3 --out no/such/folder.npy", 1, "cannot write"),
+        ("conform --op cdsit", 2, "did you mean \"cdist\"?"),
+    ] {
+        desk.gemcut(line).fails(status, text);
+    }
+}
+
+#[test]
+fn explain_names_the_rule_that_won() {
+    let desk = desk();
+    desk.write("my.yaml", "\u{feff}version: 1\r\nkernels:\r\n  cdist:\r\n    params:\r\n      TILE: 128\r\n");
+    let line = "explain cdist --device sim:0 --arg x1=4096,64 --arg x2=4096,64";
+    let tile = |command: &mut std::process::Command| {
+        let choices = run(command.arg("--json")).json()["choices"].take();
+        let choice = choices.as_array().unwrap().iter().find(|choice| choice["param"] == "TILE").unwrap();
+        json!([choice["value"], choice["layer"], choice["file"], choice["line"]])
+    };
+    assert_eq!(tile(&mut desk.command(line)), json!([32, "vendor", "backends/sim/heuristics/sim.yaml", 6]));
+    assert_eq!(tile(desk.command(line).args(["--heuristics", "my.yaml"])), json!([128, "user", "my.yaml", 5]));
+    assert_eq!(tile(desk.command(line).env("GEMCUT_HEURISTICS", "my.yaml")), json!([128, "user", "my.yaml", 5]));
+    assert!(desk.gemcut("explain randn --device cpu").ok().contains("implementation: cpu simd"));
+    desk.write("my.yaml", "version: 1\nkernels:\n  cdist:\n    params:\n      TILE: 48\n");
+    desk.gemcut(&format!("{line} --heuristics my.yaml"))
+        .fails(1, "my.yaml:5:13: TILE of cdist cannot be 48; the legal values are [16, 32, 64, 128]");
+}
+
+#[test]
+fn the_listings_and_the_benchmark_work() {
+    let desk = desk();
+    let devices = run(desk.command("devices --json").env("GEMCUT_DEVICE", "sim:1")).json();
+    assert_eq!(
+        json!([devices[0]["device"], devices[0]["default"], devices[0]["simulated"]]),
+        json!(["sim:1", true, true])
+    );
+    assert!(desk.gemcut("ops").ok().contains("cdist(x1, x2, p=2)"));
+    assert!(desk.gemcut("doctor --device cpu").ok().contains("cpu would be used, and it ran an op"));
+    let table = desk.gemcut("bench --device sim:0").ok();
+    assert!(table.contains("these times mean nothing") && table.contains("\nselect_scatter "), "{table}");
+}
+
+#[test]
+fn the_kernel_cache_is_private_and_survives_damage() {
+    let desk = desk();
+    let draw = |cache: &str| {
+        let ran = run(desk
+            .command("run randn --arg size=5 --device sim:0")
+            .env("GEMCUT_CACHE_DIR", cache)
+            .env("GEMCUT_LOG", "info"));
+        (ran.err.contains("compiled randn"), ran.ok())
+    };
+    let (compiled, expected) = draw("cache");
+    assert!(compiled && draw("cache") == (false, expected.clone()));
+    assert_eq!(desk.path("cache/kernels").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+
+    let entry = desk.path("cache/kernels").read_dir().unwrap().next().unwrap().unwrap().path();
+    let mut bytes = std::fs::read(&entry).unwrap();
+    bytes[5000] ^= 1;
+    for damaged in [&bytes[..], &bytes[..10]] {
+        std::fs::write(&entry, damaged).unwrap();
+        assert_eq!(draw("cache"), (true, expected.clone()));
+    }
+    std::fs::set_permissions(desk.path("cache/kernels"), PermissionsExt::from_mode(0o777)).unwrap();
+    assert_eq!([draw("cache"), draw("x.npy")], [(true, expected.clone()), (true, expected)]);
+}
