@@ -77,6 +77,9 @@ impl<'a> Evaluation<'a, '_> {
             for clause in layer.clauses(&self.kernel.name, param) {
                 let Some(value) = self.apply(clause, param)? else { continue };
                 if let Some(message) = illegal(self.kernel, param, value) {
+                    if clause.for_family {
+                        continue;
+                    }
                     let inputs = self.kernel.inputs.iter().zip(self.situation.inputs);
                     let inputs: Vec<_> = inputs.map(|(name, value)| format!("{name}={value}")).collect();
                     return Err(clause.location.error(format!("with {}: {message}", inputs.join(", "))));

@@ -21,6 +21,8 @@ pub(crate) struct Clause {
     pub values: Vec<Expr>,
     /// Evaluated with the parameter set to each value in turn.
     pub condition: Option<Expr>,
+    /// A family gains kernels that its rule's author never saw, so it passes over one that it does not fit.
+    pub for_family: bool,
 }
 
 /// A loaded heuristics file.
@@ -80,14 +82,16 @@ impl Layer {
             }
             let [params, tune] = target.value.fields(["params", "tune"])?;
             for rule in entries(params)? {
-                for (kernel, param) in owners(&kernels, &rule)? {
+                for_any(owners(&kernels, &rule)?, |(kernel, param)| {
                     let names = scope(kernel, catalog, constants);
+                    let clauses = rule.value.items().into_iter().map(|node| clause(node, kernel, param, &names));
+                    let clauses = clauses.collect::<Result<Vec<_>, _>>()?;
                     let rules = self.rules.entry(kernel.name.to_string()).or_default();
                     rules.resize_with(kernel.params.len(), Vec::new);
-                    for node in rule.value.items() {
-                        rules[param].push(clause(node, kernel, param, &names)?);
-                    }
-                }
+                    rules[param]
+                        .extend(clauses.into_iter().map(|clause| Clause { for_family: what == "family", ..clause }));
+                    Ok(())
+                })?;
             }
             if let Some(tune) = tune {
                 check_tune(tune, &kernels, catalog, constants)?;
@@ -109,6 +113,11 @@ fn check_version(root: Node<'_>) -> Result<(), Error> {
             Err(version.value.location().error(message))
         }
     }
+}
+
+/// Tries `add` on every kernel of a section, and fails only if it fits none.
+fn for_any<T>(kernels: impl IntoIterator<Item = T>, add: impl FnMut(T) -> Result<(), Error>) -> Result<(), Error> {
+    kernels.into_iter().map(add).reduce(|first, next| first.or_else(|error| next.map_err(|_| error))).unwrap_or(Ok(()))
 }
 
 fn entries(node: Option<Node<'_>>) -> Result<Vec<Entry<'_>>, Error> {
@@ -197,6 +206,7 @@ fn clause(node: Node<'_>, kernel: &KernelSpec, param: usize, names: &[(&str, Exp
         text = format!("when {} then {text}", when.text()?);
     }
     Ok(Clause {
+        for_family: false,
         location: node.location(),
         text,
         when: when.map(|when| expression(when, names)).transpose()?,
@@ -213,16 +223,15 @@ fn check_tune(
 ) -> Result<(), Error> {
     let [key, space] = tune.fields(["key", "space"])?;
     for axis in entries(space)? {
-        for (kernel, param) in owners(kernels, &axis)? {
+        for_any(owners(kernels, &axis)?, |(kernel, param)| {
             let names = scope(kernel, catalog, constants);
-            axis.value.items().into_iter().try_for_each(|value| param_value(value, kernel, param, &names).map(drop))?;
-        }
+            axis.value.items().into_iter().try_for_each(|value| param_value(value, kernel, param, &names).map(drop))
+        })?;
     }
-    for kernel in kernels {
+    for_any(kernels, |kernel| {
         let names = scope(kernel, catalog, constants);
-        key.into_iter().flat_map(Node::items).try_for_each(|part| expression(part, &names).map(drop))?;
-    }
-    Ok(())
+        key.into_iter().flat_map(Node::items).try_for_each(|part| expression(part, &names).map(drop))
+    })
 }
 
 pub(crate) const CYCLE: &str = "this rule depends on its own value, directly or through another parameter";

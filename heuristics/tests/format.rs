@@ -69,6 +69,21 @@ fn later_layers_win_one_parameter_at_a_time_and_kernels_beat_families() {
 }
 
 #[test]
+fn a_family_rule_still_loads_when_the_family_gains_a_kernel_that_it_does_not_fit() {
+    let no_input = KernelSpec::new("no_input", "distance", &[]).param("TILE", &[32, 8]);
+    let other_values = KernelSpec::new("other_values", "distance", &["M"]).param("TILE", &[32, 8]);
+    let catalog = Catalog { kernels: &[&no_input, &kernel(), &other_values], facts: &[], symbols: &[] };
+    let layer = |rule| {
+        Layer::parse("old.yaml", &format!("version: 1\nfamilies: {{distance: {{params: {{TILE: {rule}}}}}}}"), catalog)
+    };
+    let layers = [&layer("32").unwrap(), &layer("M").unwrap()];
+    let tile =
+        |kernel| choose(kernel, &layers, Situation { inputs: &[64, 1, 1], facts: &[], forced: &[] }).unwrap()[0].value;
+    assert_eq!([tile(&no_input), tile(&other_values)], [32, 32]);
+    assert!(layer("48").is_err());
+}
+
+#[test]
 fn expressions_follow_python() {
     for (text, expected) in [
         ("1 + 2 * 3 - 4", 3),

@@ -17,6 +17,7 @@ pub struct Suite {
     pub(crate) timeout: Duration,
     pub(crate) progress: Option<Box<Progress>>,
     pub(crate) heuristics: Vec<PathBuf>,
+    plugins: Vec<PathBuf>,
     ops: Vec<String>,
     cases: Vec<String>,
     effort: Effort,
@@ -25,16 +26,26 @@ pub struct Suite {
 impl Suite {
     /// Every op's ordinary cases, on the device with this name.
     pub fn new(device: &str) -> Self {
-        let (ops, cases, heuristics) = Default::default();
+        let (ops, cases, heuristics, plugins) = Default::default();
         Self {
             device: device.into(),
             timeout: Duration::from_secs(60),
             progress: None,
             heuristics,
+            plugins,
             ops,
             cases,
             effort: Effort::Normal,
         }
+    }
+
+    /// Loads a plugin first.
+    ///
+    /// # Safety
+    /// A plugin is trusted code, as for [`gemcut::load_plugin`].
+    pub unsafe fn plugin(mut self, file: impl Into<PathBuf>) -> Self {
+        self.plugins.push(file.into());
+        self
     }
 
     /// Loads a heuristics file into the user layer first.
@@ -77,6 +88,8 @@ impl Suite {
 
     /// Runs the cases. An error means that the run could not start; failed cases are in the report.
     pub fn run(&self) -> Result<Report> {
+        // SAFETY: whoever named each file vouched for it.
+        self.plugins.iter().try_for_each(|file| unsafe { gemcut::load_plugin(file) }.map(drop))?;
         self.heuristics.iter().try_for_each(gemcut::load_heuristics)?;
         crate::worker::serve_if_worker();
         let device = Device::named(&self.device)?;
@@ -109,7 +122,10 @@ impl Suite {
 
     /// The command that runs one case as this run would.
     pub(crate) fn command(&self, id: &str) -> String {
-        let files = self.heuristics.iter().map(|file| ("--heuristics", file.display().to_string()));
+        let files = [("--plugin", &self.plugins), ("--heuristics", &self.heuristics)];
+        let files = files
+            .into_iter()
+            .flat_map(|(flag, files)| files.iter().map(move |file| (flag, file.display().to_string())));
         let options = files.chain([("--device", self.device.clone()), ("--case", id.to_owned())]);
         options
             .fold("gemcut conform".into(), |command, (flag, value)| format!("{command} {flag} {}", shell_word(&value)))

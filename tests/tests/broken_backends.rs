@@ -124,7 +124,12 @@ fn one_element_short() {
     assert_fails(&report, "", "`out`");
     // In place, the last element is right already.
     let mut passed = report.cases().iter().filter(|case| case.verdict == Verdict::Pass);
-    assert!(passed.all(|case| case.id.contains("refused") || case.id.contains("in-place") || case.id.contains("out-expanded")), "{report}");
+    assert!(
+        passed.all(|case| case.id.contains("refused")
+            || case.id.contains("in-place")
+            || case.id.contains("out-expanded")),
+        "{report}"
+    );
 }
 
 #[test]

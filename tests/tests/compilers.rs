@@ -121,7 +121,8 @@ const SAME_ABI: &str = "
 #include <hip/hiprtc.h>
 #include <cstddef>
 #include <type_traits>
-template <class T> struct Abi { using type = std::conditional_t<std::is_enum_v<T> && sizeof(T) == 4, int, std::conditional_t<std::is_class_v<T>, void, T>>; };
+template <class T, bool = std::is_enum_v<T>> struct Abi { using type = std::conditional_t<std::is_class_v<T>, void, T>; };
+template <class T> struct Abi<T, true> { using type = std::make_signed_t<T>; };
 template <class T> struct Abi<T*> { using type = typename Abi<std::remove_const_t<T>>::type*; };
 template <class R, class... A> auto reduced(R (*)(A...)) -> typename Abi<R>::type (*)(typename Abi<A>::type...);
 template <class Ours, class Theirs> constexpr bool same = std::is_same_v<Ours, decltype(reduced(Theirs()))>;

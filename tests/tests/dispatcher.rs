@@ -204,9 +204,8 @@ fn the_cpu_gives_the_same_bits_on_any_number_of_a_hosts_threads() {
         MOST.fetch_max(threads, Ordering::Relaxed);
         let context = context.expose_provenance();
         // SAFETY: the context is the one that came with `work`, and the scope waits for every call.
-        std::thread::scope(|scope| {
-            (0..threads).for_each(|_| drop(scope.spawn(|| unsafe { work(context as *mut c_void) })))
-        });
+        let call = || unsafe { work(context as *mut c_void) };
+        std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(call))));
     }
     let (cpu, args) = (Device::cpu().unwrap(), randn_args(&[1 << 20]));
     let expected: Vec<f32> =

@@ -21,6 +21,9 @@ pub(crate) struct Global {
     /// Such as cpu, nvidia:0 or sim:1 [default: GEMCUT_DEVICE, else the first real accelerator, else cpu]
     #[arg(long, global = true)]
     pub device: Option<String>,
+    /// A backend in a dynamic library, which is trusted code
+    #[arg(long, global = true, value_name = "FILE")]
+    pub plugin: Vec<PathBuf>,
     /// A YAML file of speed choices that goes above the built-in ones
     #[arg(long, global = true, value_name = "FILE")]
     pub heuristics: Vec<PathBuf>,
@@ -52,6 +55,8 @@ pub(crate) enum Command {
     Conform(Conform),
     /// Check and time ops on a device
     Bench(Bench),
+    /// Write a crate for a new backend, which passes conformance on a simulated device
+    NewBackend(NewBackend),
     /// Say what was found and what was not, with remedies
     Doctor,
 }
@@ -102,6 +107,18 @@ pub(crate) struct Conform {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct NewBackend {
+    /// The backend's name: a-z, 0-9 and _
+    pub name: String,
+    /// A new or empty folder [default: gemcut-NAME]
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+    /// Gemcut's source, for the crate to depend on [default: the folder that this command was built in]
+    #[arg(long, value_name = "FOLDER_OR_GIT_URL")]
+    pub source: Option<String>,
 }
 
 #[derive(Args)]

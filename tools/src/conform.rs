@@ -11,6 +11,8 @@ use crate::output::{print, print_json, progress_bar};
 pub(crate) fn conform(global: &Global, options: &Conform) -> Outcome {
     let device = global.device.clone().map_or_else(|| global.device().map(|device| device.to_string()), Ok)?;
     let mut suite = Suite::new(&device).timeout(Duration::from_secs(options.timeout.into()));
+    // SAFETY: the user named each file.
+    suite = global.plugin.iter().fold(suite, |suite, file| unsafe { suite.plugin(file) });
     suite = global.heuristics.iter().fold(suite, Suite::heuristics);
     suite = options.op.iter().fold(suite, |suite, name| suite.op(name));
     suite = options.case.iter().fold(suite, |suite, id| suite.case(id));

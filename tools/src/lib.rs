@@ -8,6 +8,7 @@ mod explain;
 mod failure;
 mod files;
 mod listing;
+mod new_backend;
 mod output;
 mod run;
 
@@ -35,6 +36,12 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn dispatch(Cli { command, global }: Cli) -> Outcome {
+    // `doctor` is how a user learns what is wrong, so it goes on.
+    if !matches!(command, Command::Doctor) {
+        gemcut_runtime::registry::check_named_plugins()?;
+    }
+    // SAFETY: the user named each file.
+    global.plugin.iter().try_for_each(|file| unsafe { gemcut::load_plugin(file) }.map(drop))?;
     // The suite loads these itself, since its workers and its commands to repeat a case need them too.
     if !matches!(command, Command::Conform(_)) {
         global.heuristics.iter().try_for_each(gemcut::load_heuristics)?;
@@ -42,6 +49,7 @@ fn dispatch(Cli { command, global }: Cli) -> Outcome {
     match command {
         Command::Devices => listing::devices(&global),
         Command::Ops => listing::ops(&global),
+        Command::NewBackend(options) => new_backend::new_backend(&options),
         Command::Doctor => listing::doctor(&global),
         Command::Run(options) => run::run(&global, &options),
         Command::Explain(call) => explain::explain(&global, &call),

@@ -175,8 +175,8 @@ unsafe impl Driver for Hip {
     unsafe fn launch(&self, device: usize, launch: &Launch<'_>) -> Result<()> {
         let Launch { kernel, blocks, threads, stream, .. } = *launch;
         let mut params = launch.params.as_ptr().cast::<c_void>().cast_mut();
-        // SAFETY: passed on from the caller. HIP copies the parameters before it returns.
         on(device, |hip| {
+            // SAFETY: passed on from the caller. HIP copies the parameters before it returns.
             check(unsafe {
                 (hip.hipModuleLaunchKernel)(
                     kernel.0 as Handle,

@@ -49,6 +49,7 @@ fn plan_with<A: Element>(planner: &mut Planner<'_>, fill: fn(u64, u64, &mut [A; 
 
 /// Written for the compiler to vectorise: each word sits in a 64-bit lane, whose upper half is never read.
 #[inline(always)]
+#[allow(clippy::needless_range_loop)]
 fn words(seed: u64, first: u64) -> Words {
     const LANES: usize = 8;
     let mut all = [[0; COUNTERS]; 4];

@@ -183,8 +183,8 @@ unsafe impl Driver for Cuda {
     unsafe fn launch(&self, device: usize, launch: &Launch<'_>) -> Result<()> {
         let (function, stream) = (launch.kernel.0 as sys::CUfunction, launch.stream.0.cast());
         let mut params = launch.params.as_ptr().cast::<c_void>().cast_mut();
-        // SAFETY: passed on from the caller. The driver copies the parameters before it returns.
         self.on(device, || {
+            // SAFETY: passed on from the caller. The driver copies the parameters before it returns.
             check(unsafe {
                 sys::cuLaunchKernel(
                     function,

@@ -36,7 +36,7 @@ fn holds(region: &Range<usize>, access: &Range<usize>) -> bool {
 impl Memory {
     pub(crate) fn new(module: &Module, launch: &Launch<'_>) -> Self {
         let params = launch.params.as_ptr_range();
-        let fixed = [params.start.addr()..params.end.addr()].into_iter().chain(module.constants.iter().cloned());
+        let fixed = std::iter::once(params.start.addr()..params.end.addr()).chain(module.constants.iter().cloned());
         let buffers = launch.spans.iter().filter_map(|span| {
             let pointer = usize::from_ne_bytes(*launch.params.get(span.at as usize..)?.first_chunk()?);
             let [start, end] = [span.start, span.end].map(|offset| pointer.wrapping_add_signed(offset as isize));

@@ -40,6 +40,7 @@ impl Device {
         let (backend_name, ordinal) = name.split_once(':').unwrap_or((name, "0"));
         let backends = registry::backends();
         let Some(backend) = backends.iter().find(|backend| backend.name == backend_name) else {
+            registry::check_named_plugins()?;
             let hint = did_you_mean(backend_name, backends.iter().map(|backend| &*backend.name));
             return Err(not_found(format!("{hint}; the devices here are {}", list(&Self::all()))));
         };
@@ -58,6 +59,8 @@ impl Device {
         if let Some(name) = std::env::var_os("GEMCUT_DEVICE").filter(|name| !name.is_empty()) {
             return Self::named(&name.to_string_lossy()).map_err(|error| error.context("GEMCUT_DEVICE"));
         }
+        // The plugin that failed may be the accelerator that was meant.
+        registry::check_named_plugins()?;
         let accelerator =
             Self::all().into_iter().find(|device| device.backend() != HOST_BACKEND && !device.info().simulated);
         accelerator.map_or_else(Self::cpu, Ok)

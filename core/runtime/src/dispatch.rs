@@ -151,7 +151,8 @@ impl Op {
         let mut declined = Vec::new();
         for candidate in self.candidates(device) {
             let mut recorder = PlanRecorder::new(device, &call, &stack, forced, notes.is_some());
-            let mut planner = Planner::new(self.name(), &call.args, &call.outputs, device.info(), &mut recorder);
+            let (op, args, outputs, ordinal) = (self.name(), &call.args, &call.outputs[..], device.ordinal());
+            let mut planner = Planner { op, args, outputs, device: device.info(), ordinal, recorder: &mut recorder };
             match (candidate.plan)(&mut planner) {
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
                     declined.push((candidate.name, error.to_string()))

@@ -1,8 +1,7 @@
 //! The small, openly unsafe layer that a vendor implements. Everything above it has been checked.
 
+pub use gemcut_abi::GemcutSpan as Span;
 use std::ffi::c_void;
-use std::sync::LazyLock;
-use std::time::Instant;
 
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -55,6 +54,15 @@ impl DeviceInfo {
             simulated: false,
         }
     }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let limits = [self.units, self.max_threads, self.max_blocks];
+        if limits.iter().all(|&limit| (1..=u32::MAX as usize).contains(&limit)) && self.warp_size.is_power_of_two() {
+            return Ok(());
+        }
+        let rule = "needs units, max_threads and max_blocks from 1 to 2^32 - 1, and a warp_size that is a power of two";
+        Err(Error::device(format!("the device {:?} {rule}", self.name)))
+    }
 }
 
 /// A queue of work on a device, such as a `CUstream`.
@@ -82,20 +90,6 @@ pub enum Direction {
     HostToDevice,
     DeviceToHost,
     WithinDevice,
-}
-
-/// The memory that a kernel may touch through one pointer among its parameters.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Span {
-    /// Where the pointer is, in bytes from the start of the parameters.
-    pub at: u32,
-    /// Non-zero if the kernel may write.
-    pub writable: u32,
-    /// The first byte, counted from the pointer.
-    pub start: i64,
-    /// Just past the last byte, counted from the pointer.
-    pub end: i64,
 }
 
 /// One launch of a one-dimensional grid.
@@ -145,7 +139,24 @@ impl From<Result<String>> for Finding {
     }
 }
 
-fn no_compiler<T>() -> Result<T> {
+/// Events for a device that has none of its own.
+pub(crate) mod host_clock {
+    use std::sync::LazyLock;
+    use std::time::Instant;
+
+    use super::Event;
+
+    pub(crate) fn now() -> Event {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        Event(START.elapsed().as_nanos() as u64)
+    }
+
+    pub(crate) fn between(start: Event, end: Event) -> f64 {
+        end.0.saturating_sub(start.0) as f64 * 1e-9
+    }
+}
+
+pub(crate) fn no_compiler<T>() -> Result<T> {
     Err(Error::unsupported("this device has no kernel compiler"))
 }
 
@@ -205,10 +216,8 @@ pub unsafe trait Driver: Send + Sync + 'static {
     /// # Safety
     /// `stream` belongs to this device.
     unsafe fn record(&self, device: usize, stream: Stream) -> Result<Event> {
-        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
         // SAFETY: passed on from the caller.
-        unsafe { self.synchronize(device, stream) }?;
-        Ok(Event(START.elapsed().as_nanos() as u64))
+        unsafe { self.synchronize(device, stream) }.map(|()| host_clock::now())
     }
 
     /// Waits for `end`, releases both events, and gives the seconds between them.
@@ -216,7 +225,7 @@ pub unsafe trait Driver: Send + Sync + 'static {
     /// # Safety
     /// Both came from `record` on this device, and are not used again.
     unsafe fn elapsed(&self, device: usize, start: Event, end: Event) -> Result<f64> {
-        Ok(end.0.saturating_sub(start.0) as f64 * 1e-9)
+        Ok(host_clock::between(start, end))
     }
 
     /// Names the compiler, its version and its options. Cached binaries are keyed on it.

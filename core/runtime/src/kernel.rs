@@ -32,8 +32,7 @@ pub enum Memory {
 
 /// What is written into the parameters at each run.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
-pub enum PatchSource {
+pub(crate) enum PatchSource {
     Input(usize),
     Output(usize),
     Workspace(usize),
@@ -53,16 +52,14 @@ impl PatchSource {
 
 /// A place in the parameters that is filled at each run.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
-pub struct Patch {
+pub(crate) struct Patch {
     pub at: u32,
     pub source: PatchSource,
 }
 
 /// A finished [`Kernel`]. Its source is `header` and then `sources`; its first 8 bytes number the launch's first block.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
-pub struct LaunchRecipe {
+pub(crate) struct LaunchRecipe {
     pub entry: Cow<'static, str>,
     pub header: String,
     pub sources: SmallVec<[&'static str; 4]>,

@@ -47,6 +47,16 @@ fn loaded_files() -> BTreeSet<PathBuf> {
         .collect()
 }
 
+/// The program or library that this code is part of.
+pub(crate) fn own_file() -> Option<PathBuf> {
+    let holds_us = |line: &&str| {
+        let bounds = line.split([' ', '-']).take(2).map(|hex| usize::from_str_radix(hex, 16).unwrap_or(0));
+        bounds.map(|bound| bound <= own_file as *const () as usize).eq([true, false])
+    };
+    let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
+    maps.lines().find(holds_us).and_then(|line| Some(line[line.find('/')?..].into()))
+}
+
 /// The folders of the libraries that this process has loaded.
 pub fn loaded_folders() -> BTreeSet<PathBuf> {
     loaded_files().iter().filter_map(|file| Some(file.parent()?.to_owned())).collect()

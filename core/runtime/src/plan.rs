@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::mem::MaybeUninit;
 
+use gemcut_abi::GemcutOperand as Operand;
 use smallvec::SmallVec;
 
 use crate::call::{Call, miscount, value_at};
@@ -93,7 +94,7 @@ impl Plan {
         let schema = self.op.schema();
         let mut operands = SmallVec::<[Operand; 12]>::new();
         for position in 0..schema.args.len() {
-            operands.push(Operand::new(value_at(schema, args, position)));
+            operands.push(operand(value_at(schema, args, position)));
         }
         let invocation = Invocation { operands: &operands, outputs, workspace, stream, device: self.device.ordinal() };
         let run = |step: &Step| match step {
@@ -130,28 +131,15 @@ impl fmt::Debug for Plan {
     }
 }
 
-/// The run-time part of one argument.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Operand {
-    data: *mut u8,
-    int: i64,
-    real: f64,
-    is_real: u64,
-    generator: Philox,
-}
-
-impl Operand {
-    #[inline]
-    fn new(value: &Value<'_>) -> Self {
-        let none = Self { data: std::ptr::null_mut(), int: 0, real: 0.0, is_real: 0, generator: Philox::default() };
-        match *value {
-            Value::Tensor(view) => Self { data: view.data, ..none },
-            Value::Int(int) => Self { int, real: int as f64, ..none },
-            Value::Float(real) => Self { int: real as i64, real, is_real: 1, ..none },
-            Value::Generator(generator) => Self { generator, ..none },
-            _ => none,
-        }
+#[inline]
+fn operand(value: &Value<'_>) -> Operand {
+    let none = Operand { data: std::ptr::null_mut(), integer: 0, real: 0.0, is_real: 0, generator: Default::default() };
+    match *value {
+        Value::Tensor(view) => Operand { data: view.data.cast(), ..none },
+        Value::Int(integer) => Operand { integer, real: integer as f64, ..none },
+        Value::Float(real) => Operand { integer: real as i64, real, is_real: 1, ..none },
+        Value::Generator(state) => Operand { generator: state.0, ..none },
+        _ => none,
     }
 }
 
@@ -173,7 +161,7 @@ impl Invocation<'_> {
     #[inline]
     pub fn address(&self, memory: Memory) -> *mut u8 {
         match memory {
-            Memory::Input(position) => self.operands[position].data,
+            Memory::Input(position) => self.operands[position].data.cast(),
             Memory::Output(position) => self.outputs[position],
             Memory::Workspace { offset, .. } => self.workspace.wrapping_add(offset),
         }
@@ -182,12 +170,12 @@ impl Invocation<'_> {
     /// The [`Scalar`](crate::ArgKind::Scalar) argument at `position`.
     pub fn scalar(&self, position: usize) -> Scalar {
         let operand = &self.operands[position];
-        if operand.is_real == 0 { Scalar::Int(operand.int) } else { Scalar::Float(operand.real) }
+        if operand.is_real == 0 { Scalar::Int(operand.integer) } else { Scalar::Float(operand.real) }
     }
 
     /// The generator argument at `position`.
     pub fn generator(&self, position: usize) -> Philox {
-        self.operands[position].generator
+        Philox(self.operands[position].generator)
     }
 
     /// The stream on which to queue the work.
@@ -237,8 +225,8 @@ impl LaunchStep {
                 PatchSource::Scalar(position, dtype) => {
                     put(&scalar_bytes(dtype, invocation.scalar(position))[..dtype.size()])
                 }
-                // SAFETY: `Philox` is four words with no padding.
                 PatchSource::Generator(position) => {
+                    // SAFETY: `Philox` is four words with no padding.
                     put(&unsafe { std::mem::transmute::<Philox, [u8; 32]>(invocation.generator(position)) })
                 }
             }

@@ -8,11 +8,10 @@ use crate::layout::Layout;
 use crate::plan::Invocation;
 
 /// A step that runs on the calling thread: a CPU kernel, or a call into a vendor's library.
-pub type HostStep = Box<dyn Fn(&Invocation<'_>) -> Result<()> + Send + Sync>;
+pub(crate) type HostStep = Box<dyn Fn(&Invocation<'_>) -> Result<()> + Send + Sync>;
 
 /// Where a planner's decisions go: into a plan, or across the plugin ABI to the host's own recorder.
-#[allow(missing_docs)]
-pub trait Recorder {
+pub(crate) trait Recorder {
     fn choose(&mut self, kernel: &str, inputs: &[(&str, usize)], params: &[&str], values: &mut [usize]) -> Result<()>;
     /// Returns the offset of the new part.
     fn workspace(&mut self, bytes: usize) -> Result<usize>;
@@ -31,20 +30,12 @@ pub struct Planner<'a> {
     pub outputs: &'a [Layout],
     /// The device.
     pub device: &'a DeviceInfo,
+    /// The device's position among its backend's.
+    pub ordinal: usize,
     pub(crate) recorder: &'a mut dyn Recorder,
 }
 
 impl<'a> Planner<'a> {
-    pub(crate) fn new(
-        op: &'a str,
-        args: &'a Args,
-        outputs: &'a [Layout],
-        device: &'a DeviceInfo,
-        recorder: &'a mut dyn Recorder,
-    ) -> Self {
-        Self { op, args, outputs, device, recorder }
-    }
-
     /// Asks the heuristics for the `params` of `kernel`, given each of its `inputs`. Every value is a legal one.
     pub fn choose<const N: usize>(
         &mut self,

@@ -126,6 +126,19 @@ struct Generator { u64 seed, offset; const u64 *seed_address, *offset_address; }
 GC_INLINE u64 gc_seed(const Generator& g) { return g.seed_address ? *g.seed_address : g.seed; }
 GC_INLINE u64 gc_offset(const Generator& g) { return g.offset + (g.seed_address ? *g.offset_address : 0); }
 
+// Philox4x32-10: four random words for each counter.
+GC_INLINE Pack<u32, 4> gc_philox(u64 seed, u64 counter_low, u64 counter_high) {
+  u32 key0 = seed, key1 = seed >> 32;
+  u32 w0 = counter_low, w1 = counter_low >> 32, w2 = counter_high, w3 = counter_high >> 32;
+  GC_UNROLL for (int round = 0; round < 10; ++round) {
+    const u64 a = (u64)0xD2511F53u * w0, b = (u64)0xCD9E8D57u * w2;
+    w0 = (u32)(b >> 32) ^ w1 ^ key0, w1 = b;
+    w2 = (u32)(a >> 32) ^ w3 ^ key1, w3 = a;
+    key0 += 0x9E3779B9u, key1 += 0xBB67AE85u;
+  }
+  return {{w0, w1, w2, w3}};
+}
+
 // ---- Threads ----
 
 // The value that the thread `lanes` away by xor holds. Every thread of the warp must call it.

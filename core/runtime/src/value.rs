@@ -1,5 +1,7 @@
 //! The arguments of a call, as a host passes them.
 
+use gemcut_abi::GemcutGenerator;
+
 use crate::device::Device;
 use crate::dtype::DType;
 
@@ -33,23 +35,23 @@ impl<'a> View<'a> {
 
 /// A place in the Philox4x32-10 random stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
-pub struct Philox {
-    seed: u64,
-    offset: u64,
-    seed_address: u64,
-    offset_address: u64,
-}
+#[repr(transparent)]
+pub struct Philox(pub(crate) GemcutGenerator);
 
 impl Philox {
     /// The stream of `seed`, from counter `offset`.
     pub fn new(seed: u64, offset: u64) -> Self {
-        Self { seed, offset, ..Self::default() }
+        Self(GemcutGenerator { seed, offset, seed_address: 0, offset_address: 0 })
     }
 
     /// For graph capture: when the kernel runs, it reads its seed and an offset from device memory, and adds `offset`.
     pub fn on_device(seed_address: *const u64, offset_address: *const u64, offset: u64) -> Self {
-        Self { seed: 0, offset, seed_address: seed_address as u64, offset_address: offset_address as u64 }
+        Self(GemcutGenerator {
+            seed: 0,
+            offset,
+            seed_address: seed_address as u64,
+            offset_address: offset_address as u64,
+        })
     }
 
     /// The seed and the offset.
@@ -57,11 +59,12 @@ impl Philox {
     /// # Safety
     /// If this came from [`Philox::on_device`], the host must be able to read both addresses.
     pub unsafe fn resolve(self) -> (u64, u64) {
-        if self.seed_address == 0 {
-            return (self.seed, self.offset);
+        let GemcutGenerator { seed, offset, seed_address, offset_address } = self.0;
+        if seed_address == 0 {
+            return (seed, offset);
         }
         // SAFETY: the caller vouches for both addresses.
-        unsafe { (*(self.seed_address as *const u64), self.offset.wrapping_add(*(self.offset_address as *const u64))) }
+        unsafe { (*(seed_address as *const u64), offset.wrapping_add(*(offset_address as *const u64))) }
     }
 }
 

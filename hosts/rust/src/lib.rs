@@ -20,7 +20,7 @@ pub mod host;
 mod ops;
 mod tensor;
 
-pub use gemcut_runtime::registry::load_heuristics;
+pub use gemcut_runtime::registry::{load_heuristics, load_plugin};
 pub use gemcut_runtime::{DType, Device, DeviceInfo, Element, Error, ErrorKind, Result, Scalar, bf16, f16};
 pub use ops::{Generator, cdist, cdist_backward, randn, select_scatter};
 pub use tensor::Tensor;

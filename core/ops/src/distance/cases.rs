@@ -65,7 +65,7 @@ fn split_rows(shape: &[usize]) -> (&[usize], usize) {
 
 /// The same on both sides for every third row, so that some pairs are identical.
 fn with_twins(draw: Draw<'_>) -> f64 {
-    if draw.index[0] % 3 == 0 { (draw.index[1] as f64 * 0.37).sin() } else { draw.uniform() }
+    if draw.index[0].is_multiple_of(3) { (draw.index[1] as f64 * 0.37).sin() } else { draw.uniform() }
 }
 
 fn with_specials(draw: Draw<'_>) -> f64 {
@@ -183,7 +183,7 @@ pub(super) fn forward() -> Vec<Case> {
     all.push(Points::flat("rows-past-2^31".into(), DType::F16, [1, 8_400_000, 256], INF).large());
     let mut cases: Vec<_> = all.into_iter().map(Points::forward).collect();
 
-    let tiny_twins = |draw: Draw<'_>| with_twins(draw) * if draw.index[0] % 2 == 0 { 1e-30 } else { 1.0 };
+    let tiny_twins = |draw: Draw<'_>| with_twins(draw) * if draw.index[0].is_multiple_of(2) { 1e-30 } else { 1.0 };
     for (name, size) in [("wide", [130, 20, 20]), ("deep", [9, 17, 4200])] {
         cases.push(
             Points::flat(format!("sweep-{name}"), DType::F32, size, 2.0)

@@ -61,7 +61,7 @@ impl Pass {
     fn packs(&self, layout: &Layout, tensor: usize, strides: [isize; 2], columns: usize) -> bool {
         layout.alignment() >= (4 * layout.dtype().size()).min(16)
             && strides[1] == 1
-            && columns % 4 == 0
+            && columns.is_multiple_of(4)
             && strides[0] % 4 == 0
             && self.pairs.batch.dims().iter().all(|dim| dim.1[tensor] % 4 == 0)
     }

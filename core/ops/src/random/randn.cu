@@ -16,7 +16,7 @@ GC_KERNEL(randn) {
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     const Index counter = (GC_BLOCK * ITEMS + item) * THREADS + (Index)threadIdx.x, first = 4 * counter;
     if (first >= p.count) return;
-    const Pack<u32, 4> words = philox(seed, offset + counter, 0);
+    const Pack<u32, 4> words = gc_philox(seed, offset + counter, 0);
     Pack<T, 4> values;
     GC_UNROLL for (int i = 0; i < 4; i += 2) {
       // Read as signed, the word gives the same angle within [-pi, pi], where the fast functions are precise.

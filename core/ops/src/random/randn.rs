@@ -33,7 +33,7 @@ impl Operator for Randn {
         let out = &planner.outputs[0];
         let [block, items] = planner.choose("randn", &[("N", out.numel())], ["BLOCK", "ITEMS"])?;
         let packed = out.is_contiguous() && out.alignment() >= (4 * out.dtype().size()).min(16);
-        let mut kernel = planner.kernel("randn", &[include_str!("philox.cuh"), include_str!("randn.cu")]);
+        let mut kernel = planner.kernel("randn", &[include_str!("randn.cu")]);
         kernel.alias("T", out.dtype()).alias("Acc", out.dtype().accumulator());
         kernel.constant("ITEMS", items).constant("PACKED", packed.into());
         kernel.writes("out", out.dtype(), Memory::Output(0)).generator("generator", 1);

@@ -34,20 +34,11 @@ impl BackendEntry {
             if infos.is_empty() {
                 return Err(Error::device("the driver found no device"));
             }
-            infos.iter().try_for_each(check_device)?;
+            infos.iter().try_for_each(DeviceInfo::check)?;
             Ok(infos.into_iter().enumerate().map(|(ordinal, info)| Device::create(self, ordinal, info)).collect())
         });
         found.as_deref().map_err(Error::clone)
     }
-}
-
-fn check_device(info: &DeviceInfo) -> Result<()> {
-    let limits = [info.units, info.max_threads, info.max_blocks];
-    if limits.iter().all(|&limit| (1..=u32::MAX as usize).contains(&limit)) && info.warp_size.is_power_of_two() {
-        return Ok(());
-    }
-    let rule = "needs units, max_threads and max_blocks from 1 to 2^32 - 1, and a warp_size that is a power of two";
-    Err(Error::device(format!("the device {:?} {rule}", info.name)))
 }
 
 static STATE: LazyLock<RwLock<State>> = LazyLock::new(|| {
@@ -59,7 +50,14 @@ static STATE: LazyLock<RwLock<State>> = LazyLock::new(|| {
     let mut backends: Vec<_> = inventory::iter::<BuiltinBackend>().map(|backend| backend.0()).collect();
     backends.sort_by(|a, b| a.name.cmp(&b.name));
     for backend in backends {
-        state.add_backend(backend).unwrap_or_else(keep_warning);
+        state.add_backend(backend).map(drop).unwrap_or_else(keep_warning);
+    }
+    for found in crate::plugin::discover() {
+        // SAFETY: whoever can set the environment, or write beside our binary, is trusted already.
+        match found.file.and_then(|file| unsafe { state.add_plugin(&file) }) {
+            Err(error) if found.named => state.plugin_errors.push(error.context("GEMCUT_PLUGIN_PATH")),
+            outcome => outcome.map(drop).unwrap_or_else(keep_warning),
+        }
     }
     RwLock::new(state)
 });
@@ -92,7 +90,26 @@ pub fn register_op(operator: impl Operator) -> Result<Op> {
 
 /// Adds a backend. If any part of it is wrong, none of it is added.
 pub fn register_backend(backend: Backend) -> Result<()> {
-    change(|state| state.add_backend(backend))
+    change(|state| state.add_backend(backend).map(drop))
+}
+
+/// Loads the plugin in `file`, and gives its backend's name. Loading one file again does nothing.
+///
+/// # Safety
+/// A plugin is trusted code: it runs in this process, and is believed about what it does to memory.
+pub unsafe fn load_plugin(file: impl AsRef<Path>) -> Result<&'static str> {
+    // SAFETY: passed on from the caller.
+    change(|state| unsafe { state.add_plugin(file.as_ref()) })
+}
+
+/// Fails if a file that `GEMCUT_PLUGIN_PATH` names outright did not load.
+pub fn check_named_plugins() -> Result<()> {
+    STATE.read().plugin_errors.first().cloned().map_or(Ok(()), Err)
+}
+
+/// Fails if a new backend could not have this name.
+pub fn check_backend_name(name: &str) -> Result<()> {
+    STATE.read().check_backend_name(name)
 }
 
 /// Adds an override to the backend called `backend`, ahead of those of its kind that are there.
@@ -142,7 +159,7 @@ pub(crate) fn backends() -> Vec<&'static BackendEntry> {
 
 /// A device that need not exist, for planning and compiling kernels ahead of the hardware.
 pub fn imaginary_device(backend: &str, info: DeviceInfo) -> Result<Device> {
-    check_device(&info)?;
+    info.check()?;
     let state = STATE.read();
     Ok(Device::create(state.backends[state.backend_position(backend)?].entry, 0, info))
 }
@@ -173,7 +190,11 @@ pub fn diagnose() -> Vec<(String, Finding)> {
     }
     let cache = crate::cache_dir("kernels").map(|folder| format!("compiled kernels are kept in {}", folder.display()));
     findings.push(("cache".to_owned(), cache.into()));
-    let problems = load_environment_heuristics().err().into_iter().chain(WARNINGS.lock().clone());
+    let problems = load_environment_heuristics()
+        .err()
+        .into_iter()
+        .chain(STATE.read().plugin_errors.clone())
+        .chain(WARNINGS.lock().clone());
     findings.extend(problems.map(|error| ("setup".to_owned(), Err(error).into())));
     findings
 }

@@ -1,6 +1,7 @@
 //! The registry's contents, and the checks on what goes in. A refused entry leaves no trace.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use gemcut_heuristics::{KernelSpec, Layer, did_you_mean};
@@ -13,6 +14,8 @@ use crate::dispatch::{Op, OpEntry};
 use crate::error::{Error, ErrorKind, Result};
 use crate::op::{Operator, Schema};
 
+type Kernels = Arc<Vec<KernelSpec>>;
+
 pub(super) struct Registered {
     pub entry: &'static BackendEntry,
     layers: Vec<Arc<Layer>>,
@@ -23,7 +26,11 @@ pub(super) struct Registered {
 pub(super) struct State {
     pub ops: BTreeMap<&'static str, Op>,
     pub backends: Vec<Registered>,
-    kernels: Arc<Vec<KernelSpec>>,
+    /// From the files that `GEMCUT_PLUGIN_PATH` names outright.
+    pub plugin_errors: Vec<Error>,
+    /// Each plugin's file, and its backend's name.
+    plugins: BTreeMap<PathBuf, &'static str>,
+    kernels: Kernels,
     default_layers: Vec<Arc<Layer>>,
     user_layers: Vec<Arc<Layer>>,
 }
@@ -57,18 +64,37 @@ impl State {
         Ok(op)
     }
 
-    pub(super) fn add_backend(&mut self, backend: Backend) -> Result<()> {
+    pub(super) fn check_backend_name(&self, name: &str) -> Result<()> {
+        check_name("backend", name)?;
+        if self.backend_position(name).is_ok() { Err(taken("backend", name)) } else { Ok(()) }
+    }
+
+    /// # Safety
+    /// `file` is trusted.
+    pub(super) unsafe fn add_plugin(&mut self, file: &Path) -> Result<&'static str> {
+        let mut add = || {
+            // An absolute path keeps the system's loader from searching.
+            let file = file.canonicalize().map_err(|error| Error::registration(error.to_string()))?;
+            if let Some(name) = self.plugins.get(&file) {
+                return Ok(*name);
+            }
+            // SAFETY: passed on from the caller.
+            let name = self.add_backend(unsafe { crate::plugin::import(&file) }?)?;
+            Ok(*self.plugins.entry(file).or_insert(name))
+        };
+        add().map_err(|error: Error| Error::registration(format!("plugin {}: {error}", file.display())))
+    }
+
+    pub(super) fn add_backend(&mut self, backend: Backend) -> Result<&'static str> {
         let Backend { name, driver, primitives, kernels, heuristics, overrides } = backend;
-        check_name("backend", &name)?;
-        if self.backend_position(&name).is_ok() {
-            return Err(taken("backend", &name));
-        }
+        self.check_backend_name(&name)?;
         overrides.iter().try_for_each(|implementation| self.check_target(&implementation.target))?;
         let (kernels, layers) = self.with_kernels(&kernels, &heuristics)?;
         self.kernels = kernels;
         let entry = Box::leak(Box::new(BackendEntry { name, driver, primitives, devices: OnceLock::new() }));
+        let entry: &'static BackendEntry = entry;
         self.backends.push(Registered { entry, layers, overrides });
-        Ok(())
+        Ok(&entry.name)
     }
 
     pub(super) fn add_override(&mut self, backend: &str, implementation: Override) -> Result<()> {
@@ -84,16 +110,19 @@ impl State {
     }
 
     /// The catalog as it would be with `added`, and `files` read against that.
-    fn with_kernels(
-        &self,
-        added: &[KernelSpec],
-        files: &[Heuristics],
-    ) -> Result<(Arc<Vec<KernelSpec>>, Vec<Arc<Layer>>)> {
+    fn with_kernels(&self, added: &[KernelSpec], files: &[Heuristics]) -> Result<(Kernels, Vec<Arc<Layer>>)> {
         let mut kernels = self.kernels.clone();
         for kernel in added {
             check_name("kernel", &kernel.name)?;
             if kernels.iter().any(|known| known.name == kernel.name) {
                 return Err(taken("kernel", &kernel.name));
+            }
+            if let Some(param) =
+                kernel.params.iter().find(|param| param.legal.iter().min().is_none_or(|&least| least < 0))
+            {
+                let problem =
+                    format!("{:?} of {} needs legal values, and none may be negative", param.name, kernel.name);
+                return Err(Error::registration(problem));
             }
             Arc::make_mut(&mut kernels).push(kernel.clone());
         }

@@ -1,0 +1,16 @@
+//! What the vendor's SDK would replace: the driver, and the primitives under the prelude.
+
+use gemcut_plugin::{DType, DeviceInfo, Driver, Simulator};
+
+/// The simulator's compiler supplies its own. A real one needs at least `gc_shuffle_xor_word`.
+pub(crate) const PRIMITIVES: &str = "";
+
+pub(crate) fn driver() -> impl Driver {
+    let mut device = DeviceInfo::new("Simulated Kunlunxin-style XPU, 12 clusters of 64 cores", "xpu");
+    device.dtypes.retain(|&dtype| dtype != DType::F64);
+    device.units = 12;
+    device.warp_size = 64;
+    device.shared_memory = 256 << 10;
+    device.memory = 4 << 30;
+    Simulator::new(vec![device])
+}

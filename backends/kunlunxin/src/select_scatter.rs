@@ -1,0 +1,43 @@
+//! Plans the masked pass, for the layouts in which one index serves the input, the output and the source.
+
+use gemcut_plugin::{Error, Layout, Memory, Planner, Result};
+
+pub(crate) const KERNEL: &str = "kunlunxin_select_scatter";
+
+/// Whether `tensor` has no gaps when its dimensions are nested as `order` lists them, innermost first.
+fn is_packed(tensor: &Layout, order: impl Iterator<Item = usize>) -> bool {
+    let mut step = 1;
+    order.filter(|&dim| tensor.shape()[dim] > 1).all(|dim| {
+        let fits = tensor.strides()[dim] == step;
+        step *= tensor.shape()[dim] as isize;
+        fits
+    })
+}
+
+pub(crate) fn plan(planner: &mut Planner<'_>) -> Result<()> {
+    let (input, src, out) = (planner.args.tensor(0), planner.args.tensor(1), &planner.outputs[0]);
+    let dim = planner.args.int(2).rem_euclid(out.rank() as i64) as usize;
+    let index = planner.args.int(3).rem_euclid(out.shape()[dim] as i64) as usize;
+
+    // The pass follows the output's memory, not its row-major order, so a transposed output is written rightly.
+    let order = out.order();
+    let in_src = order.iter().filter(|&&other| other != dim).map(|&other| other - usize::from(other > dim));
+    if !(is_packed(out, order.iter().copied()) && is_packed(input, order.iter().copied()) && is_packed(src, in_src)) {
+        return Err(Error::unsupported("the tensors are not all dense in one order of dimensions"));
+    }
+    if src.dtype() != out.dtype() {
+        return Err(Error::unsupported("`src` needs converting"));
+    }
+    let after = order.iter().take_while(|&&other| other != dim).map(|&other| out.shape()[other]).product();
+
+    let [block] = planner.choose(KERNEL, &[("N", out.numel())], ["BLOCK"])?;
+    let (mut kernel, dtype) = (planner.kernel(KERNEL, &[include_str!("select_scatter.cu")]), out.dtype());
+    kernel.reads("input", dtype, Memory::Input(0)).reads("src", dtype, Memory::Input(1)).writes(
+        "out",
+        dtype,
+        Memory::Output(0),
+    );
+    kernel.size("count", out.numel()).size("index", index).divisor("after", after).divisor("along", out.shape()[dim]);
+    // SAFETY: the threads cover the output and stop at its end, and all three tensors were found to be dense.
+    unsafe { planner.launch(kernel, out.numel().div_ceil(block), block) }
+}

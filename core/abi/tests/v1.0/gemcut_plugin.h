@@ -1,0 +1,417 @@
+// The plugin ABI as it was released at 1.0. Frozen: never edit this copy.
+//
+// - Major versions must match. A minor version only appends: to a struct that starts with `size`, or to a set of
+//   constants. Set `size` to sizeof the struct, and read no field that lies past the `size` that you are given.
+//   A struct that is marked as frozen has no `size`, and never changes.
+// - A list (a pointer to pointers) ends with NULL, and may itself be NULL when it is empty.
+// - Text is UTF-8 and ends with NUL.
+// - A pointer that is passed to a function is valid until that function returns. Whoever allocates frees.
+// - Any thread may call any slot at any time. No exception, panic or longjmp may leave a slot.
+
+#ifndef GEMCUT_PLUGIN_H
+#define GEMCUT_PLUGIN_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __cplusplus
+#define GEMCUT_EXPORT extern "C" __attribute__((visibility("default")))
+#else
+#define GEMCUT_EXPORT __attribute__((visibility("default")))
+#endif
+
+struct GemcutSink;
+struct GemcutPlugin;
+GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutSink *error);
+
+// Writes `message` to `sink` and gives `status`, as in: return GEMCUT_FAIL(error, GEMCUT_UNSUPPORTED, "too wide");
+#define GEMCUT_FAIL(sink, status, message) ((sink)->write((sink)->context, (message), strlen(message)), (status))
+
+// A host loads a plugin only if their major versions match.
+#define GEMCUT_ABI_MAJOR 1
+
+// A minor version only appends.
+#define GEMCUT_ABI_MINOR 0
+
+// The version of the C++ prelude that kernels are written against. A later one only adds.
+#define GEMCUT_PRELUDE_VERSION 1
+
+#define GEMCUT_F64 0
+
+#define GEMCUT_F32 1
+
+#define GEMCUT_F16 2
+
+#define GEMCUT_BF16 3
+
+#define GEMCUT_I64 4
+
+#define GEMCUT_I32 5
+
+#define GEMCUT_I16 6
+
+#define GEMCUT_I8 7
+
+#define GEMCUT_U8 8
+
+#define GEMCUT_BOOL 9
+
+// The device can compile, load and launch the host's portable kernels.
+#define GEMCUT_RUNS_PORTABLE_KERNELS 1
+
+// Ordinary host memory is valid on the device, and a run has finished when it returns.
+#define GEMCUT_SHARES_HOST_MEMORY 2
+
+// The device is never chosen unasked, and its times mean nothing.
+#define GEMCUT_SIMULATED 4
+
+#define GEMCUT_HOST_TO_DEVICE 0
+
+#define GEMCUT_DEVICE_TO_HOST 1
+
+#define GEMCUT_WITHIN_DEVICE 2
+
+#define GEMCUT_ARG_TENSOR 0
+
+#define GEMCUT_ARG_INT 1
+
+#define GEMCUT_ARG_FLOAT 2
+
+#define GEMCUT_ARG_INTS 3
+
+#define GEMCUT_ARG_DTYPE 4
+
+// A scalar or a generator, whose value is in the GemcutOperand of each run.
+#define GEMCUT_ARG_RUN_TIME 5
+
+// The address of the argument numbered `index`.
+#define GEMCUT_PATCH_INPUT 0
+
+// The address of the output numbered `index`.
+#define GEMCUT_PATCH_OUTPUT 1
+
+// The address `index` bytes into the workspace.
+#define GEMCUT_PATCH_WORKSPACE 2
+
+// The scalar argument numbered `index`, as `dtype`.
+#define GEMCUT_PATCH_SCALAR 3
+
+// The generator argument numbered `index`, as a GemcutGenerator.
+#define GEMCUT_PATCH_GENERATOR 4
+
+// Any status but GEMCUT_OK comes with a message in the `error` sink. An unknown one counts as GEMCUT_DEVICE_ERROR.
+typedef int32_t GemcutStatus;
+
+// A device's capabilities.
+typedef struct GemcutDevice {
+  size_t size;
+  // The model, for people.
+  const char *name;
+  // What `compile` targets and heuristics files select.
+  const char *architecture;
+  // Bit `1 << GEMCUT_F32`, and so on, for each dtype that it claims.
+  uint64_t dtypes;
+  // GEMCUT_RUNS_PORTABLE_KERNELS, GEMCUT_SHARES_HOST_MEMORY and GEMCUT_SIMULATED.
+  uint64_t flags;
+  // In bytes.
+  size_t memory;
+  // Multiprocessors, clusters, tiles or cores. At least 1.
+  size_t units;
+  // The threads that run in lockstep: a power of two.
+  size_t warp_size;
+  // The most threads in a block. At least 1; the portable kernels need 256.
+  size_t max_threads;
+  // The most blocks in a launch. At least 1.
+  size_t max_blocks;
+  // The bytes of shared memory that a block may use; the portable kernels need 48 KiB.
+  size_t shared_memory;
+} GemcutDevice;
+
+// Takes text or bytes of any length, which it copies; several writes are joined. Frozen.
+typedef struct GemcutSink {
+  void *context;
+  void (*write)(void *context, const void *data, size_t size);
+} GemcutSink;
+
+// The memory that a kernel may touch through one pointer among its parameters. Frozen.
+typedef struct GemcutSpan {
+  // Where the pointer is, in bytes from the start of the parameters.
+  uint32_t at;
+  // Non-zero if the kernel may write.
+  uint32_t writable;
+  // The first byte, counted from the pointer.
+  int64_t start;
+  // Just past the last byte, counted from the pointer.
+  int64_t end;
+} GemcutSpan;
+
+// One launch of a one-dimensional grid.
+typedef struct GemcutLaunch {
+  size_t size;
+  // From `load`.
+  uint64_t kernel;
+  uint32_t blocks;
+  uint32_t threads;
+  // The kernel's one argument, aligned to 8 bytes.
+  const void *params;
+  size_t params_size;
+  // For drivers that check or stage memory; hardware can ignore them.
+  const struct GemcutSpan *spans;
+  size_t span_count;
+  void *stream;
+} GemcutLaunch;
+
+// A vendor's access to its devices. `context` is the plugin's, and `device` an ordinal. A stream is the vendor's own
+// handle, which the host framework lends, or NULL for the default stream.
+typedef struct GemcutDriver {
+  size_t size;
+  // Sets `*devices` to a list that lives for ever. With no device, an error that gives the remedy is the most useful.
+  GemcutStatus (*devices)(void *context, const struct GemcutDevice *const **devices, const struct GemcutSink *error);
+  // `bytes` is not 0. The memory is aligned to 16 bytes or more.
+  GemcutStatus (*alloc)(void *context, size_t device, size_t bytes, void **data, const struct GemcutSink *error);
+  GemcutStatus (*free)(void *context, size_t device, void *data, size_t bytes, const struct GemcutSink *error);
+  // Copies in stream order. Host memory is free for other use on return.
+  GemcutStatus (*copy)(void *context,
+                       size_t device,
+                       uint32_t direction,
+                       void *to,
+                       const void *from,
+                       size_t bytes,
+                       void *stream,
+                       const struct GemcutSink *error);
+  // Waits for the stream's work, and reports any failure in it.
+  GemcutStatus (*synchronize)(void *context, size_t device, void *stream, const struct GemcutSink *error);
+  // Marks the present end of the stream. Leave this and `elapsed` NULL to be timed by the host's clock.
+  GemcutStatus (*record)(void *context, size_t device, void *stream, uint64_t *event, const struct GemcutSink *error);
+  // Waits for `end`, releases both events, and gives the seconds between them.
+  GemcutStatus (*elapsed)(void *context,
+                          size_t device,
+                          uint64_t start,
+                          uint64_t end,
+                          double *seconds,
+                          const struct GemcutSink *error);
+  // Names the compiler, its version and its options; cached binaries are keyed on it. A device with no C++
+  // compiler leaves this and the next three NULL.
+  GemcutStatus (*compiler)(void *context, const struct GemcutSink *identity, const struct GemcutSink *error);
+  // Compiles a whole source file. It needs no device.
+  GemcutStatus (*compile)(void *context,
+                          const char *architecture,
+                          const char *source,
+                          const struct GemcutSink *binary,
+                          const struct GemcutSink *error);
+  // Loads the kernel called `entry`. It is never unloaded.
+  GemcutStatus (*load)(void *context,
+                       size_t device,
+                       const void *binary,
+                       size_t size,
+                       const char *entry,
+                       uint64_t *kernel,
+                       const struct GemcutSink *error);
+  // Queues a kernel, without allocating device memory or waiting.
+  GemcutStatus (*launch)(void *context, size_t device, const struct GemcutLaunch *launch, const struct GemcutSink *error);
+} GemcutDriver;
+
+// One speed choice of a kernel, with every value with which the kernel is correct.
+typedef struct GemcutParam {
+  size_t size;
+  const char *name;
+  const int64_t *legal;
+  size_t legal_count;
+} GemcutParam;
+
+// A kernel of the plugin's own, as heuristics files see it. Start its name with the backend's.
+typedef struct GemcutKernelSpec {
+  size_t size;
+  const char *name;
+  const char *family;
+  const char *const *inputs;
+  const struct GemcutParam *const *params;
+} GemcutKernelSpec;
+
+// A heuristics file.
+typedef struct GemcutHeuristics {
+  size_t size;
+  // The name that errors and `gemcut explain` show.
+  const char *file;
+  const char *yaml;
+} GemcutHeuristics;
+
+// A checked tensor, without its data.
+typedef struct GemcutLayout {
+  size_t size;
+  uint32_t dtype;
+  // The largest power of two, up to 16, that divides the first element's address.
+  uint32_t alignment;
+  // At most 64.
+  size_t rank;
+  const size_t *shape;
+  // In elements. They may be zero or negative.
+  const ptrdiff_t *strides;
+} GemcutLayout;
+
+// One argument. `kind` is a GEMCUT_ARG_ value, and says which field holds it. Decline a kind that you do not know.
+typedef struct GemcutArg {
+  size_t size;
+  uint32_t kind;
+  uint32_t dtype;
+  const struct GemcutLayout *tensor;
+  int64_t integer;
+  double real;
+  const int64_t *integers;
+  size_t integer_count;
+} GemcutArg;
+
+// A fact about a call, for the heuristics. Frozen.
+typedef struct GemcutInput {
+  const char *name;
+  size_t value;
+} GemcutInput;
+
+// A place in a kernel's parameters that is filled at each run. `kind` is a GEMCUT_PATCH_ value. Frozen.
+typedef struct GemcutPatch {
+  uint32_t at;
+  uint32_t kind;
+  uint32_t dtype;
+  size_t index;
+} GemcutPatch;
+
+// A step of a plan that launches a kernel of the plugin's own, which the host compiles and caches.
+typedef struct GemcutKernel {
+  size_t size;
+  const char *entry;
+  // It follows the primitives and the prelude, and defines `struct Params`.
+  const char *source;
+  // At most 4096 bytes. The host writes the number of each launch's first block over the first 8.
+  const void *params;
+  size_t params_size;
+  const struct GemcutPatch *patches;
+  size_t patch_count;
+  const struct GemcutSpan *spans;
+  size_t span_count;
+  size_t blocks;
+  size_t threads;
+} GemcutKernel;
+
+// A place in the random stream. If `seed_address` is not 0, the seed is read from that device address when the
+// kernel runs, and the number at `offset_address` is added to `offset`. Frozen.
+typedef struct GemcutGenerator {
+  uint64_t seed;
+  uint64_t offset;
+  uint64_t seed_address;
+  uint64_t offset_address;
+} GemcutGenerator;
+
+// The run-time part of one argument. Frozen.
+typedef struct GemcutOperand {
+  // A tensor's element whose indices are all zero.
+  void *data;
+  // A scalar, both ways.
+  int64_t integer;
+  double real;
+  // Non-zero if the scalar was given as a float.
+  uint64_t is_real;
+  struct GemcutGenerator generator;
+} GemcutOperand;
+
+// One run of a plan.
+typedef struct GemcutRun {
+  size_t size;
+  const struct GemcutOperand *operands;
+  size_t operand_count;
+  void *const *outputs;
+  size_t output_count;
+  void *workspace;
+  void *stream;
+  size_t device;
+} GemcutRun;
+
+// A step of a plan that the plugin runs itself. Several threads may run it at once.
+typedef struct GemcutStep {
+  size_t size;
+  void *state;
+  GemcutStatus (*run)(void *state, const struct GemcutRun *run, const struct GemcutSink *error);
+  // Called once, on any thread, when the plan is dropped. It may be NULL.
+  void (*release)(void *state);
+} GemcutStep;
+
+// A checked call, and the host's functions that add steps to its plan. Pass them `host`.
+typedef struct GemcutPlanner {
+  size_t size;
+  // An override of a family must decline the ops that it does not know.
+  const char *op;
+  size_t device;
+  // In schema order, with defaults filled in.
+  const struct GemcutArg *const *args;
+  // They may have any strides that do not overlap. At least one has elements.
+  const struct GemcutLayout *const *outputs;
+  void *host;
+  // Asks the heuristics for one parameter of a declared kernel, given each of its inputs.
+  GemcutStatus (*choose)(void *host,
+                         const char *kernel,
+                         const struct GemcutInput *inputs,
+                         size_t input_count,
+                         const char *param,
+                         size_t *value,
+                         const struct GemcutSink *error);
+  // Reserves scratch memory, and gives its offset in each run's workspace.
+  GemcutStatus (*workspace)(void *host, size_t bytes, size_t *offset, const struct GemcutSink *error);
+  GemcutStatus (*launch)(void *host, const struct GemcutKernel *kernel, const struct GemcutSink *error);
+  // The host owns the step's state from here on, even if the plan then fails.
+  GemcutStatus (*call)(void *host, const struct GemcutStep *step, const struct GemcutSink *error);
+} GemcutPlanner;
+
+// An implementation that is tried before the portable kernel.
+typedef struct GemcutOverride {
+  size_t size;
+  // The name of an op or of a family.
+  const char *target;
+  // What `gemcut explain` shows.
+  const char *name;
+  // The one architecture that it is for, or NULL for all.
+  const char *architecture;
+  void *state;
+  GemcutStatus (*plan)(void *state, const struct GemcutPlanner *planner, const struct GemcutSink *error);
+} GemcutOverride;
+
+// What the entry symbol returns. It and all that it points to live for ever.
+typedef struct GemcutPlugin {
+  // These first three fields are the same in every major version.
+  size_t size;
+  uint32_t abi_major;
+  uint32_t abi_minor;
+  // The oldest prelude that its own kernels can use.
+  uint32_t prelude_version;
+  // The backend's name: a-z, 0-9 and _.
+  const char *name;
+  // Passed to each of the driver's slots.
+  void *context;
+  const struct GemcutDriver *driver;
+  // C++ that comes before the prelude in every kernel, or NULL.
+  const char *primitives;
+  const struct GemcutKernelSpec *const *kernels;
+  const struct GemcutHeuristics *const *heuristics;
+  const struct GemcutOverride *const *overrides;
+} GemcutPlugin;
+
+// The type of `gemcut_plugin`, the one symbol that a plugin exports. It must touch no hardware. On failure it returns
+// NULL.
+typedef const struct GemcutPlugin *(*GemcutEntry)(const struct GemcutSink *error);
+
+#define GEMCUT_OK 0
+
+// From `plan`, passes the call on to the next implementation.
+#define GEMCUT_UNSUPPORTED 1
+
+#define GEMCUT_OUT_OF_MEMORY 2
+
+// The device failed, or was lost.
+#define GEMCUT_DEVICE_ERROR 3
+
+#define GEMCUT_COMPILE_ERROR 4
+
+#define GEMCUT_INVALID_ARGUMENT 5
+
+#define GEMCUT_HEURISTICS_ERROR 6
+
+#endif  /* GEMCUT_PLUGIN_H */

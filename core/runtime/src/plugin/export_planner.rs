@@ -1,0 +1,161 @@
+//! In a plugin: gives an [`Override`] an ordinary [`Planner`], whose decisions go to the host.
+
+use std::ffi::c_void;
+
+use gemcut_abi::*;
+
+use super::export::Exported;
+use super::wire::{self, answer, c_text, read, read_list, slice, text};
+use crate::args::{Arg, Args};
+use crate::backend::Override;
+use crate::driver::Stream;
+use crate::error::{Error, Result};
+use crate::kernel::{LaunchRecipe, Patch, PatchSource};
+use crate::layout::Layout;
+use crate::plan::Invocation;
+use crate::planner::{HostStep, Planner, Recorder};
+
+pub(super) type State = (Override, &'static Exported);
+
+pub(super) unsafe extern "C" fn plan(
+    state: *mut c_void,
+    table: *const GemcutPlanner,
+    error: *const GemcutSink,
+) -> GemcutStatus {
+    // SAFETY: the state is the one that `export` leaked, and the host follows the ABI.
+    unsafe {
+        answer(error, || {
+            let ((implementation, exported), table) = (&*state.cast::<State>(), read(table)?);
+            let args: Args = read_list(table.args, |given| arg(&given))?.into_iter().collect();
+            let (outputs, op, ordinal) =
+                (read_list(table.outputs, |output| layout(&output))?, text(table.op, "the op")?, table.device);
+            let device = exported.devices()?.get(ordinal).ok_or_else(|| Error::device("there is no such device"))?;
+            (implementation.plan)(&mut Planner {
+                op,
+                args: &args,
+                outputs: &outputs,
+                device,
+                ordinal,
+                recorder: &mut Host(table),
+            })
+        })
+    }
+}
+
+/// # Safety
+/// `given` follows the ABI.
+unsafe fn layout(given: &GemcutLayout) -> Result<Layout> {
+    // SAFETY: passed on from the caller.
+    let (shape, strides) = unsafe { (slice(given.shape, given.rank), slice(given.strides, given.rank)) };
+    Ok(Layout::new("a tensor", wire::dtype(given.dtype)?, shape, strides)?.at_address(given.alignment as usize))
+}
+
+/// # Safety
+/// `given` follows the ABI.
+unsafe fn arg(given: &GemcutArg) -> Result<Arg> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        Ok(match given.kind {
+            GEMCUT_ARG_TENSOR => Arg::Tensor(layout(&read(given.tensor)?)?),
+            GEMCUT_ARG_INT => Arg::Int(given.integer),
+            GEMCUT_ARG_FLOAT => Arg::Float(given.real),
+            GEMCUT_ARG_INTS => Arg::Ints(slice(given.integers, given.integer_count).to_vec()),
+            GEMCUT_ARG_DTYPE => Arg::DType(wire::dtype(given.dtype)?),
+            GEMCUT_ARG_RUN_TIME => Arg::RunTime,
+            kind => return Err(Error::unsupported(format!("argument kind {kind} is newer than this plugin"))),
+        })
+    }
+}
+
+fn c_patch(patch: &Patch) -> GemcutPatch {
+    let (kind, index, dtype) = match patch.source {
+        PatchSource::Input(index) => (GEMCUT_PATCH_INPUT, index, 0),
+        PatchSource::Output(index) => (GEMCUT_PATCH_OUTPUT, index, 0),
+        PatchSource::Workspace(offset) => (GEMCUT_PATCH_WORKSPACE, offset, 0),
+        PatchSource::Scalar(index, dtype) => (GEMCUT_PATCH_SCALAR, index, dtype as u32),
+        PatchSource::Generator(index) => (GEMCUT_PATCH_GENERATOR, index, 0),
+    };
+    GemcutPatch { at: patch.at, kind, dtype, index }
+}
+
+struct Host(GemcutPlanner);
+
+impl Recorder for Host {
+    fn choose(&mut self, kernel: &str, inputs: &[(&str, usize)], params: &[&str], values: &mut [usize]) -> Result<()> {
+        let (kernel, names) =
+            (c_text(kernel)?, inputs.iter().map(|input| c_text(input.0)).collect::<Result<Vec<_>>>()?);
+        let inputs: Vec<_> =
+            names.iter().zip(inputs).map(|(name, input)| GemcutInput { name: name.as_ptr(), value: input.1 }).collect();
+        params.iter().zip(values).try_for_each(|(param, value)| {
+            let param = c_text(param)?;
+            // SAFETY: the host's table is live while we plan, and every pointer outlives the call.
+            wire::call(|error| unsafe {
+                (self.0.choose)(
+                    self.0.host,
+                    kernel.as_ptr(),
+                    inputs.as_ptr(),
+                    inputs.len(),
+                    param.as_ptr(),
+                    value,
+                    error,
+                )
+            })
+        })
+    }
+
+    fn workspace(&mut self, bytes: usize) -> Result<usize> {
+        let mut offset = 0;
+        // SAFETY: as in `choose`.
+        wire::call(|error| unsafe { (self.0.workspace)(self.0.host, bytes, &mut offset, error) }).map(|()| offset)
+    }
+
+    fn launch(&mut self, recipe: LaunchRecipe) -> Result<()> {
+        let (entry, source) = (c_text(&recipe.entry)?, c_text(&[recipe.header, recipe.sources.join("\n")].join("\n"))?);
+        let patches: Vec<_> = recipe.patches.iter().map(c_patch).collect();
+        let kernel = GemcutKernel {
+            size: size_of::<GemcutKernel>(),
+            entry: entry.as_ptr(),
+            source: source.as_ptr(),
+            params: recipe.params.as_ptr().cast(),
+            params_size: recipe.params.len(),
+            patches: patches.as_ptr(),
+            patch_count: patches.len(),
+            spans: recipe.spans.as_ptr(),
+            span_count: recipe.spans.len(),
+            blocks: recipe.blocks,
+            threads: recipe.threads,
+        };
+        // SAFETY: as in `choose`.
+        wire::call(|error| unsafe { (self.0.launch)(self.0.host, &kernel, error) })
+    }
+
+    fn call(&mut self, step: HostStep) -> Result<()> {
+        let state = Box::into_raw(Box::new(step)).cast();
+        let step = GemcutStep { size: size_of::<GemcutStep>(), state, run: Some(run), release: Some(release) };
+        // SAFETY: as in `choose`. The host now owns the state.
+        wire::call(|error| unsafe { (self.0.call)(self.0.host, &step, error) })
+    }
+}
+
+unsafe extern "C" fn run(state: *mut c_void, run: *const GemcutRun, error: *const GemcutSink) -> GemcutStatus {
+    // SAFETY: the state is the box that `call` made, and the host follows the ABI.
+    unsafe {
+        answer(error, || {
+            let run = read(run)?;
+            let (operands, outputs) =
+                (slice(run.operands, run.operand_count), slice(run.outputs.cast(), run.output_count));
+            (*state.cast::<HostStep>())(&Invocation {
+                operands,
+                outputs,
+                workspace: run.workspace.cast(),
+                stream: Stream(run.stream),
+                device: run.device,
+            })
+        })
+    }
+}
+
+unsafe extern "C" fn release(state: *mut c_void) {
+    // SAFETY: the host gives each state back once. A panic here has nowhere to be reported, and must not escape.
+    let _ = std::panic::catch_unwind(|| drop(unsafe { Box::from_raw(state.cast::<HostStep>()) }));
+}

@@ -1,0 +1,122 @@
+//! In the host: from a plugin's file to a [`Backend`].
+
+use std::path::Path;
+use std::sync::Arc;
+
+use gemcut_abi::*;
+use gemcut_heuristics::{KernelSpec, ParamSpec};
+
+use super::import_driver::ForeignDriver;
+use super::wire::{self, Opaque, read, read_list, text};
+use crate::backend::{Backend, Heuristics, Override};
+use crate::error::{Error, ErrorKind, Result};
+use crate::library::Library;
+
+/// A plugin's file name, which goes before each of its errors.
+#[derive(Clone)]
+pub(super) struct Origin(Arc<str>);
+
+impl Origin {
+    /// Calls into the plugin. Declining is no fault, so it is not blamed for that.
+    #[inline]
+    pub(super) fn call(&self, work: impl FnOnce(&GemcutSink) -> GemcutStatus) -> Result<()> {
+        wire::call(work).map_err(|error| if error.kind() == ErrorKind::Unsupported { error } else { self.blame(error) })
+    }
+
+    pub(super) fn blame(&self, error: Error) -> Error {
+        error.context(format_args!("plugin {}", self.0))
+    }
+}
+
+/// # Safety
+/// `file`, an absolute path, is trusted: its code runs, and its tables are believed.
+pub(crate) unsafe fn import(file: &Path) -> Result<Backend> {
+    super::files::check(file)?;
+    // SAFETY: the caller trusts the plugin to follow the ABI, in which every major version starts with these fields.
+    unsafe {
+        let entry = Library::open(file)?.symbol::<GemcutEntry>("gemcut_plugin");
+        let entry =
+            entry.map_err(|_| Error::registration("it is not a Gemcut plugin: it has no symbol `gemcut_plugin`"))?;
+        let (table, message) = wire::collect(|error| entry(error));
+        if table.is_null() {
+            return Err(Error::registration(format!(
+                "its entry function failed: {}",
+                String::from_utf8_lossy(&message)
+            )));
+        }
+        let (major, minor) = ((*table).abi_major, (*table).abi_minor);
+        if major != GEMCUT_ABI_MAJOR {
+            let ours = format!("{GEMCUT_ABI_MAJOR}.{GEMCUT_ABI_MINOR}");
+            return Err(Error::registration(format!(
+                "it was built for plugin ABI {major}.{minor}, but this Gemcut has {ours}"
+            )));
+        }
+        backend(&read(table)?, &Origin(file.display().to_string().into()))
+    }
+}
+
+/// # Safety
+/// The table follows the ABI.
+unsafe fn backend(table: &GemcutPlugin, origin: &Origin) -> Result<Backend> {
+    if table.prelude_version > GEMCUT_PRELUDE_VERSION {
+        let needed = table.prelude_version;
+        return Err(Error::registration(format!(
+            "it needs prelude {needed}, but this Gemcut has {GEMCUT_PRELUDE_VERSION}; upgrade Gemcut"
+        )));
+    }
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let driver = ForeignDriver::new(read(table.driver)?, Opaque::new(table.context), origin.clone())?;
+        let heuristics = |file: GemcutHeuristics| {
+            Ok(Heuristics::new(text(file.file, "a YAML file's name")?, text(file.yaml, "a YAML file's text")?))
+        };
+        Ok(Backend {
+            primitives: if table.primitives.is_null() { "" } else { text(table.primitives, "its primitives")? }
+                .to_owned(),
+            kernels: read_list(table.kernels, |spec| kernel(&spec))?,
+            heuristics: read_list(table.heuristics, heuristics)?,
+            overrides: read_list(table.overrides, |entry| implementation(&entry, origin.clone()))?,
+            ..Backend::new(text(table.name, "its name")?, driver)
+        })
+    }
+}
+
+/// # Safety
+/// `spec` follows the ABI, so its text lives for ever.
+unsafe fn kernel(spec: &GemcutKernelSpec) -> Result<KernelSpec> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let inputs =
+            wire::list(spec.inputs).map(|input| text(input, "a kernel's input")).collect::<Result<Vec<_>>>()?;
+        let mut kernel =
+            KernelSpec::new(text(spec.name, "a kernel's name")?, text(spec.family, "a kernel's family")?, &inputs);
+        kernel.params = read_list(spec.params, |param| {
+            Ok(ParamSpec {
+                name: text(param.name, "a parameter's name")?.into(),
+                legal: wire::slice(param.legal, param.legal_count).to_vec(),
+            })
+        })?;
+        Ok(kernel)
+    }
+}
+
+/// # Safety
+/// `entry` follows the ABI.
+unsafe fn implementation(entry: &GemcutOverride, origin: Origin) -> Result<Override> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let (target, name) = (text(entry.target, "an override's target")?, text(entry.name, "an override's name")?);
+        let plan = entry
+            .plan
+            .ok_or_else(|| Error::registration(format!("the `plan` slot of its override of {target:?} is null")))?;
+        let state = Opaque::new(entry.state);
+        let implementation = Override::new(target, name, move |planner| {
+            super::import_planner::lend(planner, &origin, |table, error| plan(state.get(), table, error))
+        });
+        Ok(if entry.architecture.is_null() {
+            implementation
+        } else {
+            implementation.only_on(text(entry.architecture, "an architecture")?)
+        })
+    }
+}

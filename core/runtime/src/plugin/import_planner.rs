@@ -1,0 +1,192 @@
+//! In the host: lends a [`Planner`] to a plugin's override.
+
+use std::ffi::{c_char, c_void};
+use std::ptr::null;
+
+use gemcut_abi::*;
+
+use super::import::Origin;
+use super::wire::{self, Opaque, answer, c_list, c_text, read, slice, text};
+use crate::args::Arg;
+use crate::error::{Error, Result};
+use crate::kernel::{LaunchRecipe, Patch, PatchSource};
+use crate::layout::Layout;
+use crate::plan::Invocation;
+use crate::planner::{Planner, Recorder};
+
+struct Host<'a> {
+    recorder: &'a mut dyn Recorder,
+    origin: &'a Origin,
+}
+
+fn c_layout(layout: &Layout) -> GemcutLayout {
+    GemcutLayout {
+        size: size_of::<GemcutLayout>(),
+        dtype: layout.dtype() as u32,
+        alignment: layout.alignment() as u32,
+        rank: layout.rank(),
+        shape: layout.shape().as_ptr(),
+        strides: layout.strides().as_ptr(),
+    }
+}
+
+pub(super) fn lend(
+    planner: &mut Planner<'_>,
+    origin: &Origin,
+    plan: impl FnOnce(&GemcutPlanner, &GemcutSink) -> GemcutStatus,
+) -> Result<()> {
+    let (inputs, outputs): (Vec<_>, Vec<_>) =
+        (planner.args.tensors().map(c_layout).collect(), planner.outputs.iter().map(c_layout).collect());
+    let mut next_input = inputs.iter();
+    let c_arg = |arg: &Arg| {
+        let (size, kind) = (size_of::<GemcutArg>(), GEMCUT_ARG_RUN_TIME);
+        let blank = GemcutArg {
+            size,
+            kind,
+            dtype: 0,
+            tensor: null(),
+            integer: 0,
+            real: 0.0,
+            integers: null(),
+            integer_count: 0,
+        };
+        match arg {
+            Arg::Tensor(_) => GemcutArg {
+                kind: GEMCUT_ARG_TENSOR,
+                tensor: next_input.next().map_or(null(), std::ptr::from_ref),
+                ..blank
+            },
+            Arg::Int(integer) => GemcutArg { kind: GEMCUT_ARG_INT, integer: *integer, ..blank },
+            Arg::Float(real) => GemcutArg { kind: GEMCUT_ARG_FLOAT, real: *real, ..blank },
+            Arg::Ints(values) => {
+                GemcutArg { kind: GEMCUT_ARG_INTS, integers: values.as_ptr(), integer_count: values.len(), ..blank }
+            }
+            Arg::DType(dtype) => GemcutArg { kind: GEMCUT_ARG_DTYPE, dtype: *dtype as u32, ..blank },
+            Arg::RunTime => blank,
+        }
+    };
+    let args: Vec<_> = planner.args.iter().map(c_arg).collect();
+    let (op, arg_list, output_list) = (c_text(planner.op)?, c_list(&args), c_list(&outputs));
+    let mut host = Host { recorder: planner.recorder, origin };
+    let table = GemcutPlanner {
+        size: size_of::<GemcutPlanner>(),
+        op: op.as_ptr(),
+        device: planner.ordinal,
+        args: arg_list.as_ptr(),
+        outputs: output_list.as_ptr(),
+        host: (&raw mut host).cast(),
+        choose,
+        workspace,
+        launch,
+        call,
+    };
+    origin.call(|error| plan(&table, error))
+}
+
+unsafe extern "C" fn choose(
+    host: *mut c_void,
+    kernel: *const c_char,
+    inputs: *const GemcutInput,
+    input_count: usize,
+    param: *const c_char,
+    value: *mut usize,
+    error: *const GemcutSink,
+) -> GemcutStatus {
+    // SAFETY: `host` is the one that `lend` made, and the plugin is trusted for the rest.
+    unsafe {
+        answer(error, || {
+            let inputs =
+                slice(inputs, input_count).iter().map(|input| Ok((text(input.name, "an input's name")?, input.value)));
+            let (kernel, param) = (text(kernel, "the kernel's name")?, text(param, "the parameter's name")?);
+            (*host.cast::<Host<'_>>()).recorder.choose(
+                kernel,
+                &inputs.collect::<Result<Vec<_>>>()?,
+                &[param],
+                std::slice::from_mut(&mut *value),
+            )
+        })
+    }
+}
+
+unsafe extern "C" fn workspace(
+    host: *mut c_void,
+    bytes: usize,
+    offset: *mut usize,
+    error: *const GemcutSink,
+) -> GemcutStatus {
+    // SAFETY: as in `choose`.
+    unsafe { answer(error, || (*host.cast::<Host<'_>>()).recorder.workspace(bytes).map(|start| *offset = start)) }
+}
+
+fn patch(patch: &GemcutPatch) -> Result<Patch> {
+    let source = match patch.kind {
+        GEMCUT_PATCH_INPUT => PatchSource::Input(patch.index),
+        GEMCUT_PATCH_OUTPUT => PatchSource::Output(patch.index),
+        GEMCUT_PATCH_WORKSPACE => PatchSource::Workspace(patch.index),
+        GEMCUT_PATCH_SCALAR => PatchSource::Scalar(patch.index, wire::dtype(patch.dtype)?),
+        GEMCUT_PATCH_GENERATOR => PatchSource::Generator(patch.index),
+        kind => return Err(Error::unsupported(format!("patch kind {kind} is unknown"))),
+    };
+    Ok(Patch { at: patch.at, source })
+}
+
+unsafe extern "C" fn launch(host: *mut c_void, kernel: *const GemcutKernel, error: *const GemcutSink) -> GemcutStatus {
+    // SAFETY: as in `choose`.
+    unsafe {
+        answer(error, || {
+            let kernel = read(kernel)?;
+            (*host.cast::<Host<'_>>()).recorder.launch(LaunchRecipe {
+                entry: text(kernel.entry, "the kernel's entry")?.to_owned().into(),
+                header: text(kernel.source, "the kernel's source")?.to_owned(),
+                sources: Default::default(),
+                params: slice(kernel.params.cast(), kernel.params_size).to_vec(),
+                patches: slice(kernel.patches, kernel.patch_count).iter().map(patch).collect::<Result<_>>()?,
+                spans: slice(kernel.spans, kernel.span_count).to_vec(),
+                blocks: kernel.blocks,
+                threads: kernel.threads,
+            })
+        })
+    }
+}
+
+/// A step's state, which is given back when its plan is dropped.
+struct State(Opaque, Option<unsafe extern "C" fn(*mut c_void)>);
+
+impl State {
+    fn get(&self) -> *mut c_void {
+        self.0.get()
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        // SAFETY: it is the plugin's own state, and no run can be using it.
+        self.1.inspect(|release| unsafe { release(self.get()) });
+    }
+}
+
+fn c_run(invocation: &Invocation<'_>) -> GemcutRun {
+    GemcutRun {
+        size: size_of::<GemcutRun>(),
+        operands: invocation.operands.as_ptr(),
+        operand_count: invocation.operands.len(),
+        outputs: invocation.outputs.as_ptr().cast(),
+        output_count: invocation.outputs.len(),
+        workspace: invocation.workspace.cast(),
+        stream: invocation.stream.0,
+        device: invocation.device,
+    }
+}
+
+unsafe extern "C" fn call(host: *mut c_void, step: *const GemcutStep, error: *const GemcutSink) -> GemcutStatus {
+    // SAFETY: as in `choose`.
+    unsafe {
+        answer(error, || {
+            let (host, step) = (&mut *host.cast::<Host<'_>>(), read(step)?);
+            let (state, origin) = (State(Opaque::new(step.state), step.release), host.origin.clone());
+            let run = step.run.ok_or_else(|| Error::registration("a step's `run` slot is null"))?;
+            host.recorder
+                .call(Box::new(move |invocation| origin.call(|error| run(state.get(), &c_run(invocation), error))))
+        })
+    }
+}

@@ -1,0 +1,16 @@
+//! Both sides of the plugin ABI. `export` turns a [`Backend`](crate::Backend) into C tables inside a plugin, and
+//! `import` turns C tables into a `Backend` inside the host, so the dispatcher never knows which kind it has.
+
+mod export;
+mod export_driver;
+mod export_planner;
+mod files;
+mod import;
+mod import_driver;
+mod import_planner;
+mod wire;
+
+pub use export::export;
+pub(crate) use files::discover;
+pub use gemcut_abi::{GemcutPlugin, GemcutSink};
+pub(crate) use import::import;

@@ -1,0 +1,68 @@
+//! A plugin for tests. It panics in the slot that `FAULT` names, or with `FAULT=lost` loses its device at a launch.
+
+use gemcut_plugin::{Backend, DeviceInfo, Direction, Driver, Error, Event, KernelHandle, Launch, Override, Planner};
+use gemcut_plugin::{Result, Simulator, Stream};
+
+fn enter(slot: &str) -> Result<()> {
+    match std::env::var("FAULT").unwrap_or_default() {
+        fault if fault == slot => panic!("planted in {slot}"),
+        fault if fault == "lost" && slot == "launch" => Err(Error::device("the device was lost")),
+        _ => Ok(()),
+    }
+}
+
+struct Faulty(Simulator);
+
+macro_rules! forward {
+    ($([$($qualifier:tt)*] $slot:ident($($arg:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        #[allow(unused_unsafe)]
+        $($qualifier)* $slot(&self, $($arg: $type),*) -> Result<$result> {
+            enter(stringify!($slot))?;
+            // SAFETY: passed on from the caller.
+            unsafe { self.0.$slot($($arg),*) }
+        }
+    )*};
+}
+
+// SAFETY: each method is the simulator's.
+unsafe impl Driver for Faulty {
+    forward! {
+        [fn] devices() -> Vec<DeviceInfo>;
+        [fn] alloc(device: usize, bytes: usize) -> *mut u8;
+        [unsafe fn] free(device: usize, data: *mut u8, bytes: usize) -> ();
+        [unsafe fn] copy(device: usize, direction: Direction, to: *mut u8, from: *const u8, bytes: usize, stream: Stream) -> ();
+        [unsafe fn] synchronize(device: usize, stream: Stream) -> ();
+        [unsafe fn] record(device: usize, stream: Stream) -> Event;
+        [unsafe fn] elapsed(device: usize, start: Event, end: Event) -> f64;
+        [fn] compiler() -> String;
+        [fn] compile(architecture: &str, source: &str) -> Vec<u8>;
+        [unsafe fn] load(device: usize, binary: &[u8], entry: &str) -> KernelHandle;
+        [unsafe fn] launch(device: usize, launch: &Launch<'_>) -> ();
+    }
+}
+
+struct OnRelease;
+
+impl Drop for OnRelease {
+    fn drop(&mut self) {
+        let _ = enter("release");
+    }
+}
+
+/// Adds a step, and for any fault but one in running it then declines, which releases the step.
+fn plan(planner: &mut Planner<'_>) -> Result<()> {
+    enter("plan")?;
+    let state = OnRelease;
+    planner.call(move |_| enter("run").map(|()| _ = &state))?;
+    if std::env::var("FAULT").is_ok_and(|fault| fault == "run") {
+        Ok(())
+    } else {
+        Err(Error::unsupported("it computes nothing"))
+    }
+}
+
+gemcut_plugin::export_backend!(|| {
+    let (_, mut device) = (enter("entry"), DeviceInfo::new("Faulty", "faulty"));
+    device.memory = 1 << 30;
+    Backend::new("faulty", Faulty(Simulator::new(vec![device]))).with_override(Override::new("randn", "faulty", plan))
+});

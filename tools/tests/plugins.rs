@@ -1,0 +1,247 @@
+//! Plugins that work, and plugins that do not.
+
+mod common;
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use common::{Desk, ROOT, dynamic_library, run};
+use serde_json::json;
+
+fn desk_with(packages: &[&str]) -> Desk {
+    let desk = Desk::new();
+    for package in packages {
+        desk.write(&format!("{package}.so"), std::fs::read(dynamic_library(&format!("gemcut-{package}"))).unwrap());
+    }
+    desk
+}
+
+fn cc(desk: &Desk, output: &str, args: &[&str]) {
+    std::fs::create_dir_all(desk.path(output).parent().unwrap()).unwrap();
+    run(Command::new("cc")
+        .args(["-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-o", output])
+        .args(args)
+        .arg("-lm")
+        .current_dir(desk.path("")))
+    .ok();
+}
+
+/// The frozen 1.0 plugin, with `tamper` run at its entry.
+fn frozen(desk: &Desk, output: &str, tamper: &str) {
+    cc(desk, output, &[&format!("-DTAMPER={tamper}"), &format!("{ROOT}/core/abi/tests/v1.0/plugin.c")]);
+}
+
+/// The ops and dtypes of the cases that passed, in a run that did.
+fn conform(desk: &Desk, name: &str) -> std::collections::BTreeSet<String> {
+    let report = desk.gemcut(&format!("conform --plugin {name}.so --device {name}:0 --json --timeout 300")).json();
+    let passed = report["cases"].as_array().unwrap().iter().filter(|case| case["verdict"] == "pass");
+    passed.flat_map(|case| ["op", "dtype"].map(|key| case[key].as_str().unwrap().to_owned())).collect()
+}
+
+#[test]
+fn kunlunxin_conforms_and_declines_to_the_portable_kernel() {
+    let desk = desk_with(&["kunlunxin"]);
+    let passed = conform(&desk, "kunlunxin");
+    assert!(
+        ["cdist", "cdist_backward", "randn", "select_scatter", "i64"].iter().all(|name| passed.contains(*name))
+            && !passed.contains("f64")
+    );
+
+    let on_it = |line: &str| desk.gemcut(&format!("{line} --plugin kunlunxin.so --device kunlunxin:0"));
+    let explained =
+        on_it("explain select_scatter --arg input=50,100 --arg src=100 --arg dim=0 --arg index=1 --json").json();
+    assert_eq!(
+        json!([explained["implementation"], explained["launches"][0]["blocks"], explained["launches"][0]["threads"]]),
+        json!(["kunlunxin masked pass", 10, 512])
+    );
+    on_it("run randn --arg size=3 --dtype f16 --out src.npy").ok();
+    let text = on_it("explain select_scatter src.npy --arg input=2,3 --arg dim=0 --arg index=1").ok();
+    assert!(
+        text.contains("implementation: portable\n  after kunlunxin masked pass declined: `src` needs converting"),
+        "{text}"
+    );
+    on_it("run randn --arg size=3 --dtype f64").fails(1, "unsupported on kunlunxin:0 (it has no f64); cpu, ");
+    assert!(on_it("devices").ok().contains("default, simulated, no f64"));
+}
+
+#[test]
+fn tsingmicro_conforms() {
+    let desk = desk_with(&["tsingmicro"]);
+    let passed = conform(&desk, "tsingmicro");
+    assert!(["cdist", "cdist_backward", "randn", "select_scatter"].iter().all(|op| passed.contains(*op)));
+    assert!(!passed.contains("f64") && !passed.contains("i64"));
+    for size in [1 << 14, 1 << 22] {
+        let explained = desk
+            .gemcut(&format!("explain randn --arg size={size} --plugin tsingmicro.so --device tsingmicro --json"))
+            .json();
+        assert_eq!(
+            json!([explained["implementation"], explained["launches"][0]["blocks"]]),
+            json!(["tsingmicro polynomial", 16])
+        );
+    }
+}
+
+#[test]
+fn tsingmicros_sine_and_cosine_are_within_a_millionth() {
+    let desk = Desk::new();
+    let program = format!(
+        "#include <cmath>\n#include <cstdio>\nusing u32 = unsigned; using i32 = int; using f32 = float;\n#define GC_INLINE
+         #include \"{ROOT}/backends/tsingmicro/src/cos_sin.cuh\"
+         int main() {{
+           double worst = 0;
+           for (double turns = 0; turns < 0x1p32; turns += 1021) {{
+             f32 c, s;
+             cos_sin(turns, c, s);
+             worst = std::fmax(worst, std::hypot(c - std::cos(turns * M_PI * 0x1p-31), s - std::sin(turns * M_PI * 0x1p-31)));
+           }}
+           std::printf(\"%g\", worst);
+         }}"
+    );
+    desk.write("sweep.cpp", program);
+    let worst: f64 = run(Command::new("sh").args(["-c", "g++ -O2 sweep.cpp && ./a.out"]).current_dir(desk.path("")))
+        .ok()
+        .parse()
+        .unwrap();
+    assert!(worst > 0.0 && worst < 1e-6, "{worst}");
+}
+
+#[test]
+fn the_plain_c_example_and_the_frozen_1_0_plugin_conform() {
+    let desk = Desk::new();
+    cc(&desk, "plain.so", &[&format!("-I{ROOT}/core/abi/include"), &format!("{ROOT}/examples/c-plugin/plugin.c")]);
+    assert_eq!(Vec::from_iter(conform(&desk, "plain")), ["cdist", "f32"]);
+    frozen(&desk, "frozen.so", "");
+    assert_eq!(Vec::from_iter(conform(&desk, "frozen")), ["f32", "select_scatter"]);
+    desk.gemcut("bench --plugin plain.so --device plain:0").ok();
+}
+
+#[test]
+fn a_plugin_from_a_later_minor_version_loads() {
+    let desk = Desk::new();
+    let longer = "static struct { GemcutPlugin known; char more[64]; } later; later.known = plugin; later.known.size = sizeof later; \
+                  later.known.abi_minor = 7; memset(later.more, 0xff, 64); return &later.known";
+    frozen(&desk, "later.so", longer);
+    assert!(desk.gemcut("devices --plugin later.so").ok().contains("frozen:0"));
+}
+
+#[test]
+fn a_bad_file_is_an_error_when_named_and_a_warning_when_found() {
+    let desk = desk_with(&["kunlunxin"]);
+    desk.write("found/a_good.so", desk.read("kunlunxin.so"));
+    desk.write("found/text.so", "not a library, but long enough to be one");
+    desk.write("found/truncated.so", &desk.read("kunlunxin.so")[..100_000]);
+    desk.write("other.c", "int other(void) { return 0; }");
+    cc(&desk, "found/no_entry.so", &["other.c"]);
+    cc(&desk, "libgone.so", &["other.c"]);
+    cc(&desk, "found/needy.so", &["other.c", "-Wl,--no-as-needed", "-L.", "-lgone"]);
+    frozen(&desk, "found/open.so", "");
+    std::fs::set_permissions(desk.path("found/open.so"), PermissionsExt::from_mode(0o666)).unwrap();
+
+    let mut problems = vec![
+        ("text", "it is not a whole dynamic library"),
+        ("truncated", "it is not a whole dynamic library"),
+        ("no_entry", "it is not a Gemcut plugin: it has no symbol `gemcut_plugin`"),
+        ("needy", "libgone.so: cannot open shared object file"),
+        ("open", "anyone can write to it"),
+    ];
+    for (name, tamper, problem) in [
+        ("major", "plugin.abi_major = 2", "it was built for plugin ABI 2.0, but this Gemcut has 1."),
+        ("prelude", "plugin.prelude_version = 99", "it needs prelude 99"),
+        ("short", "plugin.size = 16", "its GemcutPlugin is too short"),
+        ("short_driver", "driver.size = 24", "its GemcutDriver is too short"),
+        ("no_driver", "plugin.driver = NULL", "its GemcutDriver is null"),
+        ("null_slot", "driver.copy = NULL", "its driver's `copy` slot is null"),
+        ("half_a_compiler", "driver.launch = (void *)copy", "its driver's `compiler` slot is null"),
+        ("null_plan", "scatter.plan = NULL", "the `plan` slot of its override of \"select_scatter\" is null"),
+        ("twin", "plugin.name = \"kunlunxin\"", "the backend name \"kunlunxin\" is already registered"),
+        ("markup", "plugin.name = \"<b>\"", "the backend name \"<b>\" must start with a lower-case letter"),
+        ("yaml", "heuristics.yaml = \"version: 1\\nkernals:\"", "frozen.yaml:2:1: unknown key \"kernals\""),
+        ("unknown_op", "scatter.target = \"select_scater\"", "an override names \"select_scater\", which is no op"),
+        (
+            "refuses",
+            "return (void)GEMCUT_FAIL(error, 1, \"no licence\"), NULL",
+            "its entry function failed: no licence",
+        ),
+    ] {
+        frozen(&desk, &format!("found/{name}.so"), tamper);
+        problems.push((name, problem));
+    }
+
+    let searching = |line: &str| run(desk.command(line).env("GEMCUT_PLUGIN_PATH", "found"));
+    let (doctor, drawn) = (searching("doctor").ok(), searching("run randn --arg size=3 --device kunlunxin:0"));
+    assert_eq!(drawn.status, 0);
+    for (name, problem) in problems {
+        let message = format!("{name}.so: {problem}");
+        assert!(doctor.contains(&message) && drawn.err.contains(&message), "{message} is not in {doctor}");
+        desk.gemcut(&format!("devices --plugin kunlunxin.so --plugin found/{name}.so")).fails(1, &message);
+    }
+    run(desk.command("devices").env("GEMCUT_PLUGIN_PATH", "found/text.so")).fails(1, "text.so: it is not a whole");
+    desk.gemcut("devices --plugin missing.so").fails(1, "missing.so: No such file");
+}
+
+#[test]
+fn plugins_are_found_where_the_manual_says_and_nowhere_else() {
+    let desk = Desk::new();
+    frozen(&desk, "here.so", "");
+    frozen(&desk, "plugins/there.so", "");
+    let finds = |command: &mut Command| run(command).ok().contains("frozen:0");
+    assert!(!finds(desk.command("devices").env("GEMCUT_PLUGIN_PATH", ":")));
+    assert!(finds(desk.command("devices --plugin here.so").env("GEMCUT_PLUGIN_PATH", "./here.so")));
+    run(Command::new("cp").arg(env!("CARGO_BIN_EXE_gemcut")).arg(desk.path("gemcut"))).ok();
+    assert!(finds(Command::new(desk.path("gemcut")).arg("devices")));
+    std::fs::set_permissions(desk.path("plugins"), PermissionsExt::from_mode(0o777)).unwrap();
+    assert!(!finds(Command::new(desk.path("gemcut")).arg("devices")));
+}
+
+#[test]
+fn a_panic_in_any_slot_or_a_lost_device_is_an_error_that_names_the_file() {
+    let desk = desk_with(&["faulty-plugin"]);
+    let with = |fault: &str, line: &str| {
+        let mut command = desk.command(line);
+        command
+            .args(["--plugin", "faulty-plugin.so"])
+            .env("FAULT", fault)
+            .env("GEMCUT_CACHE_DIR", fault)
+            .env("GEMCUT_LOG", "info");
+        run(&mut command)
+    };
+    let draw = "run randn --arg size=3 --device faulty:0";
+    with("entry", draw).fails(1, "faulty-plugin.so: its entry function failed: it panicked: planted in entry");
+    with("lost", draw).fails(1, "faulty-plugin.so: the device was lost");
+    for (slots, line, status) in [
+        (&["devices"][..], draw, 2),
+        (&["alloc", "copy", "synchronize", "compiler", "compile", "load", "launch", "plan", "run"], draw, 1),
+        (&["record", "elapsed"], "bench randn --device faulty:0", 1),
+        (&["free"], draw, 0),
+    ] {
+        for slot in slots {
+            with(slot, line).fails(status, &format!("faulty-plugin.so: it panicked: planted in {slot}"));
+            with(slot, "run randn --arg size=3").ok();
+        }
+    }
+    with("release", draw).fails(0, "planted in release");
+}
+
+#[test]
+fn new_backend_refuses_a_bad_name_or_a_folder_in_use() {
+    let desk = Desk::new();
+    desk.write("busy/notes.txt", "mine");
+    for (line, status, text) in [
+        ("Acme", 2, "must start with a lower-case letter"),
+        ("a\"b", 2, "must start with a lower-case letter"),
+        ("cpu", 2, "already registered"),
+        ("plugin", 2, "one of Gemcut's own"),
+        ("acme --dir busy", 1, "is not an empty folder"),
+        ("acme --dir busy/notes.txt", 1, "is not an empty folder"),
+        ("acme --source nowhere", 2, "Gemcut's source is not at nowhere"),
+    ] {
+        desk.gemcut(&format!("new-backend {line}")).fails(status, text);
+    }
+    assert_eq!((desk.path("").read_dir().unwrap().count(), desk.read("busy/notes.txt")), (1, b"mine".to_vec()));
+
+    desk.gemcut("new-backend acme").ok();
+    let lines =
+        run(Command::new("sh").args(["-c", "find gemcut-acme -type f | xargs cat | wc -l"]).current_dir(desk.path("")))
+            .ok();
+    assert!((100..300).contains(&lines.trim().parse::<u32>().unwrap()), "{lines}");
+}
