@@ -89,6 +89,7 @@ fn describe_device(ordinal: i32) -> Result<DeviceInfo, DriverError> {
     info.max_threads = number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
     info.max_blocks = number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?;
     info.shared_memory = number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
+    info.resident_threads = number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
     info.runs_portable_kernels = true;
     Ok(info)
 }

@@ -1,7 +1,9 @@
 //! The operator library, a folder for each family. This crate is internal: depend on `gemcut`.
 //!
-//! What is public here is the analysis of a call that the portable planner and the CPU backend share.
+//! What is public here is the analysis of a call that the portable planner and the CPU backend share, and the
+//! mapping from PyTorch's overloads.
 
+pub mod aten;
 pub mod copy;
 pub mod distance;
 pub mod random;

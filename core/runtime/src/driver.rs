@@ -34,6 +34,9 @@ pub struct DeviceInfo {
     pub shares_host_memory: bool,
     /// Whether it is a simulation, which is never chosen unasked and whose times mean nothing.
     pub simulated: bool,
+    /// The threads that one unit holds at once, where PyTorch's random stream depends on it; else 0.
+    #[doc(hidden)]
+    pub resident_threads: usize,
 }
 
 impl DeviceInfo {
@@ -52,6 +55,7 @@ impl DeviceInfo {
             runs_portable_kernels: false,
             shares_host_memory: false,
             simulated: false,
+            resident_threads: 0,
         }
     }
 

@@ -8,6 +8,18 @@ use crate::require_float;
 
 pub(crate) struct Randn;
 
+/// Checks the `size` and `dtype` of a random tensor.
+pub(super) fn layout_of(size: &[i64], dtype: DType) -> Result<Layout> {
+    require_float("dtype", dtype)?;
+    let shape = size.iter().map(|&size| usize::try_from(size)).collect::<Result<Dims, _>>();
+    let shape = shape.map_err(|_| Error::invalid("size", format!("must not be negative, got {size:?}")))?;
+    Layout::contiguous("size", dtype, &shape)
+}
+
+pub(super) fn flat_index(index: &[usize], size: &[i64]) -> usize {
+    index.iter().zip(size).fold(0, |flat, (&i, &size)| flat * size as usize + i)
+}
+
 impl Operator for Randn {
     fn schema(&self) -> Schema {
         Schema::new("randn", "random", "Standard normal values, the same on every device for one seed and offset")
@@ -19,10 +31,7 @@ impl Operator for Randn {
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
-        require_float("dtype", args.dtype(2))?;
-        let size = args.ints(0).iter().map(|&size| usize::try_from(size)).collect::<Result<Dims, _>>();
-        let size = size.map_err(|_| Error::invalid("size", format!("must not be negative, got {:?}", args.ints(0))))?;
-        Ok(vec![Layout::contiguous("size", args.dtype(2), &size)?])
+        Ok(vec![layout_of(args.ints(0), args.dtype(2))?])
     }
 
     fn counters(&self, _: &Args, outputs: &[Layout]) -> u64 {
@@ -47,7 +56,7 @@ impl Operator for Randn {
         // Half of the 1e-5 by which two backends may differ.
         let tolerance = if inputs.args.dtype(2) == DType::F64 { 1e-11 } else { 5e-6 };
         Box::new(move |_, index| {
-            let element = index.iter().zip(inputs.args.ints(0)).fold(0, |flat, (&i, &size)| flat * size as usize + i);
+            let element = flat_index(index, inputs.args.ints(0));
             let words = philox(seed, offset.wrapping_add(element as u64 / 4).into());
             let pair = element % 4 / 2 * 2;
             Expected::within(box_muller(words[pair], words[pair + 1])[element % 2], tolerance)

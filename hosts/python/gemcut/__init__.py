@@ -1,0 +1,26 @@
+"""Fast, exact tensor ops. `gemcut.enable()` puts them under PyTorch; `gemcut.ops` runs them on any DLPack array."""
+
+from gemcut import _import_hook, ops
+from gemcut._native import VERSION as __version__
+from gemcut._native import devices, load_heuristics, load_plugin
+from gemcut._stats import registered_ops, stats
+from gemcut._switch import disable, enable, use
+from gemcut._verify import Mismatch, Report, verify
+
+__all__ = [
+    "Mismatch",
+    "Report",
+    "__version__",
+    "devices",
+    "disable",
+    "enable",
+    "load_heuristics",
+    "load_plugin",
+    "ops",
+    "registered_ops",
+    "stats",
+    "use",
+    "verify",
+]
+
+_import_hook.import_after("torch", "gemcut._torch_ops")

@@ -1,0 +1,141 @@
+"""Compiles and loads `shim.cpp`, which puts Gemcut into PyTorch's dispatcher.
+
+PyTorch's C++ interface changes with every build, so the shim is compiled here and cached for that exact build.
+"""
+
+import ctypes
+import fcntl
+import functools
+import hashlib
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from gemcut import _native
+
+Recorder = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+
+_SOURCES = Path(__file__).parent / "shim"
+_OLDEST_TORCH = (2, 10)
+_lock = threading.RLock()
+_installed: set[str] = set()
+
+
+def require_torch() -> None:
+    try:
+        import torch
+    except ImportError as error:
+        raise ImportError("this needs PyTorch 2.10 or later; without it, use gemcut.ops") from error
+    if tuple(int(part) for part in torch.__version__.split(".")[:2]) < _OLDEST_TORCH:
+        raise ImportError(f"Gemcut needs PyTorch 2.10 or later, but this is {torch.__version__}")
+
+
+def replace_aten_kernels() -> None:
+    _install("aten")
+
+
+def add_own_kernels() -> None:
+    _install("_gemcut_kernels")
+
+
+def _install(namespace: str) -> None:
+    """Registering is unsafe while other threads dispatch, so it happens once, and after that only flags change."""
+    if namespace in _installed:
+        return
+    import torch
+
+    with _lock:
+        if namespace in _installed:
+            return
+        serve, entries = _native.entry_points(torch.version.hip is not None)
+        for name, entry in entries:
+            if name.startswith(f"{namespace}::") and (problem := load().gemcut_install(name.encode(), serve, entry)):
+                raise RuntimeError(f"Gemcut could not register {name}: {problem.decode()}")
+        _installed.add(namespace)
+
+
+def load() -> ctypes.CDLL:
+    with _lock:
+        return _load()
+
+
+@functools.cache
+def _load() -> ctypes.CDLL:
+    require_torch()
+    try:
+        shim = _load_from(_native.cache_dir("shims"))
+    except OSError as error:
+        print(f"gemcut: the shim cannot be cached: {error}", file=sys.stderr)
+        with tempfile.TemporaryDirectory() as folder:
+            shim = _load_from(Path(folder))
+    shim.gemcut_install.argtypes = [ctypes.c_char_p, ctypes.c_void_p, ctypes.c_void_p]
+    shim.gemcut_install.restype = ctypes.c_char_p
+    shim.gemcut_verify.argtypes = [ctypes.c_void_p]
+    return shim
+
+
+def _load_from(folder: Path) -> ctypes.CDLL:
+    import torch
+
+    options = _options()
+    build = [torch.__version__, torch.version.git_version, platform.machine(), _native.VERSION, *options]
+    sources = [source.read_text() for source in sorted(_SOURCES.iterdir())]
+    key = hashlib.sha256(repr([build, sources]).encode()).hexdigest()[:32]
+    library, checksum = folder / f"{key}.so", folder / f"{key}.sha256"
+
+    def digest() -> bytes:
+        return hashlib.sha256(library.read_bytes()).digest()
+
+    def is_sound() -> bool:
+        return library.is_file() and checksum.is_file() and checksum.read_bytes() == digest()
+
+    if not is_sound():
+        with open(folder / f"{key}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not is_sound():
+                _compile(options, library)
+                checksum.write_bytes(digest())
+    return ctypes.CDLL(str(library.absolute()))
+
+
+def _options() -> list[str]:
+    import torch
+
+    root = Path(torch.__file__).parent
+    gpu = "hip" if torch.version.hip else "cuda" if torch.version.cuda else None
+    return [
+        *("-std=c++20", "-O2", "-shared", "-fPIC", "-w", "-fvisibility=hidden", "-s"),
+        f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+        *(f"-I{root / 'include'}", f"-L{root / 'lib'}", "-lc10", "-ltorch_cpu"),
+        *([f"-DGEMCUT_{gpu.upper()}", f"-ltorch_{gpu}"] if gpu else []),
+    ]
+
+
+def _compile(options: list[str], library: Path) -> None:
+    named = shlex.split(os.environ.get("CXX", ""))
+    compiler = named or [name for name in ("c++", "g++", "clang++") if shutil.which(name)][:1]
+    if not compiler or not shutil.which(compiler[0]):
+        raise RuntimeError(
+            f"Gemcut needs a C++ compiler, once for each PyTorch build, and {f'CXX={named[0]} is not one' if named else 'found none'}. "
+            "Install g++ 10 or later (`apt install g++`, `dnf install gcc-c++` or `conda install cxx-compiler`), or set CXX to one."
+        )
+    print(
+        "gemcut: compiling the shim for this PyTorch build, once; it takes about 15 seconds",
+        file=sys.stderr,
+        flush=True,
+    )
+    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
+        built = Path(scratch) / library.name
+        command = [*compiler, str(_SOURCES / "shim.cpp"), *options, "-o", str(built)]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        if done.returncode != 0:
+            raise RuntimeError(
+                f"Gemcut's shim did not compile; it needs g++ 10 or later.\n{shlex.join(command)}\n{done.stderr[-4000:]}"
+            )
+        built.replace(library)

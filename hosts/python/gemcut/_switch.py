@@ -1,0 +1,100 @@
+"""Turns Gemcut's kernels on and off. The setting is the whole process's, so autograd's threads follow it too."""
+
+import contextlib
+import difflib
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from gemcut import _native, _shim
+
+Names = str | Iterable[str] | None
+
+
+@dataclass(frozen=True)
+class _Setting:
+    always: tuple[str, ...] = ()
+    fast_only: tuple[str, ...] = ()
+    cpu_route: str | None = None
+
+
+_lock = threading.RLock()
+# What `enable` set, then what each open `use` did, by a key of its own. The last is in force.
+_settings: dict[object, _Setting] = {None: _Setting()}
+
+
+def enable(include: Names = None, exclude: Names = None, route: Mapping[str, str] | None = None) -> None:
+    """Serves PyTorch's calls with Gemcut's kernels, replacing any earlier setting.
+
+    include: by default, the calls that were measured to be no slower than PyTorch's. Else "all", or names of ops.
+    exclude: names of ops to leave to PyTorch. A name covers all of its overloads.
+    route: `{"cpu": "sim:0"}` sends CPU tensors to another backend that works in host memory.
+    """
+    setting = _setting(include, exclude, route)
+    with _lock:
+        _apply(next(reversed(_settings)), setting)
+
+
+def disable() -> None:
+    """Leaves every call to PyTorch."""
+    with _lock:
+        _apply(next(reversed(_settings)), _Setting())
+
+
+@contextlib.contextmanager
+def use(include: Names = None, exclude: Names = None, route: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Like `enable` within a `with` block, after which the earlier setting returns."""
+    key = object()
+    _apply(key, _setting(include, exclude, route))
+    try:
+        yield
+    finally:
+        with _lock:
+            del _settings[key]
+            _apply(*next(reversed(_settings.items())))
+
+
+def _apply(key: object, setting: _Setting) -> None:
+    with _lock:
+        _native.configure(setting.always, setting.fast_only, setting.cpu_route)
+        _settings[key] = setting
+
+
+def _setting(include: Names, exclude: Names, route: Mapping[str, str] | None) -> _Setting:
+    if route is not None and (not isinstance(route, Mapping) or set(route) - {"cpu"}):
+        raise ValueError(f'`route` must be like {{"cpu": "sim:0"}}, got {route!r}')
+    cpu_route = (route or {}).get("cpu")
+    _shim.require_torch()
+    excluded = _overloads("exclude", () if exclude is None else exclude)
+    chosen = tuple(_overloads("include", "all" if include is None else include) - excluded)
+    _shim.replace_aten_kernels()
+    # A route is there to exercise a backend, whatever its speed.
+    if include is None and cpu_route is None:
+        return _Setting(fast_only=chosen)
+    return _Setting(always=chosen, cpu_route=cpu_route)
+
+
+def _overloads(argument: str, names: str | Iterable[str]) -> set[str]:
+    import torch
+
+    covers: dict[str, set[str]] = {}
+    for overload, function, op in _native.overloads():
+        base = overload.partition(".")[0]
+        for name in ("all", overload, base, base.removesuffix("_"), function, op):
+            covers.setdefault(name, set()).add(overload)
+
+    found: set[str] = set()
+    for name in [names] if isinstance(names, str) else names:
+        if not isinstance(name, str):
+            raise TypeError(f"`{argument}` must hold names of ops, got {name!r}")
+        base, _, variant = name.partition(".")
+        packet = None if name in covers else getattr(torch.ops.aten, base, None)
+        is_aten = isinstance(packet, torch._ops.OpOverloadPacket) and (not variant or variant in packet.overloads())
+        if name in covers:
+            found |= covers[name]
+        elif not is_aten:
+            hint = "".join(f" (did you mean {near!r}?)" for near in difflib.get_close_matches(name, covers, n=1))
+            raise ValueError(f"`{argument}` names {name!r}, which is no op{hint}")
+        elif argument == "include":
+            raise ValueError(f"`include` names {name!r}, which Gemcut does not serve; see gemcut.registered_ops()")
+    return found

@@ -1,0 +1,79 @@
+"""The ops on NumPy or any other DLPack array, with no copy and with the GIL released.
+
+A result is an array of the first input's library. `device` names a backend to run on, such as "sim:0", in place of
+the one where the arrays are.
+"""
+
+import importlib
+import operator
+import secrets
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any, SupportsIndex, TypeVar
+
+from gemcut import _native
+
+__all__ = ["cdist", "cdist_backward", "randn", "select_scatter"]
+
+_Array = TypeVar("_Array")
+_DLPACK_CPU = 1
+
+
+def cdist(x1: _Array, x2: Any, p: float = 2.0, *, device: str | None = None) -> _Array:
+    """The p-norm distance between each row of `x1`, [..., m, k], and each row of `x2`, [..., n, k], as [..., m, n]."""
+    return _call("cdist", [x1, x2, p], device, like=x1)[0]
+
+
+def cdist_backward(
+    grad: _Array, x1: Any, x2: Any, p: float, cdist: Any, *, device: str | None = None
+) -> tuple[_Array, _Array]:
+    """The gradients for `x1` and `x2`, each in its input's shape, given the distances and their gradient."""
+    first, second = _call("cdist_backward", [grad, x1, x2, p, cdist], device, like=grad)
+    return first, second
+
+
+def select_scatter(input: _Array, src: Any, dim: int, index: int, *, device: str | None = None) -> _Array:
+    """A copy of `input` in which the slice at `index` along `dim` is `src`."""
+    # NumPy gives a scalar, which has no DLPack, where other libraries give a 0-d array.
+    if not hasattr(src, "__dlpack__") and hasattr(src, "__array__") and getattr(src, "ndim", None) == 0:
+        src = src.__array__()
+    return _call("select_scatter", [input, src, dim, index], device, like=input)[0]
+
+
+def randn(
+    size: SupportsIndex | Sequence[int],
+    *,
+    seed: int | None = None,
+    offset: int = 0,
+    dtype: object = "f32",
+    device: str | None = None,
+) -> Any:
+    """Standard normal values from counter `offset` of `seed`'s stream. A draw of n values uses ceil(n / 4) counters.
+
+    With no seed, a fresh one is taken. The result is a NumPy array where it can be, and else an object for any
+    library's `from_dlpack`.
+    """
+    shape = list(size) if isinstance(size, Sequence) else [operator.index(size)]
+    state = (secrets.randbits(64) if seed is None else seed, offset)
+    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    (result,) = _native.call("randn", [shape, state, name], device)
+    if result.dtype == "bf16" or result.__dlpack_device__()[0] != _DLPACK_CPU:
+        return result
+    try:
+        return importlib.import_module("numpy").from_dlpack(result)
+    except ImportError:
+        return result
+
+
+def _library_of(array: object) -> ModuleType | None:
+    if hasattr(array, "__array_namespace__"):
+        return array.__array_namespace__()  # type: ignore[no-any-return]
+    packages = (sys.modules.get(kind.__module__.partition(".")[0]) for kind in type(array).__mro__)
+    return next((package for package in packages if hasattr(package, "from_dlpack")), None)
+
+
+def _call(op: str, args: Sequence[object], device: str | None, like: _Array) -> list[_Array]:
+    results: list[Any] = _native.call(op, args, device)
+    library = _library_of(like)
+    return results if library is None else [library.from_dlpack(result) for result in results]

@@ -1,0 +1,120 @@
+// One boxed kernel that serves any overload through Rust, and passes what Rust declines to PyTorch's own kernel.
+
+#include <torch/library.h>
+
+#include "call.h"
+#include "compare.h"
+
+namespace {
+
+// The first byte of Rust's entry for an overload is its mode, and 0 is off.
+using Entry = std::atomic<uint8_t>;
+using Serve = Status (*)(const Entry*, Wire*);
+// Told of each call that was compared: null if it agrees, else the mismatch as JSON.
+using Recorder = void (*)(const char*);
+
+std::atomic<Recorder> recorder{nullptr};
+// Set while a comparison runs PyTorch's kernels, which may call overloads that we serve.
+thread_local bool comparing = false;
+
+class Kernel final : public c10::OperatorKernel {
+ public:
+  Kernel(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, const Entry* entry)
+      : serve_(serve), entry_(entry), type_(c10::dispatchKeyToDeviceType(key)), returns_(op.schema().returns().size()) {
+    for (const c10::Argument& argument : op.schema().arguments()) roles_.push_back(role_of(argument));
+    in_place_ = roles_.at(0) == Role::WRITTEN;
+    if (op.schema().name().starts_with("aten::")) original_.emplace(op.getComputedKernelForDispatchKey(key));
+  }
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+    if (entry_->load(std::memory_order_relaxed) != 0 && !comparing) {
+      Call call(torch::jit::last(*stack, roles_.size()), roles_, in_place_ ? 0 : returns_, type_);
+      const Recorder record = recorder.load(std::memory_order_relaxed);
+      if (record && original_ && !call.refusal ? serve_and_compare(call, op, keys, *stack, record) : serve(call, *stack)) return;
+    }
+    original_->callBoxed(op, keys, stack);
+  }
+
+ private:
+  Serve serve_;
+  const Entry* entry_;
+  c10::DeviceType type_;
+  size_t returns_;
+  bool in_place_;
+  std::vector<Role> roles_;
+  std::optional<c10::SafeKernelFunction> original_;
+
+  // Replaces the arguments with the results, or leaves them and returns false.
+  bool serve(Call& call, torch::jit::Stack& stack) {
+    const Status status = serve_(entry_, &call);
+    if (status == FAILED) std::rethrow_exception(call.thrown);
+    if (status == DECLINED) return false;
+    torch::jit::drop(stack, roles_.size() - in_place_);
+    for (size_t i = 0; i < call.returns; ++i) stack.emplace_back(std::move(call.made[i]));
+    return true;
+  }
+
+  // PyTorch's kernel gets the same arguments and the same generator state, and a copy of what is written in place.
+  bool serve_and_compare(Call& call, const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack& stack, Recorder record) {
+    const torch::jit::Stack arguments(stack.end() - roles_.size(), stack.end());
+    torch::jit::Stack theirs = arguments;
+    if (in_place_) theirs[0] = arguments[0].toTensor().clone();
+    const bool is_random = op.hasTag(at::Tag::nondeterministic_seeded);
+    at::Generator generator = is_random ? call.generator() : at::Generator();
+    const at::Tensor before = is_random ? generator.get_state() : at::Tensor();
+    if (!serve(call, stack)) return false;
+
+    struct Comparing {
+      Comparing() { comparing = true; }
+      ~Comparing() { comparing = false; }
+    } scope;
+    at::AutoDispatchBelowADInplaceOrView below_autograd;
+    const at::Tensor after = is_random ? generator.get_state() : at::Tensor();
+    std::optional<Difference> difference;
+    try {
+      if (is_random) generator.set_state(before);
+      original_->callBoxed(op, keys, &theirs);
+      if (is_random && !generator.get_state().equal(after)) difference = {INFINITY, "the generator is left in another state"};
+    } catch (const c10::Error&) {
+      // We take some calls that PyTorch cannot, such as cdist in half precision.
+      if (is_random) generator.set_state(after);
+      return true;
+    }
+    for (size_t i = 0; i < returns_ && !difference; ++i)
+      difference = compare(torch::jit::peek(stack, i, returns_).toTensor(), theirs[i].toTensor());
+    const c10::OperatorName& name = op.operator_name();
+    const std::string spelt = name.name.substr(6) + (name.overload_name.empty() ? "" : "." + name.overload_name);
+    record(difference ? as_json(spelt, arguments, *difference).c_str() : nullptr);
+    return true;
+  }
+};
+
+// PyTorch warns when a kernel is replaced, which is just what was asked for.
+struct Quiet final : c10::WarningHandler {
+  void process(const c10::Warning&) override {}
+};
+
+}  // namespace
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+// Registers `name`, as in "aten::add.Tensor", for good. Returns null, or what went wrong.
+EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* entry) {
+  try {
+    const std::string full = name, space = full.substr(0, full.find(':')), base = full.substr(0, full.find('.'));
+    const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(base.c_str(), base == full ? "" : name + base.size() + 1);
+    Quiet quiet;
+    c10::WarningUtils::WarningHandlerGuard guard(&quiet);
+    for (const c10::DispatchKey key : {c10::DispatchKey::CPU, c10::DispatchKey::CUDA}) {
+      if (space == "aten" && !op.hasComputedKernelForDispatchKey(key)) continue;
+      auto* library = new torch::Library(torch::Library::IMPL, space, key, __FILE__, __LINE__);
+      library->impl(name, torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(op, key, serve, entry)));
+    }
+    return nullptr;
+  } catch (const std::exception& error) {
+    static thread_local std::string message;
+    return (message = error.what()).c_str();
+  }
+}
+
+EXPORT void gemcut_verify(Recorder record) { recorder = record; }

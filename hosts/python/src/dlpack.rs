@@ -1,0 +1,242 @@
+//! DLPack 1.0, and the older capsule without a version, in both directions.
+
+use std::ffi::{CStr, c_void};
+
+use gemcut::host::View;
+use gemcut::{DType, Device, Tensor};
+use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+const CPU: i32 = 1;
+const CUDA: i32 = 2;
+const CUDA_HOST: i32 = 3;
+const ROCM: i32 = 10;
+const VERSIONED: &CStr = c"dltensor_versioned";
+const LEGACY: &CStr = c"dltensor";
+
+#[repr(C)]
+struct Described {
+    data: *mut u8,
+    device: [i32; 2],
+    rank: i32,
+    code: u8,
+    bits: u8,
+    lanes: u16,
+    shape: *const usize,
+    strides: *const isize,
+    byte_offset: usize,
+}
+
+#[repr(C)]
+struct Legacy {
+    tensor: Described,
+    owner: *mut c_void,
+    deleter: unsafe extern "C" fn(*mut Legacy),
+}
+
+#[repr(C)]
+struct Versioned {
+    version: [u32; 2],
+    owner: *mut c_void,
+    deleter: unsafe extern "C" fn(*mut Versioned),
+    flags: u64,
+    tensor: Described,
+}
+
+fn type_code(dtype: DType) -> (u8, u8) {
+    let code = match dtype {
+        DType::U8 => 1,
+        DType::BF16 => 4,
+        DType::Bool => 6,
+        _ if dtype.is_float() => 2,
+        _ => 0,
+    };
+    (code, 8 * dtype.size() as u8)
+}
+
+/// Another library's array. The capsule is left unconsumed, so it keeps the memory alive and frees it itself.
+pub(crate) struct Borrowed<'py> {
+    _capsule: Bound<'py, PyAny>,
+    data: *mut u8,
+    dtype: DType,
+    shape: Vec<usize>,
+    strides: Vec<isize>,
+    /// `None` for host memory.
+    pub gpu: Option<Device>,
+}
+
+impl<'py> Borrowed<'py> {
+    pub(crate) fn new(name: &str, array: &Bound<'py, PyAny>) -> PyResult<Self> {
+        if !array.hasattr("__dlpack__")? {
+            return Err(PyTypeError::new_err(format!(
+                "`{name}` must be a NumPy or other DLPack array, got {}",
+                array.get_type().name()?
+            )));
+        }
+        let (options, (kind, ordinal)) =
+            (PyDict::new(array.py()), array.call_method0("__dlpack_device__")?.extract::<(i32, i64)>()?);
+        let gpu = match kind {
+            CPU | CUDA_HOST => None,
+            CUDA | ROCM => Some(crate::gpu(kind == ROCM, ordinal).map_err(crate::to_python)?),
+            _ => {
+                return Err(PyValueError::new_err(format!(
+                    "`{name}` is on DLPack device type {kind}, for which there is no backend"
+                )));
+            }
+        };
+        if gpu.is_some() {
+            // We work on the default stream, which DLPack numbers 1 for CUDA and 0 for ROCm.
+            options.set_item("stream", i32::from(kind == CUDA))?;
+        }
+        let modern = options.copy()?;
+        modern.set_item("max_version", (1, 0))?;
+        let capsule = match array.call_method("__dlpack__", (), Some(&modern)) {
+            Err(error) if error.is_instance_of::<PyTypeError>(array.py()) => {
+                array.call_method("__dlpack__", (), Some(&options))?
+            }
+            outcome => outcome?,
+        };
+
+        // SAFETY: a capsule with either name holds that struct, which lives as long as the capsule.
+        unsafe {
+            let held = |name: &CStr| {
+                (ffi::PyCapsule_IsValid(capsule.as_ptr(), name.as_ptr()) == 1)
+                    .then(|| ffi::PyCapsule_GetPointer(capsule.as_ptr(), name.as_ptr()))
+            };
+            let tensor = match (held(VERSIONED).map(|held| &*held.cast::<Versioned>()), held(LEGACY)) {
+                (Some(held), _) if held.version[0] == 1 => &held.tensor,
+                (_, Some(held)) => &(*held.cast::<Legacy>()).tensor,
+                _ => return Err(PyBufferError::new_err(format!("`{name}` did not give a DLPack 1 capsule"))),
+            };
+            let dtype =
+                DType::ALL.iter().find(|&&dtype| type_code(dtype) == (tensor.code, tensor.bits) && tensor.lanes == 1);
+            let unknown =
+                || PyTypeError::new_err(format!("`{name}` must be f64, f32, f16, bf16, i64, i32, i16, i8, u8 or bool"));
+            let (dtype, rank) = (*dtype.ok_or_else(unknown)?, tensor.rank.max(0) as usize);
+            let shape: Vec<_> = (0..rank).map(|dim| *tensor.shape.add(dim)).collect();
+            let strides = match tensor.strides.is_null() {
+                true => {
+                    gemcut::host::Layout::contiguous(name, dtype, &shape).map_err(crate::to_python)?.strides().to_vec()
+                }
+                false => (0..rank).map(|dim| *tensor.strides.add(dim)).collect(),
+            };
+            Ok(Self {
+                data: tensor.data.wrapping_add(tensor.byte_offset),
+                _capsule: capsule,
+                dtype,
+                shape,
+                strides,
+                gpu,
+            })
+        }
+    }
+
+    pub(crate) fn view(&self, device: Device) -> View<'_> {
+        View::new(device, self.data, self.dtype, &self.shape, &self.strides)
+    }
+}
+
+/// A finished result, which any library's `from_dlpack` takes without a copy.
+#[pyclass(frozen, module = "gemcut._native")]
+pub(crate) struct Array(pub Tensor);
+
+trait Managed: Sized {
+    const NAME: &CStr;
+    fn owner(&self) -> *mut c_void;
+}
+
+impl Managed for Legacy {
+    const NAME: &CStr = LEGACY;
+    fn owner(&self) -> *mut c_void {
+        self.owner
+    }
+}
+
+impl Managed for Versioned {
+    const NAME: &CStr = VERSIONED;
+    fn owner(&self) -> *mut c_void {
+        self.owner
+    }
+}
+
+unsafe extern "C" fn delete<M: Managed>(managed: *mut M) {
+    // SAFETY: both boxes were made in `__dlpack__`, and DLPack calls this once.
+    unsafe { drop(Box::from_raw(Box::from_raw(managed).owner().cast::<Tensor>())) }
+}
+
+fn capsule<M: Managed>(py: Python<'_>, managed: M) -> PyResult<Bound<'_, PyAny>> {
+    unsafe extern "C" fn destroy<M: Managed>(capsule: *mut ffi::PyObject) {
+        // SAFETY: a consumer renames the capsule when it takes the struct over, so under its first name it is ours.
+        unsafe {
+            if ffi::PyCapsule_IsValid(capsule, M::NAME.as_ptr()) == 1 {
+                delete::<M>(ffi::PyCapsule_GetPointer(capsule, M::NAME.as_ptr()).cast());
+            }
+        }
+    }
+    // SAFETY: the name is static, and the destructor matches the box.
+    unsafe {
+        Bound::from_owned_ptr_or_err(
+            py,
+            ffi::PyCapsule_New(Box::into_raw(Box::new(managed)).cast(), M::NAME.as_ptr(), Some(destroy::<M>)),
+        )
+    }
+}
+
+#[pymethods]
+impl Array {
+    fn __dlpack_device__(&self) -> PyResult<(i32, i32)> {
+        let device = self.0.device();
+        match device.backend() {
+            _ if device.info().shares_host_memory => Ok((CPU, 0)),
+            "nvidia" => Ok((CUDA, device.ordinal() as i32)),
+            "amd" => Ok((ROCM, device.ordinal() as i32)),
+            _ => Err(PyBufferError::new_err(format!("DLPack has no name for the memory of {device}"))),
+        }
+    }
+
+    #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, copy=None))]
+    fn __dlpack__<'py>(
+        &self,
+        py: Python<'py>,
+        stream: Option<Bound<'py, PyAny>>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<(i32, i32)>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        // The work has finished, so no stream needs to wait for it.
+        let (_, device) = (stream, self.__dlpack_device__()?);
+        if copy == Some(true) || dl_device.is_some_and(|wanted| wanted != device) {
+            return Err(PyBufferError::new_err("a Gemcut result is shared where it is, and not copied"));
+        }
+        let owner = Box::new(self.0.clone());
+        let (view, (code, bits)) = (owner.view(), type_code(owner.dtype()));
+        let (shape, strides, rank) = (view.shape.as_ptr(), view.strides.as_ptr(), view.shape.len() as i32);
+        let tensor = Described {
+            data: view.data,
+            device: device.into(),
+            rank,
+            code,
+            bits,
+            lanes: 1,
+            shape,
+            strides,
+            byte_offset: 0,
+        };
+        let owner = Box::into_raw(owner).cast();
+        match max_version {
+            Some((1.., _)) => capsule(py, Versioned { version: [1, 0], owner, deleter: delete, flags: 0, tensor }),
+            _ => capsule(py, Legacy { tensor, owner, deleter: delete }),
+        }
+    }
+
+    #[getter]
+    fn dtype(&self) -> &'static str {
+        self.0.dtype().name()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<gemcut array {:?}>", self.0)
+    }
+}

@@ -1,0 +1,77 @@
+//! `gemcut._native`: what the Python package needs from Rust. Nothing here is public to its users.
+
+mod arrays;
+mod dlpack;
+mod torch;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use gemcut::{Device, Error, ErrorKind};
+use pyo3::exceptions::{PyMemoryError, PyNotImplementedError, PyOSError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+fn to_python(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error.kind() {
+        ErrorKind::InvalidArgument | ErrorKind::NotFound | ErrorKind::Heuristics => PyValueError::new_err(message),
+        ErrorKind::Unsupported => PyNotImplementedError::new_err(message),
+        ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
+        _ => PyRuntimeError::new_err(message),
+    }
+}
+
+/// The device called `name`, if it can work on memory that the host owns.
+fn host_device(name: &str) -> PyResult<Device> {
+    let device = Device::named(name).map_err(to_python)?;
+    match device.info().shares_host_memory {
+        true => Ok(device),
+        false => Err(PyValueError::new_err(format!("{device} cannot run on data in host memory"))),
+    }
+}
+
+/// The GPU that a framework calls `ordinal`.
+fn gpu(is_rocm: bool, ordinal: i64) -> gemcut::Result<Device> {
+    Device::named(&format!("{}:{ordinal}", if is_rocm { "amd" } else { "nvidia" }))
+}
+
+#[pyfunction]
+fn command(py: Python<'_>, args: Vec<OsString>) -> u8 {
+    py.detach(|| gemcut_cli::main(args))
+}
+
+#[pyfunction]
+fn cache_dir(name: &str) -> PyResult<PathBuf> {
+    gemcut_runtime::cache_dir(name).map_err(|error| PyOSError::new_err(error.to_string()))
+}
+
+#[pyfunction]
+fn load_plugin(file: PathBuf) -> PyResult<&'static str> {
+    // SAFETY: the caller named the file, and Python can load any library as it is.
+    unsafe { gemcut::load_plugin(file) }.map_err(to_python)
+}
+
+#[pyfunction]
+fn load_heuristics(file: PathBuf) -> PyResult<()> {
+    gemcut::load_heuristics(file).map_err(to_python)
+}
+
+#[pyfunction]
+fn devices() -> Vec<String> {
+    Device::all().iter().map(Device::to_string).collect()
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::arrays::call;
+    #[pymodule_export]
+    use super::dlpack::Array;
+    #[pymodule_export]
+    use super::torch::{configure, counts, entry_points, overloads};
+    #[pymodule_export]
+    use super::{cache_dir, command, devices, load_heuristics, load_plugin};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,130 @@
+//! One call from PyTorch: adapt it, plan it, and run it on PyTorch's memory and stream.
+
+use std::borrow::Cow;
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::null_mut;
+
+use gemcut::host::{Plan, Stream, Value, View};
+use gemcut::{DType, Device, Error, ErrorKind};
+use gemcut_ops::aten::{AtenCall, Scratch};
+use smallvec::SmallVec;
+
+use super::table::{self, Entry, FAST_ONLY};
+use super::wire::{Call, DECLINED, FAILED, SERVED, slice};
+
+enum Stop {
+    Declined(Cow<'static, str>),
+    Failed(String),
+    /// The shim holds PyTorch's own exception.
+    Thrown,
+}
+
+impl From<&'static str> for Stop {
+    fn from(reason: &'static str) -> Self {
+        Self::Declined(reason.into())
+    }
+}
+
+pub(super) unsafe extern "C" fn serve(entry: *const Entry, call: *mut Call) -> i32 {
+    // SAFETY: the shim passes an address from `entry_points`, and a call that it has filled in.
+    unsafe {
+        let entry = &*entry;
+        let panicked = |panic: Box<dyn std::any::Any + Send>| {
+            Err(Stop::Failed(format!("Gemcut panicked: {}", gemcut_runtime::panic_message(&*panic))))
+        };
+        let message = match catch_unwind(AssertUnwindSafe(|| attempt(entry, call))).unwrap_or_else(panicked) {
+            Ok(()) => return (entry.count_served(), SERVED).1,
+            Err(Stop::Thrown) => return FAILED,
+            Err(Stop::Declined(reason)) if entry.is_aten => return (entry.count_declined(&reason), DECLINED).1,
+            Err(Stop::Declined(reason)) => reason,
+            Err(Stop::Failed(message)) => message.into(),
+        };
+        ((*call).fail)(call, message.as_ptr(), message.len());
+        FAILED
+    }
+}
+
+/// Doubtful input is declined, so that PyTorch raises its own error. A mistake in the user's heuristics is ours to raise.
+fn stop_for(error: Error, entry: &Entry, on_gpu: bool) -> Stop {
+    match error.kind() {
+        ErrorKind::InvalidArgument | ErrorKind::Unsupported => {}
+        ErrorKind::NotFound | ErrorKind::Compile if entry.is_aten => {
+            gemcut_runtime::log::warn(format_args!("leaving {} to PyTorch: {error}", entry.overload.name));
+            *entry.broken[usize::from(on_gpu)].write() = Some(error.to_string());
+        }
+        _ => return Stop::Failed(error.to_string()),
+    }
+    Stop::Declined(error.to_string().into())
+}
+
+/// # Safety
+/// The shim filled `call` in.
+unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
+    // SAFETY: passed on from the caller. A refusal is a static ASCII string.
+    unsafe {
+        let Call { refusal, ordinal, arguments, count, spans_storage, .. } = *call;
+        if !refusal.is_null() {
+            return Err(Stop::Declined(CStr::from_ptr(refusal).to_string_lossy()));
+        }
+        let on_gpu = ordinal >= 0;
+        if let Some(reason) = &*entry.broken[usize::from(on_gpu)].read() {
+            return Err(Stop::Declined(reason.clone().into()));
+        }
+        let stop = |error| stop_for(error, entry, on_gpu);
+        let (device, op) = (table::device(ordinal).map_err(stop)?, entry.op.clone().map_err(stop)?);
+        let values: SmallVec<[_; 8]> = slice(arguments, count).iter().map(|argument| argument.value(device)).collect();
+        let (aten, mut scratch) = (AtenCall { args: &values, device, on_gpu, spans_storage }, Scratch::default());
+        let (mut args, into) = (entry.overload.adapt)(&aten, &mut scratch)?;
+        if entry.mode() == FAST_ONLY && !(entry.overload.is_fast)(&aten) {
+            return Err("PyTorch is faster at this size; name the op in `include` to serve it anyway".into());
+        }
+        let plan = op.plan_into(device, &args, into.as_slice()).map_err(stop)?;
+        run(call, &plan, device, &mut args, into)
+    }
+}
+
+/// # Safety
+/// As for [`attempt`], and `plan` is for `args` and `into`.
+unsafe fn run(
+    call: *mut Call,
+    plan: &Plan,
+    device: Device,
+    args: &mut [Value<'_>],
+    into: Option<View<'_>>,
+) -> Result<(), Stop> {
+    let done = |worked: bool| if worked { Ok(()) } else { Err(Stop::Thrown) };
+    // SAFETY: passed on from the caller. The shim keeps each tensor that it makes until the work is queued, after
+    // which PyTorch's allocator reuses memory only in stream order.
+    unsafe {
+        let (mut stream, mut threads) = (Stream::DEFAULT, MaybeUninit::uninit());
+        done(((*call).begin)(call, &mut stream, threads.as_mut_ptr()))?;
+        if device.backend() == "cpu" {
+            stream = Stream(threads.as_mut_ptr().cast());
+        }
+        let allocate = |dtype: DType, shape: &[usize], strides: &[isize]| {
+            let mut data = null_mut();
+            done(((*call).allocate)(call, dtype as i32, shape.len(), shape.as_ptr(), strides.as_ptr(), &mut data))
+                .map(|()| data)
+        };
+        let mut outputs: SmallVec<[_; 4]> = into.iter().map(|view| view.data).collect();
+        for (position, layout) in plan.outputs().iter().enumerate().skip(outputs.len()) {
+            let is_wanted = position < (*call).returns || layout.numel() > 0;
+            outputs.push(if is_wanted {
+                allocate(layout.dtype(), layout.shape(), layout.strides())?
+            } else {
+                null_mut()
+            });
+        }
+        let workspace =
+            if plan.workspace() == 0 { null_mut() } else { allocate(DType::U8, &[plan.workspace()], &[1])? };
+        // Last, so that a call which fails leaves the generator as it was.
+        for arg in args.iter_mut() {
+            if let Value::Generator(state) = arg {
+                done(((*call).draw)(call, plan.counters(), state))?;
+            }
+        }
+        plan.run(args, &outputs, workspace, stream).map_err(|error| Stop::Failed(error.to_string()))
+    }
+}

@@ -1,0 +1,77 @@
+//! What `shim.cpp` passes. The two are built from one version of the package, and must be changed together.
+
+use std::ffi::c_char;
+
+use gemcut::host::{HostThreads, Philox, Stream, Value, View};
+use gemcut::{DType, Device};
+
+pub(super) const SERVED: i32 = 0;
+pub(super) const DECLINED: i32 = 1;
+pub(super) const FAILED: i32 = 2;
+
+#[repr(C)]
+pub(super) struct Argument {
+    /// 0 nothing, 1 a tensor, 2 an integer, 3 a float, 4 integers, 5 a dtype.
+    kind: i32,
+    dtype: i32,
+    integer: i64,
+    real: f64,
+    data: *mut u8,
+    count: usize,
+    sizes: *const i64,
+    strides: *const isize,
+}
+
+impl Argument {
+    /// # Safety
+    /// The shim filled it in.
+    #[inline]
+    pub(super) unsafe fn value(&self, device: Device) -> Value<'_> {
+        let dtype = DType::ALL[self.dtype as usize];
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.kind {
+                1 => Value::Tensor(View::new(
+                    device,
+                    self.data,
+                    dtype,
+                    slice(self.sizes.cast(), self.count),
+                    slice(self.strides, self.count),
+                )),
+                2 => Value::Int(self.integer),
+                3 => Value::Float(self.real),
+                4 => Value::Ints(slice(self.sizes, self.count)),
+                5 => Value::DType(dtype),
+                _ => Value::None,
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `data` holds `count` values for `'a`, or `count` is 0.
+pub(super) unsafe fn slice<'a, T>(data: *const T, count: usize) -> &'a [T] {
+    // SAFETY: passed on from the caller.
+    if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(data, count) } }
+}
+
+/// A callback that returns false has kept PyTorch's exception, which the shim will throw.
+#[repr(C)]
+pub(super) struct Call {
+    /// Why the shim itself declines, or null.
+    pub refusal: *const c_char,
+    /// Of the GPU, or -1 for the CPU.
+    pub ordinal: i64,
+    pub arguments: *const Argument,
+    pub count: usize,
+    pub spans_storage: bool,
+    /// How many of the op's outputs the overload returns as new tensors.
+    pub returns: usize,
+    /// Readies the device, and gives its stream and the host's threads.
+    pub begin: unsafe extern "C" fn(*mut Call, *mut Stream, *mut HostThreads) -> bool,
+    /// Makes the next tensor: each output in turn, then the workspace.
+    pub allocate: unsafe extern "C" fn(*mut Call, i32, usize, *const usize, *const isize, *mut *mut u8) -> bool,
+    /// Takes the generator's state, and advances it.
+    pub draw: unsafe extern "C" fn(*mut Call, u64, *mut Philox) -> bool,
+    pub fail: unsafe extern "C" fn(*mut Call, *const u8, usize),
+}
