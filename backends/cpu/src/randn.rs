@@ -27,7 +27,7 @@ fn plan_with<A: Element>(planner: &mut Planner<'_>, fill: fn(u64, u64, &mut [A; 
     let (place, dtype) = (Walk::row_major(&planner.outputs[0]), planner.outputs[0].dtype());
     let (count, stride) = (place.count(), place.dims()[0].1[0]);
     let [chunk] = planner.choose("cpu_randn", &[("N", count)], ["CHUNK"])?;
-    planner.call(move |call| {
+    let step = move |call: &gemcut_runtime::Invocation<'_>| {
         // SAFETY: on this device, a generator in device memory is in host memory.
         let (seed, offset) = unsafe { call.generator(1).resolve() };
         share(call.stream(), count.div_ceil(chunk), chunk, &|tasks| {
@@ -44,7 +44,9 @@ fn plan_with<A: Element>(planner: &mut Planner<'_>, fill: fn(u64, u64, &mut [A; 
             }
         });
         Ok(())
-    })
+    };
+    // SAFETY: the tasks cover the output.
+    unsafe { planner.call(step) }
 }
 
 /// Written for the compiler to vectorise: each word sits in a 64-bit lane, whose upper half is never read.

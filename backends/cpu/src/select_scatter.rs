@@ -16,7 +16,7 @@ pub(crate) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let Scatter { whole, slice_in_out, slice_offset, period, start, run, .. } = Scatter::new(planner.args, out)?;
     let in_slice_before =
         move |position: usize| position / period * run + (position % period).saturating_sub(start).min(run);
-    planner.call(move |call| {
+    let step = move |call: &gemcut_runtime::Invocation<'_>| {
         share(call.stream(), count.div_ceil(chunk), chunk * dtype.size() / 10, &|tasks| {
             let [input, src, out] =
                 [Memory::Input(0), Memory::Input(1), Memory::Output(0)].map(|memory| call.address(memory));
@@ -33,7 +33,9 @@ pub(crate) fn plan(planner: &mut Planner<'_>) -> Result<()> {
             }
         });
         Ok(())
-    })
+    };
+    // SAFETY: the tasks cover the output.
+    unsafe { planner.call(step) }
 }
 
 /// # Safety

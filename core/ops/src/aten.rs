@@ -49,6 +49,8 @@ pub struct Overload {
     pub op: &'static str,
     /// Declines whatever PyTorch would answer differently.
     pub adapt: for<'a> fn(&AtenCall<'a>, &'a mut Scratch) -> Result<Adapted<'a>, Decline>,
+    /// Whether it is on by default for CPU tensors.
+    pub on_cpu: bool,
     /// Whether calls like this one were measured to be no slower than PyTorch's. Only those are served by default.
     pub is_fast: fn(&AtenCall<'_>) -> bool,
 }

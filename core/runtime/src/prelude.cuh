@@ -79,6 +79,11 @@ GC_INLINE u16 gc_f32_to_bf16(f32 value) {
 }
 #endif
 
+// C++ leaves NaN and values out of range undefined; here they are the same on every device.
+template <class F> GC_INLINE i64 gc_saturate(F x) {
+  return x != x ? 0 : x >= F(0x1p63f) ? 0x7fffffffffffffffll : (i64)(x < F(-0x1p63f) ? F(-0x1p63f) : x);
+}
+
 // Converts as PyTorch does: floats truncate towards zero, integers wrap, and half types go through f32.
 template <class To, class From> GC_INLINE To gc_cast(From from) {
   constexpr bool from_float = Same<From, f32>::value || Same<From, f64>::value;
@@ -88,7 +93,7 @@ template <class To, class From> GC_INLINE To gc_cast(From from) {
   else if constexpr (Same<From, bf16>::value) return gc_cast<To>(gc_bit_cast<f32>((u32)from.bits << 16));
   else if constexpr (Same<To, f16>::value) return f16{gc_f32_to_f16((f32)from)};
   else if constexpr (Same<To, bf16>::value) return bf16{gc_f32_to_bf16((f32)from)};
-  else if constexpr (from_float && !to_float && !Same<To, bool>::value) return (To)(i64)from;
+  else if constexpr (from_float && !to_float && !Same<To, bool>::value) return (To)gc_saturate(from);
   else return (To)from;
 }
 
@@ -167,6 +172,9 @@ template <class T> GC_INLINE T gc_max(T a, T b) { return a < b ? b : a; }
 #endif
 #ifndef gc_fast_sqrtf
 #define gc_fast_sqrtf sqrtf
+#endif
+#ifndef gc_fast_rsqrtf
+#define gc_fast_rsqrtf(x) (1 / sqrtf(x))
 #endif
 // These two are for angles in [-pi, pi], where their absolute error is below 2^-21.
 #ifndef gc_fast_sinf

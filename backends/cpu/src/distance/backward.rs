@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
-use gemcut_ops::distance::{Gradient, Power};
-use gemcut_runtime::{DType, Invocation, Memory, Planner, Result};
+use gemcut_ops::distance::{Gradient, Pairs, Power};
+use gemcut_runtime::{Invocation, Memory, Planner, Result};
 
 use super::scratch::with_scratch;
 use super::sums::{RUN, lanes, whole_power};
@@ -16,15 +16,21 @@ use crate::math::{Real, Vector};
 use crate::threads::share;
 
 pub(super) fn plan<A: Real>(planner: &mut Planner<'_>) -> Result<()> {
-    for gradient in Gradient::each(planner.args, planner.outputs)? {
+    let (distances, computes) = Pairs::for_backward(planner)?;
+    if computes {
+        super::forward::plan::<A>(planner, distances.clone())?;
+    }
+    for gradient in Gradient::each(planner.args, planner.outputs, &distances)? {
         let [rows, depth] = planner.choose("cpu_cdist_backward", &gradient.facts(), ["ROWS", "DEPTH"])?;
         let depth = depth.min(gradient.k.next_multiple_of(lanes::<A>()));
         let tasks = gradient.kept.count() * gradient.m.div_ceil(rows) * gradient.k.div_ceil(depth);
         let cost = (rows * (depth + 16)).saturating_mul(gradient.n * gradient.summed.count() + 1) / 8;
-        planner.call(move |call| {
+        let step = move |call: &Invocation<'_>| {
             share(call.stream(), tasks, cost, &|tasks| tiles::<A>(&gradient, [rows, depth], call, tasks));
             Ok(())
-        })?;
+        };
+        // SAFETY: the tasks cover the output.
+        unsafe { planner.call(step) }?;
     }
     Ok(())
 }
@@ -59,16 +65,17 @@ fn tiles<A: Real>(gradient: &Gradient, [rows, depth]: [usize; 2], call: &Invocat
                     let (summed, count) = (gradient.summed.offsets(batch), RUN.min(n - first));
                     gather(others, gradient.other_arg, kept[0] + summed[0], gradient.other, first..first + count);
                     for i in 0..height {
-                        let pairs = |arg, tensor: usize, strides| {
-                            run(Memory::Input(arg), kept[tensor] + summed[tensor], strides, top + i, first)
+                        let pairs = |(memory, dtype), tensor: usize, strides: [isize; 2]| {
+                            let row = kept[tensor] + summed[tensor] + (top + i) as isize * strides[0];
+                            Run::new(call.address(memory), dtype, row, strides[1]).skip(first)
                         };
                         let row = i * depth..(i + 1) * depth;
                         let work = Work {
                             own: &own[row.clone()],
                             others,
-                            grads: pairs(Gradient::GRAD_ARG, 1, gradient.grad).view(&mut grads[..count]),
-                            distances: pairs(Gradient::DISTANCE_ARG, 2, gradient.distance)
-                                .view(&mut distances[..count]),
+                            grads: pairs((Memory::Input(Gradient::GRAD_ARG), dtype), 1, gradient.grad)
+                                .view(&mut grads[..count]),
+                            distances: pairs(gradient.distances, 2, gradient.distance).view(&mut distances[..count]),
                             totals: &mut totals[row.clone()],
                             carries: &mut carries[row],
                         };
@@ -128,7 +135,7 @@ fn add_slopes<A: Real, S: Simd>(simd: S, gradient: &Gradient, work: Work<'_, A>)
     }
     macro_rules! sign {
         ($d:ident) => {
-            $d.abs().simd_gt(zero).select(one.copysign($d), zero)
+            $d.abs().simd_gt(zero).select(one.copysign($d), $d)
         };
     }
     macro_rules! add_powers {
@@ -144,13 +151,9 @@ fn add_slopes<A: Real, S: Simd>(simd: S, gradient: &Gradient, work: Work<'_, A>)
         Power::Count => {}
         Power::One => add!(_j, d => sign!(d)),
         Power::Two => add!(j, d => d * boosts[j] * inverses[j]),
-        Power::Largest => add!(j, d => {
-            let gap = match gradient.dtype {
-                DType::F64 | DType::F32 => d.abs(),
-                half => Vector::<A, S>::from_fn(simd, |lane| A::from_scalar(half.round(d.abs()[lane].to_scalar()))),
-            };
-            gap.simd_eq(Vector::<A, S>::splat(simd, distances[j])).select(sign!(d), zero)
-        }),
+        Power::Largest => {
+            add!(j, d => sign!(d) * d.abs().simd_eq(Vector::<A, S>::splat(simd, distances[j])).select(one, zero))
+        }
         Power::Whole(n) => add_powers!(ratio => whole_power(ratio, n - 1)),
         Power::Half(_) | Power::General | Power::Fraction => {
             add_powers!(ratio => ratio.simd_eq(zero).select(zero, A::pow(simd, ratio, exponent)))

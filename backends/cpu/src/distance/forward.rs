@@ -17,8 +17,7 @@ use crate::convert::Run;
 use crate::math::{Real, Vector};
 use crate::threads::share;
 
-pub(super) fn plan<A: Real>(planner: &mut Planner<'_>) -> Result<()> {
-    let pairs = Pairs::new(planner.args, &planner.outputs[0])?;
+pub(super) fn plan<A: Real>(planner: &mut Planner<'_>, pairs: Pairs) -> Result<()> {
     let width = 2 * lanes::<A>();
     // Distance is symmetric, so a side that cannot fill a panel becomes the rows.
     let swapped = pairs.n < width && pairs.m > pairs.n;
@@ -38,7 +37,7 @@ pub(super) fn plan<A: Real>(planner: &mut Planner<'_>) -> Result<()> {
         depth: depth.min(k).max(1),
         width,
     };
-    planner.call(move |call| {
+    let step = move |call: &Invocation<'_>| {
         if tiled == 1 {
             let tiles = batches * m.div_ceil(rows) * n.div_ceil(columns);
             share(call.stream(), tiles, rows * columns * (k + 16) / 16, &|tiles| job.tiles(call, tiles));
@@ -46,7 +45,9 @@ pub(super) fn plan<A: Real>(planner: &mut Planner<'_>) -> Result<()> {
             share(call.stream(), batches * m * n, 20 + k / 4, &|pairs| job.pairs(call, pairs));
         }
         Ok(())
-    })
+    };
+    // SAFETY: the tasks cover the output.
+    unsafe { planner.call(step) }
 }
 
 struct Job<A> {
@@ -78,16 +79,17 @@ impl Matrix {
 impl<A: Real> Job<A> {
     /// The rows, the columns and the output.
     fn matrices(&self, call: &Invocation<'_>, batch: usize) -> [Matrix; 3] {
-        let Pairs { dtype, x1, x2, out, .. } = self.pairs;
+        let Pairs { dtype, first_arg, target, ref layout, x1, x2, out, .. } = self.pairs;
         let offsets = self.pairs.batch.offsets(batch);
-        let matrix = |memory, offset, [row_stride, stride]: [isize; 2]| Matrix {
+        let matrix = |memory, dtype, offset, [row_stride, stride]: [isize; 2]| Matrix {
             first_row: Run::new(call.address(memory), dtype, offset, stride),
             row_stride,
         };
-        let (x1, x2) = (matrix(Memory::Input(0), offsets[0], x1), matrix(Memory::Input(1), offsets[1], x2));
+        let x1 = matrix(Memory::Input(first_arg), dtype, offsets[0], x1);
+        let x2 = matrix(Memory::Input(first_arg + 1), dtype, offsets[1], x2);
         match self.swapped {
-            false => [x1, x2, matrix(Memory::Output(0), offsets[2], out)],
-            true => [x2, x1, matrix(Memory::Output(0), offsets[2], [out[1], out[0]])],
+            false => [x1, x2, matrix(target, layout.dtype(), offsets[2], out)],
+            true => [x2, x1, matrix(target, layout.dtype(), offsets[2], [out[1], out[0]])],
         }
     }
 

@@ -6,14 +6,12 @@ mod pair;
 mod scratch;
 mod sums;
 
+use gemcut_ops::distance::Pairs;
 use gemcut_runtime::{DType, Planner, Result};
 
 pub(crate) fn plan_forward(planner: &mut Planner<'_>) -> Result<()> {
-    if planner.args.tensor(0).dtype() == DType::F64 {
-        forward::plan::<f64>(planner)
-    } else {
-        forward::plan::<f32>(planner)
-    }
+    let pairs = Pairs::forward(planner)?;
+    if pairs.dtype == DType::F64 { forward::plan::<f64>(planner, pairs) } else { forward::plan::<f32>(planner, pairs) }
 }
 
 pub(crate) fn plan_backward(planner: &mut Planner<'_>) -> Result<()> {

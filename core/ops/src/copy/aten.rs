@@ -9,6 +9,7 @@ pub(crate) const OVERLOADS: &[Overload] = &[Overload {
     function: "select_scatter",
     op: "select_scatter",
     adapt: select_scatter,
+    on_cpu: true,
     is_fast: |_| true,
 }];
 

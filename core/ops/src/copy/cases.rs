@@ -52,6 +52,10 @@ pub(super) fn select_scatter() -> Vec<Case> {
             1,
         ));
     }
+    let out_of_range = Input::new(DType::F32, &[40]).filled(|draw| [f64::NAN, 1e30, -1e30, 3e9][draw.index[0] % 4]);
+    for dtype in [DType::I64, DType::I32] {
+        cases.push(case(format!("{dtype}/out-of-range"), Input::new(dtype, &[3, 40]), out_of_range.clone(), 0, 1));
+    }
     for dim in 0..3 {
         for &arrangement in Arrangement::ALL {
             let name = |what: &str| format!("f32/{what}-{}/dim={dim}", arrangement.name());

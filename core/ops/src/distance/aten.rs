@@ -6,15 +6,30 @@ use smallvec::smallvec;
 use crate::aten::{Adapted, AtenCall, Decline, Overload, Scratch};
 
 pub(crate) const OVERLOADS: &[Overload] = &[
-    Overload { name: "_cdist_forward", function: "cdist", op: "cdist", adapt: forward, is_fast: forward_is_fast },
+    Overload {
+        name: "_cdist_forward",
+        function: "cdist",
+        op: "cdist",
+        adapt: forward,
+        on_cpu: true,
+        is_fast: forward_is_fast,
+    },
     Overload {
         name: "_euclidean_dist",
         function: "cdist",
         op: "cdist",
         adapt: euclidean,
+        on_cpu: true,
         is_fast: beats_a_matrix_product,
     },
-    Overload { name: "_cdist_backward", function: "cdist", op: "cdist_backward", adapt: backward, is_fast: |_| true },
+    Overload {
+        name: "_cdist_backward",
+        function: "cdist",
+        op: "cdist_backward",
+        adapt: backward,
+        on_cpu: true,
+        is_fast: |_| true,
+    },
 ];
 
 fn forward<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
@@ -41,7 +56,7 @@ fn beats_a_matrix_product(call: &AtenCall<'_>) -> bool {
         |points: &View<'_>, rows: usize| points.shape.iter().fold(rows, |terms, &size| terms.saturating_mul(size));
     let (few_features, few_terms) = match (call.on_gpu, x1.dtype) {
         (true, DType::F32) => (128, 1 << 28),
-        (true, _) => (8, 1 << 26),
+        (true, _) => (8, 1 << 25),
         (false, _) => (32, 1 << 20),
     };
     *k <= few_features || terms(&x1, *n).max(terms(&x2, *m)) <= few_terms

@@ -3,7 +3,7 @@
 use gemcut_runtime::{ArgKind, Args, Case, DType, Dims, Error, Expected, Inputs, KernelSpec, Layout, Operator};
 use gemcut_runtime::{Planner, Reference, Result, Schema, Value};
 
-use super::forward::{difference, relative_tolerance};
+use super::forward::{difference, reference_distance, relative_tolerance};
 use super::geometry::distances_shape;
 use super::norm::Norm;
 
@@ -53,7 +53,14 @@ impl Operator for CdistBackward {
         let [grad, x1, x2, distances] = [0, 1, 2, 3].map(|position| &inputs.tensors[position]);
         let (p, dtype, shape) = (inputs.args.float(3), grad.layout().dtype(), grad.layout().shape());
         let rank = shape.len();
-        let magnified = if p.is_finite() { 4.0 * p * dtype.accumulator().epsilon() } else { 0.0 };
+        // A half type's given distances are too rough to use, so they are computed afresh, with their own error.
+        let accumulator = dtype.accumulator();
+        let distance = move |pair: &[usize]| match dtype == accumulator {
+            true => distances.at(pair).to_f64(),
+            false => accumulator.round(reference_distance(x1, x2, pair, p).into()).to_f64(),
+        };
+        let ratio_error = if dtype == accumulator { 4.0 * dtype.epsilon() } else { relative_tolerance(dtype) };
+        let magnified = if p.is_finite() { p * ratio_error } else { 0.0 };
         Box::new(move |side, index| {
             // The distances that this element took part in: fixed where its own rows say so, and free elsewhere.
             let own_shape = [x1, x2][side].layout().shape();
@@ -67,7 +74,7 @@ impl Operator for CdistBackward {
                 let mut next = |size: usize| (rest % size, rest /= size).0;
                 let pair: Dims = (0..rank).map(|dim| fixed(dim).unwrap_or_else(|| next(shape[dim]))).collect();
                 let d = difference(x1, x2, &pair, index[index.len() - 1]) * [1.0, -1.0][side];
-                let term = term(grad.at(&pair).to_f64(), d, distances.at(&pair).to_f64(), p, dtype);
+                let term = term(grad.at(&pair).to_f64(), d, distance(&pair), p, accumulator);
                 sum += term;
                 magnitude += term.abs();
             }
@@ -83,13 +90,13 @@ impl Operator for CdistBackward {
 }
 
 /// One pair's share of a gradient: `grad` times the slope of its distance along the difference `d`.
-fn term(grad: f64, d: f64, distance: f64, p: f64, dtype: DType) -> f64 {
-    let sign = f64::from(i8::from(d > 0.0) - i8::from(d < 0.0));
+fn term(grad: f64, d: f64, distance: f64, p: f64, accumulator: DType) -> f64 {
+    let sign = if d == 0.0 { 0.0 } else { d.signum() };
     let ratio = d.abs() / distance;
     match p {
         0.0 => 0.0,
         1.0 => grad * sign,
-        f64::INFINITY => grad * sign * f64::from(u8::from(dtype.round(d.abs().into()).to_f64() == distance)),
+        f64::INFINITY => grad * sign * f64::from(u8::from(accumulator.round(d.abs().into()).to_f64() == distance)),
         _ if distance == 0.0 => 0.0,
         _ if ratio == 0.0 => grad * 0.0,
         _ => grad * (if p > 2.0 && ratio > 1.0 { 1.0 } else { ratio }).powf(p - 1.0).copysign(d),

@@ -3,14 +3,19 @@
 use gemcut_runtime::{Layout, Memory, Planner, Result};
 
 use super::forward_plan::{MAX_PARTIAL_BYTES, NORM, RUN, THREADS, declare_partials};
-use super::geometry::Gradient;
+use super::geometry::{Gradient, Pairs};
 use super::norm::Power;
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
-    Gradient::each(planner.args, planner.outputs)?.into_iter().try_for_each(|gradient| plan_one(planner, gradient))
+    let (distances, computes) = Pairs::for_backward(planner)?;
+    if computes {
+        super::forward_plan::plan(planner, distances.clone())?;
+    }
+    let gradients = Gradient::each(planner.args, planner.outputs, &distances)?;
+    gradients.into_iter().try_for_each(|gradient| plan_one(planner, gradient, &distances))
 }
 
-fn plan_one(planner: &mut Planner<'_>, mut gradient: Gradient) -> Result<()> {
+fn plan_one(planner: &mut Planner<'_>, mut gradient: Gradient, distances: &Pairs) -> Result<()> {
     let Gradient { dtype, norm, m, n, k, output, .. } = gradient;
     let (out, accumulator) = (&planner.outputs[output], dtype.accumulator());
     let [features, splits] = planner.choose("cdist_backward", &gradient.facts(), ["FEATURES", "SPLITS"])?;
@@ -26,7 +31,7 @@ fn plan_one(planner: &mut Planner<'_>, mut gradient: Gradient) -> Result<()> {
         (target, target_dtype) = (planner.workspace(splits * out.numel() * accumulator.size())?, accumulator);
         let mut partials = planner.outputs.to_vec();
         partials[output] = Layout::contiguous("workspace", accumulator, out.shape())?;
-        let mut sides = Gradient::each(planner.args, &partials)?.into_iter();
+        let mut sides = Gradient::each(planner.args, &partials, distances)?.into_iter();
         gradient = sides.find(|side| side.output == output).unwrap_or(gradient);
     }
 
@@ -41,7 +46,7 @@ fn plan_one(planner: &mut Planner<'_>, mut gradient: Gradient) -> Result<()> {
         Memory::Input(gradient.other_arg),
     );
     kernel.reads("grad", dtype, Memory::Input(Gradient::GRAD_ARG));
-    kernel.reads("distance", dtype, Memory::Input(Gradient::DISTANCE_ARG));
+    kernel.reads("distance", gradient.distances.1, gradient.distances.0);
     kernel.writes("out", target_dtype, target).size("out_split", out.numel());
     kernel.size("m", m).size("n", n).size("k", k).size("steps", steps).size("span", span);
     kernel.divisor("across", k.div_ceil(features)).divisor("down", m.div_ceil(rows)).divisor("splits", splits);
@@ -64,7 +69,7 @@ fn plan_one(planner: &mut Planner<'_>, mut gradient: Gradient) -> Result<()> {
 
     let mut kernel = planner.kernel("cdist_backward_sum", &[include_str!("cdist_backward_sum.cu")]);
     kernel.alias("T", dtype).alias("Acc", accumulator);
-    declare_partials(&mut kernel, target, splits, output, out);
+    declare_partials(&mut kernel, target, splits, Memory::Output(output), out);
     // SAFETY: a thread for each output element reads that element of each split.
     unsafe { planner.launch(kernel, out.numel().div_ceil(THREADS), THREADS) }
 }

@@ -43,7 +43,11 @@ impl Points {
 
     fn forward(self) -> Case {
         let rows = [&self.x1, &self.x2].map(|points| split_rows(&points.shape).1);
-        let case = Case::new(self.name).pin("cdist", "TILED", rows.iter().all(|&rows| rows >= 8).into());
+        // The other cases leave the choice to the backend's own rule, which needs testing too.
+        let names_a_kernel = ["/tiles/", "/pairs/", "-tile/", "/sweep-"].iter().any(|part| self.name.contains(part));
+        let case = Case::new(self.name);
+        let case =
+            if names_a_kernel { case.pin("cdist", "TILED", rows.iter().all(|&rows| rows >= 8).into()) } else { case };
         case.tensor(self.x1).tensor(self.x2).value(Value::Float(self.p)).effort(self.effort).outputs(self.outputs)
     }
 
@@ -123,6 +127,23 @@ fn layouts(all: &mut Vec<Points>) {
                 }
             }
         }
+        for &arrangement in Arrangement::ALL {
+            let points = |what: &str| {
+                Points::new(
+                    format!("{method}/batched-{what}-{}", arrangement.name()),
+                    DType::F32,
+                    &[3, m, 8],
+                    &[3, n, 8],
+                    2.0,
+                )
+            };
+            let (first, second) = (points("x1"), points("x2"));
+            all.push(Points { x1: first.x1.clone().arranged(arrangement), ..first });
+            all.push(Points { x2: second.x2.clone().arranged(arrangement), ..second });
+            if arrangement != Arrangement::Expanded {
+                all.push(Points { outputs: OutputForm::Given(arrangement), ..points("out") });
+            }
+        }
         let batches: [(&[usize], &[usize]); 6] = [
             (&[3], &[3]),
             (&[3], &[]),
@@ -192,6 +213,9 @@ pub(super) fn forward() -> Vec<Case> {
                 .sweep_heuristics(),
         );
     }
+    for p in (4..=17).map(f64::from).chain([2.5, 3.5, 4.5]) {
+        cases.push(Points::flat("pairs/each-power".into(), DType::F32, [7, 40, 21], p).forward());
+    }
     // The largest tile is repaired in four parts, and only real GPUs choose it.
     for p in [1.0, 2.0, 2.7, 10.0, INF] {
         let points = Points::flat("largest-tile".into(), DType::F32, [131, 136, 132], p).quick_if(p == 2.0);
@@ -224,6 +248,13 @@ pub(super) fn backward() -> Vec<Case> {
     wrong_grad.args[0] = CaseArg::Tensor(Input::new(DType::F32, &[3, 2]));
     cases.extend([
         long.ints(&[1, 0]),
+        Points::flat("near-ties".into(), DType::BF16, [200, 2, 64], INF).backward(),
+        Points::flat("large-p".into(), DType::BF16, [20, 2, 21], 100.0).backward(),
+        Points::flat("distance-overflows".into(), DType::F16, [3, 2, 21], 2.0)
+            .filled(|draw| 3e4 * draw.uniform())
+            .backward(),
+        Points::flat("even-power".into(), DType::F32, [3, 2, 21], 4.0).backward(),
+        Points::flat("half-power".into(), DType::F32, [3, 2, 21], 3.5).backward(),
         plain("only-x2", [5, 7, 3]).backward().ints(&[0, 1]).effort(Effort::Quick),
         plain("sweep-wide", [70, 37, 70]).filled(with_twins).backward().sweep_heuristics(),
         plain("sweep-deep", [3, 4200, 5]).backward().ints(&[1, 0]).sweep_heuristics(),

@@ -4,7 +4,8 @@
 
 constexpr int ACROSS = FEATURES / 4, ROWS = THREADS / ACROSS * OWN_ROWS;
 
-GC_INLINE Acc sign_of(Acc d) { return Acc(d > 0) - Acc(d < 0); }
+// Zero and NaN stay as they are.
+GC_INLINE Acc sign_of(Acc d) { return gc_abs(d) > 0 ? gc_copysign(Acc(1), d) : d; }
 
 // What a pair's terms share. `scale` is 1 / distance, or at p = infinity the distance itself.
 GC_INLINE void weigh(const Params& p, Acc grad, Acc distance, Acc& weight, Acc& scale) {
@@ -20,7 +21,7 @@ GC_INLINE void weigh(const Params& p, Acc grad, Acc distance, Acc& weight, Acc& 
 // The slope of a distance along the difference `d`. A negative `scale` still lacks the factor 1 / smallest normal.
 template <bool SUBNORMAL> GC_INLINE Acc slope(const Params& p, Acc d, Acc scale) {
   if constexpr (NORM == ONE) return sign_of(d);
-  else if constexpr (NORM == LARGEST) return gc_cast<Acc>(gc_cast<T>(gc_abs(d))) == scale ? sign_of(d) : 0;
+  else if constexpr (NORM == LARGEST) return sign_of(d) * Acc(gc_abs(d) == scale);
   else {
     const Acc signed_ratio = SUBNORMAL && scale < 0 ? d / Limits<Acc>::smallest_normal * -scale : d * scale;
     const Acc ratio = gc_min(gc_abs(signed_ratio), p.ratio_limit);
@@ -71,7 +72,8 @@ GC_KERNEL(cdist_backward) {
     const int depth = gc_min<Index>(DEPTH, p.n - first);
 
     constexpr int PAIRS = (DEPTH * ROWS + THREADS - 1) / THREADS, OTHERS = (DEPTH * FEATURES + THREADS - 1) / THREADS;
-    T grads[PAIRS] = {}, distances[PAIRS] = {}, others[OTHERS] = {};
+    T grads[PAIRS] = {}, others[OTHERS] = {};
+    Acc distances[PAIRS] = {};
     auto own_of = [&](u32 slot) -> int { return along_other ? slot / DEPTH : slot % ROWS; };
     auto other_of = [&](u32 slot) -> int { return along_other ? slot % DEPTH : slot / ROWS; };
     GC_UNROLL for (int n = 0; n < PAIRS; ++n) {
@@ -79,7 +81,8 @@ GC_KERNEL(cdist_backward) {
       const Index i = first_row + own_of(slot), j = first + other_of(slot);
       if (slot >= DEPTH * ROWS || i >= p.m || j >= p.n) continue;
       grads[n] = p.grad[kept.of[1] + summed.of[1] + i * p.grad_own + j * p.grad_other];
-      if (NORM != ONE) distances[n] = p.distance[kept.of[2] + summed.of[2] + i * p.distance_own + j * p.distance_other];
+      if (NORM != ONE)
+        distances[n] = gc_cast<Acc>(p.distance[kept.of[2] + summed.of[2] + i * p.distance_own + j * p.distance_other]);
     }
     GC_UNROLL for (int n = 0; n < OTHERS; ++n) {
       const u32 slot = threadIdx.x + n * THREADS;
@@ -94,7 +97,7 @@ GC_KERNEL(cdist_backward) {
       const u32 slot = threadIdx.x + n * THREADS;
       if (slot >= DEPTH * ROWS) continue;
       Acc weight, scale;
-      weigh(p, gc_cast<Acc>(grads[n]), gc_cast<Acc>(distances[n]), weight, scale);
+      weigh(p, gc_cast<Acc>(grads[n]), distances[n], weight, scale);
       subnormal |= scale < 0;
       stage.weight[other_of(slot)][own_of(slot)] = weight;
       stage.scale[other_of(slot)][own_of(slot)] = scale;

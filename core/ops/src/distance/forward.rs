@@ -3,7 +3,7 @@
 use gemcut_runtime::{ArgKind, Args, Case, DType, Dims, Expected, Inputs, KernelSpec, Layout, Operator, Planner};
 use gemcut_runtime::{Reference, Result, Sample, Schema, Value};
 
-use super::geometry::{distances_shape, last_two};
+use super::geometry::{Pairs, distances_shape, last_two};
 use super::norm::Norm;
 
 pub(crate) struct Cdist;
@@ -32,7 +32,7 @@ impl Operator for Cdist {
     }
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
-        super::forward_plan::plan(planner)
+        super::forward_plan::plan(planner, Pairs::forward(planner)?)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

@@ -15,34 +15,31 @@ const SPLIT_ALIGNMENT: usize = 16;
 /// The most workspace that one set of partial results may take.
 pub(super) const MAX_PARTIAL_BYTES: usize = 16 << 20;
 
-pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
-    let out = &planner.outputs[0];
-    let whole = Pairs::new(planner.args, out)?;
+pub(super) fn plan(planner: &mut Planner<'_>, whole: Pairs) -> Result<()> {
     let [tiled, splits] = planner.choose("cdist", &whole.facts(), ["TILED", "SPLITS"])?;
-    let accumulator = whole.dtype.accumulator();
-    let splits = splits.min(MAX_PARTIAL_BYTES / (out.numel() * accumulator.size())).max(1);
+    let (count, accumulator) = (whole.layout.numel(), whole.dtype.accumulator());
+    let splits = splits.min(MAX_PARTIAL_BYTES / (count * accumulator.size())).max(1);
     let span = whole.k.div_ceil(splits).next_multiple_of(SPLIT_ALIGNMENT).max(SPLIT_ALIGNMENT);
     let splits = whole.k.div_ceil(span).max(1);
     let launch = if tiled == 1 { Pass::by_tiles } else { Pass::by_pairs };
     if splits == 1 {
-        return launch(&Pass { pairs: whole, splits, span, target: Memory::Output(0), out: out.clone() }, planner);
+        return launch(&Pass { pairs: whole, splits, span }, planner);
     }
-    let target = planner.workspace(splits * out.numel() * accumulator.size())?;
-    let partial = Layout::contiguous("workspace", accumulator, out.shape())?;
-    let pairs = Pairs { dtype: whole.dtype, ..Pairs::new(planner.args, &partial)? };
-    launch(&Pass { pairs, splits, span, target, out: partial }, planner)?;
+    let partials = planner.workspace(splits * count * accumulator.size())?;
+    let layout = Layout::contiguous("workspace", accumulator, whole.layout.shape())?;
+    launch(&Pass { pairs: Pairs::new(planner.args, whole.first_arg, partials, &layout)?, splits, span }, planner)?;
 
     let mut kernel = planner.kernel("cdist_combine", &[NORM, include_str!("cdist_combine.cu")]);
-    whole.norm.declare(&mut kernel, whole.dtype);
+    whole.norm.declare(&mut kernel, whole.layout.dtype());
     kernel.constant("RUN", RUN).number("inverse_power", accumulator, whole.norm.p.recip().into());
-    declare_partials(&mut kernel, target, splits, 0, out);
+    declare_partials(&mut kernel, partials, splits, whole.target, &whole.layout);
     // SAFETY: a thread for each output element reads that element of each split.
-    unsafe { planner.launch(kernel, out.numel().div_ceil(THREADS), THREADS) }
+    unsafe { planner.launch(kernel, count.div_ceil(THREADS), THREADS) }
 }
 
-/// The fields of a kernel that merges `splits` row-major partial results into output number `output`.
-pub(super) fn declare_partials(kernel: &mut Kernel<'_>, partials: Memory, splits: usize, output: usize, out: &Layout) {
-    kernel.reads("partials", out.dtype().accumulator(), partials).writes("out", out.dtype(), Memory::Output(output));
+/// The fields of a kernel that merges `splits` row-major partial results into `target`.
+pub(super) fn declare_partials(kernel: &mut Kernel<'_>, partials: Memory, splits: usize, target: Memory, out: &Layout) {
+    kernel.reads("partials", out.dtype().accumulator(), partials).writes("out", out.dtype(), target);
     kernel.size("splits", splits).size("count", out.numel());
     kernel.walk("place", &Walk::row_major(out));
 }
@@ -52,8 +49,6 @@ struct Pass {
     pairs: Pairs,
     splits: usize,
     span: usize,
-    target: Memory,
-    out: Layout,
 }
 
 impl Pass {
@@ -67,17 +62,21 @@ impl Pass {
     }
 
     fn kernel<'a>(&self, planner: &Planner<'a>, entry: &'static str, source: &'static str) -> Kernel<'a> {
-        let Pairs { dtype, norm, m, n, k, ref batch, x1, x2, out } = self.pairs;
+        let Pairs { dtype, norm, m, n, k, first_arg, ref batch, x1, x2, out, .. } = self.pairs;
         let accumulator: DType = dtype.accumulator();
-        let packed = self.packs(planner.args.tensor(0), 0, x1, k) && self.packs(planner.args.tensor(1), 1, x2, k);
+        let packed = self.packs(planner.args.tensor(first_arg), 0, x1, k)
+            && self.packs(planner.args.tensor(first_arg + 1), 1, x2, k);
         let [lowest, highest] = norm.trusted_sums(k, accumulator);
         let mut kernel = planner.kernel(entry, &[NORM, ROWS, source]);
         norm.declare(&mut kernel, dtype);
-        kernel.alias("Out", self.out.dtype()).constant("PACK", if packed { 4 } else { 1 }).constant("RUN", RUN);
+        kernel
+            .alias("Out", self.pairs.layout.dtype())
+            .constant("PACK", if packed { 4 } else { 1 })
+            .constant("RUN", RUN);
         kernel.number("inverse_power", accumulator, norm.p.recip().into());
         kernel.number("lowest", accumulator, lowest.into()).number("highest", accumulator, highest.into());
-        kernel.reads("x1", dtype, Memory::Input(0)).reads("x2", dtype, Memory::Input(1));
-        kernel.writes("out", self.out.dtype(), self.target).size("out_split", self.out.numel());
+        kernel.reads("x1", dtype, Memory::Input(first_arg)).reads("x2", dtype, Memory::Input(first_arg + 1));
+        kernel.writes("out", self.pairs.layout.dtype(), self.pairs.target).size("out_split", self.pairs.layout.numel());
         kernel.size("m", m).size("n", n).size("k", k).size("span", self.span).divisor("splits", self.splits);
         kernel.stride("x1_row", x1[0]).stride("x1_feature", x1[1]).stride("x2_row", x2[0]).stride("x2_feature", x2[1]);
         kernel.stride("out_row", out[0]).stride("out_column", out[1]).walk("batch", batch);
@@ -90,7 +89,7 @@ impl Pass {
         let mut kernel = self.kernel(planner, "cdist_tiles", include_str!("cdist_tiles.cu"));
         kernel.constant("TILE", tile).constant("UNROLL", unroll).constant("RESIDENT", resident);
         kernel.constant("FOLDS", usize::from(self.span > RUN && norm.power != Power::Largest));
-        kernel.number("out_packed", DType::Bool, f64::from(u8::from(self.packs(&self.out, 2, out, n))).into());
+        kernel.number("out_packed", DType::Bool, f64::from(u8::from(self.packs(&self.pairs.layout, 2, out, n))).into());
         kernel.divisor("down", m.div_ceil(tile)).divisor("across", n.div_ceil(tile));
         let blocks = m.div_ceil(tile) * n.div_ceil(tile) * self.splits * self.pairs.batch.count();
         // SAFETY: the tiles cover the output, and each clamps its reads and writes to the sizes given.
@@ -99,7 +98,7 @@ impl Pass {
 
     fn by_pairs(&self, planner: &mut Planner<'_>) -> Result<()> {
         let [lanes] = planner.choose("cdist", &self.pairs.facts(), ["LANES"])?;
-        let count = self.out.numel() * self.splits;
+        let count = self.pairs.layout.numel() * self.splits;
         let mut kernel = self.kernel(planner, "cdist_pairs", include_str!("cdist_pairs.cu"));
         kernel
             .constant("LANES", lanes)

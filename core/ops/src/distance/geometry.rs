@@ -1,6 +1,6 @@
 //! A call's shapes and strides, reduced to what a distance kernel steps through.
 
-use gemcut_runtime::{Args, DType, Dims, Error, Layout, Result, Walk, broadcast_shapes};
+use gemcut_runtime::{Args, DType, Dims, Error, Layout, Memory, Planner, Result, Walk, broadcast_shapes};
 
 use super::norm::{Norm, Power};
 use crate::require_float;
@@ -52,6 +52,11 @@ pub struct Pairs {
     pub m: usize,
     pub n: usize,
     pub k: usize,
+    /// The position of `x1` among the arguments; `x2` follows it.
+    pub first_arg: usize,
+    /// Where the distances go, and how they lie there.
+    pub target: Memory,
+    pub layout: Layout,
     /// Over `x1`, `x2` and the output.
     pub batch: Walk<3>,
     pub x1: [isize; 2],
@@ -60,13 +65,31 @@ pub struct Pairs {
 }
 
 impl Pairs {
-    /// From checked arguments.
-    pub fn new(args: &Args, out: &Layout) -> Result<Self> {
-        let (x1, x2) = (args.tensor(0), args.tensor(1));
-        let ([m, n], k) = (last_two(out.shape()), last_two(x1.shape())[1]);
+    /// From the checked arguments `x1`, `x2` and `p`, the first of which is at position `first_arg`.
+    pub fn new(args: &Args, first_arg: usize, target: Memory, out: &Layout) -> Result<Self> {
+        let (x1, x2, norm) =
+            (args.tensor(first_arg), args.tensor(first_arg + 1), Norm::new(args.float(first_arg + 2))?);
+        let (dtype, [m, n], k) = (x1.dtype(), last_two(out.shape()), last_two(x1.shape())[1]);
         let batch = batch_walk(out, [x1, x2, out], |_| true);
         let [x1, x2, strides] = [x1, x2, out].map(|tensor| last_two(tensor.strides()));
-        Ok(Self { dtype: out.dtype(), norm: Norm::new(args.float(2))?, m, n, k, batch, x1, x2, out: strides })
+        Ok(Self { dtype, norm, m, n, k, first_arg, target, layout: out.clone(), batch, x1, x2, out: strides })
+    }
+
+    /// A call of `cdist` itself.
+    pub fn forward(planner: &Planner<'_>) -> Result<Self> {
+        Self::new(planner.args, 0, Memory::Output(0), &planner.outputs[0])
+    }
+
+    /// The distances that `cdist_backward` uses, and whether they must be computed first. A half type rounds them too
+    /// far for a gradient: it invents ties at p = infinity, and overflows.
+    pub fn for_backward(planner: &mut Planner<'_>) -> Result<(Self, bool)> {
+        let given = Self::new(planner.args, 1, Memory::Input(4), planner.args.tensor(4))?;
+        let needed = !matches!(given.norm.power, Power::Count | Power::One) && given.layout.numel() > 0;
+        if !needed || given.dtype == given.dtype.accumulator() {
+            return Ok((given, false));
+        }
+        let layout = Layout::contiguous("workspace", given.dtype.accumulator(), given.layout.shape())?;
+        Ok((Self::new(planner.args, 1, planner.workspace(layout.extent().len())?, &layout)?, true))
     }
 
     /// What heuristics know of the call.
@@ -88,6 +111,8 @@ pub struct Gradient {
     /// The positions among the arguments of the own rows and of the other rows.
     pub own_arg: usize,
     pub other_arg: usize,
+    /// Where the distances are, and their dtype.
+    pub distances: (Memory, DType),
     /// Its position among the outputs.
     pub output: usize,
     /// The batch dimensions that the output has: over the other rows, `grad`, `cdist`, the own rows and the output.
@@ -102,15 +127,12 @@ pub struct Gradient {
 }
 
 impl Gradient {
-    /// The positions of `grad` and `cdist` among the arguments.
+    /// The position of `grad` among the arguments.
     pub const GRAD_ARG: usize = 0;
-    #[allow(missing_docs)]
-    pub const DISTANCE_ARG: usize = 4;
 
     /// One for each output that has elements.
-    pub fn each(args: &Args, outputs: &[Layout]) -> Result<Vec<Self>> {
-        let norm = Norm::new(args.float(3))?;
-        let (grad, distance) = (args.tensor(Self::GRAD_ARG), args.tensor(Self::DISTANCE_ARG));
+    pub fn each(args: &Args, outputs: &[Layout], distances: &Pairs) -> Result<Vec<Self>> {
+        let (norm, grad, distance) = (distances.norm, args.tensor(Self::GRAD_ARG), &distances.layout);
         let side = |(output, out): (usize, &Layout)| {
             let (own_arg, other_arg) = (1 + output, 2 - output);
             let (own, other) = (args.tensor(own_arg), args.tensor(other_arg));
@@ -129,6 +151,7 @@ impl Gradient {
                 k,
                 own_arg,
                 other_arg,
+                distances: (distances.target, distance.dtype()),
                 output,
                 kept: batch_walk(grad, [other, grad, distance, own, out], is_kept),
                 summed: batch_walk(grad, [other, grad, distance], |dim| !is_kept(dim)),

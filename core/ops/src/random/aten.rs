@@ -6,15 +6,16 @@ use smallvec::smallvec;
 use crate::aten::{Adapted, AtenCall, Decline, Overload, Scratch};
 
 pub(crate) const OVERLOADS: &[Overload] = &[
-    Overload { name: "randn", function: "randn", op: "aten_normal", adapt: randn, is_fast: |call| call.on_gpu },
+    Overload { name: "randn", function: "randn", op: "aten_normal", adapt: randn, on_cpu: false, is_fast: |_| true },
     Overload {
         name: "randn.generator",
         function: "randn",
         op: "aten_normal",
         adapt: randn,
-        is_fast: |call| call.on_gpu,
+        on_cpu: false,
+        is_fast: |_| true,
     },
-    Overload { name: "normal_", function: "randn", op: "aten_normal", adapt: normal, is_fast: |call| call.on_gpu },
+    Overload { name: "normal_", function: "randn", op: "aten_normal", adapt: normal, on_cpu: false, is_fast: |_| true },
 ];
 
 /// PyTorch's block size, which is part of its stream's definition.
