@@ -17,13 +17,13 @@ Call = Callable[[], object]
 def microseconds(call: Call, device: str) -> float:
     """The best of several rounds of back-to-back calls, from the host's side."""
     rounds = []
-    for _ in range(15):
+    for _ in range(60):
         began = time.perf_counter()
-        for _ in range(500):
+        for _ in range(200):
             call()
         if device == "cuda":
             torch.cuda.synchronize()
-        rounds.append((time.perf_counter() - began) / 500 * 1e6)
+        rounds.append((time.perf_counter() - began) / 200 * 1e6)
     return min(rounds)
 
 
@@ -41,6 +41,8 @@ def main() -> None:
         "normal_": x.normal_,
         "declined select_scatter": lambda: torch.select_scatter(part, row, 0, 1),
         "declined normal_": torch.empty(8, 64, dtype=torch.float64, device=device).normal_,
+        # Never served, so any change in this row is the measurement's own drift.
+        "control: uniform_": torch.empty(8, 64, device=device).uniform_,
     }
     # PyTorch is timed before the first `enable`, while its dispatcher is untouched.
     theirs = {name: microseconds(call, device) for name, call in small.items()}
@@ -60,13 +62,15 @@ def main() -> None:
 
     table = torch.rand(16384, 4096, device=device)
     column = table[:, 0].clone()
-    large = [("select_scatter 16384x4096 dim=1", lambda: torch.select_scatter(table, column, 1, 1))]
+    large: list[tuple[str, Call]] = [
+        ("select_scatter 16384x4096 dim=1", lambda: torch.select_scatter(table, column, 1, 1))
+    ]
     # At p=2, the sizes are the largest that are served by default.
     if device == "cuda":
         large += [("randn 2^26", lambda: torch.randn(1 << 26, device=device)), cdist(4096, 4096, 1)]
         large += [cdist(8192, 128, 2), cdist(512, 1024, 2), cdist(64, 65536, 2)]
         large += [
-            cdist(*size, 2, dtype) for size in [(8192, 8), (256, 1024)] for dtype in (torch.float64, torch.bfloat16)
+            cdist(*size, 2, dtype) for size in [(8192, 8), (256, 512)] for dtype in (torch.float64, torch.bfloat16)
         ]
     else:
         large += [cdist(1024, 256, 1), cdist(2048, 32, 2), cdist(64, 256, 2), cdist(2048, 32, 2, torch.float64)]

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from gemcut import _native
 
-Recorder = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+Recorder = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p)
 
 _SOURCES = Path(__file__).parent / "shim"
 _OLDEST_TORCH = (2, 10)
@@ -121,9 +121,10 @@ def _compile(options: list[str], library: Path) -> None:
     named = shlex.split(os.environ.get("CXX", ""))
     compiler = named or [name for name in ("c++", "g++", "clang++") if shutil.which(name)][:1]
     if not compiler or not shutil.which(compiler[0]):
+        problem = f"CXX={named[0]} is not one" if named else "found none"
         raise RuntimeError(
-            f"Gemcut needs a C++ compiler, once for each PyTorch build, and {f'CXX={named[0]} is not one' if named else 'found none'}. "
-            "Install g++ 10 or later (`apt install g++`, `dnf install gcc-c++` or `conda install cxx-compiler`), or set CXX to one."
+            f"Gemcut needs a C++ compiler, once for each PyTorch build, and {problem}. Install g++ 10 or later "
+            "(`apt install g++`, `dnf install gcc-c++` or `conda install cxx-compiler`), or set CXX to one."
         )
     print(
         "gemcut: compiling the shim for this PyTorch build, once; it takes about 15 seconds",
@@ -135,7 +136,6 @@ def _compile(options: list[str], library: Path) -> None:
         command = [*compiler, str(_SOURCES / "shim.cpp"), *options, "-o", str(built)]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
         if done.returncode != 0:
-            raise RuntimeError(
-                f"Gemcut's shim did not compile; it needs g++ 10 or later.\n{shlex.join(command)}\n{done.stderr[-4000:]}"
-            )
+            details = f"{shlex.join(command)}\n{done.stderr[-4000:]}"
+            raise RuntimeError(f"Gemcut's shim did not compile; it needs g++ 10 or later.\n{details}")
         built.replace(library)

@@ -87,6 +87,7 @@ def _overloads(argument: str, names: str | Iterable[str]) -> set[str]:
     for name in [names] if isinstance(names, str) else names:
         if not isinstance(name, str):
             raise TypeError(f"`{argument}` must hold names of ops, got {name!r}")
+        name = name.removesuffix(".default")
         base, _, variant = name.partition(".")
         packet = None if name in covers else getattr(torch.ops.aten, base, None)
         is_aten = isinstance(packet, torch._ops.OpOverloadPacket) and (not variant or variant in packet.overloads())

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from gemcut import _shim
 
 _MISMATCHES_KEPT = 100
+# As `Finding` in shim.cpp.
+_UNCHECKED, _MORE_EXACT = 1, 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +33,13 @@ class Mismatch:
 class Report:
     """What `verify` has seen so far."""
 
-    #: The calls that were compared. One that PyTorch itself cannot run is not.
+    #: The calls that were compared.
     checked: int = 0
-    #: The first hundred that differed, in order.
+    #: The calls that PyTorch itself cannot run.
+    unchecked: int = 0
+    #: The first hundred that differed only because PyTorch rounds more: in f64 it agrees with Gemcut.
+    more_exact: list[Mismatch] = field(default_factory=list)
+    #: The first hundred that differed otherwise, in order.
     mismatches: list[Mismatch] = field(default_factory=list)
 
     @property
@@ -47,9 +53,14 @@ class Report:
         return self.checked > 0 and not self.mismatches
 
     def __str__(self) -> str:
-        if self.first is not None:
-            return f"{self.checked} calls were checked, and the first to differ is this: {self.first}"
-        return f"{self.checked} calls agree with PyTorch" if self.ok else "No call was checked; is Gemcut enabled?"
+        if self.checked + self.unchecked == 0:
+            return "No call was checked; is Gemcut enabled?"
+        lines = [f"Checked {self.checked} calls: " + ("none is wrong" if self.first is None else str(self.first))]
+        if self.more_exact:
+            lines.append(f"Where PyTorch in f64 agrees with Gemcut, {self.more_exact[0]}")
+        if self.unchecked:
+            lines.append(f"PyTorch could not run {self.unchecked} more")
+        return "\n".join(lines)
 
 
 _lock = threading.Lock()
@@ -72,12 +83,14 @@ def verify() -> Iterator[Report]:
                 shim.gemcut_verify(None)
 
 
-def _note(mismatch: bytes | None) -> None:
+def _note(finding: int, mismatch: bytes | None) -> None:
     with _lock:
         for report in _open.values():
-            report.checked += 1
-            if mismatch is not None and len(report.mismatches) < _MISMATCHES_KEPT:
-                report.mismatches.append(Mismatch(**json.loads(mismatch)))
+            report.checked += finding != _UNCHECKED
+            report.unchecked += finding == _UNCHECKED
+            kept = report.more_exact if finding == _MORE_EXACT else report.mismatches
+            if mismatch is not None and len(kept) < _MISMATCHES_KEPT:
+                kept.append(Mismatch(**json.loads(mismatch)))
 
 
 _record = _shim.Recorder(_note)

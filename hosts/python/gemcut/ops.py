@@ -8,7 +8,7 @@ import importlib
 import operator
 import secrets
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import ModuleType
 from typing import Any, SupportsIndex, TypeVar
 
@@ -42,7 +42,7 @@ def select_scatter(input: _Array, src: Any, dim: int, index: int, *, device: str
 
 
 def randn(
-    size: SupportsIndex | Sequence[int],
+    size: SupportsIndex | Iterable[int],
     *,
     seed: int | None = None,
     offset: int = 0,
@@ -54,9 +54,9 @@ def randn(
     With no seed, a fresh one is taken. The result is a NumPy array where it can be, and else an object for any
     library's `from_dlpack`.
     """
-    shape = list(size) if isinstance(size, Sequence) else [operator.index(size)]
+    shape = list(size) if isinstance(size, Iterable) else [operator.index(size)]
     state = (secrets.randbits(64) if seed is None else seed, offset)
-    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    name = "f64" if dtype is float else getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
     (result,) = _native.call("randn", [shape, state, name], device)
     if result.dtype == "bf16" or result.__dlpack_device__()[0] != _DLPACK_CPU:
         return result
@@ -74,6 +74,8 @@ def _library_of(array: object) -> ModuleType | None:
 
 
 def _call(op: str, args: Sequence[object], device: str | None, like: _Array) -> list[_Array]:
-    results: list[Any] = _native.call(op, args, device)
+    # PyTorch's DLPack export forgets that a tensor is lazily negated.
+    resolved = [arg.resolve_neg() if hasattr(arg, "resolve_neg") else arg for arg in args]
+    results: list[Any] = _native.call(op, resolved, device)
     library = _library_of(like)
     return results if library is None else [library.from_dlpack(result) for result in results]

@@ -55,6 +55,7 @@ pub(crate) fn call(
         })
         .collect();
     // SAFETY: each tensor's capsule is held until the call has finished.
-    let outputs = py.detach(|| unsafe { gemcut::host::call(op, device, &values) }).map_err(to_python)?;
+    let run = || unsafe { gemcut::host::call(op, device, &values) };
+    let outputs = py.detach(|| crate::fork::without_fork(run)).map_err(to_python)?;
     Ok(outputs.into_iter().map(Array).collect())
 }

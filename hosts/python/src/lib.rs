@@ -2,6 +2,7 @@
 
 mod arrays;
 mod dlpack;
+mod fork;
 mod torch;
 
 use std::ffi::OsString;
@@ -71,6 +72,12 @@ mod _native {
     use super::torch::{configure, counts, entry_points, overloads};
     #[pymodule_export]
     use super::{cache_dir, command, devices, load_heuristics, load_plugin};
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::fork::install();
+        Ok(())
+    }
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

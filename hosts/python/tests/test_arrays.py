@@ -73,6 +73,11 @@ def test_a_result_is_of_the_inputs_library(device):
     torch.testing.assert_close(result, torch.cdist(x.float(), x.float()).bfloat16())
 
 
+def test_a_lazily_negated_tensor_is_read_rightly():
+    x = torch.tensor([[1j]]).conj().imag
+    assert gemcut.ops.cdist(x, torch.ones(1, 1)).item() == 2
+
+
 def test_randn():
     values = gemcut.ops.randn((2, 4), seed=5, dtype=np.float64)
     np.testing.assert_allclose(gemcut.ops.randn(4, seed=5, offset=1), values[1], atol=1e-5)

@@ -17,7 +17,8 @@ def points(*shape, device="cpu", dtype=torch.float64, grad=True):
     "imports",
     [
         "import torch, gemcut",
-        "import gemcut, sys; assert 'torch' not in sys.modules; import importlib.util; importlib.util.find_spec('torch'); import torch",
+        "import gemcut, sys; assert 'torch' not in sys.modules; import torch",
+        "import gemcut, importlib.util; importlib.util.find_spec('torch'); import torch",
     ],
 )
 def test_it_is_there_in_either_order_of_imports(imports):
@@ -71,6 +72,21 @@ def test_vmap_over_gradients(device):
     torch.testing.assert_close(torch.vmap(gradient)(grads), one_by_one)
 
 
+def test_torch_func(device):
+    x1, x2 = points(6, 4, 3, device=device, grad=False), points(5, 3, device=device, grad=False)
+
+    def transformed(cdist):
+        per_sample = torch.vmap(torch.func.grad(lambda a: cdist(a, x2).square().sum()))(x1)
+        return per_sample, torch.func.jacrev(cdist, 1)(x1[0], x2, 3.0).sum((0, 1))
+
+    expected = 2 * (5 * x1 - x2.sum(0)), torch.func.grad(lambda b: torch.cdist(x1[0], b, 3.0).sum())(x2)
+    torch.testing.assert_close(transformed(torch.ops.gemcut.cdist), expected)
+    with pytest.raises(NotImplementedError, match="jvp"):
+        torch.func.jacfwd(torch.ops.gemcut.cdist)(x1, x2)
+    with pytest.raises(NotImplementedError, match="no second derivative"):
+        torch.func.jacrev(torch.func.grad(lambda a: torch.ops.gemcut.cdist(a, x2).sum()))(x1[0])
+
+
 def test_compile_and_autocast(device):
     def model(x):
         return torch.ops.gemcut.cdist(x.sin(), x, p=1.0).sum()
@@ -90,5 +106,5 @@ def test_what_it_cannot_do_is_an_error(device):
     (gradient,) = torch.autograd.grad(torch.ops.gemcut.cdist(x, 2 * x).sum(), x, create_graph=True)
     with pytest.raises(NotImplementedError, match="no second derivative"):
         gradient.sum().backward()
-    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
         torch.ops.gemcut.cdist(torch.autograd.forward_ad.make_dual(x.detach(), x.detach()), x.detach())

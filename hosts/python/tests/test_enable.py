@@ -32,7 +32,7 @@ def test_calls_nest_and_repeat():
     assert serving() == CDIST | {"select_scatter"}
     with gemcut.use(exclude="cdist"):
         assert serving() == {"select_scatter"}
-        with pytest.raises(KeyError), gemcut.use(include=["cdist"], exclude=["_euclidean_dist", "addmm"]):
+        with pytest.raises(KeyError), gemcut.use(include=["cdist"], exclude=["_euclidean_dist.default", "addmm"]):
             assert serving() == {"_cdist_forward", "_cdist_backward"}
             raise KeyError
         gemcut.disable()
@@ -137,27 +137,100 @@ def test_unusual_tensors_and_wrong_calls_go_to_pytorch(target):
         torch.ops.gemcut.cdist(freed, x)
 
 
-def test_verify_names_the_first_op_that_differs(target):
-    x = 100 + 0.37 * torch.arange(90.0, device=target.device).reshape(3, 30).T
-    with target.use(), gemcut.verify() as report:
-        torch.cdist(x, x, 1), x.select_scatter(x[0], 0, 1), torch.cdist(x.half(), x.half(), 1)
-        assert report.ok and report.checked == 2
-        exact = torch.cdist(x, x)
+def plain_plugin(folder, name, *options):
+    source = (ROOT / "examples/c-plugin/plugin.c").read_text().replace('"plain"', f'"{name}"')
+    command = [
+        "cc",
+        "-shared",
+        "-fPIC",
+        f"-I{ROOT}/core/abi/include",
+        *options,
+        "-xc",
+        "-",
+        "-o",
+        folder / "p.so",
+        "-lm",
+    ]
+    subprocess.run(command, input=source, text=True, check=True)
+    assert gemcut.load_plugin(folder / "p.so") == name and f"{name}:0" in gemcut.devices()
+    return {"cpu": f"{name}:0"}
+
+
+def test_verify_names_the_first_op_that_differs(tmp_path):
+    route = plain_plugin(tmp_path, "wrong", "-include", "math.h", "-Dfmax=fmin")
+    x = torch.tensor([[0.0, 3.0], [0.0, 4.0]]).T
+    with gemcut.use(route=route), gemcut.verify() as report:
+        torch.cdist(x, x, 0)
+        assert report.ok
+        torch.cdist(x, x), torch.cdist(x[:1], x)
     first = report.first
-    assert (first.op, first.shapes, first.strides) == ("_euclidean_dist", [[30, 3]] * 2, [[1, 30]] * 2)
-    assert 0.01 < first.error < 1 and not report.ok and "_euclidean_dist differs" in str(report)
-    assert exact.diagonal().count_nonzero() == 0
+    assert (first.op, first.shapes, first.strides, first.error) == ("_cdist_forward", [[2, 2]] * 2, [[1, 2]] * 2, 5)
+    assert not report.ok and len(report.mismatches) == 2 and "_cdist_forward differs" in str(report)
     with gemcut.verify() as idle:
         torch.cdist(x, x)
     assert not idle.ok and "No call was checked" in str(idle)
 
 
+def test_verify_does_not_blame_us_for_pytorchs_rounding(target):
+    x = 100 + 0.37 * torch.arange(90.0, device=target.device).reshape(30, 3)
+    with target.use(), gemcut.verify() as report:
+        torch.cdist(x, x, 1), x.select_scatter(x[0], 0, 1), torch.cdist(x.half(), x.half(), 1)
+        assert torch.cdist(x, x).diagonal().count_nonzero() == 0
+    assert report.ok and (report.checked, report.unchecked) == (3, 1)
+    assert [found.op for found in report.more_exact] == ["_euclidean_dist"]
+
+
+def euclidean_gradient(x, **options):
+    x = x.detach().requires_grad_()
+    return torch.autograd.grad(torch.cdist(x, x, **options).sum(), x)[0]
+
+
+def test_near_duplicates_have_the_right_euclidean_gradient(target):
+    x = torch.zeros(30, 2, device=target.device)
+    x[:, 0], x[1:15, 1], x[15:, 0] = 1, 1e-12, 2
+    theirs, right = euclidean_gradient(x), euclidean_gradient(x, compute_mode="donot_use_mm_for_euclid_dist")
+    assert right[0].tolist() == [-30, -28]
+
+    def total(x):
+        return torch.cdist(x, x).sum()
+
+    with target.use(include=None):
+        leaf = x.clone().requires_grad_()
+        compiled = torch.autograd.grad(torch.compile(total, backend="aot_eager")(leaf), leaf)[0]
+        for gradient in (euclidean_gradient(x), torch.func.grad(total)(x), compiled):
+            torch.testing.assert_close(gradient, right)
+    # Without our backward pass, the forward one must be PyTorch's too.
+    with target.use(exclude="_cdist_backward"):
+        assert torch.equal(euclidean_gradient(x), theirs)
+
+
+def test_the_euclidean_distance_keeps_its_second_derivative(target):
+    inputs = [
+        torch.rand(shape, dtype=torch.float64, device=target.device).requires_grad_() for shape in [(26, 2), (2, 3, 2)]
+    ]
+    with target.use():
+        assert torch.autograd.gradgradcheck(torch.cdist, inputs, fast_mode=True)
+    assert served("_cdist_backward") > 0
+
+
+def test_a_child_that_is_forked_during_other_calls_does_not_hang():
+    script = """
+import itertools, os, signal, threading, gemcut, numpy
+def call(n): gemcut.ops.cdist(numpy.ones((1, n)), numpy.ones((1, n)))
+threading.Thread(target=lambda: [call(n % 9999) for n in itertools.count()], daemon=True).start()
+for _ in range(1000):
+    if not (child := os.fork()):
+        signal.alarm(20), call(10_000), os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+print('none hung', flush=True), os._exit(0)
+"""
+    assert output_of(start_python(script)).endswith("none hung\n")
+
+
 def test_a_route_reaches_a_plugin(tmp_path):
-    source = [f"-I{ROOT}/core/abi/include", ROOT / "examples/c-plugin/plugin.c"]
-    subprocess.run(["cc", "-shared", "-fPIC", *source, "-o", tmp_path / "plain.so", "-lm"], check=True)
-    assert gemcut.load_plugin(tmp_path / "plain.so") == "plain" and "plain:0" in gemcut.devices()
+    route = plain_plugin(tmp_path, "plain")
     x = torch.rand(5, 3)
-    with gemcut.use(route={"cpu": "plain:0"}), gemcut.verify() as report:
+    with gemcut.use(route=route), gemcut.verify() as report:
         torch.cdist(x, x), torch.cdist(x.double(), x.double())
     stats = gemcut.stats(why=True)["_cdist_forward"]
     assert (
@@ -204,12 +277,12 @@ def test_autocast_and_torch_compile(device):
 
 def test_pytorchs_threads_do_the_work_and_forked_workers_do_not_hang():
     script = """
-import os, time, gemcut, torch
+import glob, time, gemcut, torch
 gemcut.enable()
 x = torch.rand(1500, 200)
 def busy_threads():
     def ticks():
-        return {task: int(open(f'/proc/self/task/{task}/stat').read().split()[13]) for task in os.listdir('/proc/self/task')}
+        return {task: int(open(task).read().split()[13]) for task in glob.glob('/proc/self/task/*/stat')}
     before, began = ticks(), time.time()
     while time.time() < began + 1:
         torch.cdist(x, x, 1)
@@ -221,7 +294,8 @@ gemcut.ops.cdist(x.numpy(), x.numpy())
 class Distances(torch.utils.data.Dataset):
     def __len__(self): return 4
     def __getitem__(self, i): return torch.cdist(x, x, 1)[i, i] + gemcut.ops.cdist(x, x)[i, i]
-print('loaded', [v.item() for v in torch.utils.data.DataLoader(Distances(), num_workers=2, multiprocessing_context='fork', timeout=60)])
+loader = torch.utils.data.DataLoader(Distances(), num_workers=2, multiprocessing_context='fork', timeout=60)
+print('loaded', [value.item() for value in loader])
 """
     lines = re.findall("^(?:busy|loaded) .*", output_of(start_python(script)), re.M)
     assert lines == ["busy 1", "busy 3", "loaded [0.0, 0.0, 0.0, 0.0]"]

@@ -38,7 +38,7 @@ struct Wire {
   int64_t ordinal;
   const Argument* arguments;
   size_t count;
-  bool spans_storage;
+  bool spans_storage, only_asks;
   size_t returns;
   bool (*begin)(Wire*, void**, Threads*);
   bool (*allocate)(Wire*, int32_t, size_t, const int64_t*, const int64_t*, void**);
@@ -46,8 +46,22 @@ struct Wire {
   void (*fail)(Wire*, const char*, size_t);
 };
 
+// The start of Rust's entry for an overload: its mode on the CPU key and on the GPU key, where 0 is off.
+struct Entry {
+  std::atomic<uint8_t> modes[2];
+  bool is_on(c10::DeviceType type) const { return modes[type != at::kCPU].load(std::memory_order_relaxed) != 0; }
+};
+using Serve = Status (*)(const Entry*, Wire*);
+
+// While one of these lives, its thread's calls go to PyTorch's own kernels.
+struct LeaveToPyTorch {
+  static inline thread_local int depth = 0;
+  LeaveToPyTorch() { ++depth; }
+  ~LeaveToPyTorch() { --depth; }
+};
+
 // What an argument means beyond its type.
-enum class Role { PLAIN, WRITTEN, DTYPE, LAYOUT, DEVICE, PIN_MEMORY, GENERATOR };
+enum class Role { PLAIN, SHAPE_ONLY, WRITTEN, DTYPE, LAYOUT, DEVICE, PIN_MEMORY, GENERATOR };
 
 inline Role role_of(const c10::Argument& argument) {
   const std::string& name = argument.name();
@@ -62,7 +76,7 @@ class Call : public Wire {
   std::exception_ptr thrown;
 
   Call(c10::ArrayRef<c10::IValue> values, c10::ArrayRef<Role> roles, size_t returns, c10::DeviceType type)
-      : Wire{nullptr, -1, nullptr, values.size(), false, returns, begin_work, make_tensor, draw_state, keep_failure},
+      : Wire{nullptr, -1, nullptr, values.size(), false, false, returns, begin_work, make_tensor, draw_state, keep_failure},
         device_(type) {
     for (size_t i = 0; i < values.size() && !refusal; ++i) refusal = describe(values[i], roles[i], described_.emplace_back());
     arguments = described_.data();
@@ -91,22 +105,26 @@ class Call : public Wire {
   }
 
   // Each of these returns why the call is declined, or null.
-  const char* describe_tensor(const at::Tensor& tensor, bool written, Argument& out) {
-    if (!tensor.defined() || tensor.layout() != at::kStrided || !tensor.has_storage()) return "a tensor is not strided";
+  const char* describe_tensor(const at::Tensor& tensor, Role role, Argument& out) {
+    if (!tensor.defined() || tensor.layout() != at::kStrided || (role != Role::SHAPE_ONLY && !tensor.has_storage()))
+      return "a tensor is not strided";
     const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
     if (impl.is_conj() || impl.is_neg() || impl._is_zerotensor() || impl.is_wrapped_number() || impl.has_named_tensor_meta())
       return "a tensor is lazily conjugated, negated or zero, is a wrapped number, or has names";
     if (tensor.device().type() != device_.type() || (has_tensor_ && tensor.device() != device_)) return "the tensors are on two devices";
     if (const char* refusal = set_dtype(tensor.scalar_type(), out)) return refusal;
     out.kind = Argument::TENSOR, out.count = tensor.dim(), out.sizes = tensor.sizes().data(), out.strides = tensor.strides().data();
+    const bool is_first = !std::exchange(has_tensor_, true);
+    device_ = tensor.device();
+    if (role == Role::SHAPE_ONLY) return out.data = reinterpret_cast<void*>(alignof(std::max_align_t)), nullptr;
+
     // A storage can be shrunk under its tensor, as sharded training does.
     size_t end = tensor.storage_offset() + 1;
     for (size_t dim = 0; dim < out.count; ++dim) end += (out.sizes[dim] - 1) * out.strides[dim];
     const size_t needed = tensor.numel() == 0 ? 0 : end * tensor.element_size(), held = tensor.storage().nbytes();
     if (needed > held) return "a tensor is larger than its storage";
-    out.data = written ? tensor.mutable_data_ptr() : tensor.const_data_ptr();
-    if (!has_tensor_) spans_storage = tensor.storage_offset() == 0 && needed == held;
-    has_tensor_ = true, device_ = tensor.device();
+    out.data = role == Role::WRITTEN ? tensor.mutable_data_ptr() : tensor.const_data_ptr();
+    if (is_first) spans_storage = tensor.storage_offset() == 0 && needed == held;
     return nullptr;
   }
 
@@ -128,7 +146,7 @@ class Call : public Wire {
         return generator_->defined() && generator_->device().type() == device_.type() ? nullptr : "the generator is for another device";
       default: break;
     }
-    if (value.isTensor()) return describe_tensor(value.toTensor(), role == Role::WRITTEN, out);
+    if (value.isTensor()) return describe_tensor(value.toTensor(), role, out);
     if (value.isInt()) return out.kind = Argument::INTEGER, out.integer = value.toInt(), nullptr;
     if (value.isDouble()) return out.kind = Argument::REAL, out.real = value.toDouble(), nullptr;
     if (!value.isIntList() || !integers_.empty()) return "an argument is symbolic, or of an unknown kind";

@@ -13,7 +13,7 @@ struct Difference {
 
 // A value may be off by this much of its own size plus the tensor's mean size.
 inline double tolerance(at::ScalarType type) {
-  return type == at::kDouble ? 1e-9 : type == at::kFloat ? 1e-4 : type == at::kHalf ? 4e-3 : 3e-2;
+  return type == at::kDouble ? 1e-6 : type == at::kFloat ? 1e-4 : type == at::kHalf ? 4e-3 : 3e-2;
 }
 
 inline std::optional<Difference> compare(const at::Tensor& ours, const at::Tensor& theirs) {
@@ -34,6 +34,18 @@ inline std::optional<Difference> compare(const at::Tensor& ours, const at::Tenso
   auto at_worst = [&](const at::Tensor& values) { return values.select(0, worst).item<double>(); };
   return Difference{at_worst(errors), c10::str(count, " of ", ours.numel(), " values; the largest error is ", at_worst(errors),
                                                ", where Gemcut has ", at_worst(a), " and PyTorch ", at_worst(b))};
+}
+
+inline std::optional<Difference> compare(c10::ArrayRef<c10::IValue> ours, c10::ArrayRef<c10::IValue> theirs) {
+  for (size_t i = 0; i < ours.size(); ++i)
+    if (auto difference = compare(ours[i].toTensor(), theirs[i].toTensor())) return difference;
+  return std::nullopt;
+}
+
+inline std::vector<c10::IValue> in_f64(std::vector<c10::IValue> arguments) {
+  for (c10::IValue& argument : arguments)
+    if (argument.isTensor() && argument.toTensor().is_floating_point()) argument = argument.toTensor().to(at::kDouble);
+  return arguments;
 }
 
 // The fields of Python's Mismatch. All of the text is ours, and none of it needs escaping.

@@ -4,18 +4,15 @@
 
 #include "call.h"
 #include "compare.h"
+#include "euclidean.h"
 
 namespace {
 
-// The first byte of Rust's entry for an overload is its mode, and 0 is off.
-using Entry = std::atomic<uint8_t>;
-using Serve = Status (*)(const Entry*, Wire*);
-// Told of each call that was compared: null if it agrees, else the mismatch as JSON.
-using Recorder = void (*)(const char*);
+// Told of each call that was verified, with the mismatch as JSON if there is one.
+enum Finding : int { AGREES, UNCHECKED, MORE_EXACT, DIFFERS };
+using Recorder = void (*)(Finding, const char*);
 
 std::atomic<Recorder> recorder{nullptr};
-// Set while a comparison runs PyTorch's kernels, which may call overloads that we serve.
-thread_local bool comparing = false;
 
 class Kernel final : public c10::OperatorKernel {
  public:
@@ -27,7 +24,7 @@ class Kernel final : public c10::OperatorKernel {
   }
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-    if (entry_->load(std::memory_order_relaxed) != 0 && !comparing) {
+    if (!original_ || (entry_->is_on(type_) && LeaveToPyTorch::depth == 0)) {
       Call call(torch::jit::last(*stack, roles_.size()), roles_, in_place_ ? 0 : returns_, type_);
       const Recorder record = recorder.load(std::memory_order_relaxed);
       if (record && original_ && !call.refusal ? serve_and_compare(call, op, keys, *stack, record) : serve(call, *stack)) return;
@@ -64,28 +61,34 @@ class Kernel final : public c10::OperatorKernel {
     const at::Tensor before = is_random ? generator.get_state() : at::Tensor();
     if (!serve(call, stack)) return false;
 
-    struct Comparing {
-      Comparing() { comparing = true; }
-      ~Comparing() { comparing = false; }
-    } scope;
+    LeaveToPyTorch scope;
     at::AutoDispatchBelowADInplaceOrView below_autograd;
     const at::Tensor after = is_random ? generator.get_state() : at::Tensor();
     std::optional<Difference> difference;
     try {
       if (is_random) generator.set_state(before);
       original_->callBoxed(op, keys, &theirs);
-      if (is_random && !generator.get_state().equal(after)) difference = {INFINITY, "the generator is left in another state"};
     } catch (const c10::Error&) {
       // We take some calls that PyTorch cannot, such as cdist in half precision.
       if (is_random) generator.set_state(after);
-      return true;
+      return record(UNCHECKED, nullptr), true;
     }
-    for (size_t i = 0; i < returns_ && !difference; ++i)
-      difference = compare(torch::jit::peek(stack, i, returns_).toTensor(), theirs[i].toTensor());
+    if (is_random && !generator.get_state().equal(after)) difference = {INFINITY, "the generator is left in another state"};
+    const auto ours = torch::jit::last(stack, returns_);
+    if (!difference) difference = compare(ours, theirs);
+    if (!difference) return record(AGREES, nullptr), true;
+
+    // Where PyTorch in f64 sides with us, the fault is in its rounding.
+    bool more_exact = false;
+    if (!is_random && !in_place_ && std::isfinite(difference->error)) {
+      theirs = in_f64(arguments);
+      original_->callBoxed(op, keys, &theirs);
+      for (size_t i = 0; i < returns_; ++i) theirs[i] = theirs[i].toTensor().to(ours[i].toTensor().scalar_type());
+      more_exact = !compare(ours, theirs);
+    }
     const c10::OperatorName& name = op.operator_name();
     const std::string spelt = name.name.substr(6) + (name.overload_name.empty() ? "" : "." + name.overload_name);
-    record(difference ? as_json(spelt, arguments, *difference).c_str() : nullptr);
-    return true;
+    return record(more_exact ? MORE_EXACT : DIFFERS, as_json(spelt, arguments, *difference).c_str()), true;
   }
 };
 
@@ -105,11 +108,15 @@ EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* en
     const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(base.c_str(), base == full ? "" : name + base.size() + 1);
     Quiet quiet;
     c10::WarningUtils::WarningHandlerGuard guard(&quiet);
-    for (const c10::DispatchKey key : {c10::DispatchKey::CPU, c10::DispatchKey::CUDA}) {
-      if (space == "aten" && !op.hasComputedKernelForDispatchKey(key)) continue;
+    auto install = [&](c10::DispatchKey key, auto kernel) {
       auto* library = new torch::Library(torch::Library::IMPL, space, key, __FILE__, __LINE__);
-      library->impl(name, torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(op, key, serve, entry)));
-    }
+      library->impl(name, torch::CppFunction::makeFromBoxedFunctor(std::move(kernel)));
+    };
+    for (const c10::DispatchKey key : {c10::DispatchKey::CPU, c10::DispatchKey::CUDA})
+      if (space != "aten" || op.hasComputedKernelForDispatchKey(key)) install(key, std::make_unique<Kernel>(op, key, serve, entry));
+    if (const AutogradKernel::Answer answer = note_euclidean_part(full, serve, entry))
+      for (const c10::DispatchKey key : {c10::DispatchKey::AutogradCPU, c10::DispatchKey::AutogradCUDA})
+        install(key, std::make_unique<AutogradKernel>(op, key, entry, answer));
     return nullptr;
   } catch (const std::exception& error) {
     static thread_local std::string message;

@@ -30,19 +30,25 @@ pub(crate) fn configure(always: Vec<String>, fast_only: Vec<String>, cpu_route: 
     table::set_cpu_route(cpu_route.map(crate::host_device).transpose()?);
     for entry in ENTRIES.iter().filter(|entry| entry.is_aten) {
         let listed = |names: &[String]| names.iter().any(|name| name == entry.overload.name);
-        entry.set_mode(if listed(&always) {
-            table::ALWAYS
-        } else if listed(&fast_only) {
-            table::FAST_ONLY
-        } else {
-            table::OFF
-        });
+        for on_gpu in [false, true] {
+            let by_default = listed(&fast_only) && (on_gpu || entry.overload.on_cpu);
+            entry.set_mode(
+                on_gpu,
+                if listed(&always) {
+                    table::ALWAYS
+                } else if by_default {
+                    table::FAST_ONLY
+                } else {
+                    table::OFF
+                },
+            );
+        }
     }
     Ok(())
 }
 
 /// For each overload, the calls that were served, and those that were declined by their reasons.
 #[pyfunction]
-pub(crate) fn counts(reset: bool) -> BTreeMap<&'static str, (u64, BTreeMap<String, u64>)> {
+pub(crate) fn counts(reset: bool) -> BTreeMap<&'static str, (u64, BTreeMap<&'static str, u64>)> {
     ENTRIES.iter().filter(|entry| entry.is_aten).map(|entry| (entry.overload.name, entry.counts(reset))).collect()
 }

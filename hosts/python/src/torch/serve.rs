@@ -14,6 +14,8 @@ use smallvec::SmallVec;
 use super::table::{self, Entry, FAST_ONLY};
 use super::wire::{Call, DECLINED, FAILED, SERVED, slice};
 
+use crate::fork::without_fork;
+
 enum Stop {
     Declined(Cow<'static, str>),
     Failed(String),
@@ -52,7 +54,7 @@ fn stop_for(error: Error, entry: &Entry, on_gpu: bool) -> Stop {
         ErrorKind::InvalidArgument | ErrorKind::Unsupported => {}
         ErrorKind::NotFound | ErrorKind::Compile if entry.is_aten => {
             gemcut_runtime::log::warn(format_args!("leaving {} to PyTorch: {error}", entry.overload.name));
-            *entry.broken[usize::from(on_gpu)].write() = Some(error.to_string());
+            entry.set_mode(on_gpu, table::OFF);
         }
         _ => return Stop::Failed(error.to_string()),
     }
@@ -64,24 +66,22 @@ fn stop_for(error: Error, entry: &Entry, on_gpu: bool) -> Stop {
 unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
     // SAFETY: passed on from the caller. A refusal is a static ASCII string.
     unsafe {
-        let Call { refusal, ordinal, arguments, count, spans_storage, .. } = *call;
+        let Call { refusal, ordinal, arguments, count, spans_storage, only_asks, .. } = *call;
         if !refusal.is_null() {
             return Err(Stop::Declined(CStr::from_ptr(refusal).to_string_lossy()));
         }
         let on_gpu = ordinal >= 0;
-        if let Some(reason) = &*entry.broken[usize::from(on_gpu)].read() {
-            return Err(Stop::Declined(reason.clone().into()));
-        }
+
         let stop = |error| stop_for(error, entry, on_gpu);
         let (device, op) = (table::device(ordinal).map_err(stop)?, entry.op.clone().map_err(stop)?);
         let values: SmallVec<[_; 8]> = slice(arguments, count).iter().map(|argument| argument.value(device)).collect();
         let (aten, mut scratch) = (AtenCall { args: &values, device, on_gpu, spans_storage }, Scratch::default());
         let (mut args, into) = (entry.overload.adapt)(&aten, &mut scratch)?;
-        if entry.mode() == FAST_ONLY && !(entry.overload.is_fast)(&aten) {
+        if entry.mode(on_gpu) == FAST_ONLY && !(entry.overload.is_fast)(&aten) {
             return Err("PyTorch is faster at this size; name the op in `include` to serve it anyway".into());
         }
-        let plan = op.plan_into(device, &args, into.as_slice()).map_err(stop)?;
-        run(call, &plan, device, &mut args, into)
+        let plan = without_fork(|| op.plan_into(device, &args, into.as_slice())).map_err(stop)?;
+        if only_asks { Ok(()) } else { run(call, &plan, device, &mut args, into) }
     }
 }
 
@@ -125,6 +125,8 @@ unsafe fn run(
                 done(((*call).draw)(call, plan.counters(), state))?;
             }
         }
-        plan.run(args, &outputs, workspace, stream).map_err(|error| Stop::Failed(error.to_string()))
+        // The simulator holds a lock while it runs. The real devices do not.
+        let run = || plan.run(args, &outputs, workspace, stream);
+        if device.info().simulated { without_fork(run) } else { run() }.map_err(|error| Stop::Failed(error.to_string()))
     }
 }

@@ -1,53 +1,54 @@
 //! What the host keeps for each overload, and which device stands behind each of PyTorch's.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
 
 use gemcut::host::Op;
 use gemcut::{Device, Error, Result};
 use gemcut_ops::aten::{Overload, overloads, unchanged};
-use parking_lot::{Mutex, RwLock};
+use once_cell::race::OnceBox;
+
+use crate::fork::without_fork;
 
 pub(super) const OFF: u8 = 0;
 pub(super) const FAST_ONLY: u8 = 1;
 pub(super) const ALWAYS: u8 = 2;
 /// A reason may quote shapes, of which there is no end.
-const MAX_REASONS: usize = 16;
+const MAX_REASONS: usize = 63;
 
 /// The kernels behind `torch.ops.gemcut`. They are always on, and have nothing to decline to.
 static OWN: [Overload; 2] = [own("cdist"), own("cdist_backward")];
 
 const fn own(name: &'static str) -> Overload {
-    Overload { name, function: name, op: name, adapt: unchanged, is_fast: |_| true }
+    Overload { name, function: name, op: name, adapt: unchanged, on_cpu: true, is_fast: |_| true }
 }
 
 pub(super) static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     // If this fails, so does each lookup of the op, with a clear error.
     let _ = gemcut::extend::register_op(gemcut_ops::random::AtenNormal);
     let entry = |overload: &'static Overload, is_aten| Entry {
-        mode: AtomicU8::new(if is_aten { OFF } else { ALWAYS }),
+        modes: [(); 2].map(|()| AtomicU8::new(if is_aten { OFF } else { ALWAYS })),
         overload,
         is_aten,
         op: gemcut::host::op(overload.op),
-        broken: Default::default(),
         served: AtomicU64::new(0),
-        declined: Mutex::default(),
+        declined: std::array::from_fn(|_| Default::default()),
     };
     overloads().map(|overload| entry(overload, true)).chain(OWN.iter().map(|overload| entry(overload, false))).collect()
 });
 
 #[repr(C)]
 pub(super) struct Entry {
-    /// First, because the shim reads it to pass a call straight through.
-    mode: AtomicU8,
+    /// On the CPU key and on the GPU key. First, because the shim reads them to pass a call straight through.
+    modes: [AtomicU8; 2],
     pub overload: &'static Overload,
     pub is_aten: bool,
     pub op: Result<Op>,
-    /// Why it cannot work at all on the CPU key, and on the GPU key: no driver, or no compiler.
-    pub broken: [RwLock<Option<String>>; 2],
     served: AtomicU64,
-    declined: Mutex<Vec<(String, u64)>>,
+    /// Without a lock, which would be most of the cost of declining, and which a forked child might inherit.
+    declined: [(OnceBox<String>, AtomicU64); MAX_REASONS + 1],
 }
 
 impl Entry {
@@ -55,13 +56,12 @@ impl Entry {
         format!("{}::{}", if self.is_aten { "aten" } else { "_gemcut_kernels" }, self.overload.name)
     }
 
-    pub(super) fn mode(&self) -> u8 {
-        self.mode.load(Relaxed)
+    pub(super) fn mode(&self, on_gpu: bool) -> u8 {
+        self.modes[usize::from(on_gpu)].load(Relaxed)
     }
 
-    pub(super) fn set_mode(&self, mode: u8) {
-        self.broken.iter().for_each(|reason| *reason.write() = None);
-        self.mode.store(mode, Relaxed);
+    pub(super) fn set_mode(&self, on_gpu: bool, mode: u8) {
+        self.modes[usize::from(on_gpu)].store(mode, Relaxed);
     }
 
     pub(super) fn count_served(&self) {
@@ -69,43 +69,43 @@ impl Entry {
     }
 
     pub(super) fn count_declined(&self, reason: &str) {
-        let mut reasons = self.declined.lock();
-        let is_new = reasons.iter().all(|known| known.0 != reason);
-        let reason = if is_new && reasons.len() >= MAX_REASONS { "other reasons" } else { reason };
-        match reasons.iter_mut().find(|known| known.0 == reason) {
-            Some(known) => known.1 += 1,
-            None => reasons.push((reason.to_owned(), 1)),
-        }
+        let claims =
+            |slot: &&(OnceBox<String>, AtomicU64)| slot.0.get_or_init(|| Box::new(reason.to_owned())) == reason;
+        self.declined[..MAX_REASONS].iter().find(claims).unwrap_or(&self.declined[MAX_REASONS]).1.fetch_add(1, Relaxed);
     }
 
-    pub(super) fn counts(&self, reset: bool) -> (u64, BTreeMap<String, u64>) {
-        let mut reasons = self.declined.lock();
-        match reset {
-            true => (self.served.swap(0, Relaxed), reasons.drain(..).collect()),
-            false => (self.served.load(Relaxed), reasons.iter().cloned().collect()),
-        }
+    pub(super) fn counts(&self, reset: bool) -> (u64, BTreeMap<&str, u64>) {
+        let read = |count: &AtomicU64| if reset { count.swap(0, Relaxed) } else { count.load(Relaxed) };
+        let reasons = self
+            .declined
+            .iter()
+            .map(|(reason, count)| (reason.get().map_or("other reasons", |text| &**text), read(count)));
+        (read(&self.served), reasons.filter(|reason| reason.1 > 0).collect())
     }
 }
 
 static IS_ROCM: AtomicBool = AtomicBool::new(false);
-static CPU_ROUTE: RwLock<Option<Device>> = RwLock::new(None);
+static CPU_ROUTE: AtomicPtr<Device> = AtomicPtr::new(std::ptr::null_mut());
 
 pub(super) fn set_rocm(is_rocm: bool) {
     IS_ROCM.store(is_rocm, Relaxed);
 }
 
 pub(super) fn set_cpu_route(device: Option<Device>) {
-    *CPU_ROUTE.write() = device;
+    // A call may still be reading the old one, so these few bytes are never freed.
+    CPU_ROUTE.store(device.map_or(std::ptr::null_mut(), |device| Box::into_raw(Box::new(device))), Release);
 }
 
 /// The device for PyTorch's GPU number `ordinal`, or with -1 for its CPU.
 #[inline]
 pub(super) fn device(ordinal: i64) -> Result<Device> {
-    static DEVICES: [OnceLock<Result<Device>>; 129] = [const { OnceLock::new() }; 129];
-    if let (-1, Some(routed)) = (ordinal, *CPU_ROUTE.read()) {
-        return Ok(routed);
+    static DEVICES: [OnceBox<Result<Device>>; 129] = [const { OnceBox::new() }; 129];
+    // SAFETY: the pointer is null or a leaked box.
+    if let (-1, Some(routed)) = (ordinal, unsafe { CPU_ROUTE.load(Acquire).as_ref() }) {
+        return Ok(*routed);
     }
     let slot =
         DEVICES.get((ordinal + 1) as usize).ok_or_else(|| Error::device(format!("there is no GPU {ordinal}")))?;
-    slot.get_or_init(|| if ordinal < 0 { Device::cpu() } else { crate::gpu(IS_ROCM.load(Relaxed), ordinal) }).clone()
+    let find = || if ordinal < 0 { Device::cpu() } else { crate::gpu(IS_ROCM.load(Relaxed), ordinal) };
+    slot.get_or_init(|| Box::new(without_fork(find))).clone()
 }

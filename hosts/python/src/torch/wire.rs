@@ -65,6 +65,8 @@ pub(super) struct Call {
     pub arguments: *const Argument,
     pub count: usize,
     pub spans_storage: bool,
+    /// Whether the shim only asks if such a call would be served, and will then serve it by another overload.
+    pub only_asks: bool,
     /// How many of the op's outputs the overload returns as new tensors.
     pub returns: usize,
     /// Readies the device, and gives its stream and the host's threads.

@@ -1,0 +1,57 @@
+//! Makes `fork` wait until no thread holds one of Gemcut's locks, which a child would inherit and never see released.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+static BUSY: AtomicUsize = AtomicUsize::new(0);
+static FORKING: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(crate) fn install() {
+    extern "C" fn before() {
+        // A fork from within our own work starts a compiler, and that child takes no lock.
+        FORKING.fetch_add(1, SeqCst);
+        wait_until(|| IS_BUSY.get() || BUSY.load(SeqCst) == 0);
+    }
+    extern "C" fn in_parent() {
+        FORKING.fetch_sub(1, SeqCst);
+    }
+    extern "C" fn in_child() {
+        FORKING.store(0, SeqCst);
+        BUSY.store(IS_BUSY.get().into(), SeqCst);
+    }
+    // SAFETY: the handlers are plain functions in a library that Python never unloads.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+}
+
+fn wait_until(condition: impl Fn() -> bool) {
+    while !condition() {
+        std::thread::sleep(Duration::from_micros(50));
+    }
+}
+
+/// Runs `work`, which must not nest or need the GIL: the forking thread holds that while it waits.
+#[inline]
+pub(crate) fn without_fork<T>(work: impl FnOnce() -> T) -> T {
+    struct Leave;
+    impl Drop for Leave {
+        fn drop(&mut self) {
+            IS_BUSY.set(false);
+            BUSY.fetch_sub(1, SeqCst);
+        }
+    }
+    loop {
+        BUSY.fetch_add(1, SeqCst);
+        let leave = Leave;
+        if FORKING.load(SeqCst) == 0 {
+            IS_BUSY.set(true);
+            return work();
+        }
+        drop(leave);
+        wait_until(|| FORKING.load(SeqCst) == 0);
+    }
+}
