@@ -102,7 +102,7 @@ static GemcutStatus plan_cdist(void *state, const GemcutPlanner *planner, const 
 
 // ---- The tables. ----
 
-const GemcutPlugin *gemcut_plugin(const GemcutSink *error) {
+const GemcutPlugin *gemcut_plugin(const GemcutHost *host, const GemcutSink *error) {
   static const GemcutDriver driver = {.size = sizeof driver, .devices = list_devices, .alloc = allocate,
                                       .free = release, .copy = copy, .synchronize = synchronize};
   static const GemcutOverride cdist = {.size = sizeof cdist, .target = "cdist", .name = "plain loop", .plan = plan_cdist};

@@ -11,6 +11,9 @@ pub(crate) const WORKER_FLAG: &str = "GEMCUT_CONFORMANCE_WORKER";
 pub(crate) struct Request {
     pub device: String,
     pub id: String,
+    /// A worker stops at its program's first run, which need not be the one that it works for.
+    pub plugins: Vec<std::ffi::OsString>,
+    pub heuristics: Vec<std::ffi::OsString>,
 }
 
 /// A heuristic parameter that a case's plan read.

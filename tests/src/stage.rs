@@ -1,10 +1,10 @@
 //! A case's tensors, placed on a device.
 
 use gemcut_runtime::{Arg, Buffer, CaseArg, Device, Explanation, Inputs, Layout, OutputForm, Plan, Result, Scalar};
-use gemcut_runtime::{ArgKind, Stream, Value, View};
+use gemcut_runtime::{ArgKind, Philox, Stream, Value, View};
 
 use crate::catalog::{Test, mix};
-use crate::storage::Storage;
+use crate::storage::{POISON, Storage};
 
 /// Where tensors are said to be before they have memory. Each gets its own stretch, so that none overlap.
 const PRETEND_STEP: usize = 1 << 57;
@@ -28,7 +28,8 @@ impl Placed {
     }
 
     pub(crate) fn download(&self) -> Result<Vec<u8>> {
-        self.buffer.as_ref().map_or(Ok(Vec::new()), Buffer::read)
+        // SAFETY: `upload` made the buffer from bytes.
+        self.buffer.as_ref().map_or(Ok(Vec::new()), |buffer| unsafe { buffer.read() })
     }
 
     fn view(&self, device: Device) -> View<'_> {
@@ -46,13 +47,25 @@ pub struct Stage<'a> {
     pub(crate) outputs: Vec<usize>,
     pub(crate) workspace: Option<Placed>,
     pub(crate) inputs: Inputs,
+    /// Passed in place of the case's own generator.
+    pub(crate) generator: Option<Philox>,
+    /// Memory that earlier runs used, kept so that later ones get other addresses.
+    retired: Vec<Buffer>,
 }
 
 impl<'a> Stage<'a> {
     /// Fails if the op refuses the arguments.
     pub fn new(test: &'a Test, device: Device) -> Result<Self> {
-        let mut stage =
-            Self { test, device, tensors: Vec::new(), outputs: Vec::new(), workspace: None, inputs: Inputs::default() };
+        let mut stage = Self {
+            test,
+            device,
+            tensors: Vec::new(),
+            outputs: Vec::new(),
+            workspace: None,
+            inputs: Inputs::default(),
+            generator: None,
+            retired: Vec::new(),
+        };
         for arg in &test.case.args {
             if let CaseArg::Tensor(input) = arg {
                 stage.add(Storage::arranged(input.dtype, &input.shape, input.arrangement)?);
@@ -83,6 +96,7 @@ impl<'a> Stage<'a> {
         let mut views = self.tensors.iter().map(|tensor| tensor.view(self.device));
         let value = |arg: &'a CaseArg| match arg {
             CaseArg::Ints(values) => Value::Ints(values),
+            CaseArg::Plain(Value::Generator(state)) => Value::Generator(self.generator.unwrap_or(*state)),
             CaseArg::Plain(value) => *value,
             _ => views.next().map_or(Value::None, Value::Tensor),
         };
@@ -148,6 +162,24 @@ impl<'a> Stage<'a> {
                 _ => {}
             }
         }
+        Ok(())
+    }
+
+    /// Moves every tensor to a new address, and the generator into device memory, as a graph's replay has it.
+    pub(crate) fn relocate(&mut self) -> Result<()> {
+        self.retired.extend(self.workspace.take().and_then(|workspace| workspace.buffer));
+        for (place, tensor) in self.tensors.iter_mut().enumerate() {
+            if let Some(mut old) = tensor.buffer.take() {
+                old.write(&tensor.storage.poisoned(POISON)?)?;
+                self.retired.push(old);
+            }
+            self.inputs.tensors.get(place).map_or(Ok(()), |input| tensor.upload(self.device, input.bytes()))?;
+        }
+        let (seed, offset) = self.inputs.generator;
+        let words =
+            Buffer::from_bytes(self.device, [seed, offset.wrapping_sub(4)].map(u64::to_ne_bytes).as_flattened())?;
+        self.generator = Some(Philox::on_device(words.data().cast(), words.data().wrapping_add(8).cast(), 4));
+        self.retired.push(words);
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! What to run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use gemcut_runtime::{Device, Effort, Error, ErrorKind, Result, registry};
@@ -17,7 +17,7 @@ pub struct Suite {
     pub(crate) timeout: Duration,
     pub(crate) progress: Option<Box<Progress>>,
     pub(crate) heuristics: Vec<PathBuf>,
-    plugins: Vec<PathBuf>,
+    pub(crate) plugins: Vec<PathBuf>,
     ops: Vec<String>,
     cases: Vec<String>,
     effort: Effort,
@@ -88,10 +88,8 @@ impl Suite {
 
     /// Runs the cases. An error means that the run could not start; failed cases are in the report.
     pub fn run(&self) -> Result<Report> {
-        // SAFETY: whoever named each file vouched for it.
-        self.plugins.iter().try_for_each(|file| unsafe { gemcut::load_plugin(file) }.map(drop))?;
-        self.heuristics.iter().try_for_each(gemcut::load_heuristics)?;
         crate::worker::serve_if_worker();
+        load(&self.plugins, &self.heuristics)?;
         let device = Device::named(&self.device)?;
         let workers = std::thread::available_parallelism().map_or(1, usize::from).min(8);
         Ok(Report::new(device, crate::supervisor::run(self, self.tests()?, self.cases.is_empty(), workers)))
@@ -130,6 +128,12 @@ impl Suite {
         options
             .fold("gemcut conform".into(), |command, (flag, value)| format!("{command} {flag} {}", shell_word(&value)))
     }
+}
+
+pub(crate) fn load(plugins: &[impl AsRef<Path>], heuristics: &[impl AsRef<Path>]) -> Result<()> {
+    // SAFETY: whoever gave each file to `Suite::plugin` vouched for it.
+    plugins.iter().try_for_each(|file| unsafe { gemcut::load_plugin(file) }.map(drop))?;
+    heuristics.iter().try_for_each(gemcut::load_heuristics)
 }
 
 fn shell_word(text: &str) -> String {

@@ -95,7 +95,9 @@ impl Supervisor<'_> {
         };
         let timeout =
             self.suite.timeout.saturating_mul(if test.case.effort == Effort::Large { LARGE_PATIENCE } else { 1 });
-        match worker.ask(&Request { device: self.suite.device.clone(), id: test.id() }, timeout) {
+        let [plugins, heuristics] =
+            [&self.suite.plugins, &self.suite.heuristics].map(|files| files.iter().map(Into::into).collect());
+        match worker.ask(&Request { device: self.suite.device.clone(), id: test.id(), plugins, heuristics }, timeout) {
             Ok(outcome) => outcome,
             Err(Silence::Died(how)) => fail(format!("it crashed ({how})")),
             Err(Silence::Hung) => {

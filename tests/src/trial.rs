@@ -83,6 +83,12 @@ fn after_error(test: &Test, error: &Error, refused: Option<&str>) -> Outcome {
 /// Runs `plan` twice on a loaded stage, and judges up to about `sample` elements of each output.
 pub fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String> {
     let names = &stage.test.op.schema().outputs;
+    // A plan must keep nothing from a run, so it first sees another seed, and between the runs everything moves.
+    if plan.counters() > 0 && stage.test.case.effort != Effort::Large {
+        stage.generator = Some(gemcut_runtime::Philox::new(!stage.inputs.generator.0, 400));
+        run_once(stage, plan, POISON)?;
+    }
+    stage.generator = None;
     let first = run_once(stage, plan, POISON)?;
     let reference = stage.test.op.operator().reference(&stage.inputs);
     for (output, actual) in first.iter().enumerate() {
@@ -90,14 +96,18 @@ pub fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), St
         judge(&reference, output, actual, &positions).map_err(|problem| format!("`{}`: {problem}", names[output]))?;
     }
     drop(reference);
+    if stage.test.case.effort != Effort::Large {
+        stage.relocate().map_err(|error| error.to_string())?;
+    }
     let second = run_once(stage, plan, SECOND_POISON)?;
+    stage.generator = None;
     for (output, &place) in stage.outputs.iter().enumerate() {
         let differs = |range: &std::ops::Range<usize>| {
             first[output].bytes()[range.clone()] != second[output].bytes()[range.clone()]
         };
         if stage.tensors[place].storage.elements().iter().any(differs) {
             return Err(format!(
-                "`{}` has other bits in a second run: it is not all written, or not repeatable",
+                "`{}` has other bits in a second run: it is not all written, not repeatable, or tied to an address",
                 names[output]
             ));
         }

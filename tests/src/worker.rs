@@ -33,10 +33,12 @@ fn serve() -> io::Result<()> {
         std::process::exit(0);
     });
     let tests: Vec<_> = registry::ops().into_iter().flat_map(Test::all).collect();
+    let mut loaded = None;
     for line in requests {
         let request: Request = serde_json::from_str(&line)?;
         let fail = |message| Outcome::new(Verdict::Fail, message);
-        let outcome = match (Device::named(&request.device), Test::find(&tests, &request.id)) {
+        let loaded = loaded.get_or_insert_with(|| crate::suite::load(&request.plugins, &request.heuristics)).clone();
+        let outcome = match (loaded.and_then(|()| Device::named(&request.device)), Test::find(&tests, &request.id)) {
             (Ok(device), Some(test)) => catch_unwind(AssertUnwindSafe(|| crate::trial::run(&test, device)))
                 .unwrap_or_else(|panic| fail(format!("it panicked: {}", gemcut_runtime::panic_message(&*panic)))),
             (Err(error), _) => fail(format!("in the worker process: {error}")),

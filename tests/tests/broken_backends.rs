@@ -8,8 +8,10 @@ use gemcut::{DType, DeviceInfo, Error, Result};
 use gemcut_conformance::{Report, Suite, Verdict};
 use gemcut_runtime::{Element, Scalar, Walk, with_element};
 
-const FAULTS: [&str; 12] =
-    ["sound", "bf16", "strides", "short", "overrun", "hang", "crash", "panic", "input", "decline", "idle", "flaky"];
+const FAULTS: [&str; 13] = [
+    "sound", "latch", "bf16", "strides", "short", "overrun", "hang", "crash", "panic", "input", "decline", "idle",
+    "flaky",
+];
 
 struct Host;
 
@@ -33,16 +35,31 @@ fn plan(planner: &mut Planner<'_>, fault: &'static str) -> Result<()> {
     if fault == "decline" && !input.is_contiguous() {
         return Err(Error::unsupported("it is strided"));
     }
-    planner.call(move |call| {
+    let first_address = std::sync::OnceLock::new();
+    let step = move |call: &gemcut_runtime::Invocation<'_>| {
+        let base = |memory| match memory {
+            Memory::Output(_) if fault == "latch" => {
+                *first_address.get_or_init(|| call.address(memory) as usize) as *mut u8
+            }
+            _ => call.address(memory),
+        };
         let address = |memory, layout: &gemcut::host::Layout, position: usize| {
-            let offset = if fault == "strides" && !layout.strides().iter().any(|&stride| stride <= 0) { position as isize } else { Walk::row_major(layout).offsets(position)[0] };
-            call.address(memory).wrapping_offset(offset * layout.dtype().size() as isize)
+            let offset = if fault == "strides" && !layout.strides().iter().any(|&stride| stride <= 0) {
+                position as isize
+            } else {
+                Walk::row_major(layout).offsets(position)[0]
+            };
+            base(memory).wrapping_offset(offset * layout.dtype().size() as isize)
         };
         // SAFETY: a planted fault strays only into the suite's guard bands, or ends the worker process.
         unsafe {
             for position in 0..out.numel() - usize::from(fault == "short") {
                 let in_src = position / inner / size * inner + position % inner;
-                let (memory, layout, at) = if position / inner % size == index { (Memory::Input(1), &src, in_src) } else { (Memory::Input(0), &input, position) };
+                let (memory, layout, at) = if position / inner % size == index {
+                    (Memory::Input(1), &src, in_src)
+                } else {
+                    (Memory::Input(0), &input, position)
+                };
                 let mut value = with_element!(layout.dtype(), T => T::read(address(memory, layout, at)).to_scalar());
                 if fault == "bf16" && dtype == DType::BF16 && position == 5 {
                     value = Scalar::Float(value.to_f64() * 1.01);
@@ -63,7 +80,9 @@ fn plan(planner: &mut Planner<'_>, fault: &'static str) -> Result<()> {
             }
         }
         Ok(())
-    })
+    };
+    // SAFETY: the suite fills an output before each run, so what a fault leaves unwritten is still initialised.
+    unsafe { planner.call(step) }
 }
 
 fn second_run() -> bool {
@@ -145,6 +164,20 @@ fn changing_an_input() {
 #[test]
 fn differing_from_run_to_run() {
     assert_fails(&suite("flaky").run().unwrap(), "", "other bits in a second run");
+}
+
+#[test]
+fn keeping_an_address_from_an_earlier_run() {
+    assert_fails(&suite("latch").run().unwrap(), "", "other bits in a second run");
+}
+
+#[test]
+fn each_run_in_one_test_has_its_own_heuristics() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "version: 1\nbackend: cpu\nkernels: {cpu_randn: {params: {CHUNK: N}}}").unwrap();
+    let suite = || Suite::new("cpu").case("randn/f32/1025");
+    assert!(suite().run().unwrap().passed());
+    assert_fails(&suite().heuristics(file.path()).run().unwrap(), "", "CHUNK of cpu_randn cannot be 1025");
 }
 
 #[test]

@@ -147,11 +147,14 @@ fn every_length_needs_only_a_few_kernels_and_the_plan_cache_is_bounded() {
 fn overrides_go_from_architecture_to_vendor_to_portable_and_only_unsupported_moves_on() {
     let _alone = REGISTRY.lock();
     let answer = |error: Error| move |_: &mut gemcut::extend::Planner<'_>| Err(error.clone());
-    let ([old, new], _) = counting("layered", |backend| {
-        backend
-            .with_override(Override::new("randn", "for new", |planner| planner.call(|_| Ok(()))).only_on("new"))
-            .with_override(Override::new("random", "for the family", answer(Error::unsupported("too small"))))
-    });
+    // SAFETY: its plan is never run.
+    let accept = |planner: &mut gemcut::extend::Planner<'_>| unsafe { planner.call(|_| Ok(())) };
+    let ([old, new], _) =
+        counting("layered", |backend| {
+            backend
+                .with_override(Override::new("randn", "for new", accept).only_on("new"))
+                .with_override(Override::new("random", "for the family", answer(Error::unsupported("too small"))))
+        });
     let randn = op("randn").unwrap();
     assert_eq!(randn.plan(new, &randn_args(&[4])).unwrap().implementation(), "for new");
     assert_eq!(randn.plan(old, &randn_args(&[4])).unwrap().implementation(), "portable");

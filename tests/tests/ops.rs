@@ -87,6 +87,33 @@ fn the_gradient_is_finite_at_zero_distance() {
 }
 
 #[test]
+fn half_precision_gradients_do_not_use_the_rounded_distance() {
+    for device in devices() {
+        let half = |values: [f32; 2]| tensor(&values.map(gemcut::f16::from_f32), &[1, 2], device);
+        for (x1, x2, p, expected) in
+            [([3.0, 3.0], [0.0, 5e-4], INF, [1.0, 0.0]), ([6e4, 6e4], [0.0; 2], 2.0, [0.707; 2])]
+        {
+            let (x1, x2, one) = (half(x1), half(x2), tensor(&[gemcut::f16::ONE], &[1, 1], device));
+            let (gradient, _) = cdist_backward(&one, &x1, &x2, p, &cdist(&x1, &x2, p).unwrap()).unwrap();
+            assert_close(
+                &gradient.to_vec::<gemcut::f16>().unwrap().into_iter().map(f32::from).collect::<Vec<_>>(),
+                &expected,
+                1e-3,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_nan_reaches_the_gradient() {
+    for (device, p) in devices().into_iter().flat_map(|device| [1.0, 2.0, INF].map(|p| (device, p))) {
+        assert!(
+            gradients_of_sum(&tensor(&[f32::NAN, 1.0], &[1, 2], device), &full(1.0, &[1, 2], device), p).0[0].is_nan()
+        );
+    }
+}
+
+#[test]
 fn batches_of_many_rows_pass_the_grid_limit() {
     for device in devices() {
         let (first, second) = gradients_of_sum(&full(1.0, &[4, 512, 2], device), &full(0.0, &[4, 512, 2], device), 1.0);

@@ -440,6 +440,19 @@ pub struct GemcutHeuristics {
     pub yaml: *const c_char,
 }
 
+/// What the entry symbol is told, so that one binary can leave out what an older host would refuse.
+#[repr(C)]
+pub struct GemcutHost {
+    /// These first three fields are the same in every major version.
+    pub size: usize,
+    pub abi_major: u32,
+    pub abi_minor: u32,
+    pub prelude_version: u32,
+    /// The names that an override may target, and the kernels that heuristics may name.
+    pub ops: *const *const c_char,
+    pub kernels: *const *const c_char,
+}
+
 /// What the entry symbol returns. It and all that it points to live for ever.
 #[repr(C)]
 pub struct GemcutPlugin {
@@ -463,4 +476,4 @@ pub struct GemcutPlugin {
 
 /// The type of `gemcut_plugin`, the one symbol that a plugin exports. It must touch no hardware. On failure it returns
 /// NULL.
-pub type GemcutEntry = unsafe extern "C" fn(error: *const GemcutSink) -> *const GemcutPlugin;
+pub type GemcutEntry = unsafe extern "C" fn(host: *const GemcutHost, error: *const GemcutSink) -> *const GemcutPlugin;

@@ -39,6 +39,7 @@ macro_rules! export_backend {
 
             #[unsafe(no_mangle)]
             unsafe extern "C" fn gemcut_plugin(
+                _host: *const $crate::__abi::GemcutHost,
                 error: *const $crate::__abi::GemcutSink,
             ) -> *const $crate::__abi::GemcutPlugin {
                 let backend: fn() -> $crate::Backend = $backend;

@@ -180,15 +180,20 @@ impl Buffer {
         self.bytes
     }
 
-    /// Overwrites its start with `bytes`, which must fit.
+    /// Overwrites its start with `bytes`.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        assert!(bytes.len() <= self.bytes);
+        if bytes.len() > self.bytes {
+            return Err(Error::invalid("bytes", format!("must fit in {} bytes, got {}", self.bytes, bytes.len())));
+        }
         // SAFETY: both ranges hold that many bytes, and are borrowed apart.
         unsafe { self.copy(Direction::HostToDevice, self.data, bytes.as_ptr(), bytes.len()) }
     }
 
-    /// Its contents, which must all have been written, once the default stream's work is done.
-    pub fn read(&self) -> Result<Vec<u8>> {
+    /// Its contents, once the default stream's work is done.
+    ///
+    /// # Safety
+    /// All of it has been written.
+    pub unsafe fn read(&self) -> Result<Vec<u8>> {
         let mut bytes = crate::host_memory::vec(self.bytes)?;
         // SAFETY: both ranges hold that many bytes, and the vector is new.
         unsafe { self.copy(Direction::DeviceToHost, bytes.as_mut_ptr(), self.data, self.bytes) }?;

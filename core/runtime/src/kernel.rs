@@ -173,7 +173,9 @@ impl<'a> Kernel<'a> {
 
     /// The field `Generator name`, which takes the generator argument at `position`.
     pub fn generator(&mut self, name: &str, position: usize) -> &mut Self {
-        self.patched("Generator", name, PatchSource::Generator(position));
+        let at = self.patched("Generator", name, PatchSource::Generator(position));
+        // Its last two words may be the addresses of a seed and an offset.
+        self.recipe.spans.extend([16, 24].map(|word| Span { at: at + word, writable: 0, start: 0, end: 8 }));
         self
     }
 

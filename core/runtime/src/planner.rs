@@ -61,13 +61,16 @@ impl<'a> Planner<'a> {
     /// Adds a launch of `blocks` blocks of `threads` threads, compiling the kernel if no cache has it.
     ///
     /// # Safety
-    /// The kernel touches only the memory that it was given, and writes every element of the outputs that it was given.
+    /// The kernel touches only the memory that it was given. Between them, the plan's steps write every output element.
     pub unsafe fn launch(&mut self, kernel: Kernel<'_>, blocks: usize, threads: usize) -> Result<()> {
         self.recorder.launch(kernel.finish(blocks, threads))
     }
 
-    /// Adds a step that runs on the calling thread. Between them, a plan's steps write every output element.
-    pub fn call(&mut self, step: impl Fn(&Invocation<'_>) -> Result<()> + Send + Sync + 'static) -> Result<()> {
+    /// Adds a step that runs on the calling thread.
+    ///
+    /// # Safety
+    /// Between them, the plan's steps write every element of every output, which starts uninitialised.
+    pub unsafe fn call(&mut self, step: impl Fn(&Invocation<'_>) -> Result<()> + Send + Sync + 'static) -> Result<()> {
         self.recorder.call(Box::new(step))
     }
 }

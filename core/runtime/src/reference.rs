@@ -36,7 +36,7 @@ impl Expected {
         };
         let value = self.value.to_f64();
         if !value.is_finite() || self.tolerance == 0.0 {
-            return rounded == actual || (rounded.is_nan() && actual.is_nan());
+            return rounded.to_bits() == actual.to_bits() || (rounded.is_nan() && actual.is_nan());
         }
         let [low, high] = [-self.tolerance, self.tolerance].map(|error| dtype.round((value + error).into()).to_f64());
         (low..=high).contains(&actual)

@@ -99,17 +99,22 @@ impl Tensor {
         Ok(Self { buffer: self.buffer.clone(), layout: Layout::new("shape", self.dtype(), shape, strides)? })
     }
 
+    fn stored(&self) -> Result<Vec<u8>> {
+        // SAFETY: a buffer is dense, and is filled by a copy or by an op before its tensor is handed out.
+        unsafe { self.buffer.read() }
+    }
+
     /// This tensor on `device`, with the same strides.
     pub fn to_device(&self, device: Device) -> Result<Self> {
         if device == self.device() {
             return Ok(self.clone());
         }
-        Ok(Self { buffer: Arc::new(Buffer::from_bytes(device, &self.buffer.read()?)?), layout: self.layout.clone() })
+        Ok(Self { buffer: Arc::new(Buffer::from_bytes(device, &self.stored()?)?), layout: self.layout.clone() })
     }
 
     /// Its elements in row-major order and this machine's byte order.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let (mut stored, size) = (self.buffer.read()?, self.dtype().size());
+        let (mut stored, size) = (self.stored()?, self.dtype().size());
         if self.layout.is_contiguous() {
             stored.truncate(self.layout.extent().len());
             return Ok(stored);

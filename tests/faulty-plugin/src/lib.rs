@@ -53,7 +53,8 @@ impl Drop for OnRelease {
 fn plan(planner: &mut Planner<'_>) -> Result<()> {
     enter("plan")?;
     let state = OnRelease;
-    planner.call(move |_| enter("run").map(|()| _ = &state))?;
+    // SAFETY: the step is kept only when it is going to panic, so no output is ever read.
+    unsafe { planner.call(move |_| enter("run").map(|()| _ = &state)) }?;
     if std::env::var("FAULT").is_ok_and(|fault| fault == "run") {
         Ok(())
     } else {

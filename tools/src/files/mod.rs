@@ -105,6 +105,10 @@ pub(crate) fn read(argument: &Path, wanted: &[&str]) -> Outcome<Vec<(Option<Stri
     let (path, name) = picked
         .map_or((argument.to_owned(), None), |(stem, name)| (PathBuf::from(format!("{stem}.safetensors")), Some(name)));
     let format = Format::of(&path)?;
+    // Opening a pipe would wait for its writer.
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(Failure::in_file(&path, "it is not a regular file"));
+    }
     let arrays = std::fs::File::open(&path).map_err(|error| error.to_string()).and_then(|mut file| match format {
         Format::Npy => Ok(vec![(None, npy::read(&mut file)?)]),
         Format::Safetensors => safetensors::read(&mut file, name, wanted),

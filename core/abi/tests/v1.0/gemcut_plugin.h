@@ -4,6 +4,7 @@
 //   constants. Set `size` to sizeof the struct, and read no field that lies past the `size` that you are given.
 //   A struct that is marked as frozen has no `size`, and never changes.
 // - A list (a pointer to pointers) ends with NULL, and may itself be NULL when it is empty.
+// - An op's arguments and meaning never change once it is released; a variant of it is a new op.
 // - Text is UTF-8 and ends with NUL.
 // - A pointer that is passed to a function is valid until that function returns. Whoever allocates frees.
 // - Any thread may call any slot at any time. No exception, panic or longjmp may leave a slot.
@@ -21,9 +22,10 @@
 #define GEMCUT_EXPORT __attribute__((visibility("default")))
 #endif
 
+struct GemcutHost;
 struct GemcutSink;
 struct GemcutPlugin;
-GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutSink *error);
+GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *host, const struct GemcutSink *error);
 
 // Writes `message` to `sink` and gives `status`, as in: return GEMCUT_FAIL(error, GEMCUT_UNSUPPORTED, "too wide");
 #define GEMCUT_FAIL(sink, status, message) ((sink)->write((sink)->context, (message), strlen(message)), (status))
@@ -394,9 +396,21 @@ typedef struct GemcutPlugin {
   const struct GemcutOverride *const *overrides;
 } GemcutPlugin;
 
+// What the entry symbol is told, so that one binary can leave out what an older host would refuse.
+typedef struct GemcutHost {
+  // These first three fields are the same in every major version.
+  size_t size;
+  uint32_t abi_major;
+  uint32_t abi_minor;
+  uint32_t prelude_version;
+  // The names that an override may target, and the kernels that heuristics may name.
+  const char *const *ops;
+  const char *const *kernels;
+} GemcutHost;
+
 // The type of `gemcut_plugin`, the one symbol that a plugin exports. It must touch no hardware. On failure it returns
 // NULL.
-typedef const struct GemcutPlugin *(*GemcutEntry)(const struct GemcutSink *error);
+typedef const struct GemcutPlugin *(*GemcutEntry)(const struct GemcutHost *host, const struct GemcutSink *error);
 
 #define GEMCUT_OK 0
 

@@ -81,7 +81,7 @@ static GemcutPlugin plugin = {sizeof plugin, GEMCUT_ABI_MAJOR, GEMCUT_ABI_MINOR,
                               (const GemcutKernelSpec *const[]){&kernel, NULL}, (const GemcutHeuristics *const[]){&heuristics, NULL},
                               (const GemcutOverride *const[]){&scatter, NULL}};
 
-const GemcutPlugin *gemcut_plugin(const GemcutSink *error) {
+const GemcutPlugin *gemcut_plugin(const GemcutHost *host, const GemcutSink *error) {
 #ifdef TAMPER  // Tests of bad plugins alter the tables here.
   TAMPER;
 #endif

@@ -30,14 +30,27 @@ impl Origin {
 
 /// # Safety
 /// `file`, an absolute path, is trusted: its code runs, and its tables are believed.
-pub(crate) unsafe fn import(file: &Path) -> Result<Backend> {
+pub(crate) unsafe fn import(file: &Path, ops: &[&str], kernels: &[&str]) -> Result<Backend> {
     super::files::check(file)?;
+    let texts = |names: &[&str]| names.iter().map(|name| wire::c_text(name)).collect::<Result<Vec<_>>>();
+    let texts = [texts(ops)?, texts(kernels)?];
+    let lists = texts
+        .each_ref()
+        .map(|names| names.iter().map(|name| name.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>());
+    let host = GemcutHost {
+        size: size_of::<GemcutHost>(),
+        abi_major: GEMCUT_ABI_MAJOR,
+        abi_minor: GEMCUT_ABI_MINOR,
+        prelude_version: GEMCUT_PRELUDE_VERSION,
+        ops: lists[0].as_ptr(),
+        kernels: lists[1].as_ptr(),
+    };
     // SAFETY: the caller trusts the plugin to follow the ABI, in which every major version starts with these fields.
     unsafe {
         let entry = Library::open(file)?.symbol::<GemcutEntry>("gemcut_plugin");
         let entry =
             entry.map_err(|_| Error::registration("it is not a Gemcut plugin: it has no symbol `gemcut_plugin`"))?;
-        let (table, message) = wire::collect(|error| entry(error));
+        let (table, message) = wire::collect(|error| entry(&host, error));
         if table.is_null() {
             return Err(Error::registration(format!(
                 "its entry function failed: {}",

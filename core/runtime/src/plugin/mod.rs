@@ -12,5 +12,5 @@ mod wire;
 
 pub use export::export;
 pub(crate) use files::discover;
-pub use gemcut_abi::{GemcutPlugin, GemcutSink};
+pub use gemcut_abi::{GemcutHost, GemcutPlugin, GemcutSink};
 pub(crate) use import::import;

@@ -78,8 +78,10 @@ impl State {
             if let Some(name) = self.plugins.get(&file) {
                 return Ok(*name);
             }
+            let kernels: Vec<_> = self.kernels.iter().map(|kernel| &*kernel.name).collect();
             // SAFETY: passed on from the caller.
-            let name = self.add_backend(unsafe { crate::plugin::import(&file) }?)?;
+            let backend = unsafe { crate::plugin::import(&file, &self.targets().collect::<Vec<_>>(), &kernels) }?;
+            let name = self.add_backend(backend)?;
             Ok(*self.plugins.entry(file).or_insert(name))
         };
         add().map_err(|error: Error| Error::registration(format!("plugin {}: {error}", file.display())))
@@ -130,12 +132,15 @@ impl State {
         Ok((kernels, layers))
     }
 
+    fn targets(&self) -> impl Iterator<Item = &str> {
+        self.ops.values().flat_map(|op| [op.name(), op.schema().family])
+    }
+
     fn check_target(&self, target: &str) -> Result<()> {
-        let names = || self.ops.values().flat_map(|op| [op.name(), op.schema().family]);
-        if names().any(|name| name == target) {
+        if self.targets().any(|name| name == target) {
             return Ok(());
         }
-        let hint = did_you_mean(target, names());
+        let hint = did_you_mean(target, self.targets());
         Err(Error::registration(format!("an override names {target:?}, which is no op and no family{hint}")))
     }
 
