@@ -73,7 +73,7 @@ def main() -> None:
             cdist(*size, 2, dtype) for size in [(8192, 8), (256, 512)] for dtype in (torch.float64, torch.bfloat16)
         ]
     else:
-        large += [cdist(1024, 256, 1), cdist(2048, 32, 2), cdist(64, 256, 2), cdist(2048, 32, 2, torch.float64)]
+        large += [cdist(1024, 256, 1), cdist(2048, 16, 2), cdist(64, 256, 2), cdist(2048, 16, 2, torch.float64)]
     flush = torch.empty(2, 128 << 20, dtype=torch.uint8, device=device) if device == "cuda" else None
     print("| Through PyTorch | Gemcut, ms | PyTorch, ms | Speed-up |\n|---|--:|--:|--:|")
     for name, call in large:

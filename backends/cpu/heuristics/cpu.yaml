@@ -12,7 +12,8 @@ kernels:
       DEPTH: 256
   cpu_cdist_backward:
     params:
-      ROWS: clamp(prev_pow2(BATCH * M * cdiv(K, DEPTH) / (4 * device.units)), 1, 64)
+      # A task copies the other rows once for all of its own, so rows are split only when that feeds more threads.
+      ROWS: 64 if N < 64 else clamp(prev_pow2(BATCH * M * cdiv(K, DEPTH) / (4 * device.units)), 1, 64)
       DEPTH: 256
   cpu_select_scatter:
     params:

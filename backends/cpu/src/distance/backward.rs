@@ -22,7 +22,7 @@ pub(super) fn plan<A: Real>(planner: &mut Planner<'_>) -> Result<()> {
     }
     for gradient in Gradient::each(planner.args, planner.outputs, &distances)? {
         let [rows, depth] = planner.choose("cpu_cdist_backward", &gradient.facts(), ["ROWS", "DEPTH"])?;
-        let depth = depth.min(gradient.k.next_multiple_of(lanes::<A>()));
+        let (rows, depth) = (rows.min(gradient.m), depth.min(gradient.k.next_multiple_of(lanes::<A>())));
         let tasks = gradient.kept.count() * gradient.m.div_ceil(rows) * gradient.k.div_ceil(depth);
         let cost = (rows * (depth + 16)).saturating_mul(gradient.n * gradient.summed.count() + 1) / 8;
         let step = move |call: &Invocation<'_>| {

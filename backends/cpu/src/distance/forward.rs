@@ -140,7 +140,7 @@ impl<A: Real> Job<A> {
         });
     }
 
-    /// Leaves a tile's sums in `totals`. Rows and columns past the end repeat the last, and are ignored.
+    /// Leaves a tile's sums in `totals`. Columns past the end repeat the last, and are ignored.
     ///
     /// # Safety
     /// The ranges are within the matrices.
@@ -162,12 +162,9 @@ impl<A: Real> Job<A> {
                     unsafe { x1.row(row).skip(start).read(&mut to[..depth]) };
                 }
             }
-            let row = |i: usize| match (i.min(rows.len() - 1), in_place) {
-                // SAFETY: as above, and the row is contiguous `A`s.
-                (i, true) => unsafe {
-                    std::slice::from_raw_parts(x1.row(rows.start + i).skip(start).data.cast(), depth)
-                },
-                (i, false) => &packed[i * self.depth..][..depth],
+            let (first_row, row_stride) = match in_place {
+                true => (x1.row(rows.start).skip(start).data.cast_const().cast(), x1.row_stride),
+                false => (packed.as_ptr(), self.depth as isize),
             };
             for left in (0..columns.len()).step_by(self.width) {
                 for lane in 0..self.width {
@@ -176,16 +173,19 @@ impl<A: Real> Job<A> {
                     let features = unsafe { x2.row(column).skip(start).view(&mut spare[..depth]) };
                     panel.chunks_exact_mut(self.width).zip(features).for_each(|(to, &feature)| to[lane] = feature);
                 }
-                for top in (0..rows.len()).step_by(STRIP) {
-                    let at = top * self.columns + left;
-                    let (totals, carries) = (&mut totals[at..], &mut carries[at..]);
-                    let (rows, first, continues) =
-                        (std::array::from_fn(|i| row(top + i)), start == 0, start + depth < k);
-                    (self.metric.sums.block)(
-                        Block { rows, panel, totals, carries, pitch: self.columns, first, continues },
-                        self.metric.p,
-                    );
-                }
+                let block = Block {
+                    rows: first_row,
+                    row_stride,
+                    height: rows.len(),
+                    panel: &panel[..self.width * depth],
+                    totals: &mut totals[left..],
+                    carries: &mut carries[left..],
+                    pitch: self.columns,
+                    first: start == 0,
+                    continues: start + depth < k,
+                };
+                // SAFETY: the rows are `depth` contiguous `A`s, in the tensor or just packed.
+                unsafe { (self.metric.sums.block)(block, self.metric.p) };
             }
         }
     }

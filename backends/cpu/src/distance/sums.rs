@@ -18,9 +18,13 @@ const HALF: u8 = 2;
 const LARGEST: u8 = 3;
 const GENERAL: u8 = 4;
 
-/// A strip against a panel. The running sums are `totals + carries`, in rows that are `pitch` apart.
+/// A tile's rows against a panel. The running sums are `totals + carries`, in rows that are `pitch` apart and padded
+/// to whole strips.
 pub(super) struct Block<'a, A> {
-    pub rows: [&'a [A]; STRIP],
+    /// `height` rows of as many features as the panel has, `row_stride` apart.
+    pub rows: *const A,
+    pub row_stride: isize,
+    pub height: usize,
     /// Feature by feature.
     pub panel: &'a [A],
     pub totals: &'a mut [A],
@@ -34,7 +38,7 @@ pub(super) struct Block<'a, A> {
 /// The loops for one kind of p.
 #[derive(Clone, Copy)]
 pub(super) struct Sums<A> {
-    pub block: fn(Block<'_, A>, A),
+    pub block: unsafe fn(Block<'_, A>, A),
     /// Over one pair's features, of which there are few enough that no lane adds more than [`RUN`].
     pub pair: fn(&[A], &[A], A) -> A,
 }
@@ -62,7 +66,8 @@ impl<A: Real> Sums<A> {
 
     fn of<const KIND: u8, const N: u32>() -> Self {
         Self {
-            block: |work, p| dispatch!(*LEVEL, simd => block::<A, _, KIND, N>(simd, work, p)),
+            // SAFETY: this is an unsafe function, whose caller vouches for the rows.
+            block: |work, p| dispatch!(*LEVEL, simd => unsafe { block::<A, _, KIND, N>(simd, work, p) }),
             pair: |a, b, p| dispatch!(*LEVEL, simd => pair::<A, _, KIND, N>(simd, a, b, p)),
         }
     }
@@ -113,50 +118,55 @@ fn add_power<A: Real, S: Simd, const KIND: u8, const N: u32>(
     }
 }
 
+/// # Safety
+/// The block's rows are readable.
 #[inline(always)]
-fn block<A: Real, S: Simd, const KIND: u8, const N: u32>(simd: S, work: Block<'_, A>, p: A) {
-    let Block { rows, panel, totals, carries, pitch, first, continues } = work;
-    let (lanes, depth) = (Vector::<A, S>::LEN, rows[0].len());
-    let place = |i: usize| i / 2 * pitch + i % 2 * lanes..i / 2 * pitch + (i % 2 + 1) * lanes;
-    let zero = Vector::<A, S>::splat(simd, A::default());
-    let (mut total, mut run) = ([zero; 2 * STRIP], [zero; 2 * STRIP]);
-    if !first {
-        for i in 0..2 * STRIP {
-            total[i] = Vector::<A, S>::from_slice(simd, &totals[place(i)]);
-            run[i] = Vector::<A, S>::from_slice(simd, &carries[place(i)]);
+unsafe fn block<A: Real, S: Simd, const KIND: u8, const N: u32>(simd: S, work: Block<'_, A>, p: A) {
+    let Block { rows, row_stride, height, panel, totals, carries, pitch, first, continues } = work;
+    let (lanes, zero) = (Vector::<A, S>::LEN, Vector::<A, S>::splat(simd, A::default()));
+    let depth = panel.len() / (2 * lanes);
+    for top in (0..height).step_by(STRIP) {
+        let place = |i: usize| (top + i / 2) * pitch + i % 2 * lanes..(top + i / 2) * pitch + (i % 2 + 1) * lanes;
+        // Rows past the end repeat the last, and their sums are ignored.
+        let mut strip = [rows; STRIP];
+        for (i, row) in strip.iter_mut().enumerate() {
+            *row = rows.wrapping_offset((top + i).min(height - 1) as isize * row_stride);
         }
-    }
-    assert!(rows.iter().all(|row| row.len() == depth) && panel.len() >= 2 * lanes * depth);
-    for start in (0..depth).step_by(RUN) {
-        for k in start..depth.min(start + RUN) {
-            // SAFETY: `k` is below `depth`, and the lengths were checked above.
-            let columns = unsafe { panel.get_unchecked(2 * lanes * k..2 * lanes * (k + 1)) };
-            let columns = [
-                Vector::<A, S>::from_slice(simd, &columns[..lanes]),
-                Vector::<A, S>::from_slice(simd, &columns[lanes..]),
-            ];
-            for i in 0..STRIP {
-                // SAFETY: as above.
-                let row = Vector::<A, S>::splat(simd, unsafe { *rows[i].get_unchecked(k) });
-                run[2 * i] = add_power::<A, S, KIND, N>(simd, run[2 * i], row - columns[0], p);
-                run[2 * i + 1] = add_power::<A, S, KIND, N>(simd, run[2 * i + 1], row - columns[1], p);
-            }
-        }
-        if KIND != LARGEST && (continues || start + RUN < depth) {
-            // What the total cannot hold stays in the run, so no error builds up from run to run.
+        let (mut total, mut run) = ([zero; 2 * STRIP], [zero; 2 * STRIP]);
+        if !first {
             for i in 0..2 * STRIP {
-                let before = total[i];
-                total[i] += run[i];
-                run[i] -= total[i] - before;
+                total[i] = Vector::<A, S>::from_slice(simd, &totals[place(i)]);
+                run[i] = Vector::<A, S>::from_slice(simd, &carries[place(i)]);
             }
         }
-    }
-    for i in 0..2 * STRIP {
-        if continues {
-            total[i].store_slice(&mut totals[place(i)]);
-            run[i].store_slice(&mut carries[place(i)]);
-        } else {
-            (total[i] + run[i]).store_slice(&mut totals[place(i)]);
+        for start in (0..depth).step_by(RUN) {
+            for k in start..depth.min(start + RUN) {
+                // SAFETY: `k` is below the panel's depth.
+                let (left, right) = unsafe { panel.get_unchecked(2 * lanes * k..2 * lanes * (k + 1)) }.split_at(lanes);
+                let columns = [Vector::<A, S>::from_slice(simd, left), Vector::<A, S>::from_slice(simd, right)];
+                for i in 0..STRIP {
+                    // SAFETY: the caller vouches for that many features of each row.
+                    let row = Vector::<A, S>::splat(simd, unsafe { *strip[i].add(k) });
+                    run[2 * i] = add_power::<A, S, KIND, N>(simd, run[2 * i], row - columns[0], p);
+                    run[2 * i + 1] = add_power::<A, S, KIND, N>(simd, run[2 * i + 1], row - columns[1], p);
+                }
+            }
+            if KIND != LARGEST && (continues || start + RUN < depth) {
+                // What the total cannot hold stays in the run, so no error builds up from run to run.
+                for i in 0..2 * STRIP {
+                    let before = total[i];
+                    total[i] += run[i];
+                    run[i] -= total[i] - before;
+                }
+            }
+        }
+        for i in 0..2 * STRIP {
+            if continues {
+                total[i].store_slice(&mut totals[place(i)]);
+                run[i].store_slice(&mut carries[place(i)]);
+            } else {
+                (total[i] + run[i]).store_slice(&mut totals[place(i)]);
+            }
         }
     }
 }
