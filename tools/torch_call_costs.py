@@ -14,17 +14,18 @@ from compare_torch import median_seconds
 Call = Callable[[], object]
 
 
-def microseconds(call: Call, device: str) -> float:
-    """The best of several rounds of back-to-back calls, from the host's side."""
-    rounds = []
-    for _ in range(60):
-        began = time.perf_counter()
-        for _ in range(200):
-            call()
-        if device == "cuda":
-            torch.cuda.synchronize()
-        rounds.append((time.perf_counter() - began) / 200 * 1e6)
-    return min(rounds)
+def microseconds(calls: dict[str, Call], device: str) -> dict[str, float]:
+    """Each call's best round, from the host's side. They take turns, so that a slow spell cannot fall on one alone."""
+    best = dict.fromkeys(calls, float("inf"))
+    for _ in range(100):
+        for name, call in calls.items():
+            began = time.perf_counter()
+            for _ in range(100):
+                call()
+            if device == "cuda":
+                torch.cuda.synchronize()
+            best[name] = min(best[name], (time.perf_counter() - began) / 100 * 1e6)
+    return best
 
 
 def main() -> None:
@@ -45,16 +46,17 @@ def main() -> None:
         "control: uniform_": torch.empty(8, 64, device=device).uniform_,
     }
     # PyTorch is timed before the first `enable`, while its dispatcher is untouched.
-    theirs = {name: microseconds(call, device) for name, call in small.items()}
+    theirs = microseconds(small, device)
     began = time.perf_counter()
     gemcut.enable()
     print(f"The first enable() took {(time.perf_counter() - began) * 1e3:.0f} ms.\n")
     print("| A call on 8 × 64 | Gemcut, µs | PyTorch, µs | After disable(), µs |\n|---|--:|--:|--:|")
-    for name, call in small.items():
-        ours = microseconds(call, device)
-        with gemcut.use(include=[]):
-            print(f"| {name} | {ours:.1f} | {theirs[name]:.1f} | {microseconds(call, device):.1f} |")
-    print(f"| torch.ops.gemcut.cdist | {microseconds(lambda: torch.ops.gemcut.cdist(x, x), device):.1f} | | |\n")
+    ours = microseconds({**small, "own": lambda: torch.ops.gemcut.cdist(x, x)}, device)
+    with gemcut.use(include=[]):
+        disabled = microseconds(small, device)
+    for name in small:
+        print(f"| {name} | {ours[name]:.1f} | {theirs[name]:.1f} | {disabled[name]:.1f} |")
+    print(f"| torch.ops.gemcut.cdist | {ours['own']:.1f} | | |\n")
 
     def cdist(rows: int, features: int, p: float, dtype: torch.dtype = torch.float32) -> tuple[str, Call]:
         x1, x2 = (torch.rand(rows, features, dtype=dtype, device=device) for _ in range(2))
@@ -73,14 +75,14 @@ def main() -> None:
             cdist(*size, 2, dtype) for size in [(8192, 8), (256, 512)] for dtype in (torch.float64, torch.bfloat16)
         ]
     else:
-        large += [cdist(1024, 256, 1), cdist(2048, 16, 2), cdist(64, 256, 2), cdist(2048, 16, 2, torch.float64)]
+        large += [cdist(1024, 256, 1), cdist(2048, 8, 2), cdist(64, 256, 2), cdist(64, 256, 2, torch.float64)]
     flush = torch.empty(2, 128 << 20, dtype=torch.uint8, device=device) if device == "cuda" else None
     print("| Through PyTorch | Gemcut, ms | PyTorch, ms | Speed-up |\n|---|--:|--:|--:|")
     for name, call in large:
-        ours = median_seconds(call, flush)
+        served = median_seconds(call, flush)
         with gemcut.use(include=[]):
             peer = median_seconds(call, flush)
-        print(f"| {name} | {ours * 1e3:.4g} | {peer * 1e3:.4g} | {peer / ours:.2f}× |")
+        print(f"| {name} | {served * 1e3:.4g} | {peer * 1e3:.4g} | {peer / served:.2f}× |")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ kernels:
   cpu_select_scatter:
     params:
       # Small enough that the slice is written over the copy while it is still in cache.
-      CHUNK: 262144 / itemsize
+      # A large output is new memory, though, and threads that fault pages in close together wait for each other.
+      CHUNK: 1048576 if N >= 4194304 * device.units else 262144 / itemsize
   cpu_randn:
     params:
       CHUNK: clamp(prev_pow2(N / (8 * device.units)), 16384, 1048576)

@@ -57,7 +57,8 @@ fn beats_a_matrix_product(call: &AtenCall<'_>) -> bool {
     let (few_features, few_terms) = match (call.on_gpu, x1.dtype) {
         (true, DType::F32) => (128, 1 << 28),
         (true, _) => (8, 1 << 25),
-        (false, _) => (16, 1 << 20),
+        (false, DType::F32) => (8, 1 << 20),
+        (false, _) => (0, 1 << 20),
     };
     *k <= few_features || terms(&x1, *n).max(terms(&x2, *m)) <= few_terms
 }
