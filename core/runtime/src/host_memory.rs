@@ -58,12 +58,19 @@ pub fn alloc(bytes: usize) -> Result<*mut u8> {
     if data.is_null() {
         return Err(out_of_memory(bytes));
     }
-    #[cfg(target_os = "linux")]
-    if layout.align() == HUGE_PAGE {
-        // SAFETY: advice on memory that we own. First touching small pages costs more than most ops do.
-        unsafe { libc::madvise(data.cast(), bytes, libc::MADV_HUGEPAGE) };
-    }
+    prefer_huge_pages(data, bytes);
     Ok(data)
+}
+
+/// For new memory that is about to be filled: first touching small pages costs more than most ops do.
+pub fn prefer_huge_pages(data: *mut u8, bytes: usize) {
+    let skipped = data.align_offset(HUGE_PAGE);
+    let whole = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    #[cfg(target_os = "linux")]
+    if whole > 0 {
+        // SAFETY: this advice changes no contents, and fails harmlessly on memory that is not mapped.
+        unsafe { libc::madvise(data.wrapping_add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+    }
 }
 
 /// # Safety

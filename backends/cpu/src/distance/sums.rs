@@ -108,7 +108,8 @@ fn add_power<A: Real, S: Simd, const KIND: u8, const N: u32>(
                 .simd_gt(Vector::<A, S>::splat(simd, A::default()))
                 .select(Vector::<A, S>::splat(simd, A::from(true)), d.abs())
         }
-        (WHOLE, 1) => sum + d.abs(),
+        // Multiplying by p, which is 1, moves the addition off the adders that the subtraction needs.
+        (WHOLE, 1) => d.abs().mul_add(Vector::<A, S>::splat(simd, p), sum),
         (WHOLE, _) if N % 2 == 1 => whole_power(d, N - 1).mul_add(d.abs(), sum),
         (WHOLE, _) => whole_power(d, N / 2).mul_add(whole_power(d, N / 2), sum),
         (HALF, _) => whole_power(d.abs(), N).mul_add(d.abs().sqrt(), sum),

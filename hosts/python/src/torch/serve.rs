@@ -9,6 +9,7 @@ use std::ptr::null_mut;
 use gemcut::host::{Plan, Stream, Value, View};
 use gemcut::{DType, Device, Error, ErrorKind};
 use gemcut_ops::aten::{AtenCall, Scratch};
+use gemcut_runtime::host_memory::prefer_huge_pages;
 use smallvec::SmallVec;
 
 use super::table::{self, Entry, FAST_ONLY};
@@ -116,6 +117,12 @@ unsafe fn run(
             } else {
                 null_mut()
             });
+        }
+        if device.info().shares_host_memory && into.is_none() {
+            outputs
+                .iter()
+                .zip(plan.outputs())
+                .for_each(|(&data, layout)| prefer_huge_pages(data, layout.extent().len()));
         }
         let workspace =
             if plan.workspace() == 0 { null_mut() } else { allocate(DType::U8, &[plan.workspace()], &[1])? };
