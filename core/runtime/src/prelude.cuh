@@ -136,9 +136,11 @@ GC_INLINE Pack<u32, 4> gc_philox(u64 seed, u64 counter_low, u64 counter_high) {
   u32 key0 = seed, key1 = seed >> 32;
   u32 w0 = counter_low, w1 = counter_low >> 32, w2 = counter_high, w3 = counter_high >> 32;
   GC_UNROLL for (int round = 0; round < 10; ++round) {
-    const u64 a = (u64)0xD2511F53u * w0, b = (u64)0xCD9E8D57u * w2;
-    w0 = (u32)(b >> 32) ^ w1 ^ key0, w1 = b;
-    w2 = (u32)(a >> 32) ^ w3 ^ key1, w3 = a;
+    // In halves, because for a 64-bit product NVRTC spends a further instruction on adding zero.
+    const u32 a_high = gc_mulhi(0xD2511F53u, w0), a_low = 0xD2511F53u * w0;
+    const u32 b_high = gc_mulhi(0xCD9E8D57u, w2), b_low = 0xCD9E8D57u * w2;
+    w0 = b_high ^ w1 ^ key0, w1 = b_low;
+    w2 = a_high ^ w3 ^ key1, w3 = a_low;
     key0 += 0x9E3779B9u, key1 += 0xBB67AE85u;
   }
   return {{w0, w1, w2, w3}};
@@ -190,6 +192,12 @@ GC_INLINE f32 gc_max_magnitudef(f32 a, f32 b) {
 }
 #endif
 
+// What sqrtf gives for zero or a normal number, without its branch for the others: one Newton step.
+GC_INLINE f32 gc_sqrt_normalf(f32 x) {
+  const f32 inverse = gc_fast_rsqrtf(fmaxf(x, 0x1p-126f)), root = x * inverse;
+  return fmaf(fmaf(-root, root, x), 0.5f * inverse, root);
+}
+
 #if GC_HAS_F64
 #define GC_IF_F64(...) __VA_ARGS__
 #else
@@ -201,6 +209,7 @@ GC_INLINE f32 gc_max_magnitudef(f32 a, f32 b) {
 
 GC_OVERLOAD(gc_abs, fabsf, fabs)
 GC_OVERLOAD(gc_sqrt, sqrtf, sqrt)
+GC_OVERLOAD(gc_sqrt_normal, gc_sqrt_normalf, sqrt)
 GC_OVERLOAD(gc_log2, log2f, log2)
 GC_OVERLOAD(gc_exp2, exp2f, exp2)
 GC_OVERLOAD(gc_fast_sqrt, gc_fast_sqrtf, sqrt)

@@ -4,14 +4,17 @@
 
 constexpr int ACROSS = FEATURES / 4, ROWS = THREADS / ACROSS * OWN_ROWS;
 
-// Zero and NaN stay as they are.
-GC_INLINE Acc sign_of(Acc d) { return gc_abs(d) > 0 ? gc_copysign(Acc(1), d) : d; }
+// A stage takes the CAREFUL path if it has a subnormal distance, or where signs are taken, a value that is not finite.
+constexpr bool TAKES_SIGNS = NORM == ONE || NORM == LARGEST;
+GC_INLINE bool needs_care(Acc value) { return TAKES_SIGNS && !(gc_abs(value) <= Limits<Acc>::largest); }
+
+template <bool CAREFUL> GC_INLINE Acc sign_of(Acc d) { return CAREFUL && d != d ? d : Acc(d > 0) - Acc(d < 0); }
 
 // What a pair's terms share. `scale` is 1 / distance, or at p = infinity the distance itself.
 GC_INLINE void weigh(const Params& p, Acc grad, Acc distance, Acc& weight, Acc& scale) {
   constexpr Acc SMALLEST = Limits<Acc>::smallest_normal;
   weight = grad, scale = distance;
-  if constexpr (NORM != ONE && NORM != LARGEST) {
+  if constexpr (!TAKES_SIGNS) {
     // The inverse of a subnormal distance overflows, so such a pair's differences are scaled up first.
     scale = distance < SMALLEST ? -1 / (distance / SMALLEST) : 1 / distance;
     if (distance == 0) weight = scale = 0;
@@ -19,11 +22,11 @@ GC_INLINE void weigh(const Params& p, Acc grad, Acc distance, Acc& weight, Acc& 
 }
 
 // The slope of a distance along the difference `d`. A negative `scale` still lacks the factor 1 / smallest normal.
-template <bool SUBNORMAL> GC_INLINE Acc slope(const Params& p, Acc d, Acc scale) {
-  if constexpr (NORM == ONE) return sign_of(d);
-  else if constexpr (NORM == LARGEST) return sign_of(d) * Acc(gc_abs(d) == scale);
+template <bool CAREFUL> GC_INLINE Acc slope(const Params& p, Acc d, Acc scale) {
+  if constexpr (NORM == ONE) return sign_of<CAREFUL>(d);
+  else if constexpr (NORM == LARGEST) return sign_of<CAREFUL>(d) * Acc(gc_abs(d) == scale);
   else {
-    const Acc signed_ratio = SUBNORMAL && scale < 0 ? d / Limits<Acc>::smallest_normal * -scale : d * scale;
+    const Acc signed_ratio = CAREFUL && scale < 0 ? d / Limits<Acc>::smallest_normal * -scale : d * scale;
     const Acc ratio = gc_min(gc_abs(signed_ratio), p.ratio_limit);
     if constexpr (NORM == TWO) return signed_ratio;
     else if constexpr (NORM == WHOLE) return gc_copysign(whole_power<WHOLE_PART - 1>(ratio), d);
@@ -35,7 +38,7 @@ template <bool SUBNORMAL> GC_INLINE Acc slope(const Params& p, Acc d, Acc scale)
 
 struct alignas(16) Stage { Acc weight[DEPTH][ROWS + 4], scale[DEPTH][ROWS + 4], other[DEPTH][FEATURES]; };
 
-template <bool SUBNORMAL>
+template <bool CAREFUL>
 GC_INLINE void add_stage(const Params& p, const Stage& stage, int depth, const Acc (&own)[OWN_ROWS][4], Acc (&run)[OWN_ROWS][4]) {
   const int row = threadIdx.x / ACROSS * OWN_ROWS, feature = threadIdx.x % ACROSS * 4;
   _Pragma("unroll 4") for (int j = 0; j < depth; ++j) {
@@ -44,7 +47,7 @@ GC_INLINE void add_stage(const Params& p, const Stage& stage, int depth, const A
     const Pack<Acc, 4> other = gc_load<4>(&stage.other[j][feature]);
     GC_UNROLL for (int i = 0; i < OWN_ROWS; ++i)
       GC_UNROLL for (int k = 0; k < 4; ++k)
-        run[i][k] += weight.at[i] * slope<SUBNORMAL>(p, own[i][k] - other.at[k], scale.at[i]);
+        run[i][k] += weight.at[i] * slope<CAREFUL>(p, own[i][k] - other.at[k], scale.at[i]);
   }
 }
 
@@ -61,6 +64,9 @@ GC_KERNEL(cdist_backward) {
 #define EACH_OWN GC_UNROLL for (int i = 0; i < OWN_ROWS; ++i) GC_UNROLL for (int k = 0; k < 4; ++k)
   EACH_OWN if (row + i < p.m && feature + k < p.k)
     own[i][k] = gc_cast<Acc>(p.own[kept.of[3] + (row + i) * p.own_row + (feature + k) * p.own_feature]);
+
+  bool own_needs_care = false;
+  EACH_OWN own_needs_care |= needs_care(own[i][k]);
 
   // Neighbouring threads read along whichever side of the distances is contiguous.
   const bool along_other = p.distance_other == 1;
@@ -92,21 +98,22 @@ GC_KERNEL(cdist_backward) {
     }
 
     __syncthreads();
-    bool subnormal = false;
+    bool careful = own_needs_care;
     GC_UNROLL for (int n = 0; n < PAIRS; ++n) {
       const u32 slot = threadIdx.x + n * THREADS;
       if (slot >= DEPTH * ROWS) continue;
       Acc weight, scale;
       weigh(p, gc_cast<Acc>(grads[n]), distances[n], weight, scale);
-      subnormal |= scale < 0;
+      careful |= scale < 0;
       stage.weight[other_of(slot)][own_of(slot)] = weight;
       stage.scale[other_of(slot)][own_of(slot)] = scale;
     }
     GC_UNROLL for (int n = 0; n < OTHERS; ++n) {
       const u32 slot = threadIdx.x + n * THREADS;
+      careful |= needs_care(gc_cast<Acc>(others[n]));
       if (slot < DEPTH * FEATURES) stage.other[slot / FEATURES][slot % FEATURES] = gc_cast<Acc>(others[n]);
     }
-    if (gc_block_any(subnormal) && NORM != ONE && NORM != LARGEST) add_stage<true>(p, stage, depth, own, run);
+    if (gc_block_any(careful)) add_stage<true>(p, stage, depth, own, run);
     else add_stage<false>(p, stage, depth, own, run);
     if ((step + 1) % (RUN / DEPTH) == 0) EACH_OWN fold_any(total[i][k], run[i][k]);
   }

@@ -32,8 +32,9 @@ GC_INLINE Acc add_scaled_power(Acc sum, Acc d, Acc largest, Acc power) {
 
 GC_COLD Acc any_root(Acc sum, Acc inverse_power) { return gc_pow(sum, inverse_power); }
 
+// Right for a sum that is trusted, or scaled; any other is computed again.
 GC_INLINE Acc root(Acc sum, Acc inverse_power) {
-  if constexpr (NORM == TWO) return gc_sqrt(sum);
+  if constexpr (NORM == TWO) return gc_sqrt_normal(sum);
   else if constexpr (NORM >= WHOLE) return any_root(sum, inverse_power);
   else return sum;
 }

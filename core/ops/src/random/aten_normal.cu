@@ -1,12 +1,6 @@
 // PyTorch's normal stream. A thread takes four neighbouring columns of it for a few rounds, and each round gives it a
 // pack in each of four rows. Every rounding is PyTorch's, so the exact logarithm and square root bound it.
 
-// What sqrtf gives for zero or a normal number, without its branch for the others: one Newton step.
-GC_INLINE f32 rounded_sqrt(f32 x) {
-  const f32 inverse = gc_fast_rsqrtf(fmaxf(x, 0x1p-100f)), root = x * inverse;
-  return fmaf(fmaf(-root, root, x), 0.5f * inverse, root);
-}
-
 GC_KERNEL(aten_normal) {
   constexpr f32 STEP = 0x1p-32f, ANGLE_STEP = STEP * 6.2831855f;
   const u64 seed = gc_seed(p.generator), offset = gc_offset(p.generator) / 4;
@@ -19,7 +13,7 @@ GC_KERNEL(aten_normal) {
     GC_UNROLL for (int i = 0; i < 4; ++i) {
       const Pack<u32, 4> words = gc_philox(seed, offset + round, (u32)column + i);
       GC_UNROLL for (int lane = 0; lane < 4; lane += 2) {
-        const f32 radius = rounded_sqrt(-2 * logf(fmaf((f32)words.at[lane], STEP, STEP / 2)));
+        const f32 radius = gc_sqrt_normal(-2 * logf(fmaf((f32)words.at[lane], STEP, STEP / 2)));
         const f32 angle = fmaf((f32)words.at[lane + 1], ANGLE_STEP, ANGLE_STEP / 2);
         rows[lane].at[i] = gc_cast<T>(fmaf(gc_fast_sinf(angle) * radius, p.std, p.mean));
         rows[lane + 1].at[i] = gc_cast<T>(fmaf(gc_fast_cosf(angle) * radius, p.std, p.mean));

@@ -7,8 +7,8 @@ GC_INLINE Acc squared_radius(u32 word) {
   constexpr Acc STEP = 0x1p-32, HALF_STEP = 0x1p-33, MINUS_TWO_LN2 = -1.3862943611198906;
   const Acc by_logarithm = MINUS_TWO_LN2 * gc_fast_log2((Acc)word * STEP + HALF_STEP);
   if constexpr (sizeof(Acc) == 8) return by_logarithm;
-  const Acc rest = (Acc)~word * STEP + HALF_STEP;
-  return rest < Acc(0x1p-6) ? rest * (2 + rest * (1 + rest * Acc(2.0 / 3))) : by_logarithm;
+  const Acc rest = (Acc)(i32)word * -STEP - HALF_STEP;
+  return word >= 0xfc000000u ? rest * (2 + rest * (1 + rest * Acc(2.0 / 3))) : by_logarithm;
 }
 
 GC_KERNEL(randn) {
