@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// One speed choice of a kernel.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ParamSpec {
     /// Its name in YAML.
     pub name: Cow<'static, str>,
@@ -12,7 +12,7 @@ pub struct ParamSpec {
 }
 
 /// A kernel's inputs and speed choices, as heuristics files see them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelSpec {
     /// Its name under `kernels:`.

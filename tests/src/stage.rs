@@ -1,6 +1,6 @@
 //! A case's tensors, placed on a device.
 
-use gemcut_runtime::{Arg, Buffer, CaseArg, Device, Explanation, Inputs, Layout, OutputForm, Plan, Result, Scalar};
+use gemcut_runtime::{Arg, Buffer, CaseArg, Device, Explanation, Inputs, Layout, OutputForm, Plan, Result};
 use gemcut_runtime::{ArgKind, Philox, Stream, Value, View};
 
 use crate::catalog::{Test, mix};
@@ -139,8 +139,8 @@ impl<'a> Stage<'a> {
 
     /// Draws the inputs' values, and copies them to the device.
     pub fn load(&mut self) -> Result<()> {
-        let specs = &self.test.op.schema().args;
-        for (position, (spec, checked)) in specs.iter().zip(self.inputs.args.clone().iter()).enumerate() {
+        for (position, checked) in self.inputs.args.clone().iter().enumerate() {
+            let Some(spec) = self.test.op.schema().arg_at(position) else { break };
             let value = match (self.test.case.args.get(position), checked) {
                 (Some(CaseArg::Tensor(input)), Arg::Tensor(_)) => {
                     let tensor = &mut self.tensors[self.inputs.tensors.len()];
@@ -154,12 +154,12 @@ impl<'a> Stage<'a> {
                 (Some(CaseArg::Plain(value)), _) => *value,
                 _ => continue,
             };
-            match (spec.kind, value) {
-                (ArgKind::Scalar, Value::Int(value)) => self.inputs.scalars.push(Scalar::Int(value)),
-                (ArgKind::Scalar, Value::Float(value)) => self.inputs.scalars.push(Scalar::Float(value)),
+            if let (ArgKind::Scalar | ArgKind::Operand, Some((number, _))) = (spec.kind, value.number()) {
+                self.inputs.scalars.push(number);
+                self.inputs.scalar_positions.push(position);
+            } else if let Value::Generator(state) = value {
                 // SAFETY: a case's generator is not on a device.
-                (_, Value::Generator(state)) => self.inputs.generator = unsafe { state.resolve() },
-                _ => {}
+                self.inputs.generator = unsafe { state.resolve() };
             }
         }
         Ok(())
@@ -213,14 +213,26 @@ impl<'a> Stage<'a> {
         unsafe { self.run_into(plan, &outputs) }
     }
 
-    /// The same, into other memory.
+    /// The same, waiting for it.
+    ///
+    /// # Safety
+    /// As for [`Stage::run`].
+    pub(crate) unsafe fn run_and_wait(&self, plan: &Plan) -> Result<()> {
+        let outputs: Vec<_> = self.output_views().iter().map(|view| view.data).collect();
+        // SAFETY: the stage owns all of this memory, laid out as it was planned.
+        unsafe { plan.run_and_wait(&self.args(), &outputs, self.workspace_address(), Stream::DEFAULT) }
+    }
+
+    fn workspace_address(&self) -> *mut u8 {
+        self.workspace.as_ref().map_or(std::ptr::null_mut(), |workspace| workspace.view(self.device).data)
+    }
+
+    /// Queues it into other memory.
     ///
     /// # Safety
     /// As for [`Stage::run`], and `outputs` are as `plan` lays them out.
     pub unsafe fn run_into(&self, plan: &Plan, outputs: &[*mut u8]) -> Result<()> {
-        let workspace =
-            self.workspace.as_ref().map_or(std::ptr::null_mut(), |workspace| workspace.view(self.device).data);
         // SAFETY: the stage owns all of this memory, laid out as it was planned.
-        unsafe { plan.run(&self.args(), outputs, workspace, Stream::DEFAULT) }
+        unsafe { plan.run(&self.args(), outputs, self.workspace_address(), Stream::DEFAULT) }
     }
 }

@@ -1,6 +1,6 @@
 //! Runs one case, and reaches its verdict.
 
-use gemcut_runtime::{Device, Effort, Error, ErrorKind, Plan, Sample, host_memory};
+use gemcut_runtime::{Arg, Device, Effort, Error, ErrorKind, Plan, Sample, host_memory};
 
 use crate::catalog::Test;
 use crate::judge::{judge, positions};
@@ -21,7 +21,13 @@ pub(crate) fn run(test: &Test, device: Device) -> Outcome {
     if test.op.implementations(device).is_empty() {
         return Outcome::new(Verdict::Unsupported, format!("{device} does not claim {}", test.op.name()));
     }
-    let staged = Stage::new(test, device).and_then(|stage| Ok((stage.explain(&test.forced)?, stage)));
+    let stage = Stage::new(test, device);
+    let mut results = stage.iter().flat_map(Stage::output_views).map(|view| view.dtype);
+    if let Some(lacking) = results.find(|dtype| !device.info().dtypes.contains(dtype)) {
+        return Outcome::new(Verdict::Unsupported, format!("{device} does not claim {lacking}"));
+    }
+    drop(results);
+    let staged = stage.and_then(|stage| Ok((stage.explain(&test.forced)?, stage)));
     let (explanation, mut stage) = match (staged, test.case.refused) {
         (Ok(staged), None) => staged,
         (Ok(_), Some(argument)) => {
@@ -83,6 +89,9 @@ fn after_error(test: &Test, error: &Error, refused: Option<&str>) -> Outcome {
 /// Runs `plan` twice on a loaded stage, and judges up to about `sample` elements of each output.
 pub fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String> {
     let names = &stage.test.op.schema().outputs;
+    if stage.test.case.bad_index.is_some() {
+        return run_once(stage, plan, POISON).map(drop);
+    }
     // A plan must keep nothing from a run, so it first sees another seed, and between the runs everything moves.
     if plan.counters() > 0 && stage.test.case.effort != Effort::Large {
         stage.generator = Some(gemcut_runtime::Philox::new(!stage.inputs.generator.0, 400));
@@ -120,7 +129,11 @@ fn run_once(stage: &mut Stage<'_>, plan: &Plan, poison: u8) -> Result<Vec<Sample
     let text = |error: Error| error.to_string();
     stage.reset(plan, poison).map_err(text)?;
     // SAFETY: the stage was just reset for this plan.
-    unsafe { stage.run(plan) }.and_then(|()| stage.device.synchronize()).map_err(text)?;
+    match (unsafe { stage.run_and_wait(plan) }, stage.test.case.bad_index) {
+        (Ok(()), Some(argument)) => return Err(format!("an index of `{argument}` should have been reported")),
+        (Err(error), Some(argument)) if error.to_string().contains(&format!("`{argument}` holds the index")) => {}
+        (outcome, _) => outcome.map_err(text)?,
+    }
 
     let written = |tensor: &Placed, name: &str, poison: u8| {
         let bytes = tensor.download().map_err(text)?;
@@ -133,8 +146,8 @@ fn run_once(stage: &mut Stage<'_>, plan: &Plan, poison: u8) -> Result<Vec<Sample
         }
     };
     let schema = stage.test.op.schema();
-    let input_names =
-        schema.args.iter().filter(|spec| spec.kind == gemcut_runtime::ArgKind::Tensor).map(|spec| spec.name);
+    let tensors = stage.inputs.args.iter().enumerate().filter(|(_, arg)| matches!(arg, Arg::Tensor(_)));
+    let input_names = tensors.filter_map(|(position, _)| Some(schema.arg_at(position)?.name));
     for (place, (input, name)) in stage.inputs.tensors.iter().zip(input_names).enumerate() {
         if !stage.outputs.contains(&place) && stage.tensors[place].download().map_err(text)? != input.bytes() {
             return Err(format!("it changed its input `{name}`, or the memory around it"));

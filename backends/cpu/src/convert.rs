@@ -1,7 +1,10 @@
 //! Moves strided runs of elements between any two dtypes, so that kernels need compiling only for f32 and f64.
 
+use fearless_simd::dispatch;
 use gemcut_runtime::{DType, Element, bf16, f16, with_element};
 use half::slice::HalfFloatSliceExt;
+
+use crate::LEVEL;
 
 /// Elements of some dtype, `stride` elements apart.
 #[derive(Clone, Copy)]
@@ -71,29 +74,43 @@ pub(crate) unsafe fn convert(to: Run, from: Run, count: usize) {
     unsafe {
         match (to.dtype, from.dtype, to.stride == 1 && from.stride == 1) {
             (a, b, true) if a == b => to.data.copy_from_nonoverlapping(from.data, count * a.size()),
-            (a, b, false) if a == b => with_element!(a, T => each(to, from, count, |at| T::read(at))),
+            (a, b, false) if a == b => with_element!(a, T => each(to, from, count, |value: T| value)),
             (DType::F32, DType::F16, true) => {
                 slice::<f16>(from.data.cast(), count).convert_to_f32_slice(slice_mut(to.data.cast(), count))
             }
             (DType::F16, DType::F32, true) => {
                 slice_mut::<f16>(to.data.cast(), count).convert_from_f32_slice(slice(from.data.cast(), count))
             }
-            (DType::F32, DType::BF16, _) => each(to, from, count, |at| bf16::read(at).to_f32()),
-            (DType::BF16, DType::F32, _) => each(to, from, count, |at| bf16::from_f32(f32::read(at))),
+            (DType::F32, DType::BF16, _) => {
+                dispatch!(*LEVEL, _ => each(to, from, count, |value: bf16| f32::from_bits(u32::from(value.to_bits()) << 16)))
+            }
+            (DType::BF16, DType::F32, _) => dispatch!(*LEVEL, _ => each(to, from, count, narrow_to_bf16)),
             (a, b, _) => with_element!(a, To => with_element!(b, From => {
-                each(to, from, count, |at| To::from_scalar(From::read(at).to_scalar()))
+                each(to, from, count, |value: From| To::from_scalar(value.to_scalar()))
             })),
         }
     }
 }
 
-/// # Safety
-/// As for [`convert`], and `to` holds `T`s.
+/// Rounds to even, without a branch.
 #[inline(always)]
-unsafe fn each<T>(to: Run, from: Run, count: usize, read: impl Fn(*const u8) -> T) {
-    let step = from.stride * from.dtype.size() as isize;
-    for i in 0..count as isize {
-        // SAFETY: passed on from the caller.
-        unsafe { to.data.cast::<T>().offset(i * to.stride).write(read(from.data.offset(i * step))) };
+fn narrow_to_bf16(value: f32) -> bf16 {
+    let rounded = value.to_bits().wrapping_add(0x7fff + (value.to_bits() >> 16 & 1));
+    bf16::from_bits((if value.is_nan() { value.to_bits() | 0x40_0000 } else { rounded } >> 16) as u16)
+}
+
+/// # Safety
+/// As for [`convert`], and the runs hold `T`s and `From`s.
+#[inline(always)]
+unsafe fn each<From: Element, T>(to: Run, from: Run, count: usize, change: impl Fn(From) -> T) {
+    let (to_data, from_data) = (to.data.cast::<T>(), from.data.cast::<From>());
+    // SAFETY: passed on from the caller.
+    let one =
+        |to: isize, from: isize| unsafe { to_data.offset(to).write(change(From::read(from_data.offset(from).cast()))) };
+    // Strides that are constants let the compiler use vectors.
+    match (to.stride, from.stride) {
+        (1, 1) => (0..count as isize).for_each(|i| one(i, i)),
+        (1, 0) => (0..count as isize).for_each(|i| one(i, 0)),
+        _ => (0..count as isize).for_each(|i| one(i * to.stride, i * from.stride)),
     }
 }

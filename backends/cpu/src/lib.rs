@@ -1,16 +1,24 @@
 //! The `cpu` backend. Its kernels are Rust, compiled for each SIMD level and chosen at run time.
 
 mod convert;
+mod copy;
 mod distance;
+mod fused;
+mod indexing;
 mod math;
-mod randn;
-mod select_scatter;
+mod matmul;
+mod pointwise;
+mod random;
+mod reduction;
+mod rowwise;
+mod scan;
+mod sort;
 mod threads;
 
 use std::sync::LazyLock;
 
 use fearless_simd::Level;
-use gemcut_runtime::{Backend, BuiltinBackend, DeviceInfo, Driver, KernelSpec, Override, Result, host_memory};
+use gemcut_runtime::{Backend, BuiltinBackend, DeviceInfo, Driver, KernelSpec, Result, host_memory};
 pub use threads::HostThreads;
 
 static LEVEL: LazyLock<Level> = LazyLock::new(Level::new);
@@ -31,20 +39,26 @@ unsafe impl Driver for Cpu {
     }
 }
 
+/// A kernel whose one choice is how many elements a task takes.
+fn chunked(name: &'static str, family: &'static str) -> KernelSpec {
+    KernelSpec::new(name, family, &["N"]).pow2_param("CHUNK", 1 << 10, 1 << 20)
+}
+
 fn backend() -> Backend {
-    let distance = |name| KernelSpec::new(name, "distance", &["BATCH", "M", "N", "K"]);
-    let chunked = |name, family| KernelSpec::new(name, family, &["N"]).pow2_param("CHUNK", 1 << 10, 1 << 20);
-    let cdist = distance("cpu_cdist").param("TILED", &[0, 1]).pow2_param("ROWS", 4, 512);
-    Backend::new("cpu", Cpu)
-        .kernel(cdist.pow2_param("COLUMNS", 32, 512).pow2_param("DEPTH", 128, 1024))
-        .kernel(distance("cpu_cdist_backward").pow2_param("ROWS", 1, 128).pow2_param("DEPTH", 16, 256))
-        .kernel(chunked("cpu_select_scatter", "copy"))
-        .kernel(chunked("cpu_randn", "random"))
-        .heuristics("backends/cpu/heuristics/cpu.yaml", include_str!("../heuristics/cpu.yaml"))
-        .with_override(Override::new("cdist", "cpu simd", distance::plan_forward))
-        .with_override(Override::new("cdist_backward", "cpu simd", distance::plan_backward))
-        .with_override(Override::new("select_scatter", "cpu simd", select_scatter::plan))
-        .with_override(Override::new("randn", "cpu simd", randn::plan))
+    let families = [
+        copy::add,
+        distance::add,
+        fused::add,
+        indexing::add,
+        matmul::add,
+        pointwise::add,
+        random::add,
+        reduction::add,
+        rowwise::add,
+        scan::add,
+        sort::add,
+    ];
+    families.into_iter().fold(Backend::new("cpu", Cpu), |backend, add| add(backend))
 }
 
 inventory::submit!(BuiltinBackend(backend));

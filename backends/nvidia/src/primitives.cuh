@@ -2,6 +2,7 @@
 
 #define gc_shuffle_xor_word(word, lanes) __shfl_xor_sync(0xffffffffu, word, lanes)
 #define gc_mulhi __umulhi
+#define gc_trap() assert(!"gemcut: an index is out of range")
 #define gc_fast_sinf __sinf
 #define gc_fast_cosf __cosf
 #define GC_RESIDENT_BOUNDS __launch_bounds__
@@ -21,12 +22,15 @@ NV_INSTRUCTION(nv_log2, float, "=f", float, "f", "lg2.approx.ftz.f32")
 NV_INSTRUCTION(nv_exp2, float, "=f", float, "f", "ex2.approx.ftz.f32")
 NV_INSTRUCTION(nv_sqrt, float, "=f", float, "f", "sqrt.approx.ftz.f32")
 NV_INSTRUCTION(nv_rsqrt, float, "=f", float, "f", "rsqrt.approx.ftz.f32")
+NV_INSTRUCTION(nv_reciprocal, float, "=f", float, "f", "rcp.approx.ftz.f32")
 NV_INSTRUCTION(nv_from_f16, float, "=f", unsigned short, "h", "cvt.f32.f16")
 NV_INSTRUCTION(nv_to_f16, unsigned short, "=h", float, "f", "cvt.rn.f16.f32")
 #define gc_fast_log2f nv_log2
 #define gc_fast_exp2f nv_exp2
 #define gc_fast_sqrtf nv_sqrt
 #define gc_fast_rsqrtf nv_rsqrt
+#define gc_fast_reciprocalf nv_reciprocal
+#define gc_rsqrtf rsqrtf
 #define gc_f16_to_f32 nv_from_f16
 #define gc_f32_to_f16 nv_to_f16
 

@@ -58,7 +58,7 @@ SIM_UNCHECKED void __ubsan_handle_type_mismatch_v1(void*, void*) { sim_hooks.fau
 SIM_UNARY(fabs) SIM_UNARY(sqrt) SIM_UNARY(exp) SIM_UNARY(exp2) SIM_UNARY(expm1) SIM_UNARY(log) SIM_UNARY(log2)
 SIM_UNARY(log10) SIM_UNARY(log1p) SIM_UNARY(sin) SIM_UNARY(cos) SIM_UNARY(tan) SIM_UNARY(asin) SIM_UNARY(acos)
 SIM_UNARY(atan) SIM_UNARY(sinh) SIM_UNARY(cosh) SIM_UNARY(tanh) SIM_UNARY(asinh) SIM_UNARY(acosh) SIM_UNARY(atanh)
-SIM_UNARY(erf) SIM_UNARY(erfc) SIM_UNARY(floor) SIM_UNARY(ceil) SIM_UNARY(trunc) SIM_UNARY(rint)
+SIM_UNARY(lgamma) SIM_UNARY(erf) SIM_UNARY(erfc) SIM_UNARY(floor) SIM_UNARY(ceil) SIM_UNARY(trunc) SIM_UNARY(rint)
 SIM_BINARY(pow) SIM_BINARY(copysign) SIM_BINARY(fmod) SIM_BINARY(atan2) SIM_BINARY(hypot) SIM_BINARY(fmin)
 SIM_BINARY(fmax)
 double fma(double, double, double);

@@ -7,7 +7,7 @@ use core::ffi::{c_char, c_void};
 /// A host loads a plugin only if their major versions match.
 pub const GEMCUT_ABI_MAJOR: u32 = 1;
 /// A minor version only appends.
-pub const GEMCUT_ABI_MINOR: u32 = 0;
+pub const GEMCUT_ABI_MINOR: u32 = 1;
 /// The version of the C++ prelude that kernels are written against. A later one only adds.
 pub const GEMCUT_PRELUDE_VERSION: u32 = 1;
 
@@ -52,6 +52,10 @@ pub const GEMCUT_ARG_INTS: u32 = 3;
 pub const GEMCUT_ARG_DTYPE: u32 = 4;
 /// A scalar or a generator, whose value is in the GemcutOperand of each run.
 pub const GEMCUT_ARG_RUN_TIME: u32 = 5;
+/// Since 1.1. A number, read at run time, where a tensor could be; `dtype` is bool, i64 or f64.
+pub const GEMCUT_ARG_NUMBER: u32 = 6;
+/// Since 1.1. An optional argument that was left out.
+pub const GEMCUT_ARG_NONE: u32 = 7;
 
 /// The address of the argument numbered `index`.
 pub const GEMCUT_PATCH_INPUT: u32 = 0;
@@ -63,6 +67,8 @@ pub const GEMCUT_PATCH_WORKSPACE: u32 = 2;
 pub const GEMCUT_PATCH_SCALAR: u32 = 3;
 /// The generator argument numbered `index`, as a GemcutGenerator.
 pub const GEMCUT_PATCH_GENERATOR: u32 = 4;
+/// Since 1.1. The address of the prelude's `Fault`, for `gc_check_index`.
+pub const GEMCUT_PATCH_FAULT: u32 = 5;
 
 /// Takes text or bytes of any length, which it copies; several writes are joined. Frozen.
 #[repr(C)]

@@ -6,20 +6,42 @@
 pub mod aten;
 pub mod copy;
 pub mod distance;
+pub mod fused;
+pub mod indexing;
+pub mod matmul;
+pub mod pointwise;
 pub mod random;
+pub mod reduction;
+pub mod rowwise;
+pub mod scan;
+pub mod sort;
+mod strides;
 
 use gemcut_runtime::{BuiltinOps, DType, Error, Operator, Result};
 
-fn all() -> Vec<Box<dyn Operator>> {
-    vec![
-        Box::new(distance::Cdist),
-        Box::new(distance::CdistBackward),
-        Box::new(copy::SelectScatter),
-        Box::new(random::Randn),
-    ]
+struct Family {
+    ops: fn() -> Vec<Box<dyn Operator>>,
+    forms: fn() -> Vec<aten::Forms>,
 }
 
-inventory::submit!(BuiltinOps(all));
+const FAMILIES: &[Family] = &[
+    copy::FAMILY,
+    distance::FAMILY,
+    fused::FAMILY,
+    indexing::FAMILY,
+    matmul::FAMILY,
+    pointwise::FAMILY,
+    random::FAMILY,
+    reduction::FAMILY,
+    rowwise::FAMILY,
+    scan::FAMILY,
+    sort::FAMILY,
+];
+
+/// `reduce_lanes`, for kernels whose threads combine their values.
+const LANES_SOURCE: &str = include_str!("lanes.cuh");
+
+inventory::submit!(BuiltinOps(|| FAMILIES.iter().flat_map(|family| (family.ops)()).collect()));
 
 fn require_float(name: &str, dtype: DType) -> Result<()> {
     match dtype.is_float() {

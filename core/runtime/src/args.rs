@@ -15,6 +15,10 @@ pub enum Arg {
     DType(DType),
     /// Its value arrives only when the plan runs.
     RunTime,
+    /// An [`Operand`](crate::ArgKind::Operand) that is a number, whose kind is bool, i64 or f64.
+    Number(DType),
+    /// It is optional, has no default, and was left out.
+    None,
 }
 
 /// Every argument in schema order, defaults filled in.
@@ -43,6 +47,23 @@ impl Args {
         float, Float, f64, value => *value;
         ints, Ints, &[i64], value => value;
         dtype, DType, DType, value => *value;
+    }
+
+    /// The [`Bool`](crate::ArgKind::Bool) at `position`.
+    #[track_caller]
+    pub fn flag(&self, position: usize) -> bool {
+        self.int(position) != 0
+    }
+
+    /// The argument at `position`.
+    #[track_caller]
+    pub fn at(&self, position: usize) -> &Arg {
+        &self.0[position]
+    }
+
+    /// Whether the argument at `position` was given, or has a default.
+    pub fn has(&self, position: usize) -> bool {
+        !matches!(self.0.get(position), None | Some(Arg::None))
     }
 
     /// Every argument.

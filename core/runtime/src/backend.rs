@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::planner::Planner;
 
 /// The text of a heuristics file, with the name that errors and `explain` show.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Heuristics {
     pub file: String,

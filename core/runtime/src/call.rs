@@ -17,12 +17,11 @@ pub(crate) struct Call {
 impl Call {
     pub(crate) fn check(op: Op, device: Device, values: &[Value<'_>], given: &[View<'_>]) -> Result<Self> {
         let schema = op.schema();
-        if values.len() > schema.args.len() {
+        if values.len().checked_sub(1).is_some_and(|last| schema.arg_at(last).is_none()) {
             return Err(miscount("arguments", schema.args.len(), values.len()));
         }
-        let args = (0..schema.args.len())
-            .map(|position| check_arg(&schema.args[position], value_at(schema, values, position), device))
-            .collect::<Result<Args>>()?;
+        let args =
+            filled(schema, values).map(|(spec, value)| check_arg(spec, value, device)).collect::<Result<Args>>()?;
         let inferred = op.operator().infer(&args)?;
         let outputs =
             if given.is_empty() { inferred } else { check_outputs(schema, device, values, given, &inferred)? };
@@ -39,27 +38,42 @@ pub(crate) fn miscount(what: &str, expected: usize, got: usize) -> Error {
     Error::new(ErrorKind::InvalidArgument, format!("the op has {expected} {what}, but {got} were given"))
 }
 
+/// Each argument with its value, defaults filled in.
 #[inline]
-pub(crate) fn value_at<'a, 'v>(schema: &'a Schema, values: &'a [Value<'v>], position: usize) -> &'a Value<'v> {
-    match values.get(position) {
-        None | Some(Value::None) => &schema.args[position].default,
-        Some(value) => value,
-    }
+pub(crate) fn filled<'a, 'v>(
+    schema: &'a Schema,
+    values: &'a [Value<'v>],
+) -> impl Iterator<Item = (&'a ArgSpec, &'a Value<'v>)> {
+    (0..schema.args.len().max(values.len())).map_while(|position| {
+        let spec = schema.arg_at(position)?;
+        Some((spec, values.get(position).filter(|value| !matches!(value, Value::None)).unwrap_or(&spec.default)))
+    })
 }
 
 fn check_arg(spec: &ArgSpec, value: &Value<'_>, device: Device) -> Result<Arg> {
     let expected = match (spec.kind, *value) {
-        (ArgKind::Tensor, Value::Tensor(view)) => return check_view(spec.name, &view, device).map(Arg::Tensor),
+        (ArgKind::Tensor | ArgKind::Operand | ArgKind::Tensors, Value::Tensor(view)) => {
+            return check_view(spec.name, &view, device).map(Arg::Tensor);
+        }
+        (ArgKind::Operand, _) if value.number().is_some() => {
+            return Ok(value.number().map_or(Arg::None, |(_, kind)| Arg::Number(kind)));
+        }
+        (ArgKind::Bool, Value::Bool(value)) => return Ok(Arg::Int(value.into())),
+        (ArgKind::Bool, Value::Int(value @ (0 | 1))) => return Ok(Arg::Int(value)),
         (ArgKind::Int, Value::Int(value)) => return Ok(Arg::Int(value)),
         (ArgKind::Float, Value::Float(value)) => return Ok(Arg::Float(value)),
         (ArgKind::Float, Value::Int(value)) => return Ok(Arg::Float(value as f64)),
         (ArgKind::Ints, Value::Ints(values)) => return Ok(Arg::Ints(values.to_vec())),
         (ArgKind::DType, Value::DType(dtype)) => return Ok(Arg::DType(dtype)),
-        (ArgKind::Scalar, Value::Int(_) | Value::Float(_)) | (ArgKind::Generator, Value::Generator(_)) => {
+        (ArgKind::Scalar, Value::Int(_) | Value::Float(_) | Value::Bool(_))
+        | (ArgKind::Generator, Value::Generator(_)) => {
             return Ok(Arg::RunTime);
         }
-        (_, Value::None) => return Err(Error::invalid(spec.name, "is required")),
-        (ArgKind::Tensor, _) => "a tensor",
+        (_, Value::None) if spec.required => return Err(Error::invalid(spec.name, "is required")),
+        (_, Value::None) => return Ok(Arg::None),
+        (ArgKind::Tensor | ArgKind::Tensors, _) => "a tensor",
+        (ArgKind::Operand, _) => "a tensor or a number",
+        (ArgKind::Bool, _) => "true or false",
         (ArgKind::Int, _) => "an integer",
         (ArgKind::Float | ArgKind::Scalar, _) => "a number",
         (ArgKind::Ints, _) => "a list of integers",
@@ -134,14 +148,14 @@ pub(crate) fn illegal_overlap(
             let other = bytes(other);
             written.start.max(other.start) < written.end.min(other.end)
         };
-        for (index, (value, spec)) in values.iter().zip(&schema.args).enumerate() {
+        for (index, value) in values.iter().enumerate() {
             let Value::Tensor(input) = value else { continue };
             let same = || {
                 (input.data, input.dtype, input.shape, input.strides)
                     == (output.data, output.dtype, output.shape, output.strides)
             };
-            if collides(input) && !(position == 0 && schema.in_place == Some(index) && same()) {
-                return Some([name, spec.name]);
+            if collides(input) && !(position == 0 && schema.in_place.contains(&index) && same()) {
+                return Some([name, schema.arg_at(index)?.name]);
             }
         }
         if let Some(earlier) = outputs[..position].iter().position(collides) {

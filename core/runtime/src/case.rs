@@ -147,6 +147,8 @@ pub struct Case {
     pub outputs: OutputForm,
     /// The argument that the op must refuse, if any.
     pub refused: Option<&'static str>,
+    /// The argument that holds an index out of range, which the run must report.
+    pub bad_index: Option<&'static str>,
     /// Which runs include it.
     pub effort: Effort,
     /// Whether the suite repeats it with every legal value of every heuristic that it consults.
@@ -164,6 +166,7 @@ impl Case {
             args: Vec::new(),
             outputs,
             refused: None,
+            bad_index: None,
             effort,
             sweeps_heuristics: false,
             pinned: Vec::new(),
@@ -198,6 +201,11 @@ impl Case {
     /// Expects an error that names `argument`.
     pub fn refused(self, argument: &'static str) -> Self {
         Self { refused: Some(argument), effort: Effort::Quick, ..self }
+    }
+
+    /// Expects the run to report an index of `argument` as out of range, and to write nothing outside its outputs.
+    pub fn bad_index(self, argument: &'static str) -> Self {
+        Self { bad_index: Some(argument), ..self }
     }
 
     /// Sets which runs include it.

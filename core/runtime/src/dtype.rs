@@ -70,6 +70,15 @@ impl DType {
         }
     }
 
+    /// The narrowest type for values of both, by PyTorch's rules.
+    pub fn promote(self, other: Self) -> Self {
+        match (self.min(other), self.max(other)) {
+            (Self::F16, Self::BF16) => Self::F32,
+            (Self::I8, Self::U8) => Self::I16,
+            (wider, _) => wider,
+        }
+    }
+
     /// The gap between 1 and the next value; 0 for a type that is exact.
     pub fn epsilon(self) -> f64 {
         match self {

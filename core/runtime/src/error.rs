@@ -51,6 +51,11 @@ impl Error {
         error
     }
 
+    /// The tensor `argument` holds `index`, which is outside a dimension of `size`.
+    pub fn bad_index(argument: &str, index: i64, size: usize) -> Self {
+        Self::invalid(argument, format!("holds the index {index}, which is out of range for a size of {size}"))
+    }
+
     /// Declines a call while planning, so that the next implementation gets it.
     pub fn unsupported(reason: impl Into<String>) -> Self {
         Self::new(ErrorKind::Unsupported, reason)

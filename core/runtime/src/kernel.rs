@@ -38,6 +38,18 @@ pub(crate) enum PatchSource {
     Workspace(usize),
     Scalar(usize, DType),
     Generator(usize),
+    /// The address of a [`Fault`], or null.
+    Fault,
+}
+
+/// Where a kernel records an index that is out of range. As `Fault` in the prelude.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Fault {
+    /// One more than the argument's position; 0 if all is well.
+    pub argument: i64,
+    pub index: i64,
+    pub size: i64,
 }
 
 impl PatchSource {
@@ -119,6 +131,13 @@ impl<'a> Kernel<'a> {
         self
     }
 
+    /// `#define name text`. Each text is a compile.
+    #[doc(hidden)]
+    pub fn define(&mut self, name: &str, text: &str) -> &mut Self {
+        self.recipe.header.extend(["#define ", name, " ", text, "\n"]);
+        self
+    }
+
     fn field(&mut self, cpp_type: &str, name: &str, alignment: usize, bytes: &[u8]) -> u32 {
         self.fields.extend(["  ", cpp_type, " ", name, ";\n"]);
         let at = self.recipe.params.len().next_multiple_of(alignment);
@@ -165,7 +184,7 @@ impl<'a> Kernel<'a> {
         self
     }
 
-    /// The field `dtype name`, which takes the [`Scalar`](crate::ArgKind::Scalar) argument at `position`.
+    /// The field `dtype name`, which takes the number at `position` when the plan runs.
     pub fn scalar(&mut self, name: &str, dtype: DType, position: usize) -> &mut Self {
         self.patched(dtype.name(), name, PatchSource::Scalar(position, dtype));
         self
@@ -176,6 +195,13 @@ impl<'a> Kernel<'a> {
         let at = self.patched("Generator", name, PatchSource::Generator(position));
         // Its last two words may be the addresses of a seed and an offset.
         self.recipe.spans.extend([16, 24].map(|word| Span { at: at + word, writable: 0, start: 0, end: 8 }));
+        self
+    }
+
+    /// The field `Fault* name`, for `gc_check_index`.
+    pub fn fault(&mut self, name: &str) -> &mut Self {
+        let at = self.patched("Fault*", name, PatchSource::Fault);
+        self.recipe.spans.push(Span { at, writable: 1, start: 0, end: size_of::<Fault>() as i64 });
         self
     }
 

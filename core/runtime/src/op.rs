@@ -29,6 +29,12 @@ pub enum ArgKind {
     Scalar,
     /// A place in the random stream, read when the plan runs.
     Generator,
+    /// True or false, which may also be given as 1 or 0. Each value has its own plan.
+    Bool,
+    /// A tensor, or a number that is read when the plan runs.
+    Operand,
+    /// One or more tensors. It comes last, and takes all of the remaining values.
+    Tensors,
 }
 
 /// One argument in a schema.
@@ -39,8 +45,10 @@ pub struct ArgSpec {
     pub name: &'static str,
     /// What it is.
     pub kind: ArgKind,
-    /// [`Value::None`] when it is required.
+    /// [`Value::None`] when it has none.
     pub default: Value<'static>,
+    /// Whether a call must give it.
+    pub required: bool,
 }
 
 /// An op's name, arguments and outputs.
@@ -57,7 +65,7 @@ pub struct Schema {
     pub args: Vec<ArgSpec>,
     /// Its outputs' names, in order.
     pub outputs: Vec<&'static str>,
-    pub(crate) in_place: Option<usize>,
+    pub(crate) in_place: Vec<usize>,
     pub(crate) kernels: Vec<KernelSpec>,
     pub(crate) heuristics: Vec<Heuristics>,
 }
@@ -65,18 +73,19 @@ pub struct Schema {
 impl Schema {
     /// An op with no arguments yet, and one output, `out`.
     pub fn new(name: &'static str, family: &'static str, summary: &'static str) -> Self {
-        let (args, kernels, heuristics) = Default::default();
-        Self { name, family, summary, args, outputs: vec!["out"], in_place: None, kernels, heuristics }
+        let (args, in_place, kernels, heuristics) = Default::default();
+        Self { name, family, summary, args, outputs: vec!["out"], in_place, kernels, heuristics }
     }
 
     /// Adds a required argument.
-    pub fn arg(self, name: &'static str, kind: ArgKind) -> Self {
-        self.optional(name, kind, Value::None)
+    pub fn arg(mut self, name: &'static str, kind: ArgKind) -> Self {
+        self.args.push(ArgSpec { name, kind, default: Value::None, required: true });
+        self
     }
 
-    /// Adds an argument with a default.
+    /// Adds an argument with a default. With [`Value::None`], planners see [`Arg::None`](crate::Arg) if it is left out.
     pub fn optional(mut self, name: &'static str, kind: ArgKind, default: Value<'static>) -> Self {
-        self.args.push(ArgSpec { name, kind, default });
+        self.args.push(ArgSpec { name, kind, default, required: false });
         self
     }
 
@@ -85,12 +94,19 @@ impl Schema {
         Self { outputs: names.to_vec(), ..self }
     }
 
-    /// Lets the first output be the very tensor that is argument `position`. Any other overlap is refused.
-    pub fn in_place(self, position: usize) -> Self {
-        Self { in_place: Some(position), ..self }
+    /// Lets the first output be the very tensor that is argument `position`. An overlap that is not so allowed is refused.
+    pub fn in_place(mut self, position: usize) -> Self {
+        self.in_place.push(position);
+        self
     }
 
-    /// Declares a kernel whose speed choices come from heuristics.
+    /// The argument that takes the value at `position` of a call.
+    #[inline]
+    pub fn arg_at(&self, position: usize) -> Option<&ArgSpec> {
+        self.args.get(position).or_else(|| self.args.last().filter(|last| last.kind == ArgKind::Tensors))
+    }
+
+    /// Declares a kernel whose speed choices come from heuristics. Several ops may declare the very same one.
     pub fn kernel(mut self, kernel: KernelSpec) -> Self {
         self.kernels.push(kernel);
         self

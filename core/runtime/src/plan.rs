@@ -7,13 +7,13 @@ use std::mem::MaybeUninit;
 use gemcut_abi::GemcutOperand as Operand;
 use smallvec::SmallVec;
 
-use crate::call::{Call, miscount, value_at};
-use crate::device::Device;
+use crate::call::{Call, filled, miscount};
+use crate::device::{Buffer, Device};
 use crate::dispatch::Op;
 use crate::driver::{KernelHandle, Launch, Span, Stream};
 use crate::dtype::Scalar;
 use crate::error::{Error, Result};
-use crate::kernel::{LaunchRecipe, Memory, Patch, PatchSource, scalar_bytes};
+use crate::kernel::{Fault, LaunchRecipe, Memory, Patch, PatchSource, scalar_bytes};
 use crate::layout::{ALIGNMENT, Layout};
 use crate::planner::HostStep;
 use crate::value::{Philox, Value};
@@ -77,6 +77,9 @@ impl Plan {
 
     /// Queues the call on `stream`. It allocates no device memory and does not wait, so a graph can capture it.
     ///
+    /// An index that is out of range touches no memory. On a device that shares the host's memory it is an error here.
+    /// Elsewhere the kernel traps, which fails the stream's next wait; [`run_and_wait`](Self::run_and_wait) is gentler.
+    ///
     /// # Safety
     /// - `args` and `outputs` differ from those that were planned only in run-time scalars, generator states and
     ///   addresses, and the addresses are as aligned and as free of overlap as the planned ones were.
@@ -90,17 +93,66 @@ impl Plan {
         workspace: *mut u8,
         stream: Stream,
     ) -> Result<()> {
+        let mut fault = Fault::default();
+        let record = if self.device.info().shares_host_memory { (&raw mut fault).cast() } else { std::ptr::null_mut() };
+        // SAFETY: passed on from the caller. Such a device has finished with the record when this returns.
+        unsafe { self.queue(args, outputs, workspace, stream, record) }?;
+        self.report(fault)
+    }
+
+    /// Runs the call and waits for it. An index that is out of range is an error, and leaves the device usable.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn run_and_wait(
+        &self,
+        args: &[Value<'_>],
+        outputs: &[*mut u8],
+        workspace: *mut u8,
+        stream: Stream,
+    ) -> Result<()> {
+        let (device, checks) =
+            (self.device, |step: &Step| matches!(step, Step::Launch(launch) if launch.checks_indices()));
+        // SAFETY: passed on from the caller. The record is written before it is read, and outlives the wait.
+        unsafe {
+            let wait = || device.driver().synchronize(device.ordinal(), stream).map_err(|error| error.context(device));
+            if device.info().shares_host_memory || !self.steps.iter().any(checks) {
+                return self.run(args, outputs, workspace, stream).and(wait());
+            }
+            let record = Buffer::from_bytes(device, &[0; size_of::<Fault>()])?;
+            self.queue(args, outputs, workspace, stream, record.data()).and(wait())?;
+            self.report(record.read()?.as_ptr().cast::<Fault>().read_unaligned())
+        }
+    }
+
+    #[inline]
+    fn report(&self, Fault { argument, index, size }: Fault) -> Result<()> {
+        let Some(position) = (argument as usize).checked_sub(1) else { return Ok(()) };
+        let name = self.op.schema().arg_at(position).map_or("index", |spec| spec.name);
+        Err(Error::bad_index(name, index, size as usize).context(format_args!("{} on {}", self.op.name(), self.device)))
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run), and `fault` is null or a record on the device.
+    #[inline]
+    unsafe fn queue(
+        &self,
+        args: &[Value<'_>],
+        outputs: &[*mut u8],
+        workspace: *mut u8,
+        stream: Stream,
+        fault: *mut u8,
+    ) -> Result<()> {
         self.check_memory(outputs, workspace).map_err(|error| error.context(self.op.name()))?;
-        let schema = self.op.schema();
         let mut operands = SmallVec::<[Operand; 12]>::new();
-        for position in 0..schema.args.len() {
-            operands.push(operand(value_at(schema, args, position)));
+        for (_, value) in filled(self.op.schema(), args) {
+            operands.push(operand(value));
         }
         let invocation = Invocation { operands: &operands, outputs, workspace, stream, device: self.device.ordinal() };
         let run = |step: &Step| match step {
             Step::Host(step) => step(&invocation),
             // SAFETY: the caller vouches for the memory and the stream.
-            Step::Launch(launch) => unsafe { launch.run(self.device, &invocation) },
+            Step::Launch(launch) => unsafe { launch.run(self.device, &invocation, fault) },
         };
         self.steps
             .iter()
@@ -137,6 +189,7 @@ fn operand(value: &Value<'_>) -> Operand {
     match *value {
         Value::Tensor(view) => Operand { data: view.data.cast(), ..none },
         Value::Int(integer) => Operand { integer, real: integer as f64, ..none },
+        Value::Bool(truth) => Operand { integer: truth.into(), real: u8::from(truth).into(), ..none },
         Value::Float(real) => Operand { integer: real as i64, real, is_real: 1, ..none },
         Value::Generator(state) => Operand { generator: state.0, ..none },
         _ => none,
@@ -167,7 +220,7 @@ impl Invocation<'_> {
         }
     }
 
-    /// The [`Scalar`](crate::ArgKind::Scalar) argument at `position`.
+    /// The number at `position`, which is a [`Scalar`](crate::ArgKind::Scalar) or an [`Operand`](crate::ArgKind::Operand).
     pub fn scalar(&self, position: usize) -> Scalar {
         let operand = &self.operands[position];
         if operand.is_real == 0 { Scalar::Int(operand.integer) } else { Scalar::Float(operand.real) }
@@ -206,9 +259,13 @@ impl LaunchStep {
         Self { kernel, entry, params, patches, spans, blocks, threads: threads as u32 }
     }
 
+    fn checks_indices(&self) -> bool {
+        self.patches.iter().any(|patch| matches!(patch.source, PatchSource::Fault))
+    }
+
     /// # Safety
-    /// As for [`Plan::run`].
-    unsafe fn run(&self, device: Device, invocation: &Invocation<'_>) -> Result<()> {
+    /// As for [`Plan::queue`].
+    unsafe fn run(&self, device: Device, invocation: &Invocation<'_>, fault: *mut u8) -> Result<()> {
         let mut storage = MaybeUninit::<[u64; MAX_PARAM_BYTES / 8]>::uninit();
         // SAFETY: the parameters fit in `storage`, and the slice covers only what was just written.
         let params = unsafe {
@@ -222,6 +279,7 @@ impl LaunchStep {
                 PatchSource::Input(position) => put(&address(Memory::Input(position))),
                 PatchSource::Output(position) => put(&address(Memory::Output(position))),
                 PatchSource::Workspace(offset) => put(&address(Memory::Workspace { offset, bytes: 0 })),
+                PatchSource::Fault => put(&fault.expose_provenance().to_ne_bytes()),
                 PatchSource::Scalar(position, dtype) => {
                     put(&scalar_bytes(dtype, invocation.scalar(position))[..dtype.size()])
                 }

@@ -30,11 +30,14 @@ pub(crate) fn write_key(key: &mut Key, op: Op, args: &[Value<'_>], outputs: &[Vi
         args.len() << 1 | usize::from(overlaps),
     ]);
     for (position, value) in args.iter().enumerate() {
-        let at_run_time = || schema.args.get(position).is_some_and(|spec| spec.kind == ArgKind::Scalar);
+        let at_run_time =
+            || schema.args.get(position).is_some_and(|spec| matches!(spec.kind, ArgKind::Scalar | ArgKind::Operand));
         match value {
             Value::None => key.push(0),
             Value::Generator(_) => key.push(1),
-            Value::Int(_) | Value::Float(_) if at_run_time() => key.push(2),
+            Value::Int(_) if at_run_time() => key.push(2),
+            Value::Float(_) if at_run_time() => key.push(2 | 1 << 8),
+            Value::Bool(value) => key.push(8 | usize::from(*value && !at_run_time()) << 8),
             Value::Int(value) => key.extend_from_slice(&[3, *value as usize]),
             Value::Float(value) => key.extend_from_slice(&[4, value.to_bits() as usize]),
             Value::DType(dtype) => key.extend_from_slice(&[5, *dtype as usize]),

@@ -126,6 +126,20 @@ template <class I, int RANK, int N> GC_INLINE Offsets<I, N> gc_offsets(const Wal
   return offsets;
 }
 
+// Where an index that is out of range is recorded. A host that never waits has no record, and the kernel traps.
+struct Fault { i64 argument, index, size; };
+#ifndef gc_trap
+#define gc_trap __builtin_trap
+#endif
+
+// Whether `index`, from the op's argument at `position`, is in [lowest, size). If not, the call fails.
+GC_INLINE bool gc_check_index(Fault* fault, int position, i64 index, i64 lowest, i64 size) {
+  if (index >= lowest && index < size) return true;
+  if (fault) fault->argument = position + 1, fault->index = index, fault->size = size;
+  else gc_trap();
+  return false;
+}
+
 // A place in the random stream. Under graph capture it is read from device memory.
 struct Generator { u64 seed, offset; const u64 *seed_address, *offset_address; };
 GC_INLINE u64 gc_seed(const Generator& g) { return g.seed_address ? *g.seed_address : g.seed; }
@@ -178,6 +192,13 @@ template <class T> GC_INLINE T gc_max(T a, T b) { return a < b ? b : a; }
 #ifndef gc_fast_rsqrtf
 #define gc_fast_rsqrtf(x) (1 / sqrtf(x))
 #endif
+#ifndef gc_fast_reciprocalf
+#define gc_fast_reciprocalf(x) (1 / (x))
+#endif
+// Within 2 units in the last place, subnormals included.
+#ifndef gc_rsqrtf
+#define gc_rsqrtf(x) (1 / sqrtf(x))
+#endif
 // These two are for angles in [-pi, pi], where their absolute error is below 2^-21.
 #ifndef gc_fast_sinf
 #define gc_fast_sinf sinf
@@ -210,6 +231,10 @@ GC_INLINE f32 gc_sqrt_normalf(f32 x) {
 GC_OVERLOAD(gc_abs, fabsf, fabs)
 GC_OVERLOAD(gc_sqrt, sqrtf, sqrt)
 GC_OVERLOAD(gc_sqrt_normal, gc_sqrt_normalf, sqrt)
+GC_OVERLOAD(gc_rsqrt, gc_rsqrtf, 1 / sqrt)
+GC_OVERLOAD(gc_fast_reciprocal, gc_fast_reciprocalf, 1 /)
+GC_OVERLOAD(gc_exp, expf, exp)
+GC_OVERLOAD(gc_log, logf, log)
 GC_OVERLOAD(gc_log2, log2f, log2)
 GC_OVERLOAD(gc_exp2, exp2f, exp2)
 GC_OVERLOAD(gc_fast_sqrt, gc_fast_sqrtf, sqrt)

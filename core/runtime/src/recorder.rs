@@ -64,6 +64,7 @@ impl<'a> PlanRecorder<'a> {
         let fits = |at: u32, bytes: usize| at as usize + bytes <= recipe.params.len();
         let sound = |source: PatchSource| match source {
             PatchSource::Output(position) => position < self.call.outputs.len(),
+            PatchSource::Fault => true,
             PatchSource::Workspace(offset) => offset <= self.workspace,
             PatchSource::Input(position) | PatchSource::Scalar(position, _) | PatchSource::Generator(position) => {
                 position < self.call.args.iter().count()

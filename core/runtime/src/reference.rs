@@ -1,6 +1,6 @@
 //! What an op's reference reads, and what it answers.
 
-use crate::args::Args;
+use crate::args::{Arg, Args};
 use crate::dtype::{DType, Element, Scalar};
 use crate::layout::Layout;
 use crate::with_element;
@@ -80,8 +80,13 @@ impl Sample {
 
     /// The element at `index` of a shape that this broadcasts to, as an f64.
     pub fn broadcast_at(&self, index: &[usize]) -> f64 {
+        self.broadcast(index).to_f64()
+    }
+
+    /// The element at `index` of a shape that this broadcasts to.
+    pub fn broadcast(&self, index: &[usize]) -> Scalar {
         let own = index[index.len() - self.layout.rank()..].iter().zip(self.layout.shape());
-        self.at(&own.map(|(&i, &size)| if size == 1 { 0 } else { i }).collect::<crate::Dims>()).to_f64()
+        self.at(&own.map(|(&i, &size)| if size == 1 { 0 } else { i }).collect::<crate::Dims>())
     }
 }
 
@@ -93,8 +98,25 @@ pub struct Inputs {
     pub args: Args,
     /// The tensors among them, in order.
     pub tensors: Vec<Sample>,
-    /// The values of the [`Scalar`](crate::ArgKind::Scalar) arguments, in order.
+    /// The numbers that are read at run time, in order.
     pub scalars: Vec<Scalar>,
     /// The generator's seed and offset.
     pub generator: (u64, u64),
+    /// The position among the arguments of each of `scalars`.
+    #[doc(hidden)]
+    pub scalar_positions: Vec<usize>,
+}
+
+impl Inputs {
+    /// The tensor that is argument `position`, if it is one.
+    pub fn tensor(&self, position: usize) -> Option<&Sample> {
+        let is_tensor = |arg: &&Arg| matches!(arg, Arg::Tensor(_));
+        self.args.iter().nth(position).filter(is_tensor)?;
+        self.tensors.get(self.args.iter().take(position).filter(is_tensor).count())
+    }
+
+    /// The run-time number that is argument `position`, if it is one.
+    pub fn scalar(&self, position: usize) -> Option<Scalar> {
+        Some(self.scalars[self.scalar_positions.iter().position(|&known| known == position)?])
+    }
 }

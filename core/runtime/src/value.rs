@@ -3,7 +3,7 @@
 use gemcut_abi::GemcutGenerator;
 
 use crate::device::Device;
-use crate::dtype::DType;
+use crate::dtype::{DType, Scalar};
 
 /// A tensor in memory that the caller owns. Making one touches no memory.
 #[derive(Clone, Copy, Debug)]
@@ -80,6 +80,8 @@ pub enum Value<'a> {
     Int(i64),
     /// A float.
     Float(f64),
+    /// A truth value. It also serves where a number is wanted.
+    Bool(bool),
     /// A list of integers, such as a size.
     Ints(&'a [i64]),
     /// A dtype.
@@ -89,12 +91,24 @@ pub enum Value<'a> {
 }
 
 impl Value<'_> {
+    /// The number that it is, with the dtype that stands for its kind: bool, i64 or f64.
+    #[doc(hidden)]
+    #[inline]
+    pub fn number(&self) -> Option<(Scalar, DType)> {
+        match *self {
+            Self::Bool(value) => Some((Scalar::Int(value.into()), DType::Bool)),
+            Self::Int(value) => Some((Scalar::Int(value), DType::I64)),
+            Self::Float(value) => Some((Scalar::Float(value), DType::F64)),
+            _ => None,
+        }
+    }
     pub(crate) fn kind_name(&self) -> &'static str {
         match self {
             Self::None => "nothing",
             Self::Tensor(_) => "a tensor",
             Self::Int(_) => "an integer",
             Self::Float(_) => "a float",
+            Self::Bool(_) => "true or false",
             Self::Ints(_) => "a list of integers",
             Self::DType(_) => "a dtype",
             Self::Generator(_) => "a generator",

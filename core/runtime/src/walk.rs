@@ -34,6 +34,12 @@ impl<const N: usize> Walk<N> {
         Self { dims: merged }
     }
 
+    /// The same walk with at least `rank` dimensions. Each rank is a compile, so this lets one kernel serve several.
+    pub fn padded(mut self, rank: usize) -> Self {
+        self.dims.resize(self.dims.len().max(rank), (1, [0; N]));
+        self
+    }
+
     /// Each dimension's size and strides, innermost first. There is at least one.
     pub fn dims(&self) -> &[(usize, [isize; N])] {
         &self.dims

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import functools
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,12 +10,14 @@ from dataclasses import dataclass
 from gemcut import _native, _shim
 
 Names = str | Iterable[str] | None
+# A bare "all" is every op.
+_ALL_REDUCTION = "torch.all"
 
 
 @dataclass(frozen=True)
 class _Setting:
-    always: tuple[str, ...] = ()
-    fast_only: tuple[str, ...] = ()
+    always: frozenset[str] = frozenset()
+    fast_only: frozenset[str] = frozenset()
     cpu_route: str | None = None
 
 
@@ -66,7 +69,7 @@ def _setting(include: Names, exclude: Names, route: Mapping[str, str] | None) ->
     cpu_route = (route or {}).get("cpu")
     _shim.require_torch()
     excluded = _overloads("exclude", () if exclude is None else exclude)
-    chosen = tuple(_overloads("include", "all" if include is None else include) - excluded)
+    chosen = frozenset(_overloads("include", "all" if include is None else include) - excluded)
     _shim.replace_aten_kernels()
     # A route is there to exercise a backend, whatever its speed.
     if include is None and cpu_route is None:
@@ -74,20 +77,27 @@ def _setting(include: Names, exclude: Names, route: Mapping[str, str] | None) ->
     return _Setting(always=chosen, cpu_route=cpu_route)
 
 
+@functools.cache
+def _covers() -> dict[str, set[str]]:
+    """The overloads that each name stands for."""
+    covers: dict[str, set[str]] = {"all": set()}
+    for overload, function, ops in _native.overloads():
+        base = overload.partition(".")[0]
+        for name in (overload, base, base.removesuffix("_"), function, function.rpartition(".")[2], *ops[:1]):
+            covers.setdefault(_ALL_REDUCTION if name == "all" else name, set()).add(overload)
+        covers["all"].add(overload)
+    return covers
+
+
 def _overloads(argument: str, names: str | Iterable[str]) -> set[str]:
     import torch
 
-    covers: dict[str, set[str]] = {}
-    for overload, function, op in _native.overloads():
-        base = overload.partition(".")[0]
-        for name in ("all", overload, base, base.removesuffix("_"), function, op):
-            covers.setdefault(name, set()).add(overload)
-
+    covers = _covers()
     found: set[str] = set()
     for name in [names] if isinstance(names, str) else names:
         if not isinstance(name, str):
             raise TypeError(f"`{argument}` must hold names of ops, got {name!r}")
-        name = name.removesuffix(".default")
+        name = _ALL_REDUCTION if name == "all.default" else name.removesuffix(".default")
         base, _, variant = name.partition(".")
         packet = None if name in covers else getattr(torch.ops.aten, base, None)
         is_aten = isinstance(packet, torch._ops.OpOverloadPacket) and (not variant or variant in packet.overloads())

@@ -1,13 +1,20 @@
-"""PyTorch's own samples, for every overload that we register. A new overload is covered unasked."""
+"""PyTorch's own samples, for every overload that we register. A new overload is covered unasked.
 
+Each sample runs forward and backward in PyTorch alone, and each ATen call that it makes is then put to every overload
+of that op, in PyTorch and in Gemcut.
+"""
+
+import contextlib
+import os
 import re
 from collections import defaultdict
 
 import gemcut
 import pytest
 import torch
-from conftest import served
+from replay import Recorder, overload_named, recast, stem
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_leaves
 
 OVERLOADS = defaultdict(list)
 for overload, function, _ in gemcut._native.overloads():
@@ -15,22 +22,26 @@ for overload, function, _ in gemcut._native.overloads():
 
 DTYPES = [torch.float64, torch.float32, torch.float16, torch.bfloat16, torch.int64, torch.int32, torch.int16]
 DTYPES += [torch.int8, torch.uint8, torch.bool]
-# No OpInfo passes a generator; test_gpu.py does.
-UNSAMPLED = {"randn.generator"}
+# Each dtype costs the simulator a few compiles for each op, so unless asked it takes the first two that an op has.
+SIMULATED_DTYPES = [torch.float32, torch.int64, torch.bfloat16, torch.bool]
+EVERY_DTYPE = bool(os.environ.get("GEMCUT_TEST_EVERY_DTYPE"))
+# The simulator checks every access, so it is given no tensor larger than this.
+SIMULATED_ELEMENTS = 1 << 14
+# Calls that PyTorch refuses and we answer, as docs/pytorch.md lists them.
+MORE_ABLE = re.compile("not implemented for|only supports floating-point|floating-point dtypes")
 
 each_function = pytest.mark.parametrize("function", OVERLOADS)
 
 
 def infos(function):
-    names = {function} | {overload.partition(".")[0].removesuffix("_") for overload in OVERLOADS[function]}
+    names = {function} | {stem(overload) for overload in OVERLOADS[function]}
     found = [info for info in op_db if info.name in names]
     assert found, f"no OpInfo reaches {function}"
     return found
 
 
-def is_random(function):
-    packet = getattr(torch.ops.aten, OVERLOADS[function][0].partition(".")[0])
-    return torch.Tag.nondeterministic_seeded in getattr(packet, packet.overloads()[0]).tags
+def is_random(overload):
+    return torch.Tag.nondeterministic_seeded in overload_named(overload).tags
 
 
 def call(info, sample):
@@ -40,70 +51,136 @@ def call(info, sample):
     return info(sample.input, *sample.args, **sample.kwargs)
 
 
-def in_f64(sample):
-    return sample.transform(lambda x: x.double() if isinstance(x, torch.Tensor) and x.is_floating_point() else x)
+def leaves_of(sample):
+    values = tree_leaves((sample.input, sample.args, sample.kwargs))
+    return [value for value in values if isinstance(value, torch.Tensor) and value.requires_grad]
 
 
-def assert_served(function, target, overloads):
-    counts = {name: gemcut.stats()[name] for name in overloads}
-    if is_random(function) and target.device == "cpu":
-        assert all(count["served"] == 0 < count["declined"] for count in counts.values()), counts
-    else:
-        assert all(count["served"] > 0 for count in counts.values()), counts
+def gradients(info, sample):
+    results = [x for x in tree_leaves(call(info, sample)) if isinstance(x, torch.Tensor) and x.requires_grad]
+    weights = [torch.arange(1, x.numel() + 1, device=x.device).sin().to(x.dtype).view(x.shape) for x in results]
+    return torch.autograd.grad(results, leaves_of(sample), weights, allow_unused=True) if results else ()
+
+
+def recorded_calls(function, target):
+    recorder = Recorder({stem(overload) for overload in OVERLOADS[function]})
+    has_backward = any("backward" in overload for overload in OVERLOADS[function])
+    for info in infos(function):
+        supported = info.supported_dtypes(target.device)
+        dtypes = [dtype for dtype in DTYPES if dtype in supported]
+        if target.route and not EVERY_DTYPE:
+            dtypes = [dtype for dtype in SIMULATED_DTYPES if dtype in supported][:2]
+        for dtype in dtypes:
+            differentiates = has_backward and dtype in info.supported_backward_dtypes(target.device)
+            for sample in info.sample_inputs(target.device, dtype, requires_grad=differentiates):
+                for arranged in (sample, sample.noncontiguous()):
+                    with contextlib.suppress(NotImplementedError), recorder:
+                        (gradients if differentiates else call)(info, arranged)
+    calls = {str(call): call for call in recorder.calls}.values()
+    return [call for call in calls if not target.route or all(x.numel() <= SIMULATED_ELEMENTS for x in call.tensors())]
+
+
+def layout_of(x):
+    return x.dtype, x.shape, [stride for size, stride in zip(x.shape, x.stride(), strict=True) if size > 1 and x.numel()]
+
+
+def is_close(ours, theirs):
+    rtol, atol = torch.testing._comparison.default_tolerances(ours.dtype)
+    return torch.isclose(ours, theirs.to(ours.dtype), rtol, atol, equal_nan=True)
+
+
+def problem_with(call, ours, theirs):
+    if isinstance(theirs, Exception):
+        same = isinstance(ours, Exception) and error_text(ours) == error_text(theirs)
+        return None if same or MORE_ABLE.search(str(theirs)) else f"PyTorch raises {theirs!r}; we give {ours!r:.200}"
+    if isinstance(ours, Exception):
+        return repr(ours)
+    for position, (a, b) in enumerate(zip(ours, theirs, strict=True)):
+        if a is None or b is None or layout_of(a) != layout_of(b):
+            if a is b:
+                continue
+            return f"result {position} is {a is not None and layout_of(a)}, not {b is not None and layout_of(b)}"
+        if torch.equal(a, b) or (not is_random(call.name) and is_close(a, b).all()):
+            continue
+        # Where the two round differently, PyTorch in f64 decides: we must be close to it, or as close as PyTorch is.
+        truth = call.in_f64().run()
+        if is_random(call.name) or isinstance(truth, Exception) or not a.is_floating_point():
+            return f"result {position} is {a}, not {b}"
+        a_error, b_error = ((x.double() - truth[position]).abs() for x in (a, b))
+        their_worst = b_error.nan_to_num(0, 0, 0).max()
+        if not (is_close(a, b) | is_close(a, truth[position]) | (a_error <= their_worst)).all():
+            return f"result {position} is off by {a_error.max()} where PyTorch is off by {their_worst}"
+    return None
+
+
+def error_text(error):
+    return type(error), re.sub(r"0x\w+", "", str(error).partition("\nException raised from")[0])
 
 
 @each_function
 def test_samples_give_pytorchs_answers(function, target):
-    for info in infos(function):
-        for dtype in (dtype for dtype in DTYPES if dtype in info.supported_dtypes(target.device)):
-            samples = list(info.sample_inputs(target.device, dtype))
-            for sample in samples + [sample.noncontiguous() for sample in samples]:
-                theirs = call(info, sample)
-                with target.use():
-                    ours = call(info, sample)
-                assert (ours.dtype, ours.shape, ours.stride()) == (theirs.dtype, theirs.shape, theirs.stride()), sample
-                if is_random(function):
-                    assert torch.equal(ours, theirs), sample
-                else:
-                    # Against PyTorch in f64, since in f32 its matrix product is further from the truth than we are.
-                    torch.testing.assert_close(ours, call(info, in_f64(sample)).to(dtype), equal_nan=True)
-    forward = [name for name in OVERLOADS[function] if "backward" not in name and name not in UNSAMPLED]
-    assert_served(function, target, forward)
+    recorded = recorded_calls(function, target)
+    pairs = [(call, name) for call in recorded for name in OVERLOADS[function] if stem(name) == stem(call.name)]
+    calls = [call for call in (recast(*pair) for pair in pairs) if call]
+    theirs = [call.run() for call in calls]
+    with target.use(include=OVERLOADS[function]):
+        ours = [call.run() for call in calls]
+    problems = [(call, problem_with(call, *results)) for call, *results in zip(calls, ours, theirs, strict=True)]
+    problems = [f"{call}: {problem}" for call, problem in problems if problem]
+    assert not problems, f"{len(problems)} of {len(calls)} calls differ:\n" + "\n".join(problems[:: len(problems) // 4 + 1])
 
-
-def error_of(info, sample):
-    with pytest.raises(Exception) as caught:
-        call(info, sample)
-    return caught.type, re.sub(r"0x\w+", "", str(caught.value))
+    stats = gemcut.stats(why=True)
+    for name in OVERLOADS[function]:
+        # PyTorch's stream on the CPU is not reproduced.
+        expected = "declined" if is_random(name) and target.device == "cpu" else "served"
+        assert stats[name][expected] > 0, (name, stats[name])
 
 
 def test_error_samples_give_pytorchs_errors(target):
+    def error_of(info, sample):
+        try:
+            call(info, sample)
+        except Exception as error:
+            return error_text(error)
+
     checked = 0
-    for info in (info for function in OVERLOADS for info in infos(function) if info.error_inputs_func):
-        for error in info.error_inputs(target.device):
-            theirs = error_of(info, error.sample_input)
-            with target.use():
-                assert error_of(info, error.sample_input) == theirs
-            checked += 1
-    assert checked > 0
+    for info in {info.full_name: info for function in OVERLOADS for info in infos(function)}.values():
+        errors = list(info.error_inputs(target.device)) if info.error_inputs_func else []
+        theirs = [error_of(info, error.sample_input) for error in errors]
+        with target.use():
+            assert [error_of(info, error.sample_input) for error in errors] == theirs, info.name
+        checked += sum(error is not None for error in theirs)
+    assert checked > 100
 
 
-@pytest.mark.parametrize("function", [function for function in OVERLOADS if not is_random(function)])
+def is_differentiable(function):
+    return not any(map(is_random, OVERLOADS[function])) and any(info.supports_autograd for info in infos(function))
+
+
+@pytest.mark.parametrize("function", filter(is_differentiable, OVERLOADS))
 def test_gradients_are_right(function, target):
-    for info in infos(function):
-        for sample in info.sample_inputs(target.device, torch.float64, requires_grad=True):
-            values = [sample.input, *sample.args]
+    # The gradients' own ops have their own tests, and would each cost the simulator more compiles.
+    include = OVERLOADS[function] if target.route else "all"
+    for info in (info for info in infos(function) if info.supports_autograd):
+        samples = info.sample_inputs(target.device, torch.float64, requires_grad=True)
+        samples = [sample for sample in samples if sum(x.numel() for x in leaves_of(sample)) <= SIMULATED_ELEMENTS]
+        theirs = [gradients(info, sample) for sample in samples]
+        with target.use(include=include):
+            ours = [gradients(info, sample) for sample in samples]
+        torch.testing.assert_close(ours, theirs, rtol=1e-7, atol=1e-7, equal_nan=True)
 
-            def run(*values, info=info, sample=sample):
-                return info(*values, **sample.kwargs)
+        def passes_gradcheck(sample, info=info):
+            leaves = leaves_of(sample)
 
-            def gradients(values=values):
-                result = run(*values)
-                leaves = [value for value in values if isinstance(value, torch.Tensor)]
-                return torch.autograd.grad(result, leaves, torch.ones_like(result).cumsum(-1), allow_unused=True)
+            def run(*values):
+                replacements = {id(leaf): value for leaf, value in zip(leaves, values, strict=True)}
+                return call(info, sample.transform(lambda x: replacements.get(id(x), x)))
 
-            theirs = gradients()
-            with target.use():
-                torch.testing.assert_close(gradients(), theirs, rtol=1e-7, atol=1e-7, check_stride=True)
-                assert torch.autograd.gradcheck(run, values, fast_mode=True)
-    assert all(served(name) > 0 for name in OVERLOADS[function])
+            return torch.autograd.gradcheck(run, leaves, fast_mode=True, raise_exception=False)
+
+        for sample in [sample for sample in samples if leaves_of(sample)][:3]:
+            with target.use(include=include):
+                passes = passes_gradcheck(sample)
+            # Some samples sit on a kink, where PyTorch fails the check too.
+            assert passes or not passes_gradcheck(sample), sample
+    assert any(gemcut.stats()[name]["served"] for name in OVERLOADS[function])

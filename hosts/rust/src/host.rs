@@ -51,7 +51,6 @@ pub(crate) unsafe fn run_into_new(op: Op, device: Device, args: &[Value<'_>]) ->
     let workspace = Buffer::new(device, plan.workspace())?;
     let addresses: Vec<_> = outputs.iter().map(|output| output.view().data).collect();
     // SAFETY: the caller vouches for the arguments; the rest is new, laid out as planned, and kept until the wait.
-    let queued = unsafe { plan.run(args, &addresses, workspace.data(), Stream::DEFAULT) };
-    queued.and(device.synchronize())?;
+    unsafe { plan.run_and_wait(args, &addresses, workspace.data(), Stream::DEFAULT) }?;
     Ok((outputs, plan.counters()))
 }

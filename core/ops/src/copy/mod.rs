@@ -4,6 +4,7 @@ mod aten;
 mod cases;
 mod select_scatter;
 
-pub(crate) use aten::OVERLOADS;
 pub use select_scatter::Scatter;
-pub(crate) use select_scatter::SelectScatter;
+
+pub(crate) const FAMILY: crate::Family =
+    crate::Family { ops: || vec![Box::new(select_scatter::SelectScatter)], forms: aten::forms };

@@ -1,46 +1,27 @@
 //! The overloads by which `torch.cdist` arrives.
 
+use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch};
 use gemcut_runtime::{DType, Value, View, broadcast_shapes};
-use smallvec::smallvec;
 
-use crate::aten::{Adapted, AtenCall, Decline, Overload, Scratch};
-
-pub(crate) const OVERLOADS: &[Overload] = &[
-    Overload {
-        name: "_cdist_forward",
-        function: "cdist",
-        op: "cdist",
-        adapt: forward,
-        on_cpu: true,
-        is_fast: forward_is_fast,
-    },
-    Overload {
-        name: "_euclidean_dist",
-        function: "cdist",
-        op: "cdist",
-        adapt: euclidean,
-        on_cpu: true,
-        is_fast: beats_a_matrix_product,
-    },
-    Overload {
-        name: "_cdist_backward",
-        function: "cdist",
-        op: "cdist_backward",
-        adapt: backward,
-        on_cpu: true,
-        is_fast: |_| true,
-    },
-];
+pub(super) fn forms() -> Vec<Forms> {
+    vec![
+        Forms::new("_cdist_forward", &["cdist"], forward).function("cdist").fast_when(forward_is_fast),
+        Forms::new("_euclidean_dist", &["cdist"], euclidean).function("cdist").fast_when(beats_a_matrix_product),
+        Forms::new("_cdist_backward", &["cdist_backward"], backward).function("cdist"),
+        Forms::own("cdist"),
+        Forms::own("cdist_backward"),
+    ]
+}
 
 fn forward<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
     match call.args {
-        [x1, x2, p, Value::None | Value::Int(0..=2)] => Ok((smallvec![*x1, *x2, *p], None)),
+        [x1, x2, p, Value::None | Value::Int(0..=2)] => Ok(Adapted::new(&[*x1, *x2, *p])),
         _ => Err("the compute mode is unknown"),
     }
 }
 
 fn euclidean<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
-    Ok((smallvec![call.args[0], call.args[1], Value::Float(2.0)], None))
+    Ok(Adapted::new(&[call.args[0], call.args[1], Value::Float(2.0)]))
 }
 
 /// Called directly at p=2, this overload too may take PyTorch's matrix product.
@@ -77,8 +58,5 @@ fn backward<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Result<Adapted
     scratch.strides.resize(scratch.shape.len() - x1.shape.len(), 0);
     scratch.strides.extend(x1.shape.iter().zip(x1.strides).map(|(&size, &stride)| if size == 1 { 0 } else { stride }));
     (x1.shape, x1.strides) = (&scratch.shape, &scratch.strides);
-    Ok((
-        smallvec![call.args[0], Value::Tensor(x1), call.args[2], call.args[3], call.args[4], Value::Ints(&[1, 0])],
-        None,
-    ))
+    Ok(Adapted::new(&[call.args[0], Value::Tensor(x1), call.args[2], call.args[3], call.args[4], Value::Ints(&[1, 0])]))
 }

@@ -9,8 +9,8 @@ mod forward_plan;
 mod geometry;
 mod norm;
 
-pub(crate) use aten::OVERLOADS;
-pub(crate) use backward::CdistBackward;
-pub(crate) use forward::Cdist;
 pub use geometry::{Gradient, Pairs};
 pub use norm::{Norm, Power};
+
+pub(crate) const FAMILY: crate::Family =
+    crate::Family { ops: || vec![Box::new(forward::Cdist), Box::new(backward::CdistBackward)], forms: aten::forms };

@@ -1,22 +1,14 @@
 //! The overloads by which `torch.randn` arrives. We serve them only where we reproduce PyTorch's stream.
 
+use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch};
 use gemcut_runtime::{DType, Layout, Philox, Value};
-use smallvec::smallvec;
 
-use crate::aten::{Adapted, AtenCall, Decline, Overload, Scratch};
-
-pub(crate) const OVERLOADS: &[Overload] = &[
-    Overload { name: "randn", function: "randn", op: "aten_normal", adapt: randn, on_cpu: false, is_fast: |_| true },
-    Overload {
-        name: "randn.generator",
-        function: "randn",
-        op: "aten_normal",
-        adapt: randn,
-        on_cpu: false,
-        is_fast: |_| true,
-    },
-    Overload { name: "normal_", function: "randn", op: "aten_normal", adapt: normal, on_cpu: false, is_fast: |_| true },
-];
+pub(super) fn forms() -> Vec<Forms> {
+    vec![
+        Forms::new("randn randn.generator", &["aten_normal"], randn).off_on_cpu(),
+        Forms::new("normal_", &["aten_normal"], normal).off_on_cpu(),
+    ]
+}
 
 /// PyTorch's block size, which is part of its stream's definition.
 const BLOCK: usize = 256;
@@ -41,13 +33,13 @@ fn arguments<'a>(
     let threads = BLOCK * count.div_ceil(BLOCK).min(info.units * (info.resident_threads / BLOCK));
     let fixed =
         [Value::Int(threads as i64), Value::Float(mean), Value::Float(std), Value::Generator(Philox::default())];
-    Ok((smallvec![Value::Ints(size), Value::DType(dtype), fixed[0], fixed[1], fixed[2], fixed[3]], None))
+    Ok(Adapted::new(&[Value::Ints(size), Value::DType(dtype), fixed[0], fixed[1], fixed[2], fixed[3]]))
 }
 
 fn randn<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
-    match (call.args[0], call.args.iter().find(|arg| matches!(arg, Value::DType(_)))) {
-        (Value::Ints(size), Some(&Value::DType(dtype))) => arguments(call, size, dtype, [0.0, 1.0]),
-        _ => Err("the size or the dtype is missing"),
+    match call.args[0] {
+        Value::Ints(size) => arguments(call, size, call.dtype().unwrap_or(call.default_dtype), [0.0, 1.0]),
+        _ => Err("the size is missing"),
     }
 }
 
@@ -61,5 +53,5 @@ fn normal<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Result<Adapted<'
     scratch.shape.push(count);
     scratch.ints.push(count as i64);
     (out.shape, out.strides) = (&scratch.shape, &[1]);
-    Ok((arguments(call, &scratch.ints, out.dtype, [mean, std])?.0, Some(out)))
+    Ok(Adapted { into: Some(out), ..arguments(call, &scratch.ints, out.dtype, [mean, std])? })
 }

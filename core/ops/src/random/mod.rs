@@ -6,7 +6,6 @@ mod cases;
 mod philox;
 mod randn;
 
-pub(crate) use aten::OVERLOADS;
 pub use aten_normal::AtenNormal;
 pub use philox::{KEY_STEPS, MULTIPLIERS, ROUNDS, box_muller, philox};
-pub(crate) use randn::Randn;
+pub(crate) const FAMILY: crate::Family = crate::Family { ops: || vec![Box::new(randn::Randn)], forms: aten::forms };

@@ -62,6 +62,8 @@ unsafe fn arg(given: &GemcutArg) -> Result<Arg> {
             GEMCUT_ARG_INTS => Arg::Ints(slice(given.integers, given.integer_count).to_vec()),
             GEMCUT_ARG_DTYPE => Arg::DType(wire::dtype(given.dtype)?),
             GEMCUT_ARG_RUN_TIME => Arg::RunTime,
+            GEMCUT_ARG_NUMBER => Arg::Number(wire::dtype(given.dtype)?),
+            GEMCUT_ARG_NONE => Arg::None,
             kind => return Err(Error::unsupported(format!("argument kind {kind} is newer than this plugin"))),
         })
     }
@@ -74,6 +76,7 @@ fn c_patch(patch: &Patch) -> GemcutPatch {
         PatchSource::Workspace(offset) => (GEMCUT_PATCH_WORKSPACE, offset, 0),
         PatchSource::Scalar(index, dtype) => (GEMCUT_PATCH_SCALAR, index, dtype as u32),
         PatchSource::Generator(index) => (GEMCUT_PATCH_GENERATOR, index, 0),
+        PatchSource::Fault => (GEMCUT_PATCH_FAULT, 0, 0),
     };
     GemcutPatch { at: patch.at, kind, dtype, index }
 }

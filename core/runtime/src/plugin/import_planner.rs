@@ -62,6 +62,8 @@ pub(super) fn lend(
                 GemcutArg { kind: GEMCUT_ARG_INTS, integers: values.as_ptr(), integer_count: values.len(), ..blank }
             }
             Arg::DType(dtype) => GemcutArg { kind: GEMCUT_ARG_DTYPE, dtype: *dtype as u32, ..blank },
+            Arg::Number(dtype) => GemcutArg { kind: GEMCUT_ARG_NUMBER, dtype: *dtype as u32, ..blank },
+            Arg::None => GemcutArg { kind: GEMCUT_ARG_NONE, ..blank },
             Arg::RunTime => blank,
         }
     };
@@ -125,6 +127,7 @@ fn patch(patch: &GemcutPatch) -> Result<Patch> {
         GEMCUT_PATCH_WORKSPACE => PatchSource::Workspace(patch.index),
         GEMCUT_PATCH_SCALAR => PatchSource::Scalar(patch.index, wire::dtype(patch.dtype)?),
         GEMCUT_PATCH_GENERATOR => PatchSource::Generator(patch.index),
+        GEMCUT_PATCH_FAULT => PatchSource::Fault,
         kind => return Err(Error::unsupported(format!("patch kind {kind} is unknown"))),
     };
     Ok(Patch { at: patch.at, source })

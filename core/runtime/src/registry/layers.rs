@@ -27,6 +27,9 @@ pub(crate) struct Stack {
 }
 
 pub(super) fn parse(files: &[Heuristics], kernels: &[KernelSpec]) -> Result<Vec<Arc<Layer>>> {
+    if files.is_empty() {
+        return Ok(Vec::new());
+    }
     let kernels: Vec<_> = kernels.iter().collect();
     let symbols: Vec<_> = DType::ALL.iter().map(|&dtype| (dtype.name(), dtype as i64)).collect();
     let catalog = Catalog { kernels: &kernels, facts: &FACTS, symbols: &symbols };

@@ -12,7 +12,7 @@ use crate::backend::{Backend, Heuristics, Override};
 use crate::device::Device;
 use crate::dispatch::{Op, OpEntry};
 use crate::error::{Error, ErrorKind, Result};
-use crate::op::{Operator, Schema};
+use crate::op::{ArgKind, Operator, Schema};
 
 type Kernels = Arc<Vec<KernelSpec>>;
 
@@ -31,6 +31,7 @@ pub(super) struct State {
     /// Each plugin's file, and its backend's name.
     plugins: BTreeMap<PathBuf, &'static str>,
     kernels: Kernels,
+    default_files: Vec<Heuristics>,
     default_layers: Vec<Arc<Layer>>,
     user_layers: Vec<Arc<Layer>>,
 }
@@ -53,10 +54,18 @@ impl State {
     pub(super) fn add_op(&mut self, operator: Box<dyn Operator>) -> Result<Op> {
         let schema = operator.schema();
         check_name("op", schema.name)?;
+        if schema.args.iter().rev().skip(1).any(|spec| spec.kind == ArgKind::Tensors) {
+            return Err(Error::registration(format!("the list of tensors of {} must come last", schema.name)));
+        }
         if self.ops.contains_key(schema.name) {
             return Err(taken("op", schema.name));
         }
-        let (kernels, layers) = self.with_kernels(&schema.kernels, &schema.heuristics)?;
+        // The ops of a family declare the same kernels and files.
+        let kernels: Vec<_> = schema.kernels.iter().filter(|kernel| !self.kernels.contains(kernel)).cloned().collect();
+        let is_new = |file: &&Heuristics| !kernels.is_empty() || !self.default_files.contains(file);
+        let files: Vec<_> = schema.heuristics.iter().filter(is_new).cloned().collect();
+        let (kernels, layers) = self.with_kernels(&kernels, &files)?;
+        self.default_files.extend(files);
         self.kernels = kernels;
         self.default_layers.extend(layers);
         let op = Op(Box::leak(Box::new(OpEntry { schema, operator })));

@@ -16,9 +16,17 @@ inline double tolerance(at::ScalarType type) {
   return type == at::kDouble ? 1e-6 : type == at::kFloat ? 1e-4 : type == at::kHalf ? 4e-3 : 3e-2;
 }
 
-inline std::optional<Difference> compare(const at::Tensor& ours, const at::Tensor& theirs) {
-  if (ours.scalar_type() != theirs.scalar_type() || ours.sizes() != theirs.sizes() ||
-      (ours.numel() > 0 && ours.strides() != theirs.strides())) {
+// The stride of a dimension of one element means nothing.
+inline bool have_same_strides(const at::Tensor& a, const at::Tensor& b) {
+  for (int64_t dim = 0; dim < a.dim() && a.numel() > 0; ++dim)
+    if (a.size(dim) > 1 && a.stride(dim) != b.stride(dim)) return false;
+  return true;
+}
+
+inline std::optional<Difference> compare(const at::Tensor& ours, const at::Tensor& theirs, bool is_new) {
+  if (ours.defined() != theirs.defined()) return Difference{INFINITY, "only one of the two results is defined"};
+  if (!ours.defined()) return std::nullopt;
+  if (ours.scalar_type() != theirs.scalar_type() || ours.sizes() != theirs.sizes() || (is_new && !have_same_strides(ours, theirs))) {
     auto layout = [](const at::Tensor& t) { return c10::str(t.scalar_type(), t.sizes(), " with strides ", t.strides()); };
     return Difference{INFINITY, c10::str("the result is ", layout(ours), ", and PyTorch's is ", layout(theirs))};
   }
@@ -36,15 +44,19 @@ inline std::optional<Difference> compare(const at::Tensor& ours, const at::Tenso
                                                ", where Gemcut has ", at_worst(a), " and PyTorch ", at_worst(b))};
 }
 
-inline std::optional<Difference> compare(c10::ArrayRef<c10::IValue> ours, c10::ArrayRef<c10::IValue> theirs) {
+inline std::optional<Difference> compare(c10::ArrayRef<c10::IValue> ours, c10::ArrayRef<c10::IValue> theirs, bool are_new) {
   for (size_t i = 0; i < ours.size(); ++i)
-    if (auto difference = compare(ours[i].toTensor(), theirs[i].toTensor())) return difference;
+    if (auto difference = compare(ours[i].toTensor(), theirs[i].toTensor(), are_new)) return difference;
   return std::nullopt;
 }
 
+inline bool is_defined(const c10::IValue& value) { return value.isTensor() && value.toTensor().defined(); }
+inline bool is_number(const at::Tensor& tensor) { return tensor.unsafeGetTensorImpl()->is_wrapped_number(); }
+
 inline std::vector<c10::IValue> in_f64(std::vector<c10::IValue> arguments) {
   for (c10::IValue& argument : arguments)
-    if (argument.isTensor() && argument.toTensor().is_floating_point()) argument = argument.toTensor().to(at::kDouble);
+    if (is_defined(argument) && argument.toTensor().is_floating_point() && !is_number(argument.toTensor()))
+      argument = argument.toTensor().to(at::kDouble, false, true);
   return arguments;
 }
 
@@ -53,7 +65,7 @@ inline std::string as_json(const std::string& op, c10::ArrayRef<c10::IValue> arg
   auto each_tensor = [&](auto describe) {
     std::string list;
     for (const c10::IValue& argument : arguments)
-      if (argument.isTensor()) list += c10::str(list.empty() ? "" : ", ", describe(argument.toTensor()));
+      if (is_defined(argument)) list += c10::str(list.empty() ? "" : ", ", describe(argument.toTensor()));
     return "[" + list + "]";
   };
   return c10::str(R"({"op": ")", op, R"(", "shapes": )", each_tensor([](auto& t) { return t.sizes(); }),

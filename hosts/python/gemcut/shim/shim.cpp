@@ -19,13 +19,14 @@ class Kernel final : public c10::OperatorKernel {
   Kernel(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, const Entry* entry)
       : serve_(serve), entry_(entry), type_(c10::dispatchKeyToDeviceType(key)), returns_(op.schema().returns().size()) {
     for (const c10::Argument& argument : op.schema().arguments()) roles_.push_back(role_of(argument));
-    in_place_ = roles_.at(0) == Role::WRITTEN;
+    for (size_t i = 0; i < roles_.size(); ++i)
+      if (roles_[i] == Role::IN_PLACE || roles_[i] == Role::OUT) written_.push_back(i);
     if (op.schema().name().starts_with("aten::")) original_.emplace(op.getComputedKernelForDispatchKey(key));
   }
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
     if (!original_ || (entry_->is_on(type_) && LeaveToPyTorch::depth == 0)) {
-      Call call(torch::jit::last(*stack, roles_.size()), roles_, in_place_ ? 0 : returns_, type_);
+      Call call(torch::jit::last(*stack, roles_.size()), roles_, written_.empty() ? returns_ : 0, type_);
       const Recorder record = recorder.load(std::memory_order_relaxed);
       if (record && original_ && !call.refusal ? serve_and_compare(call, op, keys, *stack, record) : serve(call, *stack)) return;
     }
@@ -37,8 +38,9 @@ class Kernel final : public c10::OperatorKernel {
   const Entry* entry_;
   c10::DeviceType type_;
   size_t returns_;
-  bool in_place_;
   std::vector<Role> roles_;
+  // The positions of the tensors that it writes, which are then its results.
+  std::vector<size_t> written_;
   std::optional<c10::SafeKernelFunction> original_;
 
   // Replaces the arguments with the results, or leaves them and returns false.
@@ -46,23 +48,29 @@ class Kernel final : public c10::OperatorKernel {
     const Status status = serve_(entry_, &call);
     if (status == FAILED) std::rethrow_exception(call.thrown);
     if (status == DECLINED) return false;
-    torch::jit::drop(stack, roles_.size() - in_place_);
-    for (size_t i = 0; i < call.returns; ++i) stack.emplace_back(std::move(call.made[i]));
+    const auto first = stack.end() - roles_.size();
+    for (size_t i = 0; i < written_.size(); ++i)
+      if (written_[i] != i) first[i] = std::move(first[written_[i]]);
+    torch::jit::drop(stack, roles_.size() - written_.size());
+    for (size_t i = 0; i < call.returns; ++i) stack.emplace_back(call.undefined >> i & 1 ? at::Tensor() : std::move(call.made[i]));
     return true;
   }
 
   // PyTorch's kernel gets the same arguments and the same generator state, and a copy of what is written in place.
   bool serve_and_compare(Call& call, const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack& stack, Recorder record) {
     const torch::jit::Stack arguments(stack.end() - roles_.size(), stack.end());
+    LeaveToPyTorch scope;
+    at::AutoDispatchBelowADInplaceOrView below_autograd;
     torch::jit::Stack theirs = arguments;
-    if (in_place_) theirs[0] = arguments[0].toTensor().clone();
+    for (c10::IValue& argument : theirs)
+      if (std::ranges::any_of(written_, [&](size_t at) { return argument.isTensor() && argument.isAliasOf(arguments[at]); }))
+        argument = argument.toTensor().clone();
+    const torch::jit::Stack untouched = written_.empty() ? torch::jit::Stack() : in_f64(theirs);
     const bool is_random = op.hasTag(at::Tag::nondeterministic_seeded);
     at::Generator generator = is_random ? call.generator() : at::Generator();
     const at::Tensor before = is_random ? generator.get_state() : at::Tensor();
     if (!serve(call, stack)) return false;
 
-    LeaveToPyTorch scope;
-    at::AutoDispatchBelowADInplaceOrView below_autograd;
     const at::Tensor after = is_random ? generator.get_state() : at::Tensor();
     std::optional<Difference> difference;
     try {
@@ -75,22 +83,27 @@ class Kernel final : public c10::OperatorKernel {
     }
     if (is_random && !generator.get_state().equal(after)) difference = {INFINITY, "the generator is left in another state"};
     const auto ours = torch::jit::last(stack, returns_);
-    if (!difference) difference = compare(ours, theirs);
+    if (!difference) difference = compare(ours, theirs, written_.empty());
     if (!difference) return record(AGREES, nullptr), true;
 
     // Where PyTorch in f64 sides with us, the fault is in its rounding.
     bool more_exact = false;
-    if (!is_random && !in_place_ && std::isfinite(difference->error)) {
-      theirs = in_f64(arguments);
+    if (!is_random && std::isfinite(difference->error)) try {
+      theirs = written_.empty() ? in_f64(arguments) : untouched;
       original_->callBoxed(op, keys, &theirs);
-      for (size_t i = 0; i < returns_; ++i) theirs[i] = theirs[i].toTensor().to(ours[i].toTensor().scalar_type());
-      more_exact = !compare(ours, theirs);
+      for (size_t i = 0; i < returns_; ++i)
+        if (theirs[i].toTensor().defined()) theirs[i] = theirs[i].toTensor().to(ours[i].toTensor().scalar_type());
+      more_exact = !compare(ours, theirs, false);
+    } catch (const c10::Error&) {
+      // Some calls fix their dtype by an argument, and have no form in f64.
     }
     const c10::OperatorName& name = op.operator_name();
     const std::string spelt = name.name.substr(6) + (name.overload_name.empty() ? "" : "." + name.overload_name);
     return record(more_exact ? MORE_EXACT : DIFFERS, as_json(spelt, arguments, *difference).c_str()), true;
   }
 };
+
+bool has_own_gradient(const c10::OperatorHandle& op) { return op.hasKernelForDispatchKey(c10::DispatchKey::Autograd); }
 
 // PyTorch warns when a kernel is replaced, which is just what was asked for.
 struct Quiet final : c10::WarningHandler {
@@ -106,6 +119,8 @@ EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* en
   try {
     const std::string full = name, space = full.substr(0, full.find(':')), base = full.substr(0, full.find('.'));
     const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(base.c_str(), base == full ? "" : name + base.size() + 1);
+    TORCH_CHECK(!op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) || has_own_gradient(op),
+                "it is made of other ops, and replacing it would lose its gradient");
     Quiet quiet;
     c10::WarningUtils::WarningHandlerGuard guard(&quiet);
     auto install = [&](c10::DispatchKey key, auto kernel) {

@@ -4,16 +4,21 @@ mod serve;
 mod table;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use pyo3::prelude::*;
 
 use self::table::ENTRIES;
 
-/// Each ATen overload's name, the `torch` function that reaches it, and its op.
+fn aten_entries() -> impl Iterator<Item = &'static table::Entry> {
+    ENTRIES.iter().filter(|entry| entry.overload.is_aten)
+}
+
+/// Each ATen overload's name, the `torch` function that reaches it, and its ops.
 #[pyfunction]
-pub(crate) fn overloads() -> Vec<(&'static str, &'static str, &'static str)> {
-    gemcut_ops::aten::overloads().map(|overload| (overload.name, overload.function, overload.op)).collect()
+pub(crate) fn overloads() -> Vec<(&'static str, &'static str, Vec<&'static str>)> {
+    let aten = gemcut_ops::aten::overloads().iter().filter(|overload| overload.is_aten);
+    aten.map(|overload| (&*overload.name, &*overload.function, overload.ops.clone())).collect()
 }
 
 /// The address of the function that serves a call, and each entry's qualified name and address.
@@ -26,10 +31,10 @@ pub(crate) fn entry_points(is_rocm: bool) -> (usize, Vec<(String, usize)>) {
 
 /// Turns on these overloads and no others. Those in `fast_only` serve only the calls that were measured to be fast.
 #[pyfunction]
-pub(crate) fn configure(always: Vec<String>, fast_only: Vec<String>, cpu_route: Option<&str>) -> PyResult<()> {
+pub(crate) fn configure(always: HashSet<String>, fast_only: HashSet<String>, cpu_route: Option<&str>) -> PyResult<()> {
     table::set_cpu_route(cpu_route.map(crate::host_device).transpose()?);
-    for entry in ENTRIES.iter().filter(|entry| entry.is_aten) {
-        let listed = |names: &[String]| names.iter().any(|name| name == entry.overload.name);
+    for entry in aten_entries() {
+        let listed = |names: &HashSet<String>| names.contains(&entry.overload.name);
         for on_gpu in [false, true] {
             let by_default = listed(&fast_only) && (on_gpu || entry.overload.on_cpu);
             entry.set_mode(
@@ -50,5 +55,5 @@ pub(crate) fn configure(always: Vec<String>, fast_only: Vec<String>, cpu_route: 
 /// For each overload, the calls that were served, and those that were declined by their reasons.
 #[pyfunction]
 pub(crate) fn counts(reset: bool) -> BTreeMap<&'static str, (u64, BTreeMap<&'static str, u64>)> {
-    ENTRIES.iter().filter(|entry| entry.is_aten).map(|entry| (entry.overload.name, entry.counts(reset))).collect()
+    aten_entries().map(|entry| (&*entry.overload.name, entry.counts(reset))).collect()
 }

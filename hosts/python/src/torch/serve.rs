@@ -8,14 +8,17 @@ use std::ptr::null_mut;
 
 use gemcut::host::{Plan, Stream, Value, View};
 use gemcut::{DType, Device, Error, ErrorKind};
-use gemcut_ops::aten::{AtenCall, Scratch};
+use gemcut_ops::aten::{Adapted, AtenCall, MemoryFormat, Scratch};
 use gemcut_runtime::host_memory::prefer_huge_pages;
 use smallvec::SmallVec;
 
 use super::table::{self, Entry, FAST_ONLY};
-use super::wire::{Call, DECLINED, FAILED, SERVED, slice};
+use super::wire::{Call, DECLINED, FAILED, SERVED};
 
 use crate::fork::without_fork;
+
+const MEMORY_FORMATS: [MemoryFormat; 4] =
+    [MemoryFormat::Contiguous, MemoryFormat::Preserve, MemoryFormat::ChannelsLast, MemoryFormat::ChannelsLast3d];
 
 enum Stop {
     Declined(Cow<'static, str>),
@@ -40,7 +43,9 @@ pub(super) unsafe extern "C" fn serve(entry: *const Entry, call: *mut Call) -> i
         let message = match catch_unwind(AssertUnwindSafe(|| attempt(entry, call))).unwrap_or_else(panicked) {
             Ok(()) => return (entry.count_served(), SERVED).1,
             Err(Stop::Thrown) => return FAILED,
-            Err(Stop::Declined(reason)) if entry.is_aten => return (entry.count_declined(&reason), DECLINED).1,
+            Err(Stop::Declined(reason)) if entry.overload.is_aten => {
+                return (entry.count_declined(&reason), DECLINED).1;
+            }
             Err(Stop::Declined(reason)) => reason,
             Err(Stop::Failed(message)) => message.into(),
         };
@@ -53,7 +58,7 @@ pub(super) unsafe extern "C" fn serve(entry: *const Entry, call: *mut Call) -> i
 fn stop_for(error: Error, entry: &Entry, on_gpu: bool) -> Stop {
     match error.kind() {
         ErrorKind::InvalidArgument | ErrorKind::Unsupported => {}
-        ErrorKind::NotFound | ErrorKind::Compile if entry.is_aten => {
+        ErrorKind::NotFound | ErrorKind::Compile if entry.overload.is_aten => {
             gemcut_runtime::log::warn(format_args!("leaving {} to PyTorch: {error}", entry.overload.name));
             entry.set_mode(on_gpu, table::OFF);
         }
@@ -67,21 +72,39 @@ fn stop_for(error: Error, entry: &Entry, on_gpu: bool) -> Stop {
 unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
     // SAFETY: passed on from the caller. A refusal is a static ASCII string.
     unsafe {
-        let Call { refusal, ordinal, arguments, count, spans_storage, only_asks, .. } = *call;
+        let Call { refusal, ordinal, arguments, list, written, text, spans_storage, only_asks, .. } = *call;
         if !refusal.is_null() {
             return Err(Stop::Declined(CStr::from_ptr(refusal).to_string_lossy()));
         }
         let on_gpu = ordinal >= 0;
 
         let stop = |error| stop_for(error, entry, on_gpu);
-        let (device, op) = (table::device(ordinal).map_err(stop)?, entry.op.clone().map_err(stop)?);
-        let values: SmallVec<[_; 8]> = slice(arguments, count).iter().map(|argument| argument.value(device)).collect();
-        let (aten, mut scratch) = (AtenCall { args: &values, device, on_gpu, spans_storage }, Scratch::default());
-        let (mut args, into) = (entry.overload.adapt)(&aten, &mut scratch)?;
+        let device = table::device(ordinal).map_err(stop)?;
+        let args: SmallVec<[_; 8]> = arguments.values(device).collect();
+        let list: SmallVec<[_; 4]> = list.values(device).collect();
+        let view = |value| if let Value::Tensor(view) = value { Some(view) } else { None };
+        let written: SmallVec<[_; 2]> = written.values(device).filter_map(view).collect();
+        let aten = AtenCall {
+            args: &args,
+            list: &list,
+            text: (!text.is_null()).then(|| CStr::from_ptr(text).to_str().unwrap_or_default()),
+            memory_format: MEMORY_FORMATS.get((*call).memory_format as usize).copied(),
+            written: &written,
+            device,
+            on_gpu,
+            spans_storage,
+            default_dtype: DType::ALL[(*call).default_dtype as usize],
+            setting: &move |setting| ((*call).setting)(call, setting),
+        };
+        let mut scratch = Scratch::default();
+        let Adapted { op, mut args, into, undefined } = (entry.overload.adapt)(&aten, &mut scratch)?;
+        let into = if into.is_some() { into.as_slice() } else { &written };
+        (*call).undefined = undefined;
         if entry.mode(on_gpu) == FAST_ONLY && !(entry.overload.is_fast)(&aten) {
             return Err("PyTorch is faster at this size; name the op in `include` to serve it anyway".into());
         }
-        let plan = without_fork(|| op.plan_into(device, &args, into.as_slice())).map_err(stop)?;
+        let op = entry.ops[op].clone().map_err(stop)?;
+        let plan = without_fork(|| op.plan_into(device, &args, into)).map_err(stop)?;
         if only_asks { Ok(()) } else { run(call, &plan, device, &mut args, into) }
     }
 }
@@ -93,7 +116,7 @@ unsafe fn run(
     plan: &Plan,
     device: Device,
     args: &mut [Value<'_>],
-    into: Option<View<'_>>,
+    into: &[View<'_>],
 ) -> Result<(), Stop> {
     let done = |worked: bool| if worked { Ok(()) } else { Err(Stop::Thrown) };
     // SAFETY: passed on from the caller. The shim keeps each tensor that it makes until the work is queued, after
@@ -118,7 +141,7 @@ unsafe fn run(
                 null_mut()
             });
         }
-        if device.info().shares_host_memory && into.is_none() {
+        if device.info().shares_host_memory && into.is_empty() {
             outputs
                 .iter()
                 .zip(plan.outputs())
@@ -134,6 +157,11 @@ unsafe fn run(
         }
         // The simulator holds a lock while it runs. The real devices do not.
         let run = || plan.run(args, &outputs, workspace, stream);
-        if device.info().simulated { without_fork(run) } else { run() }.map_err(|error| Stop::Failed(error.to_string()))
+        let outcome = if device.info().simulated { without_fork(run) } else { run() };
+        outcome.map_err(|error| match error.kind() {
+            // An index is out of range, for which PyTorch has its own error.
+            ErrorKind::InvalidArgument => Stop::Declined(error.to_string().into()),
+            _ => Stop::Failed(error.to_string()),
+        })
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
 
 use gemcut::host::Op;
 use gemcut::{Device, Error, Result};
-use gemcut_ops::aten::{Overload, overloads, unchanged};
+use gemcut_ops::aten::{Overload, overloads};
 use once_cell::race::OnceBox;
 
 use crate::fork::without_fork;
@@ -18,25 +18,18 @@ pub(super) const ALWAYS: u8 = 2;
 /// A reason may quote shapes, of which there is no end.
 const MAX_REASONS: usize = 63;
 
-/// The kernels behind `torch.ops.gemcut`. They are always on, and have nothing to decline to.
-static OWN: [Overload; 2] = [own("cdist"), own("cdist_backward")];
-
-const fn own(name: &'static str) -> Overload {
-    Overload { name, function: name, op: name, adapt: unchanged, on_cpu: true, is_fast: |_| true }
-}
-
 pub(super) static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     // If this fails, so does each lookup of the op, with a clear error.
     let _ = gemcut::extend::register_op(gemcut_ops::random::AtenNormal);
-    let entry = |overload: &'static Overload, is_aten| Entry {
-        modes: [(); 2].map(|()| AtomicU8::new(if is_aten { OFF } else { ALWAYS })),
+    let entry = |overload: &'static Overload| Entry {
+        // The kernels behind `torch.ops.gemcut` are always on, and have nothing to decline to.
+        modes: [(); 2].map(|()| AtomicU8::new(if overload.is_aten { OFF } else { ALWAYS })),
         overload,
-        is_aten,
-        op: gemcut::host::op(overload.op),
+        ops: overload.ops.iter().map(|name| gemcut::host::op(name)).collect(),
         served: AtomicU64::new(0),
         declined: std::array::from_fn(|_| Default::default()),
     };
-    overloads().map(|overload| entry(overload, true)).chain(OWN.iter().map(|overload| entry(overload, false))).collect()
+    overloads().iter().map(entry).collect()
 });
 
 #[repr(C)]
@@ -44,8 +37,7 @@ pub(super) struct Entry {
     /// On the CPU key and on the GPU key. First, because the shim reads them to pass a call straight through.
     modes: [AtomicU8; 2],
     pub overload: &'static Overload,
-    pub is_aten: bool,
-    pub op: Result<Op>,
+    pub ops: Vec<Result<Op>>,
     served: AtomicU64,
     /// Without a lock, which would be most of the cost of declining, and which a forked child might inherit.
     declined: [(OnceBox<String>, AtomicU64); MAX_REASONS + 1],
@@ -53,7 +45,7 @@ pub(super) struct Entry {
 
 impl Entry {
     pub(super) fn qualified_name(&self) -> String {
-        format!("{}::{}", if self.is_aten { "aten" } else { "_gemcut_kernels" }, self.overload.name)
+        format!("{}::{}", if self.overload.is_aten { "aten" } else { "_gemcut_kernels" }, self.overload.name)
     }
 
     pub(super) fn mode(&self, on_gpu: bool) -> u8 {

@@ -4,14 +4,15 @@ use std::ffi::c_char;
 
 use gemcut::host::{HostThreads, Philox, Stream, Value, View};
 use gemcut::{DType, Device};
+use gemcut_ops::aten::Setting;
 
 pub(super) const SERVED: i32 = 0;
 pub(super) const DECLINED: i32 = 1;
 pub(super) const FAILED: i32 = 2;
 
 #[repr(C)]
-pub(super) struct Argument {
-    /// 0 nothing, 1 a tensor, 2 an integer, 3 a float, 4 integers, 5 a dtype.
+struct Argument {
+    /// 0 nothing, 1 a tensor, 2 an integer, 3 a float, 4 integers, 5 a dtype, 6 a bool.
     kind: i32,
     dtype: i32,
     integer: i64,
@@ -26,7 +27,7 @@ impl Argument {
     /// # Safety
     /// The shim filled it in.
     #[inline]
-    pub(super) unsafe fn value(&self, device: Device) -> Value<'_> {
+    unsafe fn value(&self, device: Device) -> Value<'_> {
         let dtype = DType::ALL[self.dtype as usize];
         // SAFETY: passed on from the caller.
         unsafe {
@@ -42,6 +43,7 @@ impl Argument {
                 3 => Value::Float(self.real),
                 4 => Value::Ints(slice(self.sizes, self.count)),
                 5 => Value::DType(dtype),
+                6 => Value::Bool(self.integer != 0),
                 _ => Value::None,
             }
         }
@@ -50,9 +52,23 @@ impl Argument {
 
 /// # Safety
 /// `data` holds `count` values for `'a`, or `count` is 0.
-pub(super) unsafe fn slice<'a, T>(data: *const T, count: usize) -> &'a [T] {
+unsafe fn slice<'a, T>(data: *const T, count: usize) -> &'a [T] {
     // SAFETY: passed on from the caller.
     if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(data, count) } }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Arguments(*const Argument, usize);
+
+impl Arguments {
+    /// # Safety
+    /// The shim filled it in, and its call lasts for `'a`.
+    #[inline]
+    pub(super) unsafe fn values<'a>(self, device: Device) -> impl Iterator<Item = Value<'a>> {
+        // SAFETY: passed on from the caller.
+        unsafe { slice(self.0, self.1).iter().map(move |argument| argument.value(device)) }
+    }
 }
 
 /// A callback that returns false has kept PyTorch's exception, which the shim will throw.
@@ -62,8 +78,17 @@ pub(super) struct Call {
     pub refusal: *const c_char,
     /// Of the GPU, or -1 for the CPU.
     pub ordinal: i64,
-    pub arguments: *const Argument,
-    pub count: usize,
+    /// The arguments less any `out=`, the list of tensors among them, and the tensors that are written.
+    pub arguments: Arguments,
+    pub list: Arguments,
+    pub written: Arguments,
+    /// The string among the arguments, or null.
+    pub text: *const c_char,
+    /// As PyTorch numbers them, or -1.
+    pub memory_format: i32,
+    pub default_dtype: i32,
+    /// For us to set: a bit for each result that is an undefined tensor.
+    pub undefined: u8,
     pub spans_storage: bool,
     /// Whether the shim only asks if such a call would be served, and will then serve it by another overload.
     pub only_asks: bool,
@@ -75,5 +100,6 @@ pub(super) struct Call {
     pub allocate: unsafe extern "C" fn(*mut Call, i32, usize, *const usize, *const isize, *mut *mut u8) -> bool,
     /// Takes the generator's state, and advances it.
     pub draw: unsafe extern "C" fn(*mut Call, u64, *mut Philox) -> bool,
+    pub setting: unsafe extern "C" fn(*mut Call, Setting) -> bool,
     pub fail: unsafe extern "C" fn(*mut Call, *const u8, usize),
 }

@@ -15,11 +15,3 @@ kernels:
       # A task copies the other rows once for all of its own, so rows are split only when that feeds more threads.
       ROWS: 64 if N < 64 else clamp(prev_pow2(BATCH * M * cdiv(K, DEPTH) / (4 * device.units)), 1, 64)
       DEPTH: 256
-  cpu_select_scatter:
-    params:
-      # Small enough that the slice is written over the copy while it is still in cache.
-      # A large output is new memory, though, and threads that fault pages in close together wait for each other.
-      CHUNK: 1048576 if N >= 4194304 * device.units else 262144 / itemsize
-  cpu_randn:
-    params:
-      CHUNK: clamp(prev_pow2(N / (8 * device.units)), 16384, 1048576)

@@ -1,0 +1,7 @@
+//! The matmul family.
+
+use gemcut_runtime::Backend;
+
+pub(crate) fn add(backend: Backend) -> Backend {
+    backend
+}

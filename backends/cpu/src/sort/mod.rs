@@ -1,0 +1,7 @@
+//! The sort family.
+
+use gemcut_runtime::Backend;
+
+pub(crate) fn add(backend: Backend) -> Backend {
+    backend
+}

@@ -1,0 +1,206 @@
+//! The pointwise overloads: those that the table names, and those that choose among several ops.
+
+use gemcut_runtime::{DType, Scalar, Value};
+
+use super::entry::{Accuracy, ENTRIES, Entry, Gives, Role, Takes, kind};
+use crate::aten::{Adapted, AtenCall, Decline, Forms};
+
+pub(super) fn forms() -> Vec<Forms> {
+    let named = ENTRIES.values().map(|defined| &defined.entry).filter_map(|entry| {
+        let names: Vec<_> = entry.forms?.split(',').map(|suffix| [entry.name, suffix].concat()).collect();
+        let forms = regular(&names.join(" "), entry.name).function(entry.rule.function.unwrap_or(entry.name));
+        Some(if entry.rule.vectorises { forms } else { forms.off_on_cpu() })
+    });
+    let shifts = [
+        regular("__lshift__.Tensor __lshift__.Scalar __ilshift__.Tensor __ilshift__.Scalar", "bitwise_left_shift"),
+        regular(
+            "__rshift__.Tensor __rshift__.Scalar __irshift__.Tensor __irshift__.Scalar __rshift__.Tensor_out \
+            __rshift__.Scalar_out",
+            "bitwise_right_shift",
+        ),
+    ];
+    let shifts =
+        shifts.into_iter().zip(["bitwise_left_shift", "bitwise_right_shift"]).map(|(forms, name)| forms.function(name));
+    let rounded = "div.Tensor_mode div_.Tensor_mode div.out_mode div.Scalar_mode div_.Scalar_mode";
+    let powers = ["pow", "square", "cube", "sqrt", "rsqrt", "reciprocal"];
+    let others = [
+        chosen(rounded, &["div", "div_trunc", "floor_divide"], |call| {
+            by_text(call, &[None, Some("trunc"), Some("floor")])
+        })
+        .fast_when(|call| call.on_gpu || call.text.is_none()),
+        chosen("gelu gelu_ gelu.out", &["gelu", "gelu_tanh"], gelu).function("nn.functional.gelu"),
+        chosen("gelu_backward gelu_backward.grad_input", &["gelu_backward", "gelu_tanh_backward"], gelu)
+            .function("nn.functional.gelu"),
+        chosen("pow.Tensor_Scalar pow_.Scalar pow.Tensor_Scalar_out", &powers, power)
+            .fast_when(|call| call.on_gpu || power(call).is_ok_and(|adapted| adapted.op > 0)),
+        chosen(
+            "clamp clamp_ clamp.out clamp.Tensor clamp_.Tensor clamp.Tensor_out",
+            &["clamp", "clamp_min", "clamp_max"],
+            clamp,
+        ),
+        chosen("bitwise_not bitwise_not_ bitwise_not.out", &["bitwise_not", "logical_not"], |call| {
+            Ok(Adapted { op: usize::from(call.tensor(0)?.dtype == DType::Bool), ..Adapted::new(call.args) })
+        }),
+        chosen("nan_to_num nan_to_num_ nan_to_num.out", &["nan_to_num"], nan_to_num),
+        chosen("elu_backward elu_backward.grad_input", &["elu_backward"], |call| match *call.args {
+            [grad, alpha, scale, input_scale, is_result, input] => {
+                Ok(Adapted::new(&[grad, input, alpha, scale, input_scale, is_result]))
+            }
+            _ => Err("the arguments are not those of elu_backward"),
+        })
+        .function("nn.functional.elu"),
+    ];
+    named.chain(shifts).chain(others).collect()
+}
+
+/// Overloads whose first arguments are the op's.
+fn regular(names: &str, op: &'static str) -> Forms {
+    chosen(names, &[op], |call| Ok(Adapted::new(call.args)))
+}
+
+fn chosen(
+    names: &str,
+    ops: &[&'static str],
+    choose: for<'a> fn(&AtenCall<'a>) -> Result<Adapted<'a>, Decline>,
+) -> Forms {
+    let entries: Vec<_> = ops.iter().map(|op| (&ENTRIES[op].entry, refusal(op))).collect();
+    Forms::new(names, ops, move |call, _| {
+        let mut adapted = choose(call)?;
+        let (entry, refuses) = entries[adapted.op];
+        if refuses(call, &adapted.args) {
+            return Err("PyTorch refuses these arguments, or may");
+        }
+        adapted.args.resize(entry.operands.len(), Value::None);
+        check_operands(entry, call, &adapted.args)?;
+        // In place, the result is converted to the tensor's dtype.
+        if let ([out], Value::Tensor(first)) = (call.written, call.args[0])
+            && std::ptr::eq(out.shape, first.shape)
+        {
+            adapted.args.push(Value::DType(out.dtype));
+        }
+        Ok(adapted)
+    })
+}
+
+fn number(value: &Value<'_>) -> Option<f64> {
+    value.number().map(|(number, _)| number.to_f64())
+}
+
+fn dtype_of(value: &Value<'_>) -> Option<DType> {
+    if let Value::Tensor(view) = value { Some(view.dtype) } else { value.number().map(|number| number.1) }
+}
+
+/// What PyTorch checks of one op beyond its dtypes and shapes.
+fn refusal(op: &str) -> fn(&AtenCall<'_>, &[Value<'_>]) -> bool {
+    fn is_negative(value: &Value<'_>) -> bool {
+        number(value).is_some_and(|value| value < 0.0 || value.is_nan())
+    }
+    match op {
+        "add" => |_, args| matches!(args[2], Value::Bool(_)),
+        "sub" | "rsub" => |_, args| args.iter().any(|arg| dtype_of(arg) == Some(DType::Bool)),
+        // On the CPU, dividing integers by zero is an error that only PyTorch can raise.
+        "div_trunc" | "floor_divide" | "fmod" | "remainder" => |call, args| {
+            let is_whole = args.iter().filter_map(dtype_of).all(|dtype| !dtype.is_float());
+            is_whole && number(&args[1]).map_or(!call.on_gpu, |divisor| divisor == 0.0)
+        },
+        "pow" => |_, args| matches!(args, [Value::Tensor(base), Value::Int(..0)] if !base.dtype.is_float()),
+        "heaviside" => |_, args| dtype_of(&args[0]) != dtype_of(&args[1]),
+        "masked_fill" | "fill" => {
+            |_, args| matches!(args, [Value::Tensor(input), .., Value::Tensor(value)] if value.dtype != input.dtype || !value.shape.is_empty())
+        }
+        "softshrink" => |_, args| is_negative(&args[1]),
+        "celu" => |_, args| number(&args[1]) == Some(0.0),
+        "hardtanh" => |_, args| number(&args[1]) > number(&args[2]),
+        "leaky_relu_backward" | "elu_backward" => {
+            |_, args| matches!(args, [.., Value::Bool(true)]) && is_negative(&args[2])
+        }
+        _ => |_, _| false,
+    }
+}
+
+/// Whether PyTorch converts `number` to `dtype` without an error or a wrap.
+pub(super) fn fits(number: Scalar, dtype: DType) -> bool {
+    match (number, dtype.round(number)) {
+        _ if dtype == DType::Bool => true,
+        (_, Scalar::Float(_)) => !number.to_f64().is_finite() || number.to_f64().abs() <= largest(dtype),
+        (Scalar::Float(given), Scalar::Int(held)) => {
+            given.trunc() == held as f64 && held != i64::MAX && (held != 0 || given == 0.0)
+        }
+        (given, held) => given == held,
+    }
+}
+
+fn largest(dtype: DType) -> f64 {
+    match dtype {
+        DType::F16 => gemcut_runtime::f16::MAX.into(),
+        DType::BF16 => gemcut_runtime::bf16::MAX.into(),
+        DType::F32 => f32::MAX.into(),
+        _ => f64::MAX,
+    }
+}
+
+fn check_operands(entry: &Entry, call: &AtenCall<'_>, args: &[Value<'_>]) -> Result<(), Decline> {
+    let described = args.iter().map(|arg| match arg {
+        Value::Tensor(view) => Some((view.dtype, Some(view.shape.len()))),
+        _ => arg.number().map(|(_, dtype)| (dtype, None)),
+    });
+    let promoted = entry.promoted(described).ok_or("no operand is a tensor")?;
+    let mut has_float = false;
+    for (arg, &(_, role, _)) in args.iter().zip(&entry.operands) {
+        match (arg, arg.number()) {
+            (Value::Tensor(view), _) if role != Role::Mask => {
+                has_float |= view.dtype.is_float();
+                if entry.rule.takes == Takes::Floats && view.dtype != promoted {
+                    return Err("the tensors' dtypes differ");
+                }
+            }
+            (_, Some((number, dtype))) => {
+                let is_rounded = matches!(entry.rule.accuracy, Accuracy::Moved | Accuracy::Exact);
+                if !fits(number, if is_rounded { promoted } else { promoted.accumulator() }) {
+                    return Err("a number is outside the range of the dtype");
+                }
+                if role == Role::Setting && kind(dtype) > kind(promoted).max(1) {
+                    return Err("a float is given for tensors of integers");
+                }
+            }
+            _ => {}
+        }
+    }
+    match promoted.is_float() && !has_float && call.default_dtype != DType::F32 && entry.rule.gives != Gives::First {
+        true => Err("the result would take the default dtype, which is not f32"),
+        false => Ok(()),
+    }
+}
+
+fn by_text<'a>(call: &AtenCall<'a>, choices: &[Option<&str>]) -> Result<Adapted<'a>, Decline> {
+    let op = choices.iter().position(|choice| *choice == call.text).ok_or("the mode is unknown")?;
+    Ok(Adapted { op, ..Adapted::new(call.args) })
+}
+
+fn gelu<'a>(call: &AtenCall<'a>) -> Result<Adapted<'a>, Decline> {
+    by_text(call, &[Some("none"), Some("tanh")])
+}
+
+/// PyTorch too treats these exponents apart, which shows at negative zero and infinity.
+fn power<'a>(call: &AtenCall<'a>) -> Result<Adapted<'a>, Decline> {
+    let special = [2.0, 3.0, 0.5, -0.5, -1.0].iter().position(|&known| number(&call.args[1]) == Some(known));
+    let is_float = call.tensor(0)?.dtype.is_float();
+    Ok(Adapted { op: special.filter(|_| is_float).map_or(0, |position| position + 1), ..Adapted::new(call.args) })
+}
+
+fn clamp<'a>(call: &AtenCall<'a>) -> Result<Adapted<'a>, Decline> {
+    match *call.args {
+        [_, Value::None, Value::None] => Err("neither bound is given"),
+        [input, min, Value::None] => Ok(Adapted { op: 1, ..Adapted::new(&[input, min]) }),
+        [input, Value::None, max] => Ok(Adapted { op: 2, ..Adapted::new(&[input, max]) }),
+        _ => Ok(Adapted::new(call.args)),
+    }
+}
+
+fn nan_to_num<'a>(call: &AtenCall<'a>) -> Result<Adapted<'a>, Decline> {
+    let (largest, mut adapted) = (largest(call.tensor(0)?.dtype), Adapted::new(call.args));
+    for (arg, default) in adapted.args[1..].iter_mut().zip([0.0, largest, -largest]) {
+        *arg = Value::Float(number(arg).unwrap_or(default));
+    }
+    Ok(adapted)
+}

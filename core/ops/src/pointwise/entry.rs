@@ -1,0 +1,247 @@
+//! What a line of the table says.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use gemcut_runtime::{DType, Value};
+
+use super::whole::Whole;
+
+/// The dtypes that an op accepts, once its operands are promoted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Takes {
+    All,
+    /// All but bool.
+    Numbers,
+    Floats,
+    /// Integers and bool.
+    Bits,
+    Integers,
+}
+
+/// The dtype of the result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Gives {
+    Promoted,
+    /// The promoted dtype, or f32 if that is not a float.
+    Float,
+    Bool,
+    /// The first operand's, to which the others are converted.
+    First,
+}
+
+/// How far from the formula's true value a result may be, in epsilons of the type in which it is computed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Accuracy {
+    /// The operands are picked among, and their bits are kept.
+    Moved,
+    /// Numbers are first rounded to the operands' dtype.
+    Exact,
+    Relative(f64),
+    /// For formulas that cancel: relative to the result plus the product of those operands that are above 1.
+    Absolute(f64),
+}
+
+/// What an operand may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// A tensor or a number, which takes part in promotion.
+    Value,
+    /// A bool tensor.
+    Mask,
+    /// A tensor that gives the result its shape, strides and dtype, and is not read.
+    Pattern,
+    /// A number, which takes no part in promotion.
+    Setting,
+}
+
+/// All of an op but its formula's code.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The op's name.
+    pub name: &'static str,
+    /// The formula, which is both Rust and C++.
+    pub(super) text: &'static str,
+    pub(super) operands: Vec<(&'static str, Role, Value<'static>)>,
+    pub(super) rule: Rule,
+    /// What follows the op's name in each ATen overload that takes the same arguments, apart by commas.
+    pub(super) forms: Option<&'static str>,
+}
+
+/// How an op treats dtypes, and what else sets it apart.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rule {
+    pub takes: Takes,
+    pub gives: Gives,
+    pub accuracy: Accuracy,
+    /// Its name in PyTorch's OpInfo, if that is not its own.
+    pub function: Option<&'static str>,
+    /// Whether its formula becomes vector instructions on a CPU.
+    pub vectorises: bool,
+}
+
+impl Rule {
+    pub(super) const fn new(takes: Takes, gives: Gives) -> Self {
+        Self { takes, gives, accuracy: Accuracy::Exact, function: None, vectorises: true }
+    }
+
+    pub(super) const fn moved(self) -> Self {
+        Self { accuracy: Accuracy::Moved, ..self }
+    }
+
+    pub(super) const fn relative(self, epsilons: u8) -> Self {
+        Self { accuracy: Accuracy::Relative(epsilons as f64), ..self }
+    }
+
+    pub(super) const fn absolute(self, epsilons: u8) -> Self {
+        Self { accuracy: Accuracy::Absolute(epsilons as f64), ..self }
+    }
+
+    pub(super) const fn of(self, function: &'static str) -> Self {
+        Self { function: Some(function), ..self }
+    }
+
+    /// It calls the C library for each element.
+    pub(super) const fn libm(self) -> Self {
+        Self { vectorises: false, ..self }
+    }
+}
+
+impl Entry {
+    pub(super) fn new(
+        [name, text]: [&'static str; 2],
+        forms: Option<&'static str>,
+        values: &[&'static str],
+        settings: &[(&'static str, Option<f64>)],
+        rule: Rule,
+    ) -> Self {
+        let role = |name: &str| match name {
+            "mask" | "condition" => Role::Mask,
+            _ if !text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name) => Role::Pattern,
+            _ => Role::Value,
+        };
+        // A whole default suits integer tensors too.
+        let default = |value: f64| if value.fract() == 0.0 { Value::Int(value as i64) } else { Value::Float(value) };
+        let settings = settings.iter().map(|&(name, value)| (name, Role::Setting, value.map_or(Value::None, default)));
+        let operands = values.iter().map(|&name| (name, role(name), Value::None)).chain(settings).collect();
+        Self { name: name.trim_start_matches("r#"), text, operands, rule, forms }
+    }
+
+    /// The dtype to which operands are converted, given each one's dtype and its rank if it is a tensor.
+    ///
+    /// Tensors with dimensions come before 0-d ones, and those before numbers, unless the later is of a higher kind.
+    pub(super) fn promoted(&self, operands: impl Iterator<Item = Option<(DType, Option<usize>)>>) -> Option<DType> {
+        let mut tiers = [None::<DType>; 3];
+        for (operand, (_, role, _)) in operands.zip(&self.operands) {
+            let (Some((dtype, rank)), Role::Value | Role::Pattern) = (operand, role) else { continue };
+            let (tier, dtype) = match rank {
+                Some(rank) => (usize::from(rank == 0), dtype),
+                None => (2, if dtype.is_float() { DType::F32 } else { dtype }),
+            };
+            if self.rule.gives == Gives::First {
+                return Some(dtype);
+            }
+            tiers[tier] = Some(tiers[tier].map_or(dtype, |known| known.promote(dtype)));
+        }
+        let promoted =
+            tiers.into_iter().flatten().reduce(|high, low| if kind(low) > kind(high) { low } else { high })?;
+        Some(if self.rule.gives == Gives::Float && !promoted.is_float() { DType::F32 } else { promoted })
+    }
+}
+
+/// 0 for bool, 1 for integers, 2 for floats.
+pub(super) fn kind(dtype: DType) -> u8 {
+    u8::from(dtype != DType::Bool) + u8::from(dtype.is_float())
+}
+
+impl Takes {
+    pub(super) fn admits(self, dtype: DType) -> bool {
+        match self {
+            Self::All => true,
+            Self::Numbers => kind(dtype) > 0,
+            Self::Floats => kind(dtype) == 2,
+            Self::Bits => kind(dtype) < 2,
+            Self::Integers => kind(dtype) == 1,
+        }
+    }
+
+    pub(super) fn wanted(self) -> &'static str {
+        ["any dtype", "an integer or a float", "a float", "an integer or a bool", "an integer"][self as usize]
+    }
+}
+
+/// Is shown each formula as a type of its own, so that a backend can compile a loop around it.
+pub trait Formulas {
+    /// An op that works on floats.
+    fn real<const N: usize>(
+        &mut self,
+        entry: &Entry,
+        wide: impl Fn([f64; N]) -> f64 + Copy + Send + Sync + 'static,
+        narrow: impl Fn([f32; N]) -> f32 + Copy + Send + Sync + 'static,
+    );
+
+    /// An op that works on integers. They are widened, and the result wraps.
+    fn whole<const N: usize>(
+        &mut self,
+        entry: &Entry,
+        whole: impl Fn([Whole; N]) -> Whole + Copy + Send + Sync + 'static,
+    );
+}
+
+type Function<T> = Box<dyn Fn(&[T]) -> T + Send + Sync>;
+
+/// An entry with the formulas that its reference uses.
+pub(super) struct Defined {
+    pub entry: Entry,
+    pub wide: Option<Function<f64>>,
+    pub whole: Option<Function<Whole>>,
+    /// The formula for C++, in which a bare `0.5` would be an f64.
+    pub cpp: String,
+}
+
+struct Collector(BTreeMap<&'static str, Defined>);
+
+impl Collector {
+    fn place(&mut self, entry: &Entry) -> &mut Defined {
+        let typed = |piece: &str| match piece.starts_with(|c: char| c.is_ascii_digit()) {
+            true => format!("T({}){}", piece.trim_end_matches(is_break), piece.trim_start_matches(|c| !is_break(c))),
+            false => piece.replace('\n', " "),
+        };
+        let cpp = || entry.text.split_inclusive(is_break).map(typed).collect();
+        self.0.entry(entry.name).or_insert_with(|| Defined {
+            entry: entry.clone(),
+            wide: None,
+            whole: None,
+            cpp: cpp(),
+        })
+    }
+}
+
+fn is_break(c: char) -> bool {
+    !c.is_alphanumeric() && c != '_' && c != '.'
+}
+
+impl Formulas for Collector {
+    fn real<const N: usize>(
+        &mut self,
+        entry: &Entry,
+        wide: impl Fn([f64; N]) -> f64 + Copy + Send + Sync + 'static,
+        _: impl Fn([f32; N]) -> f32,
+    ) {
+        self.place(entry).wide = Some(Box::new(move |operands| wide(std::array::from_fn(|i| operands[i]))));
+    }
+
+    fn whole<const N: usize>(
+        &mut self,
+        entry: &Entry,
+        whole: impl Fn([Whole; N]) -> Whole + Copy + Send + Sync + 'static,
+    ) {
+        self.place(entry).whole = Some(Box::new(move |operands| whole(std::array::from_fn(|i| operands[i]))));
+    }
+}
+
+pub(super) static ENTRIES: LazyLock<BTreeMap<&'static str, Defined>> = LazyLock::new(|| {
+    let mut collector = Collector(BTreeMap::new());
+    super::table::visit(&mut collector);
+    collector.0
+});

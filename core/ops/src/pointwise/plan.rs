@@ -1,0 +1,152 @@
+//! Chooses and fills in the portable kernel of a pointwise call.
+
+use gemcut_runtime::{DType, Kernel, Layout, Memory, Planner, Result, Scalar, Walk};
+use smallvec::SmallVec;
+
+use super::entry::{Accuracy, Role};
+use super::map::{Map, Source};
+
+/// Walks are padded to this rank, so that all usual layouts share a compile.
+const USUAL_RANK: usize = 4;
+/// With a shorter side than this, most of a tile's threads would be idle.
+const SHORTEST_TURNED: usize = 16;
+/// The output, and the most tensors that a formula reads.
+const MAX_TENSORS: usize = 4;
+
+/// As in `pointwise.cu`.
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Packed,
+    Repeated,
+    Scattered,
+}
+
+/// The output and then each tensor that is read, by their names in the kernel.
+type Tensors<'a> = SmallVec<[(&'static str, &'a Layout); MAX_TENSORS]>;
+
+pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
+    let (map, out) = (Map::new(planner.op, planner.args)?, &planner.outputs[0]);
+    let mut tensors: Tensors<'_> = SmallVec::from_slice(&[("out", out)]);
+    for (operand, &(name, ..)) in map.operands.iter().zip(&map.defined.entry.operands) {
+        if let Source::Tensor(layout) = operand.source {
+            tensors.push((name, layout));
+        }
+    }
+    let widest = tensors.iter().map(|tensor| tensor.1.dtype().size()).max().unwrap_or(1);
+    let pack = (16 / widest).min(8);
+    let strides: SmallVec<[_; MAX_TENSORS]> =
+        tensors.iter().map(|(_, layout)| layout.broadcast_strides(layout.rank(), out.rank())).collect();
+    let joint = |dim: usize| std::array::from_fn(|tensor| strides.get(tensor).map_or(0, |strides| strides[dim]));
+    let walk = Walk::<MAX_TENSORS>::new(out.order().into_iter().map(|dim| (out.shape()[dim], joint(dim))));
+    match turned_dimension(&walk) {
+        Some(down) => plan_turned(planner, &map, &tensors, pack, &walk, down),
+        None => plan_straight(planner, &map, &tensors, pack),
+    }
+}
+
+/// The dimension along which some input's memory runs, if that is not the output's.
+fn turned_dimension(walk: &Walk<MAX_TENSORS>) -> Option<usize> {
+    let (columns, across) = walk.dims()[0];
+    let runs_down = |&(rows, down): &(usize, [isize; MAX_TENSORS])| {
+        rows.min(columns) >= SHORTEST_TURNED && (1..MAX_TENSORS).any(|tensor| down[tensor] == 1 && across[tensor] > 1)
+    };
+    walk.dims().iter().position(runs_down)
+}
+
+/// A kernel that has the formula, the dtypes, the pointers and the numbers.
+fn begin<'a>(planner: &Planner<'a>, map: &Map<'_>, [entry, source]: [&'static str; 2], pack: usize) -> Kernel<'a> {
+    let (defined, out) = (map.defined, planner.outputs[0].dtype());
+    let (compute, functions) = match defined.entry.rule.accuracy {
+        Accuracy::Moved => (map.promoted, ""),
+        _ if map.compute.is_float() => (map.compute, include_str!("real.cuh")),
+        _ => (map.compute, include_str!("whole.cuh")),
+    };
+    let mut kernel = planner.kernel(entry, &[functions, include_str!("evaluate.cuh"), source]);
+    kernel.alias("T", compute).alias("Result", map.result).alias("Out", out).constant("PACK", pack);
+    kernel.writes("out", out, Memory::Output(0));
+    let (mut tensors, mut numbers) = (String::new(), String::new());
+    for (position, (operand, &(name, role, _))) in map.operands.iter().zip(&defined.entry.operands).enumerate() {
+        match operand.source {
+            Source::Tensor(layout) => {
+                let used = if role == Role::Mask { DType::Bool } else { compute };
+                for (stage, dtype) in [("_stored", layout.dtype()), ("_rounded", operand.rounded), ("_used", used)] {
+                    kernel.alias(&[name, stage].concat(), dtype);
+                }
+                kernel.reads(name, layout.dtype(), Memory::Input(position));
+                tensors.extend(["X(", name, ") "]);
+            }
+            Source::Number => {
+                kernel.scalar(name, operand.rounded, position);
+                numbers.extend(["X(", name, ") "]);
+            }
+            Source::Unread => {}
+        }
+    }
+    kernel.define("TENSORS(X)", &tensors).define("NUMBERS(X)", &numbers).define("FORMULA", &defined.cpp);
+    kernel
+}
+
+fn is_aligned(layout: &Layout, pack: usize) -> bool {
+    layout.alignment() >= pack * layout.dtype().size()
+}
+
+fn plan_straight(planner: &mut Planner<'_>, map: &Map<'_>, tensors: &Tensors<'_>, pack: usize) -> Result<()> {
+    let out = tensors[0].1;
+    let mut reached = SmallVec::<[(Walk<1>, Access); MAX_TENSORS]>::new();
+    for (_, layout) in tensors {
+        let walk = Map::walk(layout, out);
+        let ((size, [stride]), is_line) = (walk.dims()[0], walk.dims().len() == 1);
+        let access = match () {
+            _ if reached.first().is_some_and(|out| out.1 == Access::Scattered) => Access::Scattered,
+            _ if is_aligned(layout, pack) && (walk.is_vectorizable(0, pack) || out.numel() == 1) => Access::Packed,
+            _ if stride == 0 && (is_line || size % pack == 0) && !reached.is_empty() => Access::Repeated,
+            _ => Access::Scattered,
+        };
+        reached.push((walk, access));
+    }
+    let flat = reached.iter().all(|(walk, access)| walk.dims().len() == 1 && *access == Access::Packed);
+    let inputs = [("N", out.numel()), ("TENSORS", tensors.len() - 1), ("FLAT", flat.into())];
+    let [block, items] = planner.choose("pointwise", &inputs, ["BLOCK", "ITEMS"])?;
+    let mut kernel = begin(planner, map, ["pointwise", include_str!("pointwise.cu")], pack);
+    kernel.constant("ITEMS", items).constant("FLAT", flat.into()).size("count", out.numel());
+    for ((name, _), (walk, access)) in tensors.iter().zip(reached) {
+        kernel.number(&[name, "_access"].concat(), DType::I32, Scalar::Int(access as i64));
+        kernel.walk(&[name, "_walk"].concat(), &walk.padded(if flat { 1 } else { USUAL_RANK }));
+    }
+    // SAFETY: the threads cover `count` elements and stop there, and packs are used only where they are aligned.
+    unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * pack), block) }
+}
+
+fn plan_turned(
+    planner: &mut Planner<'_>,
+    map: &Map<'_>,
+    tensors: &Tensors<'_>,
+    pack: usize,
+    walk: &Walk<MAX_TENSORS>,
+    down_at: usize,
+) -> Result<()> {
+    let ((columns, across), (rows, down)) = (walk.dims()[0], walk.dims()[down_at]);
+    let batch = || walk.dims().iter().enumerate().skip(1).filter(|dim| dim.0 != down_at).map(|dim| dim.1);
+    let is_turned = |tensor: usize| tensor > 0 && down[tensor] == 1 && across[tensor] != 1;
+    let takes_packs = |tensor: usize| {
+        let (along, beside) = if is_turned(tensor) { (down, across) } else { (across, down) };
+        let mut outer = batch().map(|dim| dim.1[tensor]).chain([beside[tensor]]);
+        along[tensor] == 1 && is_aligned(tensors[tensor].1, pack) && outer.all(|stride| stride % pack as isize == 0)
+    };
+    let aligned = columns % pack == 0 && rows % pack == 0 && (0..tensors.len()).all(takes_packs);
+    let inputs = [("N", walk.count()), ("TENSORS", tensors.len() - 1), ("ALIGNED", aligned.into())];
+    let [block, lanes, side] = planner.choose("pointwise_turned", &inputs, ["BLOCK", "ACROSS", "SIDE"])?;
+    let side = if aligned { side.min(pack) } else { side };
+    let tiles = [columns.div_ceil(lanes * side), rows.div_ceil(block / lanes * side)];
+
+    let mut kernel = begin(planner, map, ["pointwise_turned", include_str!("pointwise_turned.cu")], side);
+    kernel.constant("ACROSS", lanes).constant("ALIGNED", aligned.into()).size("columns", columns).size("rows", rows);
+    kernel.divisor("tiles_across", tiles[0]).divisor("tiles_down", tiles[1]);
+    for (tensor, (name, _)) in tensors.iter().enumerate() {
+        kernel.constant(&[name, "_turned"].concat(), usize::from(aligned && is_turned(tensor)));
+        kernel.stride(&[name, "_across"].concat(), across[tensor]).stride(&[name, "_down"].concat(), down[tensor]);
+        kernel.walk(&[name, "_batch"].concat(), &Walk::new(batch().map(|dim| (dim.0, [dim.1[tensor]]))).padded(2));
+    }
+    // SAFETY: the tiles cover each matrix and stop at its edges, and packs are used only where they are aligned.
+    unsafe { planner.launch(kernel, tiles[0] * tiles[1] * (walk.count() / (columns * rows)), block) }
+}

@@ -1,0 +1,12 @@
+# No rule reads a size, so a growing tensor never needs a new compile.
+version: 1
+kernels:
+  pointwise:
+    params:
+      BLOCK: min(128, prev_pow2(device.max_threads))
+      ITEMS: 2 if FLAT else 1
+  pointwise_turned:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 32, 128)
+      ACROSS: 8
+      SIDE: 8 if ALIGNED else 4

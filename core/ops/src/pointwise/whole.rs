@@ -1,0 +1,57 @@
+//! What formulas call on integers. `whole.cuh` has the same in C++. A quotient or remainder by zero is 0.
+
+use std::num::Wrapping;
+
+/// The type in which integer formulas work.
+pub type Whole = Wrapping<i64>;
+
+pub(super) const ZERO: Whole = Wrapping(0);
+pub(super) const ONE: Whole = Wrapping(1);
+
+super::real::inlined! { Whole;
+    abs(x) = select(x < ZERO, -x, x);
+    floor(x) = x;
+    ceil(x) = x;
+    trunc(x) = x;
+    rint(x) = x;
+    pick(mask, x, y) = select(mask != ZERO, x, y);
+    maximum(x, y) = x.max(y);
+    minimum(x, y) = x.min(y);
+    fmod(x, y) = if y == ZERO { ZERO } else { x % y };
+    divide_toward_zero(x, y) = if y == ZERO { ZERO } else { x / y };
+    modulo(x, y) = fmod(x, y) + y * rounds_up(x, y);
+    divide_down(x, y) = divide_toward_zero(x, y) - rounds_up(x, y);
+    rounds_up(x, y) = truth(fmod(x, y) != ZERO && (x < ZERO) != (y < ZERO));
+    shift_left(x, y) = if y.0 as u64 >= 64 { ZERO } else { x << y.0 as usize };
+    shift_right(x, y) = x >> (y.0 as u64).min(63) as usize;
+    gcd(x, y) = {
+        let (mut a, mut b) = (x.0.unsigned_abs(), y.0.unsigned_abs());
+        while b != 0 {
+            (a, b) = (b, a % b);
+        }
+        Wrapping(a as i64)
+    };
+    lcm(x, y) = Wrapping(x.0.unsigned_abs().checked_div(gcd(x, y).0 as u64).unwrap_or(0) as i64) * abs(y);
+    pow(x, y) = {
+        let (mut result, mut square, mut rest) = (truth(y >= ZERO || abs(x) == ONE), x, y.0.unsigned_abs());
+        while rest != 0 {
+            (result, square, rest) = (select(rest & 1 == 1, result * square, result), square * square, rest >> 1);
+        }
+        result
+    };
+}
+
+#[inline(always)]
+pub(super) fn select(condition: bool, x: Whole, y: Whole) -> Whole {
+    if condition { x } else { y }
+}
+
+#[inline(always)]
+pub(super) fn truth(condition: bool) -> Whole {
+    Wrapping(condition.into())
+}
+
+#[inline(always)]
+pub(super) fn is_nan(_: Whole) -> bool {
+    false
+}

@@ -1,0 +1,3 @@
+//! The sort family.
+
+pub(crate) const FAMILY: crate::Family = crate::Family { ops: Vec::new, forms: Vec::new };

@@ -1,0 +1,56 @@
+//! The strides that PyTorch gives a new result.
+
+use std::cmp::Ordering;
+
+use gemcut_runtime::{DType, Dims, Layout, Result};
+
+/// The dimensions from innermost to outermost. The first of `tensors` that can tell two apart decides between them.
+fn nesting(shape: &[usize], tensors: &[Dims<isize>]) -> Dims {
+    let compare = |a: usize, b: usize| {
+        let verdict = |strides: &Dims<isize>| match strides[a].abs().cmp(&strides[b].abs()) {
+            _ if strides[a] == 0 || strides[b] == 0 => None,
+            Ordering::Equal => (shape[a] > shape[b]).then_some(Ordering::Greater),
+            order => Some(order),
+        };
+        tensors.iter().find_map(verdict)
+    };
+    // The comparison is not a total order, so the result depends on this being an insertion sort, as PyTorch's is.
+    let mut order: Dims = (0..shape.len()).rev().collect();
+    for mut moving in 1..order.len() {
+        for earlier in (0..moving).rev() {
+            match compare(order[earlier], order[moving]) {
+                Some(Ordering::Greater) => {
+                    order.swap(earlier, moving);
+                    moving = earlier;
+                }
+                Some(_) => break,
+                None => {}
+            }
+        }
+    }
+    order
+}
+
+/// Dense and in the order of `like`, as `torch.empty_like` is.
+pub(crate) fn preserved(like: &Layout, dtype: DType) -> Result<Layout> {
+    match like.is_dense() && like.strides().iter().all(|&stride| stride >= 0) {
+        true => Layout::new("out", dtype, like.shape(), like.strides()),
+        false => Layout::dense("out", dtype, like.shape(), &nesting(like.shape(), &[like.strides().into()])),
+    }
+}
+
+/// For an elementwise result of `shape`, to which each of `inputs` broadcasts.
+pub(crate) fn elementwise(inputs: &[&Layout], dtype: DType, shape: &[usize]) -> Result<Layout> {
+    if inputs.iter().all(|input| input.shape() == shape && input.is_contiguous()) {
+        return Layout::contiguous("out", dtype, shape);
+    }
+    if inputs.iter().all(|input| input.shape() == shape && input.strides() == inputs[0].strides()) {
+        return preserved(inputs[0], dtype);
+    }
+    let stretched = |input: &&Layout| -> Dims<isize> {
+        let missing = shape.len() - input.rank();
+        let own = |dim: usize| if input.shape()[dim] == shape[missing + dim] { input.strides()[dim] } else { 0 };
+        std::iter::repeat_n(0, missing).chain((0..input.rank()).map(own)).collect()
+    };
+    Layout::dense("out", dtype, shape, &nesting(shape, &inputs.iter().map(stretched).collect::<Vec<_>>()))
+}

@@ -1,0 +1,141 @@
+// Describes a boxed call's arguments for Rust, or says why they are beyond it.
+#pragma once
+
+#include <ATen/Context.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include "wire.h"
+
+// What an argument means beyond its type.
+enum class Role { PLAIN, SHAPE_ONLY, IN_PLACE, OUT, DTYPE, LAYOUT, DEVICE, PIN_MEMORY, MEMORY_FORMAT, GENERATOR };
+
+inline Role role_of(const c10::Argument& argument) {
+  const std::string& name = argument.name();
+  if (argument.alias_info() && argument.alias_info()->isWrite()) return argument.kwarg_only() ? Role::OUT : Role::IN_PLACE;
+  return name.ends_with("dtype") ? Role::DTYPE : name == "layout" ? Role::LAYOUT : name == "device" ? Role::DEVICE
+       : name == "pin_memory" ? Role::PIN_MEMORY : name == "memory_format" ? Role::MEMORY_FORMAT
+       : name == "generator" ? Role::GENERATOR : Role::PLAIN;
+}
+
+class Description : public Wire {
+ public:
+  Description(c10::ArrayRef<c10::IValue> values, c10::ArrayRef<Role> roles, c10::DeviceType type) : device_(type) {
+    for (size_t i = 0; i < values.size() && !refusal; ++i) {
+      refusal = describe(values[i], roles[i], roles[i] == Role::OUT ? written_.emplace_back() : arguments_.emplace_back());
+      if (roles[i] == Role::IN_PLACE) written_.push_back(arguments_.back());
+    }
+    if (refusal) return;
+    arguments = {arguments_.data(), arguments_.size()};
+    list = {list_.data(), list_.size()};
+    written = {written_.data(), written_.size()};
+    refusal = number_dtype(c10::get_default_dtype_as_scalartype(), default_dtype);
+    if (device_.is_cpu()) return;
+    if (!device_.has_index()) {
+      at::globalContext().lazyInitDevice(type);
+      device_ = c10::impl::getDeviceGuardImpl(type)->getDevice();
+    }
+    ordinal = device_.index();
+  }
+
+  at::Generator generator() const { return generator_ ? *generator_ : at::globalContext().defaultGenerator(device_); }
+
+ protected:
+  c10::Device device_;
+
+ private:
+  bool has_tensor_ = false, has_list_ = false;
+  c10::SmallVector<Argument, 10> arguments_;
+  c10::SmallVector<Argument, 4> list_;
+  c10::SmallVector<Argument, 2> written_;
+  // It never grows past this room, so that pointers into it last.
+  c10::SmallVector<at::DimVector, 3> integers_;
+  std::optional<at::Generator> generator_;
+
+  // Each of these returns why the call is declined, or null.
+  static const char* number_dtype(at::ScalarType type, int32_t& number) {
+    number = std::find(std::begin(DTYPES), std::end(DTYPES), type) - DTYPES;
+    return number == std::size(DTYPES) ? "the dtype is not one of Gemcut's" : nullptr;
+  }
+
+  static const char* describe_wrapped_number(const at::Tensor& tensor, Argument& out) {
+    const void* data = tensor.const_data_ptr();
+    switch (tensor.scalar_type()) {
+      case at::kDouble: return out.kind = Argument::REAL, out.real = *static_cast<const double*>(data), nullptr;
+      case at::kLong: return out.kind = Argument::INTEGER, out.integer = *static_cast<const int64_t*>(data), nullptr;
+      case at::kBool: return out.kind = Argument::TRUTH, out.integer = *static_cast<const bool*>(data), nullptr;
+      default: return "a number is complex, or too large";
+    }
+  }
+
+  const char* describe_tensor(const at::Tensor& tensor, Role role, Argument& out) {
+    if (!tensor.defined()) return role == Role::PLAIN ? nullptr : "a tensor is undefined";
+    if (tensor.layout() != at::kStrided || (role != Role::SHAPE_ONLY && !tensor.has_storage())) return "a tensor is not strided";
+    const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+    if (impl.is_conj() || impl.is_neg() || impl._is_zerotensor() || impl.has_named_tensor_meta())
+      return "a tensor is lazily conjugated, negated or zero, or has names";
+    if (impl.is_wrapped_number()) return role == Role::PLAIN && impl.is_cpu() ? describe_wrapped_number(tensor, out) : "a number is written";
+    const c10::Device device = tensor.device();
+    if (device.type() != device_.type() || (device_.has_index() && device != device_)) return "the tensors are on two devices";
+    if (const char* refusal = number_dtype(tensor.scalar_type(), out.dtype)) return refusal;
+    out.kind = Argument::TENSOR, out.count = tensor.dim(), out.sizes = tensor.sizes().data(), out.strides = tensor.strides().data();
+    const bool is_first = !std::exchange(has_tensor_, true);
+    device_ = device;
+    if (role == Role::SHAPE_ONLY) return out.data = reinterpret_cast<void*>(alignof(std::max_align_t)), nullptr;
+
+    // A storage can be shrunk under its tensor, as sharded training does.
+    size_t end = tensor.storage_offset() + 1;
+    for (size_t dim = 0; dim < out.count; ++dim) end += (out.sizes[dim] - 1) * out.strides[dim];
+    const size_t needed = tensor.numel() == 0 ? 0 : end * tensor.element_size(), held = tensor.storage().nbytes();
+    if (needed > held) return "a tensor is larger than its storage";
+    out.data = role == Role::PLAIN ? tensor.const_data_ptr() : tensor.mutable_data_ptr();
+    if (is_first) spans_storage = tensor.storage_offset() == 0 && needed == held;
+    return nullptr;
+  }
+
+  const char* describe_list(const c10::IValue& value, Argument& out) {
+    const auto items = value.toListRef();
+    if (value.isTensorList() || value.isOptionalTensorList()) {
+      if (std::exchange(has_list_, true)) return "there are two lists of tensors";
+      for (const c10::IValue& item : items)
+        if (const char* refusal = describe(item, Role::PLAIN, list_.emplace_back())) return refusal;
+      return nullptr;
+    }
+    if (integers_.size() == integers_.capacity()) return "there are too many lists";
+    at::DimVector& integers = integers_.emplace_back();
+    for (const c10::IValue& item : items) {
+      if (!item.isInt() && !item.isBool()) return "a list is symbolic, or of an unknown kind";
+      integers.push_back(item.isInt() ? item.toInt() : item.toBool());
+    }
+    return out.kind = Argument::INTEGERS, out.sizes = integers.data(), out.count = integers.size(), nullptr;
+  }
+
+  const char* describe_device(c10::Device device) {
+    if (device.type() != device_.type()) return "the device is of another type";
+    if (device.is_cpu()) return nullptr;
+    // Without an index it is the current device, which need not be the tensor's.
+    if (has_tensor_ && !device.has_index()) device = c10::impl::getDeviceGuardImpl(device.type())->getDevice();
+    return has_tensor_ && device != device_ ? "the tensors are on two devices" : (device_ = device, nullptr);
+  }
+
+  const char* describe(const c10::IValue& value, Role role, Argument& out) {
+    out = {};
+    if (value.isTensor()) return describe_tensor(value.toTensor(), role, out);
+    if (value.isNone()) return nullptr;
+    switch (role) {
+      case Role::DTYPE: return out.kind = Argument::DTYPE, number_dtype(value.toScalarType(), out.dtype);
+      case Role::LAYOUT: return value.toLayout() == at::kStrided ? nullptr : "the layout is not strided";
+      case Role::PIN_MEMORY: return value.toBool() ? "pinned memory is asked for" : nullptr;
+      case Role::MEMORY_FORMAT: return memory_format = int32_t(value.toMemoryFormat()), nullptr;
+      case Role::DEVICE: return describe_device(value.toDevice());
+      case Role::GENERATOR:
+        generator_ = value.toGenerator();
+        return generator_->defined() && generator_->device().type() == device_.type() ? nullptr : "the generator is for another device";
+      default: break;
+    }
+    if (value.isInt()) return out.kind = Argument::INTEGER, out.integer = value.toInt(), nullptr;
+    if (value.isDouble()) return out.kind = Argument::REAL, out.real = value.toDouble(), nullptr;
+    if (value.isBool()) return out.kind = Argument::TRUTH, out.integer = value.toBool(), nullptr;
+    if (value.isString()) return text = value.toStringRef().c_str(), nullptr;
+    return value.isList() && role == Role::PLAIN ? describe_list(value, out) : "an argument is symbolic, or of an unknown kind";
+  }
+};

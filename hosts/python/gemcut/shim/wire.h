@@ -1,0 +1,49 @@
+// The plain structs that Rust reads. They are those of hosts/python/src/torch/wire.rs.
+#pragma once
+
+#include <c10/core/DeviceType.h>
+#include <c10/core/ScalarType.h>
+
+#include <atomic>
+
+constexpr c10::ScalarType DTYPES[] = {c10::kDouble, c10::kFloat, c10::kHalf, c10::kBFloat16, c10::kLong,
+                                      c10::kInt,    c10::kShort, c10::kChar, c10::kByte,     c10::kBool};
+enum Status : int32_t { SERVED, DECLINED, FAILED };
+enum Setting : int32_t { ROUGH_MATMUL, DETERMINISTIC };
+
+struct Argument {
+  enum Kind : int32_t { NOTHING, TENSOR, INTEGER, REAL, INTEGERS, DTYPE, TRUTH } kind;
+  int32_t dtype;
+  int64_t integer;
+  double real;
+  const void* data;
+  size_t count;
+  const int64_t *sizes, *strides;
+};
+
+struct Arguments { const Argument* first; size_t count; };
+struct Philox { uint64_t seed, offset, seed_address, offset_address; };
+struct Threads { size_t count; void (*run)(size_t, void (*)(void*), void*); };
+
+struct Wire {
+  const char* refusal = nullptr;
+  int64_t ordinal = -1;
+  Arguments arguments{}, list{}, written{};
+  const char* text = nullptr;
+  int32_t memory_format = -1, default_dtype = 0;
+  uint8_t undefined = 0;
+  bool spans_storage = false, only_asks = false;
+  size_t returns;
+  bool (*begin)(Wire*, void**, Threads*);
+  bool (*allocate)(Wire*, int32_t, size_t, const int64_t*, const int64_t*, void**);
+  bool (*draw)(Wire*, uint64_t, Philox*);
+  bool (*setting)(Wire*, Setting);
+  void (*fail)(Wire*, const char*, size_t);
+};
+
+// The start of Rust's entry for an overload: its mode on the CPU key and on the GPU key, where 0 is off.
+struct Entry {
+  std::atomic<uint8_t> modes[2];
+  bool is_on(c10::DeviceType type) const { return modes[type != c10::kCPU].load(std::memory_order_relaxed) != 0; }
+};
+using Serve = Status (*)(const Entry*, Wire*);
