@@ -32,6 +32,18 @@ fn list<T: std::str::FromStr>(text: &str) -> Option<Vec<T>> {
     if items.is_empty() { Some(Vec::new()) } else { items.split(',').map(|item| item.trim().parse().ok()).collect() }
 }
 
+/// The arguments that `--dtype` leaves alone.
+const MASKS: [&str; 2] = ["mask", "condition"];
+const INDICES: [&str; 3] = ["index", "indices", "target"];
+
+fn is_structural(name: &str, dtype: DType) -> bool {
+    !dtype.is_float() && (MASKS.contains(&name) || INDICES.contains(&name))
+}
+
+fn takes_a_tensor(spec: &ArgSpec) -> bool {
+    matches!(spec.kind, ArgKind::Tensor | ArgKind::Tensors | ArgKind::Operand)
+}
+
 impl Arguments {
     pub(crate) fn parse(op: Op, call: &Call, device: Device, allows_shapes: bool) -> Outcome<Self> {
         let specs = &op.schema().args;
@@ -49,9 +61,14 @@ impl Arguments {
                 (ArgKind::Generator, _) => {
                     arguments.set(position, Given::Plain(Value::Generator(Philox::new(call.seed, 0))))?
                 }
-                (ArgKind::DType, Some(dtype)) => arguments.set(position, Given::Plain(Value::DType(dtype)))?,
-                _ if arguments.given[position].is_some() || !matches!(spec.default, Value::None) => {}
-                (ArgKind::Tensor, _) => return Err(arguments.usage(format!("`{}` needs a file", spec.name))),
+                // Where there are tensors, they have been converted, and the result's dtype follows from theirs.
+                (ArgKind::DType, Some(dtype)) if !specs.iter().any(takes_a_tensor) => {
+                    arguments.set(position, Given::Plain(Value::DType(dtype)))?
+                }
+                _ if arguments.given[position].is_some() || !spec.required => {}
+                (ArgKind::Tensor | ArgKind::Tensors | ArgKind::Operand, _) => {
+                    return Err(arguments.usage(format!("`{}` needs a file", spec.name)));
+                }
                 _ => return Err(arguments.usage(format!("`{0}` is missing: add --arg {0}=VALUE", spec.name))),
             }
         }
@@ -70,26 +87,31 @@ impl Arguments {
     }
 
     fn set(&mut self, position: usize, given: Given) -> Outcome {
+        if self.op.schema().args[position].kind == ArgKind::Tensors && self.given[position].is_some() {
+            self.given.push(Some(given));
+            return Ok(());
+        }
         match self.given[position].replace(given) {
             Some(_) => Err(self.usage(format!("`{}` is given twice", self.op.schema().args[position].name))),
             None => Ok(()),
         }
     }
 
-    fn tensor(&self, array: Array) -> Outcome<Given> {
-        let dtype = self.dtype.unwrap_or(array.dtype);
+    fn tensor(&self, name: &str, array: Array) -> Outcome<Given> {
+        let dtype = self.dtype.filter(|_| !is_structural(name, array.dtype)).unwrap_or(array.dtype);
         array.convert(dtype)?.upload(self.device).map(Given::Tensor)
     }
 
     fn add_file(&mut self, file: &Path) -> Outcome {
         let specs = self.op.schema().args.iter().enumerate();
-        let open: Vec<_> =
-            specs.filter(|(position, spec)| spec.kind == ArgKind::Tensor && self.given[*position].is_none()).collect();
+        let is_open = |position: usize, spec: &ArgSpec| self.given[position].is_none() || spec.kind == ArgKind::Tensors;
+        let open: Vec<_> = specs.filter(|(position, spec)| takes_a_tensor(spec) && is_open(*position, spec)).collect();
         let Some(&(next, _)) = open.first() else {
             return Err(self.usage(format!("{} is one file too many", file.display())));
         };
         for (name, array) in files::read(file, &open.iter().map(|(_, spec)| spec.name).collect::<Vec<_>>())? {
-            let (position, tensor) = (name.map_or(Ok(next), |name| self.position(&name))?, self.tensor(array)?);
+            let position = name.map_or(Ok(next), |name| self.position(&name))?;
+            let tensor = self.tensor(self.op.schema().args[position].name, array)?;
             self.set(position, tensor)?;
         }
         Ok(())
@@ -97,13 +119,21 @@ impl Arguments {
 
     fn parse_value(&self, spec: &ArgSpec, text: &str, allows_shapes: bool) -> Outcome<Given> {
         let (int, float) = (text.trim().parse().ok().map(Value::Int), text.trim().parse().ok().map(Value::Float));
+        let truth = text.trim().to_lowercase().parse().ok().map(Value::Bool);
         let (value, expected) = match (spec.kind, list::<usize>(text).filter(|_| allows_shapes)) {
-            (ArgKind::Tensor, Some(shape)) => {
-                return Ok(Given::Shape(Layout::contiguous(spec.name, self.dtype.unwrap_or(DType::F32), &shape)?));
+            (ArgKind::Operand, _) if float.or(truth).is_some() => (int.or(float).or(truth).map(Given::Plain), ""),
+            (_, Some(shape)) if takes_a_tensor(spec) => {
+                let dtype = match spec.name {
+                    name if MASKS.contains(&name) => DType::Bool,
+                    name if INDICES.contains(&name) => DType::I64,
+                    _ => self.dtype.unwrap_or(DType::F32),
+                };
+                return Ok(Given::Shape(Layout::contiguous(spec.name, dtype, &shape)?));
             }
-            (ArgKind::Tensor, None) => {
-                return self.tensor(files::read(Path::new(text), &[spec.name])?.swap_remove(0).1);
+            (_, None) if takes_a_tensor(spec) => {
+                return self.tensor(spec.name, files::read(Path::new(text), &[spec.name])?.swap_remove(0).1);
             }
+            (ArgKind::Bool, _) => (truth.or(int).map(Given::Plain), "true or false"),
             (ArgKind::DType, _) => return Ok(Given::Plain(Value::DType(text.parse().map_err(Failure::usage)?))),
             (ArgKind::Int, _) => (int.map(Given::Plain), "a 64-bit integer"),
             (ArgKind::Float | ArgKind::Scalar, _) => (int.or(float).map(Given::Plain), "a number"),

@@ -45,6 +45,8 @@ fn default_text(spec: &ArgSpec) -> Option<String> {
     match spec.default {
         Value::Int(value) => Some(value.to_string()),
         Value::Float(value) => Some(value.to_string()),
+        Value::Bool(value) => Some(value.to_string()),
+        Value::None if !spec.required => Some("none".into()),
         Value::Ints(values) => Some(format!("{values:?}")),
         Value::DType(dtype) => Some(dtype.to_string()),
         _ => None,
@@ -54,7 +56,12 @@ fn default_text(spec: &ArgSpec) -> Option<String> {
 pub(crate) fn signature(op: Op) -> String {
     let shown = op.schema().args.iter().filter(|spec| spec.kind != ArgKind::Generator);
     let args: Vec<_> = shown
-        .map(|spec| default_text(spec).map_or(spec.name.into(), |value| format!("{}={value}", spec.name)))
+        .map(|spec| {
+            default_text(spec)
+                .map_or([spec.name, if spec.kind == ArgKind::Tensors { "..." } else { "" }].concat(), |value| {
+                    format!("{}={value}", spec.name)
+                })
+        })
         .collect();
     format!("{}({})", op.name(), args.join(", "))
 }

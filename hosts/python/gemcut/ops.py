@@ -1,14 +1,17 @@
 """The ops on NumPy or any other DLPack array, with no copy and with the GIL released.
 
 A result is an array of the first input's library. `device` names a backend to run on, such as "sim:0", in place of
-the one where the arrays are.
+the one where the arrays are. The ops that are not written out here are made from their schemas, which
+`gemcut ops` lists; a random one takes `seed` and `offset` in place of its generator.
 """
 
+import functools
 import importlib
+import inspect
 import operator
 import secrets
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import ModuleType
 from typing import Any, SupportsIndex, TypeVar
 
@@ -54,10 +57,59 @@ def randn(
     With no seed, a fresh one is taken. The result is a NumPy array where it can be, and else an object for any
     library's `from_dlpack`.
     """
-    shape = list(size) if isinstance(size, Iterable) else [operator.index(size)]
-    state = (secrets.randbits(64) if seed is None else seed, offset)
-    name = "f64" if dtype is float else getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
-    (result,) = _native.call("randn", [shape, state, name], device)
+    return _from_schema("randn")(size, dtype=dtype, seed=seed, offset=offset, device=device)
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    if name.startswith("_") or name not in _native.schemas():
+        raise AttributeError(f"gemcut.ops has no op {name!r}")
+    return _from_schema(name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_native.schemas())
+
+
+@functools.cache
+def _from_schema(op: str) -> Callable[..., Any]:
+    summary, specs = _native.schemas()[op]
+    kinds = {name: kind for name, kind, _ in specs}
+    Parameter = inspect.Parameter
+    # A list of tensors is last in a schema, and first in PyTorch.
+    given = sorted((spec for spec in specs if spec[1] != "Generator"), key=lambda spec: spec[1] != "Tensors")
+    required = max((position + 1 for position, spec in enumerate(given) if spec[2]), default=0)
+    defaults = [Parameter.empty] * required + [None] * (len(given) - required)
+    keywords = {"seed": None, "offset": 0, "device": None} if "Generator" in kinds.values() else {"device": None}
+    signature = inspect.Signature(
+        [Parameter(spec[0], Parameter.POSITIONAL_OR_KEYWORD, default=d) for spec, d in zip(given, defaults, strict=True)]
+        + [Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, default in keywords.items()]
+    )
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        bound = signature.bind(*args, **kwargs).arguments
+        values = [value for name, kind in kinds.items() for value in _values(kind, bound.get(name), bound)]
+        like = next((value for value in values if hasattr(value, "__dlpack__")), None)
+        results = _call(op, values, bound.get("device"), like)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    run.__name__, run.__qualname__, run.__doc__ = op, op, summary
+    run.__signature__ = signature  # type: ignore[attr-defined]
+    return run
+
+
+def _values(kind: str, value: Any, bound: dict[str, Any]) -> list[Any]:
+    if kind == "Generator":
+        return [(secrets.randbits(64) if bound.get("seed") is None else bound["seed"], bound.get("offset", 0))]
+    if value is None:
+        return [None]
+    if kind == "DType":
+        return ["f64" if value is float else getattr(value, "__name__", str(value)).removeprefix("torch.")]
+    if kind == "Ints":
+        return [list(value) if isinstance(value, Iterable) else [operator.index(value)]]
+    return list(value) if kind == "Tensors" else [value]
+
+
+def _as_numpy(result: _native.Array) -> Any:
     if result.dtype == "bf16" or result.__dlpack_device__()[0] != _DLPACK_CPU:
         return result
     try:
@@ -77,5 +129,7 @@ def _call(op: str, args: Sequence[object], device: str | None, like: _Array) -> 
     # PyTorch's DLPack export forgets that a tensor is lazily negated.
     resolved = [arg.resolve_neg() if hasattr(arg, "resolve_neg") else arg for arg in args]
     results: list[Any] = _native.call(op, resolved, device)
+    if like is None:
+        return [_as_numpy(result) for result in results]
     library = _library_of(like)
     return results if library is None else [library.from_dlpack(result) for result in results]

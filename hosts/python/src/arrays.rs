@@ -1,5 +1,7 @@
 //! Calls any op on DLPack arrays, converting each argument as its schema says.
 
+use std::collections::BTreeMap;
+
 use gemcut::Device;
 use gemcut::host::{ArgKind, ArgSpec, Philox, Value};
 use pyo3::exceptions::PyTypeError;
@@ -15,8 +17,12 @@ enum Held<'py> {
 }
 
 fn hold<'py>(spec: &ArgSpec, arg: &Bound<'py, PyAny>) -> PyResult<Held<'py>> {
+    let is_array = || arg.hasattr("__dlpack__").unwrap_or(false);
     let (held, expected) = match spec.kind {
-        ArgKind::Tensor => return Borrowed::new(spec.name, arg).map(Held::Array),
+        _ if arg.is_none() => return Ok(Held::Plain(Value::None)),
+        ArgKind::Operand if is_array() => return Borrowed::new(spec.name, arg).map(Held::Array),
+        ArgKind::Bool => (arg.extract().map(|value| Held::Plain(Value::Bool(value))), "True or False"),
+        ArgKind::Tensor | ArgKind::Tensors => return Borrowed::new(spec.name, arg).map(Held::Array),
         ArgKind::DType => return Ok(Held::Plain(Value::DType(arg.extract::<String>()?.parse().map_err(to_python)?))),
         ArgKind::Ints => (arg.extract().map(Held::Ints), "a sequence of 64-bit integers"),
         ArgKind::Int => (arg.extract().map(|value| Held::Plain(Value::Int(value))), "a 64-bit integer"),
@@ -24,9 +30,23 @@ fn hold<'py>(spec: &ArgSpec, arg: &Bound<'py, PyAny>) -> PyResult<Held<'py>> {
             let state = arg.extract().map(|(seed, offset)| Held::Plain(Value::Generator(Philox::new(seed, offset))));
             (state, "a seed and an offset from 0 to 2^64 - 1")
         }
-        _ => (arg.extract().map(Value::Int).or_else(|_| arg.extract().map(Value::Float)).map(Held::Plain), "a number"),
+        _ => {
+            let whole = arg.extract().map(Value::Bool).or_else(|_| arg.extract().map(Value::Int));
+            (whole.or_else(|_| arg.extract().map(Value::Float)).map(Held::Plain), "a number")
+        }
     };
     held.map_err(|_| PyTypeError::new_err(format!("`{}` must be {expected}, got {arg:.100?}", spec.name)))
+}
+
+/// An argument's name and kind, and whether it is required.
+type Parameter = (&'static str, String, bool);
+
+/// Each op's summary and arguments.
+#[pyfunction]
+pub(crate) fn schemas() -> BTreeMap<&'static str, (&'static str, Vec<Parameter>)> {
+    let parameter = |spec: &ArgSpec| (spec.name, format!("{:?}", spec.kind), spec.required);
+    let public = gemcut::host::ops().into_iter().filter(|op| !op.name().starts_with("aten_")).map(|op| op.schema());
+    public.map(|schema| (schema.name, (schema.summary, schema.args.iter().map(parameter).collect()))).collect()
 }
 
 /// It runs where the arrays are, unless `device` names another that can reach them.
@@ -38,7 +58,8 @@ pub(crate) fn call(
     device: Option<&str>,
 ) -> PyResult<Vec<Array>> {
     let op = gemcut::host::op(op).map_err(to_python)?;
-    let held = op.schema().args.iter().zip(&args).map(|(spec, arg)| hold(spec, arg)).collect::<PyResult<Vec<_>>>()?;
+    let specs = (0..).map_while(|position| op.schema().arg_at(position));
+    let held = specs.zip(&args).map(|(spec, arg)| hold(spec, arg)).collect::<PyResult<Vec<_>>>()?;
     let first = held.iter().find_map(|held| if let Held::Array(array) = held { Some(array.gpu) } else { None });
     let device = match (first, device) {
         (Some(None), Some(name)) => host_device(name)?,

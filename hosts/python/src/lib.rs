@@ -65,7 +65,7 @@ fn devices() -> Vec<String> {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::arrays::call;
+    use super::arrays::{call, schemas};
     #[pymodule_export]
     use super::dlpack::Array;
     #[pymodule_export]

@@ -79,7 +79,11 @@ class Recorder(TorchDispatchMode):
         name = overload.name().removeprefix("aten::")
         if stem(name) in self.stems:
             self.calls.append(Call(name, *tree_map_only(torch.Tensor, twin, (list(args), kwargs or {}))))
-        return overload(*args, **(kwargs or {}))
+        result = overload(*args, **(kwargs or {}))
+        # No sample calls copy_ itself.
+        if name == "_to_copy" and "copy" in self.stems:
+            self.calls.append(Call("copy_", [torch.zeros_like(result), twin(args[0])], {}))
+        return result
 
 
 def recast(call, name):
@@ -106,6 +110,8 @@ def recast(call, name):
     with contextlib.suppress(RuntimeError, OverflowError):
         args = [fitted(argument, value) for argument, value in zip(positional, values, strict=False)]
         kwargs = {key: fitted(keywords[key], value) for key, value in given.items() if key in keywords}
+        if "generator" in keywords:
+            kwargs.setdefault("generator", None)
         results = call.run() if outs else []
         if isinstance(results, list) and all(isinstance(result, torch.Tensor) for result in results):
             recast = Call(name, args, kwargs | {out: torch.empty_like(x) for out, x in zip(outs, results, strict=False)})

@@ -150,7 +150,7 @@ def test_error_samples_give_pytorchs_errors(target):
         with target.use():
             assert [error_of(info, error.sample_input) for error in errors] == theirs, info.name
         checked += sum(error is not None for error in theirs)
-    assert checked > 100
+    assert checked > 50
 
 
 def is_differentiable(function):

@@ -22,7 +22,7 @@ mod tensor;
 
 pub use gemcut_runtime::registry::{load_heuristics, load_plugin};
 pub use gemcut_runtime::{DType, Device, DeviceInfo, Element, Error, ErrorKind, Result, Scalar, bf16, f16};
-pub use ops::{Generator, cdist, cdist_backward, randn, select_scatter};
+pub use ops::{Argument, Generator, call, cdist, cdist_backward, randn, select_scatter};
 pub use tensor::Tensor;
 
 // A crate that nothing refers to is not linked, and so registers nothing.

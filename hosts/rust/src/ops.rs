@@ -5,46 +5,95 @@ use gemcut_runtime::{Philox, Value, registry};
 use crate::host::run_into_new;
 use crate::{DType, Device, Error, ErrorKind, Result, Tensor};
 
-/// Runs an op whose tensors all come from [`Tensor::view`].
-fn run<const N: usize>(name: &str, device: Device, args: &[Value<'_>]) -> Result<([Tensor; N], u64)> {
-    // SAFETY: every caller in this file passes views of live tensors, which are never written.
-    let (outputs, counters) = unsafe { run_into_new(registry::op(name)?, device, args) }?;
-    let miscount = |_| Error::new(ErrorKind::Registration, format!("{name} does not have {N} outputs"));
-    Ok((outputs.try_into().map_err(miscount)?, counters))
-}
-
-fn tensor(tensor: &Tensor) -> Value<'_> {
-    Value::Tensor(tensor.view())
+fn run<const N: usize, const ARGS: usize>(op: &str, device: Device, args: [Argument<'_>; ARGS]) -> Result<[Tensor; N]> {
+    let miscount = |_| Error::new(ErrorKind::Registration, format!("{op} does not have {N} outputs"));
+    call(op, device, args)?.try_into().map_err(miscount)
 }
 
 /// The p-norm distance between each row of `x1`, `[..., m, k]`, and each row of `x2`, `[..., n, k]`, as `[..., m, n]`.
 ///
 /// `p` is from 0 to infinity, and the leading dimensions broadcast.
 pub fn cdist(x1: &Tensor, x2: &Tensor, p: f64) -> Result<Tensor> {
-    let ([distances], _) = run("cdist", x1.device(), &[tensor(x1), tensor(x2), Value::Float(p)])?;
-    Ok(distances)
+    run("cdist", x1.device(), [x1.into(), x2.into(), p.into()]).map(|[distances]| distances)
 }
 
 /// The gradients for `x1` and `x2`, each in its input's shape, given `distances` from [`cdist`] and their gradient.
 pub fn cdist_backward(grad: &Tensor, x1: &Tensor, x2: &Tensor, p: f64, distances: &Tensor) -> Result<(Tensor, Tensor)> {
-    let args = [tensor(grad), tensor(x1), tensor(x2), Value::Float(p), tensor(distances)];
-    Ok(run::<2>("cdist_backward", grad.device(), &args)?.0.into())
+    let args = [grad.into(), x1.into(), x2.into(), p.into(), distances.into()];
+    run("cdist_backward", grad.device(), args).map(|[first, second]| (first, second))
 }
 
 /// A copy of `input` in which the slice at `index` along `dim` is `src`. Negative values count from the end.
 pub fn select_scatter(input: &Tensor, src: &Tensor, dim: i64, index: i64) -> Result<Tensor> {
-    let ([out], _) =
-        run("select_scatter", input.device(), &[tensor(input), tensor(src), Value::Int(dim), Value::Int(index)])?;
-    Ok(out)
+    run("select_scatter", input.device(), [input.into(), src.into(), dim.into(), index.into()]).map(|[out]| out)
 }
 
 /// Standard normal values. One generator state gives the same values on every device.
 pub fn randn(size: &[usize], generator: &mut Generator, dtype: DType, device: Device) -> Result<Tensor> {
     let size: Vec<i64> = size.iter().map(|&size| size.try_into().unwrap_or(i64::MAX)).collect();
-    let state = Philox::new(generator.seed, generator.offset);
-    let ([out], counters) = run("randn", device, &[Value::Ints(&size), Value::Generator(state), Value::DType(dtype)])?;
-    generator.offset = generator.offset.wrapping_add(counters);
-    Ok(out)
+    run("randn", device, [size[..].into(), generator.into(), dtype.into()]).map(|[out]| out)
+}
+
+/// One argument of [`call`]. Each converts from what it holds.
+#[derive(Debug)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Argument<'a> {
+    /// Left out, so that its default applies.
+    None,
+    Tensor(&'a Tensor),
+    Int(i64),
+    Float(f64),
+    Bool(bool),
+    Ints(&'a [i64]),
+    DType(DType),
+    /// The call moves it on.
+    Generator(&'a mut Generator),
+}
+
+macro_rules! arguments {
+    ($($variant:ident $type:ty),*) => {$(
+        impl<'a> From<$type> for Argument<'a> {
+            fn from(value: $type) -> Self {
+                Self::$variant(value)
+            }
+        }
+    )*};
+}
+
+arguments!(Tensor &'a Tensor, Int i64, Float f64, Bool bool, Ints &'a [i64], DType DType, Generator &'a mut Generator);
+
+/// Runs any op by name, and gives its outputs. `gemcut ops` lists the names and their arguments.
+///
+/// ```
+/// # fn main() -> gemcut::Result<()> {
+/// use gemcut::{Device, Tensor};
+/// let x = Tensor::from_slice(&[1f32, -2.0], &[2], Device::preferred()?)?;
+/// let doubled = gemcut::call("mul", x.device(), [(&x).into(), 2.0.into()])?.remove(0);
+/// assert_eq!(doubled.to_vec::<f32>()?, [2.0, -4.0]);
+/// # Ok(()) }
+/// ```
+pub fn call<'a>(op: &str, device: Device, args: impl IntoIterator<Item = Argument<'a>>) -> Result<Vec<Tensor>> {
+    let mut generators = Vec::new();
+    let value = |arg| match arg {
+        Argument::None => Value::None,
+        Argument::Tensor(given) => Value::Tensor(given.view()),
+        Argument::Int(value) => Value::Int(value),
+        Argument::Float(value) => Value::Float(value),
+        Argument::Bool(value) => Value::Bool(value),
+        Argument::Ints(values) => Value::Ints(values),
+        Argument::DType(dtype) => Value::DType(dtype),
+        Argument::Generator(generator) => {
+            let state = Philox::new(generator.seed, generator.offset);
+            generators.push(generator);
+            Value::Generator(state)
+        }
+    };
+    let values: Vec<_> = args.into_iter().map(value).collect();
+    // SAFETY: these are views of live tensors, which are never written.
+    let (outputs, counters) = unsafe { run_into_new(registry::op(op)?, device, &values) }?;
+    generators.into_iter().for_each(|generator| generator.offset = generator.offset.wrapping_add(counters));
+    Ok(outputs)
 }
 
 /// A place in the Philox4x32-10 random stream. Each draw moves it past the counters that the draw used.

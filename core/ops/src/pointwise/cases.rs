@@ -47,9 +47,14 @@ pub(super) fn cases(entry: &Entry) -> Vec<Case> {
     let (rule, mut cases) = (entry.rule, Vec::new());
     // Where integers only turn into floats, one of them stands for all.
     let matters = |dtype: DType| rule.gives != Gives::Float || dtype.is_float() || dtype == DType::I8;
+    // An infinite gradient times a slope that underflows is NaN in f32, and infinite in f64.
+    let operand = |position: usize, dtype| match (hard(dtype, position), entry.operands[position].0) {
+        (input, "grad_output") => input.clone().filled(move |draw| (input.fill)(draw).to_f64().clamp(-64.0, 64.0)),
+        (input, _) => input,
+    };
     let usual = if rule.takes.admits(DType::F32) { DType::F32 } else { DType::I32 };
     for &dtype in DType::ALL.iter().filter(|&&dtype| matters(dtype)) {
-        let case = call(entry, format!("{dtype}/values"), dtype, |position, dtype| Some(hard(dtype, position)));
+        let case = call(entry, format!("{dtype}/values"), dtype, |position, dtype| Some(operand(position, dtype)));
         let first = entry.operands.iter().find(|operand| operand.1 != Role::Mask).map_or("", |operand| operand.0);
         cases.push(match rule.takes.admits(dtype) {
             true => case.effort(if dtype == usual { Effort::Quick } else { Effort::Normal }),
@@ -59,7 +64,7 @@ pub(super) fn cases(entry: &Entry) -> Vec<Case> {
     let last = entry.operands.iter().rposition(|operand| operand.1 == Role::Value).unwrap_or(0);
     if last > 0 {
         let dtype = if usual == DType::F32 { DType::BF16 } else { DType::I16 };
-        let tensor = |position, dtype| (position != last).then(|| hard(dtype, position));
+        let tensor = |position, dtype| (position != last).then(|| operand(position, dtype));
         cases.push(call(entry, format!("{dtype}/number"), dtype, tensor));
     }
     match entry.name {
