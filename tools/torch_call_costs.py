@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import gemcut
 import torch
-from compare_torch import median_seconds
+from gemcut.bench.worker import median_seconds
 
 Call = Callable[[], object]
 

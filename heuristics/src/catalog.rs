@@ -23,13 +23,20 @@ pub struct KernelSpec {
     pub inputs: Vec<Cow<'static, str>>,
     /// What its rules choose.
     pub params: Vec<ParamSpec>,
+    /// Results that were tuned for another version are skipped.
+    pub version: u32,
 }
 
 impl KernelSpec {
     /// A kernel with no parameters yet.
     pub fn new(name: &'static str, family: &'static str, inputs: &[&'static str]) -> Self {
         let inputs = inputs.iter().map(|&input| input.into()).collect();
-        Self { name: name.into(), family: family.into(), inputs, params: Vec::new() }
+        Self { name: name.into(), family: family.into(), inputs, params: Vec::new(), version: 1 }
+    }
+
+    /// Sets its version, which starts at 1. Raise it when a change to the kernel would change what the tuner picks.
+    pub fn version(self, version: u32) -> Self {
+        Self { version, ..self }
     }
 
     /// Adds a parameter with these legal values.

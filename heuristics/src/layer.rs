@@ -6,6 +6,7 @@ use crate::catalog::{Catalog, KernelSpec};
 use crate::error::{Error, Location, unknown};
 use crate::expr::{Expr, Variable};
 use crate::parse::parse;
+use crate::search::Tune;
 use crate::yaml::{Document, Entry, Node};
 
 const FORMAT_VERSION: &str = "1";
@@ -32,6 +33,7 @@ pub struct Layer {
     architectures: Vec<String>,
     /// By kernel, then by parameter: the kernel's own clauses, then its family's.
     rules: HashMap<String, Vec<Vec<Clause>>>,
+    pub(crate) tunes: HashMap<String, Tune>,
 }
 
 impl Layer {
@@ -42,7 +44,7 @@ impl Layer {
         check_version(root)?;
         let [_, backend, arch, consts, kernels, families] =
             root.fields(["version", "backend", "arch", "consts", "kernels", "families"])?;
-        let mut layer = Self { backends: words(backend)?, architectures: words(arch)?, rules: HashMap::new() };
+        let mut layer = Self { backends: words(backend)?, architectures: words(arch)?, ..Self::default() };
         let constants = constants(consts, catalog)?;
         layer.add_section(kernels, "kernel", |kernel| &kernel.name, catalog, &constants)?;
         layer.add_section(families, "family", |kernel| &kernel.family, catalog, &constants)?;
@@ -63,6 +65,12 @@ impl Layer {
 
     pub(crate) fn clauses(&self, kernel: &str, param: usize) -> &[Clause] {
         self.rules.get(kernel).and_then(|rules| rules.get(param)).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn add_clauses(&mut self, kernel: &KernelSpec, param: usize, clauses: impl IntoIterator<Item = Clause>) {
+        let rules = self.rules.entry(kernel.name.to_string()).or_default();
+        rules.resize_with(kernel.params.len(), Vec::new);
+        rules[param].extend(clauses);
     }
 
     fn add_section(
@@ -86,15 +94,15 @@ impl Layer {
                     let names = scope(kernel, catalog, constants);
                     let clauses = rule.value.items().into_iter().map(|node| clause(node, kernel, param, &names));
                     let clauses = clauses.collect::<Result<Vec<_>, _>>()?;
-                    let rules = self.rules.entry(kernel.name.to_string()).or_default();
-                    rules.resize_with(kernel.params.len(), Vec::new);
-                    rules[param]
-                        .extend(clauses.into_iter().map(|clause| Clause { for_family: what == "family", ..clause }));
+                    let clauses = clauses.into_iter().map(|clause| Clause { for_family: what == "family", ..clause });
+                    self.add_clauses(kernel, param, clauses);
                     Ok(())
                 })?;
             }
             if let Some(tune) = tune {
-                check_tune(tune, &kernels, catalog, constants)?;
+                for (kernel, tune) in tunes(tune, &kernels, catalog, constants)? {
+                    self.tunes.entry(kernel).or_insert(tune);
+                }
             }
         }
         Ok(())
@@ -102,7 +110,7 @@ impl Layer {
 }
 
 /// Checked before the other keys, which a later version may have added to.
-fn check_version(root: Node<'_>) -> Result<(), Error> {
+pub(crate) fn check_version(root: Node<'_>) -> Result<(), Error> {
     let Some(version) = root.entries()?.into_iter().find(|entry| entry.key == "version") else {
         return Err(root.location().error(format!("the file needs the line `version: {FORMAT_VERSION}`")));
     };
@@ -133,7 +141,7 @@ fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 }
 
 /// Those of `kernels` that have the parameter which `rule` names, with its position.
-fn owners<'a>(kernels: &[&'a KernelSpec], rule: &Entry<'_>) -> Result<Vec<(&'a KernelSpec, usize)>, Error> {
+pub(crate) fn owners<'a>(kernels: &[&'a KernelSpec], rule: &Entry<'_>) -> Result<Vec<(&'a KernelSpec, usize)>, Error> {
     let position = |kernel: &KernelSpec| kernel.params.iter().position(|param| param.name == rule.key);
     let owners: Vec<_> = kernels.iter().filter_map(|&kernel| Some((kernel, position(kernel)?))).collect();
     if owners.is_empty() {
@@ -157,7 +165,11 @@ fn constants<'a>(section: Option<Node<'a>>, catalog: Catalog<'a>) -> Result<Vec<
 }
 
 /// A file's own consts come first, so that a name which a later Gemcut adds cannot change the file's meaning.
-fn scope<'a>(kernel: &'a KernelSpec, catalog: Catalog<'a>, constants: &[(&'a str, Expr)]) -> Vec<(&'a str, Expr)> {
+pub(crate) fn scope<'a>(
+    kernel: &'a KernelSpec,
+    catalog: Catalog<'a>,
+    constants: &[(&'a str, Expr)],
+) -> Vec<(&'a str, Expr)> {
     let inputs = kernel.inputs.iter().enumerate().map(|(i, name)| (&**name, Variable::Input(i)));
     let params = kernel.params.iter().enumerate().map(|(i, param)| (&*param.name, Variable::Param(i)));
     let facts = catalog.facts.iter().enumerate().map(|(i, &name)| (name, Variable::Fact(i)));
@@ -165,7 +177,7 @@ fn scope<'a>(kernel: &'a KernelSpec, catalog: Catalog<'a>, constants: &[(&'a str
     constants.iter().cloned().chain(variables).collect()
 }
 
-fn expression(node: Node<'_>, names: &[(&str, Expr)]) -> Result<Expr, Error> {
+pub(crate) fn expression(node: Node<'_>, names: &[(&str, Expr)]) -> Result<Expr, Error> {
     parse(node.text()?, names).map_err(|mistake| node.location_within(mistake.offset).error(mistake.message))
 }
 
@@ -176,7 +188,12 @@ pub(crate) fn illegal(kernel: &KernelSpec, param: usize, value: i64) -> Option<S
     (!spec.legal.contains(&value)).then(message)
 }
 
-fn param_value(node: Node<'_>, kernel: &KernelSpec, param: usize, names: &[(&str, Expr)]) -> Result<Expr, Error> {
+pub(crate) fn param_value(
+    node: Node<'_>,
+    kernel: &KernelSpec,
+    param: usize,
+    names: &[(&str, Expr)],
+) -> Result<Expr, Error> {
     let legal = &kernel.params[param].legal;
     let value = expression(node, names)
         .map_err(|error| Error { message: format!("{} (the legal values are {legal:?})", error.message), ..error })?;
@@ -215,23 +232,42 @@ fn clause(node: Node<'_>, kernel: &KernelSpec, param: usize, names: &[(&str, Exp
     })
 }
 
-fn check_tune(
-    tune: Node<'_>,
+/// The `tune` section of each of `kernels` that it fits.
+fn tunes(
+    section: Node<'_>,
     kernels: &[&KernelSpec],
     catalog: Catalog<'_>,
     constants: &[(&str, Expr)],
-) -> Result<(), Error> {
-    let [key, space] = tune.fields(["key", "space"])?;
+) -> Result<HashMap<String, Tune>, Error> {
+    let ([key, space], mut tunes) = (section.fields(["key", "space"])?, HashMap::<String, Tune>::new());
     for axis in entries(space)? {
         for_any(owners(kernels, &axis)?, |(kernel, param)| {
             let names = scope(kernel, catalog, constants);
-            axis.value.items().into_iter().try_for_each(|value| param_value(value, kernel, param, &names).map(drop))
+            let values = axis.value.items().into_iter().map(|value| param_value(value, kernel, param, &names));
+            let values = values.collect::<Result<_, _>>()?;
+            tunes.entry(kernel.name.to_string()).or_default().space.push((param, values));
+            Ok(())
         })?;
     }
+    // A tuned file has none of this file's consts.
+    let is_break = |c: char| !c.is_alphanumeric() && c != '_' && c != '.';
+    let spelt_out = |piece: &str| {
+        let word = piece.trim_end_matches(is_break);
+        match constants[..constants.len() - catalog.symbols.len()].iter().find(|constant| constant.0 == word) {
+            Some((_, Expr::Int(value))) => format!("({value}){}", &piece[word.len()..]),
+            _ => piece.to_owned(),
+        }
+    };
     for_any(kernels, |kernel| {
         let names = scope(kernel, catalog, constants);
-        key.into_iter().flat_map(Node::items).try_for_each(|part| expression(part, &names).map(drop))
-    })
+        let part = |node: Node<'_>| {
+            Ok((node.text()?.split_inclusive(is_break).map(spelt_out).collect(), expression(node, &names)?))
+        };
+        let key = key.into_iter().flat_map(Node::items).map(part).collect::<Result<_, Error>>()?;
+        tunes.entry(kernel.name.to_string()).or_default().key = key;
+        Ok(())
+    })?;
+    Ok(tunes)
 }
 
 pub(crate) const CYCLE: &str = "this rule depends on its own value, directly or through another parameter";

@@ -9,10 +9,14 @@ mod error;
 mod expr;
 mod layer;
 mod parse;
+mod search;
+mod tuned;
 mod yaml;
 
 pub use catalog::{Catalog, KernelSpec, ParamSpec};
 pub use choose::{Chosen, Origin, Situation, choose};
 pub use error::{Error, Location, did_you_mean};
 pub use layer::Layer;
+pub use search::{Search, search};
+pub use tuned::Winner;
 pub use yaml::MAX_FILE_BYTES;

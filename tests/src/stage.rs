@@ -3,6 +3,8 @@
 use gemcut_runtime::{Arg, Buffer, CaseArg, Device, Explanation, Inputs, Layout, OutputForm, Plan, Result};
 use gemcut_runtime::{ArgKind, Philox, Stream, Value, View};
 
+use rayon::prelude::*;
+
 use crate::catalog::{Test, mix};
 use crate::storage::{POISON, Storage};
 
@@ -68,7 +70,7 @@ impl<'a> Stage<'a> {
         };
         for arg in &test.case.args {
             if let CaseArg::Tensor(input) = arg {
-                stage.add(Storage::arranged(input.dtype, &input.shape, input.arrangement)?);
+                stage.add(Storage::of(input)?);
             }
         }
         let (args, outputs) = test.op.check(device, &stage.args())?;
@@ -130,6 +132,12 @@ impl<'a> Stage<'a> {
             &self.given_outputs(),
             &[&self.test.case.pinned, forced].concat(),
         )
+    }
+
+    /// Plans each set of values, compiling side by side.
+    pub fn plan_each(&self, candidates: &[Vec<gemcut_runtime::Forced>]) -> Vec<Result<Plan>> {
+        let (op, device, args, outputs) = (self.test.op, self.device, self.args(), self.given_outputs());
+        candidates.par_iter().map(|forced| op.plan_forced(device, &args, &outputs, forced)).collect()
     }
 
     /// The device memory that its tensors take.

@@ -58,6 +58,13 @@ impl Storage {
         Ok(storage)
     }
 
+    pub(crate) fn of(input: &Input) -> Result<Self> {
+        let Some(strides) = &input.strides else { return Self::arranged(input.dtype, &input.shape, input.arrangement) };
+        let mut storage = Self::new(Layout::new("a case's tensor", input.dtype, &input.shape, strides)?);
+        storage.first += usize::from(input.arrangement == Arrangement::Misaligned) * input.dtype.size();
+        Ok(storage)
+    }
+
     fn extent(&self) -> Range<usize> {
         let extent = self.layout.extent();
         self.first.wrapping_add_signed(extent.start)..self.first.wrapping_add_signed(extent.end)
@@ -103,10 +110,19 @@ impl Storage {
             // SAFETY: `to` holds one element.
             with_element!(input.dtype, T => unsafe { to.as_mut_ptr().cast::<T>().write_unaligned(T::from_scalar(value)) });
         };
-        if self.layout.is_contiguous() {
+        if self.layout.is_dense() && self.layout.strides().iter().all(|&stride| stride >= 0) {
+            let order = self.layout.order();
             bytes[self.extent()].par_chunks_mut(BLOCK * size).enumerate().for_each(|(block, bytes)| {
-                for (position, to) in (block * BLOCK..).zip(bytes.chunks_exact_mut(size)) {
-                    write(position, &unravel(position, shape), to);
+                let (mut index, mut rest) = (Dims::from_elem(0, shape.len()), block * BLOCK);
+                order.iter().for_each(|&dim| (rest, index[dim]) = (rest / shape[dim], rest % shape[dim]));
+                for to in bytes.chunks_exact_mut(size) {
+                    write(index.iter().zip(shape).fold(0, |position, (i, size)| position * size + i), &index, to);
+                    for &dim in &order {
+                        index[dim] = if index[dim] + 1 == shape[dim] { 0 } else { index[dim] + 1 };
+                        if index[dim] != 0 {
+                            break;
+                        }
+                    }
                 }
             });
         } else {

@@ -86,8 +86,28 @@ fn after_error(test: &Test, error: &Error, refused: Option<&str>) -> Outcome {
     }
 }
 
+fn judge_outputs(stage: &Stage<'_>, outputs: &[Sample], sample: usize) -> Result<(), String> {
+    let reference = stage.test.op.operator().reference(&stage.inputs);
+    outputs.iter().zip(&stage.test.op.schema().outputs).enumerate().try_for_each(|(output, (actual, name))| {
+        let positions = positions(actual.layout().numel(), sample);
+        judge(&reference, output, actual, &positions).map_err(|problem| format!("`{name}`: {problem}"))
+    })
+}
+
+/// For the benchmark and the tuner: runs `plan` on a loaded stage, and judges about `sample` elements of each output.
+pub fn check_once(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String> {
+    let read =
+        |tensor: &Placed| Ok(Sample::new(tensor.storage.layout.clone(), tensor.download()?, tensor.storage.first));
+    // SAFETY: the stage is reset for this plan first.
+    let ran = stage.reset(plan, POISON).and_then(|()| unsafe { stage.run_and_wait(plan) });
+    let outputs = ran.and_then(|()| {
+        stage.outputs.iter().map(|&place| read(&stage.tensors[place])).collect::<Result<Vec<_>, Error>>()
+    });
+    judge_outputs(stage, &outputs.map_err(|error| error.to_string())?, sample)
+}
+
 /// Runs `plan` twice on a loaded stage, and judges up to about `sample` elements of each output.
-pub fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String> {
+fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String> {
     let names = &stage.test.op.schema().outputs;
     if stage.test.case.bad_index.is_some() {
         return run_once(stage, plan, POISON).map(drop);
@@ -99,12 +119,7 @@ pub fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), St
     }
     stage.generator = None;
     let first = run_once(stage, plan, POISON)?;
-    let reference = stage.test.op.operator().reference(&stage.inputs);
-    for (output, actual) in first.iter().enumerate() {
-        let positions = positions(actual.layout().numel(), sample);
-        judge(&reference, output, actual, &positions).map_err(|problem| format!("`{}`: {problem}", names[output]))?;
-    }
-    drop(reference);
+    judge_outputs(stage, &first, sample)?;
     if stage.test.case.effort != Effort::Large {
         stage.relocate().map_err(|error| error.to_string())?;
     }

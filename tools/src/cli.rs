@@ -55,6 +55,8 @@ pub(crate) enum Command {
     Conform(Conform),
     /// Check and time ops on a device
     Bench(Bench),
+    /// Search for faster block sizes on a device, and save them for later runs
+    Tune(Tune),
     /// Write a crate for a new backend, which passes conformance on a simulated device
     NewBackend(NewBackend),
     /// Say what was found and what was not, with remedies
@@ -125,10 +127,28 @@ pub(crate) struct NewBackend {
 pub(crate) struct Bench {
     /// The ops to time [default: all]
     pub ops: Vec<String>,
-    /// For Gemcut's developers: only the rows whose names hold this text
-    #[arg(long, hide = true)]
+    /// Only the workloads whose group, op or name holds this text; A|B is either
+    #[arg(long, value_name = "TEXT")]
     pub only: Option<String>,
-    /// For Gemcut's developers: time every combination of KERNEL.PARAM=A,B,...
+    /// Where to write the table, the JSON and the chart [default: gemcut-bench, or with --json nowhere]
+    #[arg(long, value_name = "FOLDER")]
+    pub out: Option<PathBuf>,
+    /// For `python -m gemcut.bench`: describe the workloads in JSON
     #[arg(long, hide = true)]
-    pub vary: Vec<String>,
+    pub list: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Tune {
+    /// The ops to tune [default: all]
+    pub ops: Vec<String>,
+    /// Tune the calls that `gemcut.record` wrote, in place of the benchmark's
+    #[arg(long, value_name = "FILE")]
+    pub from: Option<PathBuf>,
+    /// Only the benchmark's workloads whose group, op or name holds this text; A|B is either
+    #[arg(long, value_name = "TEXT", conflicts_with = "from")]
+    pub only: Option<String>,
+    /// Start no more measurements after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
+    pub budget: u32,
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bench;
+mod calls;
 mod cli;
 mod conform;
 mod explain;
@@ -11,12 +12,14 @@ mod listing;
 mod new_backend;
 mod output;
 mod run;
+mod tune;
 
 use std::ffi::OsString;
 use std::io::Write;
 
 use clap::Parser;
 
+pub use crate::bench::chart::Chart;
 use crate::cli::{Cli, Command};
 use crate::failure::Outcome;
 
@@ -55,5 +58,6 @@ fn dispatch(Cli { command, global }: Cli) -> Outcome {
         Command::Explain(call) => explain::explain(&global, &call),
         Command::Conform(options) => conform::conform(&global, &options),
         Command::Bench(options) => bench::bench(&global, &options),
+        Command::Tune(options) => tune::tune(&global, &options),
     }
 }

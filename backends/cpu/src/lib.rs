@@ -19,6 +19,7 @@ use std::sync::LazyLock;
 
 use fearless_simd::Level;
 use gemcut_runtime::{Backend, BuiltinBackend, DeviceInfo, Driver, KernelSpec, Result, host_memory};
+pub use math::multiply_adds;
 pub use threads::HostThreads;
 
 static LEVEL: LazyLock<Level> = LazyLock::new(Level::new);

@@ -104,3 +104,22 @@ pub(crate) fn cos_sin<S: Simd>(simd: S, turns: S::u32s) -> [S::f32s; 2] {
         S::f32s::from_bits(odd.select(cos, sin).to_bits() ^ sign),
     ]
 }
+
+/// Does nothing but f32 multiply-adds for a few milliseconds, for the benchmark's ceiling, and says how many.
+pub fn multiply_adds() -> usize {
+    const CHAINS: usize = 12;
+    const ROUNDS: usize = 1 << 21;
+    #[inline(always)]
+    fn spin<S: Simd>(simd: S) -> usize {
+        let mut sums = std::hint::black_box([S::f32s::splat(simd, 1.0); CHAINS]);
+        let zero = std::hint::black_box(S::f32s::splat(simd, 0.0));
+        for _ in 0..ROUNDS {
+            for sum in &mut sums {
+                *sum = sum.mul_add(*sum, zero);
+            }
+        }
+        std::hint::black_box(sums);
+        ROUNDS * CHAINS * S::f32s::LEN
+    }
+    fearless_simd::dispatch!(*crate::LEVEL, simd => spin(simd))
+}

@@ -77,6 +77,8 @@ pub struct Input {
     pub shape: Vec<usize>,
     pub arrangement: Arrangement,
     pub fill: Arc<dyn Fn(Draw<'_>) -> Scalar + Send + Sync>,
+    /// In place of the arrangement's.
+    pub strides: Option<Vec<isize>>,
 }
 
 impl Input {
@@ -87,7 +89,13 @@ impl Input {
             _ if dtype.is_float() => Scalar::Float(draw.uniform()),
             _ => Scalar::Int(draw.bits as i64),
         };
-        Self { dtype, shape: shape.to_vec(), arrangement: Arrangement::Contiguous, fill: Arc::new(fill) }
+        Self { dtype, shape: shape.to_vec(), arrangement: Arrangement::Contiguous, fill: Arc::new(fill), strides: None }
+    }
+
+    /// The same tensor with these very strides, and perhaps one element past an aligned address.
+    pub fn strided(self, strides: &[isize], misaligned: bool) -> Self {
+        let arrangement = if misaligned { Arrangement::Misaligned } else { Arrangement::Contiguous };
+        Self { strides: Some(strides.to_vec()), arrangement, ..self }
     }
 
     /// The same tensor, laid out another way.

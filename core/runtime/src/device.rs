@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use gemcut_heuristics::did_you_mean;
+use std::sync::{Arc, OnceLock};
+
+use gemcut_heuristics::{Layer, did_you_mean};
 
 use crate::driver::{DeviceInfo, Direction, Driver, Stream};
 use crate::error::{Error, ErrorKind, Result};
@@ -21,6 +23,8 @@ pub(crate) struct DeviceEntry {
     pub info: DeviceInfo,
     pub plans: PlanCache,
     pub kernels: KernelCache,
+    /// Read at the first plan.
+    pub tuned: OnceLock<Option<Arc<Layer>>>,
 }
 
 /// A backend and an ordinal, such as `nvidia:0`. It is cheap to copy and lives as long as the process.
@@ -29,8 +33,8 @@ pub struct Device(pub(crate) &'static DeviceEntry);
 
 impl Device {
     pub(crate) fn create(backend: &'static BackendEntry, ordinal: usize, info: DeviceInfo) -> Self {
-        let (plans, kernels) = Default::default();
-        Self(Box::leak(Box::new(DeviceEntry { backend, ordinal, info, plans, kernels })))
+        let (plans, kernels, tuned) = Default::default();
+        Self(Box::leak(Box::new(DeviceEntry { backend, ordinal, info, plans, kernels, tuned })))
     }
 
     /// The device called `name`, such as `cpu` or `nvidia:1`. Without an ordinal it is the backend's first.

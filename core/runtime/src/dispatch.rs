@@ -1,7 +1,7 @@
 //! From an op, a device and arguments to a plan.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use crate::backend::Override;
 use crate::call::Call;
@@ -15,6 +15,7 @@ use crate::plan::Plan;
 use crate::plan_cache::{Key, write_key};
 use crate::planner::Planner;
 use crate::recorder::PlanRecorder;
+use crate::registry::Stack;
 use crate::value::{Value, View};
 use crate::{log, registry};
 
@@ -150,16 +151,35 @@ impl Op {
         let stack = registry::stack(device)?;
         let mut declined = Vec::new();
         for candidate in self.candidates(device) {
-            let mut recorder = PlanRecorder::new(device, &call, &stack, forced, notes.is_some());
-            let (op, args, outputs, ordinal) = (self.name(), &call.args, &call.outputs[..], device.ordinal());
-            let mut planner = Planner { op, args, outputs, device: device.info(), ordinal, recorder: &mut recorder };
-            match (candidate.plan)(&mut planner) {
+            let attempt = |stack: &Stack| {
+                let mut recorder = PlanRecorder::new(device, &call, stack, forced, notes.is_some());
+                let (op, args, outputs, ordinal) = (self.name(), &call.args, &call.outputs[..], device.ordinal());
+                (candidate.plan)(&mut Planner {
+                    op,
+                    args,
+                    outputs,
+                    device: device.info(),
+                    ordinal,
+                    recorder: &mut recorder,
+                })?;
+                recorder.finish()
+            };
+            // A tuned choice that does not suit this call must not be what fails it.
+            let outcome = attempt(&stack).or_else(|error| match stack.untuned().map(|stack| attempt(&stack)) {
+                Some(Ok(recorded)) => {
+                    static WARNED: Once = Once::new();
+                    WARNED
+                        .call_once(|| log::warn(format_args!("skipping a tuned result for {}: {error}", self.name())));
+                    Ok(recorded)
+                }
+                _ => Err(error),
+            });
+            match outcome {
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
                     declined.push((candidate.name, error.to_string()))
                 }
                 Err(error) => return Err(error),
-                Ok(()) => {
-                    let (steps, workspace, recorded) = recorder.finish()?;
+                Ok((steps, workspace, recorded)) => {
                     if let Some(notes) = notes.take() {
                         *notes = Explanation { declined, ..recorded };
                     }

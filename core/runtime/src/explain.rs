@@ -34,7 +34,13 @@ pub struct Choice {
     pub value: i64,
     /// Every value that it may have.
     pub legal: Vec<i64>,
-    /// `default`, `vendor`, `architecture` or `user`.
+    /// The values that the tuner tries.
+    pub space: Vec<i64>,
+    /// The condition under which the tuner saves a winner for this call.
+    pub when: String,
+    /// The kernel's version.
+    pub kernel_version: u32,
+    /// `default`, `vendor`, `architecture`, `tuned` or `user`.
     pub layer: &'static str,
     /// The rule's file.
     pub file: String,

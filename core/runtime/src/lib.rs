@@ -29,6 +29,7 @@ mod recorder;
 mod reference;
 pub mod registry;
 pub mod rtc;
+pub mod tuned;
 mod value;
 mod walk;
 

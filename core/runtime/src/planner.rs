@@ -2,13 +2,16 @@
 
 use crate::args::Args;
 use crate::driver::DeviceInfo;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernel::{Kernel, LaunchRecipe, Memory};
 use crate::layout::Layout;
 use crate::plan::Invocation;
+use crate::{Device, Op, Value, View};
 
 /// A step that runs on the calling thread: a CPU kernel, or a call into a vendor's library.
 pub(crate) type HostStep = Box<dyn Fn(&Invocation<'_>) -> Result<()> + Send + Sync>;
+
+const IN_A_PLUGIN: &str = "a plugin cannot call other ops";
 
 /// Where a planner's decisions go: into a plan, or across the plugin ABI to the host's own recorder.
 pub(crate) trait Recorder {
@@ -17,6 +20,15 @@ pub(crate) trait Recorder {
     fn workspace(&mut self, bytes: usize) -> Result<usize>;
     fn launch(&mut self, recipe: LaunchRecipe) -> Result<()>;
     fn call(&mut self, step: HostStep) -> Result<()>;
+
+    /// These two are for an op that is made of other ops, which a plugin's override cannot be.
+    fn device(&self) -> Option<Device> {
+        None
+    }
+
+    fn prepare(&mut self, _: Op, _: &[Value<'_>], _: &[View<'_>]) -> Result<usize> {
+        Err(Error::unsupported(IN_A_PLUGIN))
+    }
 }
 
 /// A checked call, and the means to add steps to its plan. The steps run in the order in which they are added.
@@ -51,6 +63,18 @@ impl<'a> Planner<'a> {
     /// Reserves scratch memory, which starts each run with any contents.
     pub fn workspace(&mut self, bytes: usize) -> Result<Memory> {
         Ok(Memory::Workspace { offset: self.recorder.workspace(bytes)?, bytes })
+    }
+
+    /// The device, for an op that is made of other ops.
+    #[doc(hidden)]
+    pub fn host_device(&self) -> Result<Device> {
+        self.recorder.device().ok_or_else(|| Error::unsupported(IN_A_PLUGIN))
+    }
+
+    /// Compiles a call of another op that a step will make, and gives the workspace that it needs.
+    #[doc(hidden)]
+    pub fn prepare(&mut self, op: Op, args: &[Value<'_>], outputs: &[View<'_>]) -> Result<usize> {
+        self.recorder.prepare(op, args, outputs)
     }
 
     /// Starts to describe a launch of the function `entry`, which `sources` define between them.

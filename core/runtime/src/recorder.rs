@@ -1,10 +1,10 @@
 //! Turns a planner's decisions into steps, or into an explanation.
 
-use gemcut_heuristics::{KernelSpec, Situation, choose};
+use gemcut_heuristics::{KernelSpec, Situation, choose, search};
 
 use crate::call::Call;
 use crate::device::Device;
-use crate::dispatch::Forced;
+use crate::dispatch::{Forced, Op};
 use crate::error::{Error, ErrorKind, Result, heuristics_error};
 use crate::explain::{Choice, Explanation, LaunchNote};
 use crate::kernel::{LaunchRecipe, PatchSource};
@@ -12,6 +12,7 @@ use crate::kernel_cache::full_source;
 use crate::plan::{LaunchStep, MAX_PARAM_BYTES, Step};
 use crate::planner::{HostStep, Recorder};
 use crate::registry::{Stack, facts};
+use crate::value::{Value, View};
 
 const WORKSPACE_ALIGNMENT: usize = 256;
 
@@ -104,13 +105,17 @@ impl Recorder for PlanRecorder<'_> {
             let position = param_position(spec, name)?;
             *value = chosen[position].value as usize;
             if let Some(notes) = &mut self.notes {
-                let origin = chosen[position].origin;
+                let (origin, mut search) = (chosen[position].origin, search(spec, &layers, situation));
+                search.when.push(format!("dtype == {}", self.call.dtype()));
                 notes.choices.push(Choice {
                     kernel: kernel.to_owned(),
                     inputs: inputs.iter().map(|&(name, value)| (name.to_owned(), value)).collect(),
                     param: (*name).to_owned(),
                     value: chosen[position].value,
                     legal: spec.params[position].legal.clone(),
+                    space: search.space.swap_remove(position),
+                    when: search.when.join(" and "),
+                    kernel_version: spec.version,
                     layer: origin.map_or("forced", |origin| self.stack.layers[origin.layer].0),
                     file: origin.map(|origin| origin.location.file.to_string()).unwrap_or_default(),
                     line: origin.map_or(0, |origin| origin.location.line),
@@ -143,6 +148,21 @@ impl Recorder for PlanRecorder<'_> {
             }
         }
         Ok(())
+    }
+
+    fn device(&self) -> Option<Device> {
+        Some(self.device)
+    }
+
+    fn prepare(&mut self, op: Op, args: &[Value<'_>], outputs: &[View<'_>]) -> Result<usize> {
+        let Some(notes) = &mut self.notes else { return Ok(op.plan_into(self.device, args, outputs)?.workspace()) };
+        let inner = op.explain_forced(self.device, args, outputs, &[])?;
+        for launch in inner.launches {
+            if notes.launches.iter().all(|known| known.source != launch.source) {
+                notes.launches.push(launch);
+            }
+        }
+        Ok(inner.workspace)
     }
 
     fn call(&mut self, step: HostStep) -> Result<()> {

@@ -3,6 +3,7 @@
 from gemcut import _import_hook, ops
 from gemcut._native import VERSION as __version__
 from gemcut._native import devices, load_heuristics, load_plugin
+from gemcut._record import record
 from gemcut._stats import registered_ops, stats
 from gemcut._switch import disable, enable, use
 from gemcut._verify import Mismatch, Report, verify
@@ -17,6 +18,7 @@ __all__ = [
     "load_heuristics",
     "load_plugin",
     "ops",
+    "record",
     "registered_ops",
     "stats",
     "use",

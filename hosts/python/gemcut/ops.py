@@ -81,7 +81,10 @@ def _from_schema(op: str) -> Callable[..., Any]:
     defaults = [Parameter.empty] * required + [None] * (len(given) - required)
     keywords = {"seed": None, "offset": 0, "device": None} if "Generator" in kinds.values() else {"device": None}
     signature = inspect.Signature(
-        [Parameter(spec[0], Parameter.POSITIONAL_OR_KEYWORD, default=d) for spec, d in zip(given, defaults, strict=True)]
+        [
+            Parameter(spec[0], Parameter.POSITIONAL_OR_KEYWORD, default=d)
+            for spec, d in zip(given, defaults, strict=True)
+        ]
         + [Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, default in keywords.items()]
     )
 

@@ -41,6 +41,12 @@ fn command(py: Python<'_>, args: Vec<OsString>) -> u8 {
     py.detach(|| gemcut_cli::main(args))
 }
 
+/// The SVG of the chart whose fields `json` holds.
+#[pyfunction]
+fn chart(json: &str) -> PyResult<String> {
+    gemcut_cli::Chart::from_json(json).map(|chart| chart.to_svg()).map_err(PyValueError::new_err)
+}
+
 #[pyfunction]
 fn cache_dir(name: &str) -> PyResult<PathBuf> {
     gemcut_runtime::cache_dir(name).map_err(|error| PyOSError::new_err(error.to_string()))
@@ -69,9 +75,9 @@ mod _native {
     #[pymodule_export]
     use super::dlpack::Array;
     #[pymodule_export]
-    use super::torch::{configure, counts, entry_points, overloads};
+    use super::torch::{configure, counts, entry_points, overloads, record};
     #[pymodule_export]
-    use super::{cache_dir, command, devices, load_heuristics, load_plugin};
+    use super::{cache_dir, chart, command, devices, load_heuristics, load_plugin};
 
     #[pymodule_init]
     fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {

@@ -56,7 +56,13 @@ class Call:
     def in_f64(self):
         def widen(value):
             is_dtype = isinstance(value, torch.dtype)
-            return value if not (value if is_dtype else value.dtype).is_floating_point else torch.float64 if is_dtype else value.double()
+            return (
+                value
+                if not (value if is_dtype else value.dtype).is_floating_point
+                else torch.float64
+                if is_dtype
+                else value.double()
+            )
 
         return Call(self.name, *tree_map_only((torch.Tensor, torch.dtype), widen, (self.args, self.kwargs)))
 
@@ -114,7 +120,9 @@ def recast(call, name):
             kwargs.setdefault("generator", None)
         results = call.run() if outs else []
         if isinstance(results, list) and all(isinstance(result, torch.Tensor) for result in results):
-            recast = Call(name, args, kwargs | {out: torch.empty_like(x) for out, x in zip(outs, results, strict=False)})
+            recast = Call(
+                name, args, kwargs | {out: torch.empty_like(x) for out, x in zip(outs, results, strict=False)}
+            )
             return recast if _binds(schema, recast) else None
     return None
 

@@ -81,7 +81,11 @@ def recorded_calls(function, target):
 
 
 def layout_of(x):
-    return x.dtype, x.shape, [stride for size, stride in zip(x.shape, x.stride(), strict=True) if size > 1 and x.numel()]
+    return (
+        x.dtype,
+        x.shape,
+        [stride for size, stride in zip(x.shape, x.stride(), strict=True) if size > 1 and x.numel()],
+    )
 
 
 def is_close(ours, theirs):
@@ -127,7 +131,9 @@ def test_samples_give_pytorchs_answers(function, target):
         ours = [call.run() for call in calls]
     problems = [(call, problem_with(call, *results)) for call, *results in zip(calls, ours, theirs, strict=True)]
     problems = [f"{call}: {problem}" for call, problem in problems if problem]
-    assert not problems, f"{len(problems)} of {len(calls)} calls differ:\n" + "\n".join(problems[:: len(problems) // 4 + 1])
+    assert not problems, f"{len(problems)} of {len(calls)} calls differ:\n" + "\n".join(
+        problems[:: len(problems) // 4 + 1]
+    )
 
     stats = gemcut.stats(why=True)
     for name in OVERLOADS[function]:

@@ -1,156 +1,155 @@
 //! `bench`: checks each workload's result, then times it beside the device's ceilings.
 
 mod ceilings;
+pub mod chart;
 mod dispatch;
+mod distances;
 mod timer;
-mod workloads;
+pub(crate) mod workloads;
+
+use std::path::Path;
 
 use gemcut::Device;
 use gemcut::host::{Buffer, Op, Plan};
 use gemcut_conformance::catalog::Test;
 use gemcut_conformance::stage::Stage;
-use gemcut_runtime::Forced;
 use serde::Serialize;
 use serde_json::json;
 
 use self::ceilings::Ceilings;
-use self::timer::Timer;
-use self::workloads::{Work, Workload};
+use self::chart::{Bars, Chart};
+pub(crate) use self::timer::Timer;
+use self::workloads::Workload;
+use crate::calls::Values;
 use crate::cli::{Bench, Global};
 use crate::failure::{Failure, Outcome};
-use crate::output::{bytes, print, print_json, progress_bar, table};
+use crate::files::replace;
+use crate::output::{bytes, print, print_json, printable, progress_bar, table};
 
-/// The elements of each output that are compared with the reference.
-const CHECKED: usize = 512;
+/// The elements of each output that are compared with the reference, unless each takes long.
+pub(crate) const CHECKED: usize = 512;
+const DEFAULT_FOLDER: &str = "gemcut-bench";
 
 #[derive(Serialize)]
 struct Row {
-    op: &'static str,
+    op: String,
     name: String,
-    /// What a peer needs to time the same work.
-    work: serde_json::Value,
     seconds: f64,
-    rate: String,
-    /// The share of the ceiling that bounds it, if one does.
-    of_ceiling: Option<f64>,
+    /// Read and written, each byte once.
+    bytes_per_second: f64,
+    /// The ceiling that allows the least speed, and the share of that speed which was reached.
+    ceiling: &'static str,
+    of_ceiling: f64,
     workspace: usize,
 }
 
 /// A typical call of `op`.
 pub(crate) fn example(op: Op, device: Device) -> Option<Test> {
-    let workload = workloads::for_device(device).into_iter().find(|workload| workload.op() == op.name());
-    let case = workload.and_then(|workload| workload.calls.into_iter().next_back()).map(|call| call.1);
-    case.map(|case| Test { op, case, forced: Vec::new() })
+    let workload = workloads::matching(device, &[op.name().into()], None).into_iter().next()?;
+    workload.calls.last()?.test(&workload.name).ok()
+}
+
+pub(crate) fn heading(device: Device) -> String {
+    let caveat = if device.info().simulated { "; it is simulated, so these times mean nothing" } else { "" };
+    format!("{device} is {}{caveat}", device.info().name)
 }
 
 pub(crate) fn bench(global: &Global, options: &Bench) -> Outcome {
     let device = global.device()?;
     options.ops.iter().try_for_each(|name| gemcut::host::op(name).map(drop))?;
-    let mut workloads = workloads::for_device(device);
-    workloads.retain(|workload| options.ops.is_empty() || options.ops.iter().any(|name| name == workload.op()));
-    workloads.retain(|workload| {
-        options.only.as_ref().is_none_or(|text| text.split('|').any(|text| workload.name.contains(text)))
-    });
-    workloads.retain(|workload| gemcut::host::op(workload.op()).is_ok_and(|op| !op.implementations(device).is_empty()));
-    let variations = variations(&options.vary)?;
+    let workloads = workloads::matching(device, &options.ops, options.only.as_deref());
+    if workloads.is_empty() {
+        return Err(Failure::usage(format!("no workload that {device} can run matches")));
+    }
+    if options.list {
+        return print_json(json!({
+            "device": device.to_string(), "heading": heading(device), "simulated": device.info().simulated,
+            "shares_host_memory": device.info().shares_host_memory, "workloads": workloads,
+        }));
+    }
+    let folder = options.out.as_deref().or((!global.json).then_some(Path::new(DEFAULT_FOLDER)));
+    folder.map_or(Ok(()), |folder| std::fs::create_dir_all(folder).map_err(|error| Failure::in_file(folder, error)))?;
 
     let (timer, bar) = (Timer::new(device)?, progress_bar(workloads.len()));
     let ceilings = Ceilings::measure(&timer)?;
-    let mut rows = Vec::new();
-    for workload in bar.wrap_iter(workloads.iter()) {
-        bar.set_message(workload.name.clone());
-        let measured = measure(workload, &variations, &timer, &ceilings);
-        rows.extend(measured.map_err(|failure| Failure::new(format!("{}: {}", workload.name, failure.message)))?);
-    }
+    let measured = bar.wrap_iter(workloads.iter()).map(|workload| {
+        let label = format!("{} {}", workload.op, workload.name);
+        bar.set_message(label.clone());
+        measure(workload, &timer, &ceilings).map_err(|failure| Failure::new(format!("{label}: {}", failure.message)))
+    });
+    let rows = measured.collect::<Outcome<Vec<_>>>()?;
     bar.finish_and_clear();
-    let dispatch = dispatch::seconds()?;
 
-    let info = device.info();
-    if global.json {
-        return print_json(json!({
-            "device": device.to_string(), "name": info.name, "units": info.units, "simulated": info.simulated,
-            "copy_bytes_per_second": ceilings.copy, "fill_bytes_per_second": ceilings.fill,
-            "dispatch_seconds": dispatch, "rows": rows,
-        }));
-    }
-    let caveat = if info.simulated { "; it is simulated, so these times mean nothing" } else { "" };
-    print(format_args!("{device} is {}{caveat}", info.name))?;
-    let fill = ceilings.fill.map_or(String::new(), |fill| format!(", fill {:.1} GB/s", fill / 1e9));
-    print(format_args!(
-        "copy {:.1} GB/s{fill}, dispatch of a cached plan {:.0} ns",
-        ceilings.copy / 1e9,
-        dispatch * 1e9
-    ))?;
-    let line = |row: Row| {
-        let share = row.of_ceiling.map_or(String::new(), |share| format!("{:.0}%", 100.0 * share));
-        [row.op.to_owned(), row.name, format!("{:9.4}", row.seconds * 1e3), row.rate, share, bytes(row.workspace)]
-    };
-    let header = ["op", "workload", "       ms", "rate", "of ceiling", "workspace"].map(String::from);
-    print(table([header].into_iter().chain(rows.into_iter().map(line))))
-}
-
-/// Every combination of the values in `KERNEL.PARAM=A,B,...`.
-fn variations(axes: &[String]) -> Outcome<Vec<Vec<Forced>>> {
-    axes.iter().try_fold(vec![Vec::new()], |combinations, axis| {
-        let parsed = axis.split_once('=').and_then(|(name, values)| {
-            let (kernel, param) = name.split_once('.')?;
-            let force =
-                |value: &str| Some(Forced { kernel: kernel.into(), param: param.into(), value: value.parse().ok()? });
-            values.split(',').map(force).collect::<Option<Vec<_>>>()
-        });
-        let values = parsed.ok_or_else(|| Failure::usage(format!("--vary takes KERNEL.PARAM=A,B, got {axis:?}")))?;
-        Ok(combinations
-            .iter()
-            .flat_map(|start| values.iter().map(|value| [&start[..], std::slice::from_ref(value)].concat()))
-            .collect())
-    })
-}
-
-fn measure(workload: &Workload, variations: &[Vec<Forced>], timer: &Timer, ceilings: &Ceilings) -> Outcome<Vec<Row>> {
-    let test = |(op, case): &(&str, gemcut_runtime::Case)| {
-        Ok(Test { op: gemcut::host::op(op)?, case: case.clone(), forced: Vec::new() })
-    };
-    let tests = workload.calls.iter().map(test).collect::<Outcome<Vec<_>>>()?;
-    let mut stages = tests.iter().map(|test| Stage::new(test, timer.device)).collect::<Result<Vec<_>, _>>()?;
-    stages.iter_mut().try_for_each(Stage::load)?;
-    let mut rows = Vec::new();
-    for forced in variations {
-        let plans = stages.iter().map(|stage| stage.plan(forced)).collect::<Result<Vec<_>, _>>()?;
-        for (stage, plan) in stages.iter_mut().zip(&plans) {
-            // The conformance suite checks each heuristic value, so here the first variation stands for all.
-            if !rows.is_empty() {
-                stage.new_workspace(plan, 0)?;
-                continue;
-            }
-            gemcut_conformance::check(stage, plan, CHECKED)
-                .map_err(|problem| Failure::new(format!("the result is wrong: {problem}")))?;
+    let (info, dispatch) = (device.info(), dispatch::seconds()?);
+    let report = json!({
+        "device": device.to_string(), "name": info.name, "units": info.units, "simulated": info.simulated,
+        "copy_bytes_per_second": ceilings.copy, "fill_bytes_per_second": ceilings.fill,
+        "instructions_per_second": ceilings.arithmetic, "dispatch_seconds": dispatch, "rows": rows,
+    });
+    let text = format!(
+        "{}\n{ceilings}; dispatch of a cached plan {:.0} ns\n{}",
+        heading(device),
+        dispatch * 1e9,
+        as_table(&rows)
+    );
+    if let Some(folder) = folder {
+        let bars =
+            |row: &Row| Bars { label: format!("{} {}", row.op, row.name), values: vec![Some(100.0 * row.of_ceiling)] };
+        let chart = Chart {
+            title: heading(device),
+            unit: "%".into(),
+            baseline: None,
+            series: vec!["Share of the ceiling".into()],
+            rows: rows.iter().map(bars).collect(),
+        };
+        for (file, contents) in [("txt", printable(&text)), ("json", format!("{report:#}")), ("svg", chart.to_svg())] {
+            replace(&folder.join("bench").with_extension(file), &[contents.as_bytes(), b"\n"])?;
         }
-        let seconds =
-            timer.median(|| stages.iter().zip(&plans).try_for_each(|(stage, plan)| run(stage, plan, timer.device)))?;
-        let bandwidth = |bytes: usize, ceiling: Option<f64>| {
-            let rate = bytes as f64 / seconds;
-            (format!("{:.1} GB/s", rate / 1e9), ceiling.map(|ceiling| rate / ceiling))
-        };
-        let (rate, of_ceiling) = match workload.work {
-            Work::Copies(bytes) => bandwidth(2 * bytes, Some(ceilings.copy)),
-            Work::Fills(bytes) => bandwidth(bytes, ceilings.fill),
-            Work::Terms(terms) => (format!("{:.1} G terms/s", terms as f64 / seconds / 1e9), None),
-        };
-        let name = forced
-            .iter()
-            .fold(workload.name.clone(), |name, forced| format!("{name} {}={}", forced.param, forced.value));
-        let workspace = plans.iter().map(Plan::workspace).max().unwrap_or(0);
-        rows.push(Row {
-            op: workload.op(),
-            name,
-            work: workload.description.clone(),
-            seconds,
-            rate,
-            of_ceiling,
-            workspace,
-        });
     }
-    Ok(rows)
+    match folder {
+        Some(folder) if !global.json => {
+            print(format_args!("{text}\nThis table, its JSON and a chart are in {}", folder.display()))
+        }
+        _ => print_json(report),
+    }
+}
+
+fn as_table(rows: &[Row]) -> String {
+    let line = |row: &Row| {
+        let (time, rate) = (format!("{:9.4}", row.seconds * 1e3), format!("{:7.1}", row.bytes_per_second / 1e9));
+        let share = format!("{:3.0}% of {}", 100.0 * row.of_ceiling, row.ceiling);
+        [row.op.clone(), row.name.clone(), time, rate, share, bytes(row.workspace)]
+    };
+    let header = ["op", "workload", "       ms", "   GB/s", "of ceiling", "workspace"].map(String::from);
+    table([header].into_iter().chain(rows.iter().map(line)))
+}
+
+fn measure(workload: &Workload, timer: &Timer, ceilings: &Ceilings) -> Outcome<Row> {
+    let tests = workload.calls.iter().map(|call| call.test(&workload.name)).collect::<Outcome<Vec<_>>>()?;
+    let mut stages = tests.iter().map(|test| Stage::new(test, timer.device)).collect::<Result<Vec<_>, _>>()?;
+    let plans = stages.iter().map(|stage| stage.plan(&[])).collect::<Result<Vec<_>, _>>()?;
+    for (stage, plan) in stages.iter_mut().zip(&plans) {
+        stage.load()?;
+        gemcut_conformance::check_once(stage, plan, workload.checked)
+            .map_err(|problem| Failure::new(format!("the result is wrong: {problem}")))?;
+    }
+    let seconds =
+        timer.median(|| stages.iter().zip(&plans).try_for_each(|(stage, plan)| run(stage, plan, timer.device)))?;
+    let tensors =
+        workload.calls.iter().flat_map(|call| call.tensors()).filter(|tensor| tensor.values != Values::Unread);
+    let size = |dtype: &str| dtype.parse().map_or(0, gemcut::DType::size);
+    let read: usize = tensors.map(|tensor| tensor.shape.iter().product::<usize>() * size(&tensor.dtype)).sum();
+    let written: usize = plans.iter().flat_map(Plan::outputs).map(|layout| layout.extent().len()).sum();
+    let (ceiling, floor) = ceilings.floor(read, written, workload.instructions);
+    Ok(Row {
+        op: workload.op.clone(),
+        name: workload.name.clone(),
+        seconds,
+        bytes_per_second: (read + written) as f64 / seconds,
+        ceiling,
+        of_ceiling: floor / seconds,
+        workspace: plans.iter().map(Plan::workspace).max().unwrap_or(0),
+    })
 }
 
 /// On the host, first touching a new output is part of what a call costs, for us and for a peer alike.
@@ -159,11 +158,8 @@ fn run(stage: &Stage<'_>, plan: &Plan, device: Device) -> gemcut::Result<()> {
         // SAFETY: the stage was checked with this plan.
         return unsafe { stage.run(plan) };
     }
-    let outputs = plan
-        .outputs()
-        .iter()
-        .map(|layout| Buffer::new(device, layout.extent().len()))
-        .collect::<Result<Vec<_>, _>>()?;
+    let outputs = plan.outputs().iter().map(|layout| Buffer::new(device, layout.extent().len()));
+    let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
     // SAFETY: as above, and a run on such a device has finished before the outputs are dropped.
     unsafe { stage.run_into(plan, &outputs.iter().map(Buffer::data).collect::<Vec<_>>()) }
 }

@@ -9,8 +9,10 @@ const SECONDS: f64 = 0.25;
 const MIN_RUNS: usize = 5;
 const MAX_RUNS: usize = 50;
 
-pub(super) struct Timer {
+pub(crate) struct Timer {
     pub device: Device,
+    /// It stops at this much measured time, between the fewest and the most runs.
+    seconds: f64,
     /// Copied before each run on an accelerator, which empties its cache and hides the time to launch.
     flush: Option<Buffer>,
 }
@@ -34,15 +36,20 @@ pub(super) fn copy_half(buffer: &Buffer) -> Result<()> {
 impl Timer {
     pub(super) fn new(device: Device) -> Result<Self> {
         let flush = || Buffer::new(device, FLUSH_BYTES.min(device.info().memory / 16));
-        Ok(Self { device, flush: (!device.info().shares_host_memory).then(flush).transpose()? })
+        Ok(Self { device, seconds: SECONDS, flush: (!device.info().shares_host_memory).then(flush).transpose()? })
+    }
+
+    /// For many candidates.
+    pub(crate) fn brief(device: Device) -> Result<Self> {
+        Ok(Self { seconds: SECONDS / 25.0, ..Self::new(device)? })
     }
 
     /// The median seconds of `work`, after one run that is not counted.
-    pub(super) fn median(&self, work: impl Fn() -> Result<()>) -> Result<f64> {
+    pub(crate) fn median(&self, work: impl Fn() -> Result<()>) -> Result<f64> {
         let (driver, ordinal) = (self.device.driver(), self.device.ordinal());
         let mut times = Vec::new();
         work()?;
-        while times.len() < MIN_RUNS || (times.len() < MAX_RUNS && times.iter().sum::<f64>() < SECONDS) {
+        while times.len() < MIN_RUNS || (times.len() < MAX_RUNS && times.iter().sum::<f64>() < self.seconds) {
             self.flush.as_ref().map_or(Ok(()), copy_half)?;
             // SAFETY: every device has the default stream, and each event is used once.
             times.push(unsafe {

@@ -1,112 +1,178 @@
-//! What the benchmark times.
+//! What the benchmark times. A host's processor gets fewer rows than an accelerator, and a simulated device very few.
 
-use gemcut::extend::{Case, Input};
-use gemcut::host::{Philox, Value};
-use gemcut::{DType, Device};
-use serde_json::json;
+use gemcut::DType::{self, BF16, F32, I64};
+use gemcut::Device;
+use gemcut_conformance::stage::Stage;
+use serde::Serialize;
 
-const INF: f64 = f64::INFINITY;
+use super::CHECKED;
+use crate::calls::{CallSpec, TensorSpec, Values};
 
-/// What bounds a workload, and how much of it there is.
-pub(super) enum Work {
-    Copies(usize),
-    Fills(usize),
-    /// One for each pair and feature.
-    Terms(usize),
+#[derive(Serialize)]
+pub(crate) struct Workload {
+    pub group: &'static str,
+    pub op: String,
+    pub name: String,
+    /// Timed together. The last gives the op.
+    pub calls: Vec<CallSpec>,
+    /// The fewest f32 instructions that the plain formula takes, where those could bound it.
+    pub instructions: usize,
+    /// The elements of each output that are compared with the reference.
+    pub checked: usize,
 }
 
-pub(super) struct Workload {
-    pub name: String,
-    /// Timed together. The last names the row.
-    pub calls: Vec<(&'static str, Case)>,
-    pub work: Work,
-    pub description: serde_json::Value,
+macro_rules! call {
+    ($op:expr $(, $arg:expr)*) => {
+        $crate::calls::CallSpec { op: $op.into(), args: vec![$($arg.into()),*] }
+    };
+}
+pub(super) use call;
+
+pub(super) fn tensor(dtype: DType, shape: &[usize]) -> TensorSpec {
+    let strides = (0..shape.len()).map(|dim| shape[dim + 1..].iter().product::<usize>() as isize).collect();
+    TensorSpec { dtype: dtype.name().into(), shape: shape.into(), strides, misaligned: false, values: Values::Uniform }
+}
+
+impl TensorSpec {
+    pub(super) fn holding(self, values: Values) -> Self {
+        Self { values, ..self }
+    }
+
+    fn permuted(self, order: &[usize]) -> Self {
+        let (shape, strides) = order.iter().map(|&dim| (self.shape[dim], self.strides[dim])).unzip();
+        Self { shape, strides, ..self }
+    }
 }
 
 impl Workload {
-    pub(super) fn op(&self) -> &'static str {
-        self.calls.last().map_or("", |call| call.0)
+    pub(super) fn new(group: &'static str, name: String, call: CallSpec) -> Self {
+        Self { group, op: call.op.clone(), name, calls: vec![call], instructions: 0, checked: CHECKED }
     }
 }
 
-fn f32(shape: &[usize]) -> Input {
-    Input::new(DType::F32, shape)
+/// Names it by its first tensor.
+fn about(group: &'static str, dtype: DType, detail: &str, call: CallSpec) -> Workload {
+    let shape =
+        call.tensors().next().map(|tensor| tensor.shape.iter().map(usize::to_string).collect::<Vec<_>>().join("x"));
+    let words = [dtype.name(), &shape.unwrap_or_default(), detail].join(" ");
+    Workload::new(group, words.split_whitespace().collect::<Vec<_>>().join(" "), call)
 }
 
-fn cdist([batch, m, n, k]: [usize; 4], p: f64) -> Workload {
-    let name = format!("{}{m}x{n}x{k} p={p}", if batch == 1 { String::new() } else { format!("{batch} of ") });
-    let case = Case::new(&name).tensor(f32(&[batch, m, k])).tensor(f32(&[batch, n, k])).value(Value::Float(p));
-    let work = if k <= 4 { Work::Fills(4 * batch * m * n) } else { Work::Terms(batch * m * n * k) };
-    let description = json!({"x1": [batch, m, k], "x2": [batch, n, k], "p": p.to_string()});
-    Workload { name, calls: vec![("cdist", case)], work, description }
-}
-
-fn forward_and_backward(size @ [batch, m, n, k]: [usize; 4], p: f64) -> Workload {
-    let mut workload = cdist(size, p);
-    // The gradient's cost does not depend on the distances being the true ones, and the reference takes them as given.
-    let distances = f32(&[batch, m, n]).filled(move |draw| k as f64 + 2.0 + draw.uniform());
-    let case =
-        Case::new(&workload.name).tensor(f32(&[batch, m, n])).tensor(f32(&[batch, m, k])).tensor(f32(&[batch, n, k]));
-    workload.calls.push(("cdist_backward", case.value(Value::Float(p)).tensor(distances)));
-    Workload { name: format!("{} with forward", workload.name), work: Work::Terms(3 * batch * m * n * k), ..workload }
-}
-
-fn select_scatter(dtype: DType, shape: [usize; 2], dim: usize) -> Workload {
-    let name = format!("{dtype} {}x{} dim={dim}", shape[0], shape[1]);
-    let case = Case::new(&name).tensor(Input::new(dtype, &shape)).tensor(Input::new(dtype, &[shape[1 - dim]]));
-    Workload {
-        name,
-        calls: vec![("select_scatter", case.value(Value::Int(dim as i64)).value(Value::Int(1)))],
-        work: Work::Copies(shape[0] * shape[1] * dtype.size()),
-        description: json!({"dtype": dtype.name(), "input": shape, "dim": dim, "index": 1}),
-    }
-}
-
-fn randn(dtype: DType, count: usize) -> Workload {
-    let name = format!("{dtype} 2^{}", count.ilog2());
-    let case =
-        Case::new(&name).ints(&[count as i64]).value(Value::Generator(Philox::new(1, 0))).value(Value::DType(dtype));
-    let description = json!({"dtype": dtype.name(), "size": [count]});
-    Workload { name, calls: vec![("randn", case)], work: Work::Fills(count * dtype.size()), description }
-}
-
-pub(super) fn for_device(device: Device) -> Vec<Workload> {
-    let norms = [1.0, INF, 10.0, 1.5, 2.7, 2.0];
-    if device.info().simulated {
-        let size = [1, 64, 64, 32];
-        return vec![
-            cdist(size, 1.0),
-            forward_and_backward(size, 1.0),
-            select_scatter(DType::F32, [64, 256], 1),
-            randn(DType::F32, 1 << 14),
-        ];
-    }
-    let mut all = Vec::new();
-    let (table, count) = if device.info().shares_host_memory {
-        all.extend(norms.map(|p| cdist([1, 1024, 1024, 256], p)));
-        all.extend(
-            [[1, 333, 517, 77], [2000, 9, 11, 17], [1, 1, 100_000, 128], [1, 4, 4, 1 << 18]]
-                .map(|size| cdist(size, 1.0)),
-        );
-        all.push(forward_and_backward([1, 512, 512, 256], 1.0));
-        ([4096, 4096], 1 << 24)
+/// Those of `ops`, or all if there is none, that `only` matches and that `device` can run.
+pub(crate) fn matching(device: Device, ops: &[String], only: Option<&str>) -> Vec<Workload> {
+    let info = device.info();
+    let (rows, columns) = if info.simulated {
+        (16, 64)
+    } else if info.shares_host_memory {
+        (1024, 4096)
     } else {
-        all.extend(norms.map(|p| cdist([1, 4096, 4096, 4096], p)));
-        all.push(cdist([1, 1024, 1024, 1024], 1.0));
-        all.extend([1.0, 2.0].map(|p| cdist([1, 16384, 16384, 3], p)));
-        let odd = [[1, 1001, 3001, 257], [1, 127, 129, 131], [1, 101, 99, 2001], [1, 37, 41, 43], [1, 3, 5, 7]];
-        let batched = [[20_000, 9, 11, 17], [500_000, 1, 1, 64], [1000, 33, 33, 65]];
-        let one_query = [[1, 1, 1 << 20, 128], [1, 1 << 20, 1, 3], [1, 1, 1000, 4096]];
-        let long = [[1, 4, 4, 1 << 20], [1, 1, 1, 1 << 24], [1, 64, 64, 1 << 16], [1, 8, 16, 2000]];
-        let awkward = odd.into_iter().chain(batched).chain(one_query).chain(long);
-        all.extend(awkward.flat_map(|size| [1.0, 2.7].map(|p| cdist(size, p))));
-        all.extend([1.0, 2.0].map(|p| forward_and_backward([1, 1024, 1024, 1024], p)));
-        all.push(forward_and_backward([1, 8192, 8192, 3], 1.0));
-        ([16384, 4096], 1 << 26)
+        (16384, 4096)
     };
-    for dtype in [DType::F32, DType::BF16] {
-        all.extend([select_scatter(dtype, table, 0), select_scatter(dtype, table, 1), randn(dtype, count)]);
+    let mut all = super::distances::workloads(device);
+    for dtype in if info.simulated { &[F32][..] } else { &[F32, BF16] } {
+        all.extend(memory_bound(*dtype, rows, columns));
+        all.extend(if info.simulated { Vec::new() } else { awkward(*dtype, rows * columns / 4) });
+        all.extend(products(*dtype, rows / 4));
     }
-    all.sort_by_key(Workload::op);
+    all.retain(|workload| ops.is_empty() || ops.contains(&workload.op));
+    let label = |workload: &Workload| format!("{} {} {};", workload.group, workload.op, workload.name);
+    all.retain(|workload| only.is_none_or(|only| only.split('|').any(|text| label(workload).contains(text))));
+    let runs = |call: &CallSpec| {
+        let explained = call.test("").map(|test| Stage::new(&test, device).and_then(|stage| stage.explain(&[])));
+        !matches!(explained, Ok(Err(error)) if error.kind() == gemcut::ErrorKind::Unsupported)
+    };
+    all.retain(|workload| workload.calls.iter().all(runs));
     all
+}
+
+fn memory_bound(dtype: DType, rows: usize, columns: usize) -> Vec<Workload> {
+    let of = |shape: &[usize]| tensor(dtype, shape);
+    let (x, row, side) = (|| of(&[rows, columns]), || of(&[columns]), (rows * columns).isqrt());
+    let (square, width) = (|| of(&[side, side]), [columns as i64]);
+    let calls = [
+        ("", call!("clone", x())),
+        ("", call!("randn", [rows as i64, columns as i64], "generator", dtype.name())),
+        ("dim=0", call!("select_scatter", x(), row(), 0, 1)),
+        ("dim=1", call!("select_scatter", x(), of(&[rows]), 1, 1)),
+        ("", call!("add", x(), x())),
+        ("broadcast", call!("add", x(), row())),
+        ("transposed", call!("add", square(), square().permuted(&[1, 0]))),
+        ("transposed", call!("copy_", square().holding(Values::Unread), square().permuted(&[1, 0]))),
+        ("", call!("gelu", x())),
+        ("dim=1", call!("softmax", x(), 1)),
+        ("dim=0", call!("softmax", x(), 0)),
+        ("", call!("layer_norm", x(), width, row(), row())),
+        ("", call!("rms_norm", x(), width, row(), 1e-5)),
+        ("dim=1", call!("sum", x(), [1])),
+        ("dim=0", call!("sum", x(), [0])),
+        ("dim=1", call!("argmax", x(), [1])),
+        ("dim=1", call!("cumsum", x(), 1)),
+        ("", call!("embedding", x(), tensor(I64, &[rows]).holding(Values::Below(rows)))),
+        ("twice, dim=0", call!("cat", 0, of(&[rows / 2, columns]), of(&[rows / 2, columns]))),
+        ("twice, dim=1", call!("cat", 1, of(&[rows, columns / 2]), of(&[rows, columns / 2]))),
+    ];
+    calls.into_iter().map(|(detail, call)| about("memory", dtype, detail, call)).collect()
+}
+
+/// Of about `count` elements each.
+fn awkward(dtype: DType, count: usize) -> Vec<Workload> {
+    let rows_of = |width: usize| tensor(dtype, &[(count / width).max(1), width]);
+    let misaligned = |width| TensorSpec { misaligned: true, ..rows_of(width) };
+    let channels_last = || tensor(dtype, &[count / (64 * 56 * 56), 56, 56, 64]).permuted(&[0, 3, 1, 2]);
+    let mut calls = Vec::new();
+    for width in [3, 33, 1001, 50_257, count / 4] {
+        let (x, weight) = (|| rows_of(width), || tensor(dtype, &[width]));
+        calls.extend(
+            [call!("softmax", x(), 1), call!("sum", x(), [1]), call!("cumsum", x(), 1)].map(|call| ("dim=1", call)),
+        );
+        if width != 1001 {
+            calls.extend([
+                ("", call!("layer_norm", x(), [width as i64], weight(), weight())),
+                ("dim=1", call!("argmax", x(), [1])),
+            ]);
+        }
+        if width < 2000 {
+            let indices = tensor(I64, &[count / width]).holding(Values::Below(count / width));
+            calls.extend([("broadcast", call!("add", x(), weight())), ("dim=0", call!("sum", x(), [0]))]);
+            calls.extend([("", call!("embedding", x(), indices)), ("twice, dim=1", call!("cat", 1, x(), x()))]);
+        }
+    }
+    let odd = || rows_of(4099);
+    let picks = tensor(I64, &odd().shape).holding(Values::Below(4099));
+    calls.extend([
+        ("misaligned", call!("add", misaligned(4096), misaligned(4096))),
+        ("misaligned", call!("gelu", misaligned(4096))),
+        ("misaligned dim=1", call!("softmax", misaligned(4096), 1)),
+        ("misaligned dim=1", call!("sum", misaligned(4096), [1])),
+        (
+            "transposed",
+            call!("copy_", odd().holding(Values::Unread), tensor(dtype, &[4099, count / 4099]).permuted(&[1, 0])),
+        ),
+        ("channels-last", call!("add", channels_last(), tensor(dtype, &[64, 1, 1]))),
+        (
+            "from channels-last",
+            call!("copy_", tensor(dtype, &channels_last().shape).holding(Values::Unread), channels_last()),
+        ),
+        ("channels-last dim=0,2,3", call!("sum", channels_last(), [0, 2, 3])),
+        ("channels-last dim=1", call!("softmax", channels_last(), 1)),
+        ("dim=0,1", call!("sum", odd(), [0, 1])),
+        ("dim=1", call!("var", odd(), [1])),
+        ("dim=0", call!("cumsum", odd(), 0)),
+        ("dim=1", call!("gather", odd(), 1, picks)),
+        ("dim=1", call!("flip", odd(), [1])),
+        ("", call!("tril", odd())),
+        ("k=10", call!("topk", odd(), 10)),
+        ("k=50", call!("topk", tensor(dtype, &[8, 50_257]), 50)),
+        ("k=2", call!("topk", rows_of(64), 2)),
+        ("", call!("sort", rows_of(1001))),
+    ]);
+    // A long row's reference is slow.
+    calls.into_iter().map(|(detail, call)| Workload { checked: 32, ..about("awkward", dtype, detail, call) }).collect()
+}
+
+fn products(dtype: DType, side: usize) -> Vec<Workload> {
+    let of = |shape: &[usize]| tensor(dtype, shape);
+    let square =
+        about("products", dtype, &format!("by {side}x{side}"), call!("mm", of(&[side, side]), of(&[side, side])));
+    vec![Workload { instructions: side.pow(3), ..square }]
 }

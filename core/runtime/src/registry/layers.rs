@@ -7,9 +7,12 @@ use std::sync::Arc;
 use gemcut_heuristics::{Catalog, KernelSpec, Layer, MAX_FILE_BYTES};
 
 use crate::backend::Heuristics;
+use crate::device::Device;
 use crate::driver::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Error, ErrorKind, Result, heuristics_error};
+
+pub(super) const TUNED: &str = "tuned";
 
 const FACTS: [&str; 6] =
     ["dtype", "itemsize", "device.units", "device.warp_size", "device.max_threads", "device.shared_memory"];
@@ -26,17 +29,36 @@ pub(crate) struct Stack {
     pub layers: Vec<(&'static str, Arc<Layer>)>,
 }
 
-pub(super) fn parse(files: &[Heuristics], kernels: &[KernelSpec]) -> Result<Vec<Arc<Layer>>> {
-    if files.is_empty() {
-        return Ok(Vec::new());
+impl Stack {
+    /// The same without the tuned layer, if it has one.
+    pub(crate) fn untuned(&self) -> Option<Self> {
+        let layers: Vec<_> = self.layers.iter().filter(|layer| layer.0 != TUNED).cloned().collect();
+        (layers.len() < self.layers.len()).then(|| Self { kernels: self.kernels.clone(), layers })
     }
+}
+
+fn with_catalog<T>(kernels: &[KernelSpec], read: impl FnOnce(Catalog<'_>) -> T) -> T {
     let kernels: Vec<_> = kernels.iter().collect();
     let symbols: Vec<_> = DType::ALL.iter().map(|&dtype| (dtype.name(), dtype as i64)).collect();
-    let catalog = Catalog { kernels: &kernels, facts: &FACTS, symbols: &symbols };
-    files
-        .iter()
-        .map(|file| Layer::parse(&file.file, &file.yaml, catalog).map(Arc::new).map_err(heuristics_error))
-        .collect()
+    read(Catalog { kernels: &kernels, facts: &FACTS, symbols: &symbols })
+}
+
+pub(super) fn parse(files: &[Heuristics], kernels: &[KernelSpec]) -> Result<Vec<Arc<Layer>>> {
+    let parse = |file: &Heuristics| with_catalog(kernels, |catalog| Layer::parse(&file.file, &file.yaml, catalog));
+    files.iter().map(|file| parse(file).map(Arc::new).map_err(heuristics_error)).collect()
+}
+
+/// What the tuner has saved for this model of device. All that is wrong with it makes one warning.
+pub(super) fn read_tuned(device: Device, kernels: &[KernelSpec]) -> Option<Arc<Layer>> {
+    let path = crate::tuned::path(device).ok()?;
+    let warn = |problem: String| super::keep_warning(Error::new(ErrorKind::Heuristics, problem));
+    let text = crate::tuned::read(&path).map_err(|error| warn(format!("skipping {}: {error}", path.display())));
+    let text = text.ok().filter(|text| !text.is_empty())?;
+    let (layer, skipped) = with_catalog(kernels, |catalog| Layer::parse_tuned(&path.to_string_lossy(), &text, catalog));
+    if let Some(first) = skipped.last() {
+        warn(format!("skipping {} of the tuned results, which `gemcut tune` can find again: {first}", skipped.len()));
+    }
+    Some(Arc::new(layer))
 }
 
 pub(super) fn read(path: &Path) -> Result<Heuristics> {

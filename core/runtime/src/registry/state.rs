@@ -176,9 +176,11 @@ impl State {
 
     pub(super) fn stack(&self, device: Device) -> Stack {
         let own = self.backend_of(device).flat_map(|backend| &backend.layers);
+        let tuned = device.0.tuned.get_or_init(|| layers::read_tuned(device, &self.kernels));
         let layers = (self.default_layers.iter().map(|layer| ("default", layer)))
             .chain(own.clone().filter(|layer| !layer.names_architecture()).map(|layer| ("vendor", layer)))
             .chain(own.filter(|layer| layer.names_architecture()).map(|layer| ("architecture", layer)))
+            .chain(tuned.iter().map(|layer| (layers::TUNED, layer)))
             .chain(self.user_layers.iter().map(|layer| ("user", layer)))
             .filter(|(_, layer)| layer.applies_to(device.backend(), &device.info().architecture));
         Stack { kernels: self.kernels.clone(), layers: layers.map(|(level, layer)| (level, layer.clone())).collect() }

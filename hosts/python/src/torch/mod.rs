@@ -1,5 +1,6 @@
 //! The Rust half of the PyTorch host. `shim.cpp` hands it boxed calls; Python tells it which to serve.
 
+mod recording;
 mod serve;
 mod table;
 mod wire;
@@ -8,6 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use pyo3::prelude::*;
 
+pub(crate) use self::recording::record;
 use self::table::ENTRIES;
 
 fn aten_entries() -> impl Iterator<Item = &'static table::Entry> {

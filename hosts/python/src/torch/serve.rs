@@ -105,6 +105,7 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
         }
         let op = entry.ops[op].clone().map_err(stop)?;
         let plan = without_fork(|| op.plan_into(device, &args, into)).map_err(stop)?;
+        super::recording::note(op, &args);
         if only_asks { Ok(()) } else { run(call, &plan, device, &mut args, into) }
     }
 }
