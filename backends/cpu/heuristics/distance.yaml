@@ -15,3 +15,8 @@ kernels:
       # A task copies the other rows once for all of its own, so rows are split only when that feeds more threads.
       ROWS: 64 if N < 64 else clamp(prev_pow2(BATCH * M * cdiv(K, DEPTH) / (4 * device.units)), 1, 64)
       DEPTH: 256
+  knn:
+    params:
+      # A block of distances stays in the last cache.
+      ROWS: 256
+      COLUMNS: clamp(2097152 / next_pow2(min(M, ROWS)), 16, 4194304)

@@ -10,6 +10,7 @@ pub(super) fn forms() -> Vec<Forms> {
         Forms::new("_cdist_backward", &["cdist_backward"], backward).function("cdist"),
         Forms::own("cdist"),
         Forms::own("cdist_backward"),
+        Forms::own("knn"),
     ]
 }
 

@@ -27,7 +27,8 @@ impl Operator for CdistBackward {
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
-        let (shape, dtype) = (distances_shape(args.tensor(1), args.tensor(2))?, args.tensor(1).dtype());
+        let (shape, dtype) =
+            (distances_shape([("x1", args.tensor(1)), ("x2", args.tensor(2))])?, args.tensor(1).dtype());
         Norm::new(args.float(3))?;
         for (name, given) in [("grad", args.tensor(0)), ("cdist", args.tensor(4))] {
             if given.dtype() != dtype || given.shape() != &shape[..] {

@@ -4,7 +4,9 @@
 
 constexpr int ACROSS = FEATURES / 4, ROWS = THREADS / ACROSS * OWN_ROWS;
 
-// A stage takes the CAREFUL path if it has a subnormal distance, or where signs are taken, a value that is not finite.
+// A stage takes the CAREFUL path if it has a subnormal distance; where signs are taken, a value that is not finite; and
+// at p = 2, a gradient whose ratio to its distance is out of range.
+GC_INLINE bool is_normal(Acc value) { return gc_abs(value) >= Limits<Acc>::smallest_normal && gc_abs(value) <= Limits<Acc>::largest; }
 constexpr bool TAKES_SIGNS = NORM == ONE || NORM == LARGEST;
 GC_INLINE bool needs_care(Acc value) { return TAKES_SIGNS && !(gc_abs(value) <= Limits<Acc>::largest); }
 
@@ -47,7 +49,8 @@ GC_INLINE void add_stage(const Params& p, const Stage& stage, int depth, const A
     const Pack<Acc, 4> other = gc_load<4>(&stage.other[j][feature]);
     GC_UNROLL for (int i = 0; i < OWN_ROWS; ++i)
       GC_UNROLL for (int k = 0; k < 4; ++k)
-        run[i][k] += weight.at[i] * slope<CAREFUL>(p, own[i][k] - other.at[k], scale.at[i]);
+        run[i][k] += NORM == TWO && !CAREFUL ? weight.at[i] * scale.at[i] * (own[i][k] - other.at[k])
+                                             : weight.at[i] * slope<CAREFUL>(p, own[i][k] - other.at[k], scale.at[i]);
   }
 }
 
@@ -104,7 +107,7 @@ GC_KERNEL(cdist_backward) {
       if (slot >= DEPTH * ROWS) continue;
       Acc weight, scale;
       weigh(p, gc_cast<Acc>(grads[n]), distances[n], weight, scale);
-      careful |= scale < 0;
+      careful |= scale < 0 || (NORM == TWO && weight != 0 && !is_normal(weight * scale));
       stage.weight[other_of(slot)][own_of(slot)] = weight;
       stage.scale[other_of(slot)][own_of(slot)] = scale;
     }

@@ -104,11 +104,22 @@ GC_COLD void repair(const Params& p, Stages& stages, int part, u32 suspects) {
 }
 
 GC_RESIDENT_KERNEL(cdist_tiles, RESIDENT) {
+  #if MENDS
+  if (mended(p)) return;
+#endif
   __shared__ Stages stages;
   const Rows rows = locate(p, GC_BLOCK, TILE);
   Acc run[OWN][OWN] = {}, total[OWN][OWN] = {};
   sweep<OWN>(p, rows, stages, [&](int i, int j, Acc d) { run[i][j] = add_power(run[i][j], d, p.power); },
              [&] { EACH_PAIR(OWN) fold(total[i][j], run[i][j]); });
+
+  // When it mends another kernel's work, it writes only the distances that are NaN.
+  u64 wanted = 0;
+  if (MENDS) EACH_PAIR(OWN) {
+    const Index row = i / GROUP * PART + threadIdx.x / 16 * GROUP + i % GROUP, column = j / GROUP * PART + threadIdx.x % 16 * GROUP + j % GROUP;
+    const Acc found = row < rows.down && column < rows.across ? gc_cast<Acc>(rows.out[row * p.out_row + column * p.out_column]) : 0;
+    wanted |= u64(found != found) << (i * OWN + j);
+  }
 
   u64 suspects = 0;  // Sixteen bits for each part.
   GC_UNROLL for (int i = 0; i < OWN; ++i) {
@@ -124,7 +135,10 @@ GC_RESIDENT_KERNEL(cdist_tiles, RESIDENT) {
         doubtful |= is_suspect(p, sums[j]);
         distances.at[j] = gc_cast<Out>(root(sums[j], p.inverse_power));
       }
-      if (p.out_packed) {
+      if (MENDS) {
+        GC_UNROLL for (int j = 0; j < GROUP; ++j)
+          if (wanted >> (i * OWN + part * GROUP + j) & 1) rows.out[row * p.out_row + (column + j) * p.out_column] = distances.at[j];
+      } else if (p.out_packed) {
         gc_store(rows.out + (row * p.out_row + column), distances);
       } else {
         GC_UNROLL for (int j = 0; j < GROUP; ++j)

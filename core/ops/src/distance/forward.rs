@@ -26,7 +26,7 @@ impl Operator for Cdist {
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
-        let shape = distances_shape(args.tensor(0), args.tensor(1))?;
+        let shape = distances_shape([("x1", args.tensor(0)), ("x2", args.tensor(1))])?;
         Norm::new(args.float(2))?;
         Ok(vec![Layout::contiguous("out", args.tensor(0).dtype(), &shape)?])
     }

@@ -51,23 +51,33 @@ struct Pass {
     span: usize,
 }
 
-impl Pass {
-    /// Whether every row of tensor number `tensor` is an aligned run of whole packs of 4.
-    fn packs(&self, layout: &Layout, tensor: usize, strides: [isize; 2], columns: usize) -> bool {
-        layout.alignment() >= (4 * layout.dtype().size()).min(16)
-            && strides[1] == 1
-            && columns.is_multiple_of(4)
-            && strides[0] % 4 == 0
-            && self.pairs.batch.dims().iter().all(|dim| dim.1[tensor] % 4 == 0)
-    }
+/// How a vendor's kernel has the tiled one compute just the distances that it left NaN.
+pub struct Mend<'a> {
+    /// A tile's side.
+    pub tile: usize,
+    /// Defines `bool mended(const Params&)`, which a block calls first, and which says if its tile is done.
+    pub source: &'static str,
+    /// Adds the parameters that `source` reads.
+    pub declare: &'a dyn Fn(&mut Kernel<'_>),
+}
 
-    fn kernel<'a>(&self, planner: &Planner<'a>, entry: &'static str, source: &'static str) -> Kernel<'a> {
+impl Pairs {
+    /// Adds that launch.
+    ///
+    /// # Safety
+    /// Earlier steps have written every distance, and `mend.source` touches only what it is given.
+    pub unsafe fn mend(&self, planner: &mut Planner<'_>, mend: Mend<'_>) -> Result<()> {
+        Pass { pairs: self.clone(), splits: 1, span: self.k }.tiles(planner, Some(mend))
+    }
+}
+
+impl Pass {
+    fn kernel<'a>(&self, planner: &Planner<'a>, entry: &'static str, sources: &[&'static str]) -> Kernel<'a> {
         let Pairs { dtype, norm, m, n, k, first_arg, ref batch, x1, x2, out, .. } = self.pairs;
         let accumulator: DType = dtype.accumulator();
-        let packed = self.packs(planner.args.tensor(first_arg), 0, x1, k)
-            && self.packs(planner.args.tensor(first_arg + 1), 1, x2, k);
+        let packed = self.pairs.takes_packs(planner.args);
         let [lowest, highest] = norm.trusted_sums(k, accumulator);
-        let mut kernel = planner.kernel(entry, &[NORM, ROWS, source]);
+        let mut kernel = planner.kernel(entry, &[&[NORM, ROWS], sources].concat());
         norm.declare(&mut kernel, dtype);
         kernel
             .alias("Out", self.pairs.layout.dtype())
@@ -84,12 +94,20 @@ impl Pass {
     }
 
     fn by_tiles(&self, planner: &mut Planner<'_>) -> Result<()> {
-        let Pairs { m, n, norm, out, .. } = self.pairs;
+        self.tiles(planner, None)
+    }
+
+    fn tiles(&self, planner: &mut Planner<'_>, mend: Option<Mend<'_>>) -> Result<()> {
+        let Pairs { m, n, norm, .. } = self.pairs;
         let [tile, unroll, resident] = planner.choose("cdist", &self.pairs.facts(), ["TILE", "UNROLL", "RESIDENT"])?;
-        let mut kernel = self.kernel(planner, "cdist_tiles", include_str!("cdist_tiles.cu"));
+        let (tile, first) = mend.as_ref().map_or((tile, ""), |mend| (mend.tile, mend.source));
+        let mut kernel = self.kernel(planner, "cdist_tiles", &[first, include_str!("cdist_tiles.cu")]);
+        kernel.define("MENDS", if mend.is_some() { "1" } else { "0" });
+        mend.inspect(|mend| (mend.declare)(&mut kernel));
+        let resident = if tile > 64 && !first.is_empty() { 1 } else { resident };
         kernel.constant("TILE", tile).constant("UNROLL", unroll).constant("RESIDENT", resident);
         kernel.constant("FOLDS", usize::from(self.span > RUN && norm.power != Power::Largest));
-        kernel.number("out_packed", DType::Bool, f64::from(u8::from(self.packs(&self.pairs.layout, 2, out, n))).into());
+        kernel.number("out_packed", DType::Bool, f64::from(u8::from(self.pairs.gives_packs())).into());
         kernel.divisor("down", m.div_ceil(tile)).divisor("across", n.div_ceil(tile));
         let blocks = m.div_ceil(tile) * n.div_ceil(tile) * self.splits * self.pairs.batch.count();
         // SAFETY: the tiles cover the output, and each clamps its reads and writes to the sizes given.
@@ -99,7 +117,7 @@ impl Pass {
     fn by_pairs(&self, planner: &mut Planner<'_>) -> Result<()> {
         let [lanes] = planner.choose("cdist", &self.pairs.facts(), ["LANES"])?;
         let count = self.pairs.layout.numel() * self.splits;
-        let mut kernel = self.kernel(planner, "cdist_pairs", include_str!("cdist_pairs.cu"));
+        let mut kernel = self.kernel(planner, "cdist_pairs", &[include_str!("cdist_pairs.cu")]);
         kernel
             .constant("LANES", lanes)
             .size("count", count)

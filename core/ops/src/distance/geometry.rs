@@ -6,12 +6,12 @@ use super::norm::{Norm, Power};
 use crate::require_float;
 
 /// Checks two sets of points, and gives the shape of the distances between them.
-pub(super) fn distances_shape(x1: &Layout, x2: &Layout) -> Result<Dims> {
-    require_float("x1", x1.dtype())?;
+pub(super) fn distances_shape(sides @ [(first, x1), (second, x2)]: [(&str, &Layout); 2]) -> Result<Dims> {
+    require_float(first, x1.dtype())?;
     if x2.dtype() != x1.dtype() {
-        return Err(Error::invalid("x2", format!("must be {} like `x1`, got {}", x1.dtype(), x2.dtype())));
+        return Err(Error::invalid(second, format!("must be {} like `{first}`, got {}", x1.dtype(), x2.dtype())));
     }
-    for (name, points) in [("x1", x1), ("x2", x2)] {
+    for (name, points) in sides {
         if points.rank() < 2 {
             return Err(Error::invalid(
                 name,
@@ -21,11 +21,11 @@ pub(super) fn distances_shape(x1: &Layout, x2: &Layout) -> Result<Dims> {
     }
     let ([m, k], [n, other_k]) = (last_two(x1.shape()), last_two(x2.shape()));
     if other_k != k {
-        return Err(Error::invalid("x2", format!("must have {k} features like `x1`, got {other_k}")));
+        return Err(Error::invalid(second, format!("must have {k} features like `{first}`, got {other_k}")));
     }
     let [batch1, batch2] = [x1, x2].map(|points| &points.shape()[..points.rank() - 2]);
     let mismatch =
-        || Error::invalid("x2", format!("must have batch dimensions that broadcast with {batch1:?}, got {batch2:?}"));
+        || Error::invalid(second, format!("must have batch dimensions that broadcast with {batch1:?}, got {batch2:?}"));
     let mut shape = broadcast_shapes(batch1, batch2).ok_or_else(mismatch)?;
     shape.extend([m, n]);
     Ok(shape)
@@ -92,8 +92,30 @@ impl Pairs {
         Ok((Self::new(planner.args, 1, planner.workspace(layout.extent().len())?, &layout)?, true))
     }
 
+    /// Whether every row of tensor number `tensor` is an aligned run of whole packs of 4.
+    fn has_packs(&self, layout: &Layout, tensor: usize, strides: [isize; 2], columns: usize) -> bool {
+        layout.alignment() >= (4 * layout.dtype().size()).min(16)
+            && strides[1] == 1
+            && columns.is_multiple_of(4)
+            && strides[0] % 4 == 0
+            && self.batch.dims().iter().all(|dim| dim.1[tensor] % 4 == 0)
+    }
+
+    /// Whether both sets of points can be read 4 features at a time.
+    pub fn takes_packs(&self, args: &Args) -> bool {
+        [self.x1, self.x2]
+            .into_iter()
+            .enumerate()
+            .all(|(side, strides)| self.has_packs(args.tensor(self.first_arg + side), side, strides, self.k))
+    }
+
+    /// Whether the distances can be written 4 at a time.
+    pub fn gives_packs(&self) -> bool {
+        self.has_packs(&self.layout, 2, self.out, self.n)
+    }
+
     /// What heuristics know of the call.
-    pub(super) fn facts(&self) -> [(&'static str, usize); 5] {
+    pub fn facts(&self) -> [(&'static str, usize); 5] {
         let powers = !matches!(self.norm.power, Power::Count | Power::One | Power::Two | Power::Largest);
         [("BATCH", self.batch.count()), ("M", self.m), ("N", self.n), ("K", self.k), ("POWERS", powers.into())]
     }

@@ -7,10 +7,16 @@ mod cases;
 mod forward;
 mod forward_plan;
 mod geometry;
+mod knn;
+mod knn_cases;
 mod norm;
 
+pub use forward_plan::Mend;
 pub use geometry::{Gradient, Pairs};
+pub use knn::plan as plan_knn;
 pub use norm::{Norm, Power};
 
-pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || vec![Box::new(forward::Cdist), Box::new(backward::CdistBackward)], forms: aten::forms };
+pub(crate) const FAMILY: crate::Family = crate::Family {
+    ops: || vec![Box::new(forward::Cdist), Box::new(backward::CdistBackward), Box::new(knn::Knn)],
+    forms: aten::forms,
+};

@@ -1,0 +1,18 @@
+// How the split rows lie in the workspace: each batch has x1's padded rows and then x2's, in groups of 16.
+//
+// For each 16 features a group has a fragment of high parts and then one of low parts. A fragment is a pack for each
+// lane of a warp, already in the order of the mma instruction's registers, so it is moved and never rearranged. Lane l
+// holds features 4 (l % 4) to 4 (l % 4) + 3 of the rows row_of(l, 0) and row_of(l, 1).
+
+typedef Pack<u32, 4> Words;
+constexpr int DEPTH = 32, LANES = 32;
+// The packs that a group has for one stage.
+constexpr int GROUP_PACKS = DEPTH / 16 * 2 * LANES;
+
+// So ordered that a lane's four results in a row of the output are neighbours.
+GC_INLINE int row_of(int lane, int half) { return lane / 8 * 4 + 2 * half + lane / 4 % 2; }
+
+// A row's squared length, or NaN if its products cannot be trusted; and what undoes its scaling.
+struct alignas(8) Measure { f32 square, unscale; };
+
+GC_INLINE f32 not_a_number() { return gc_bit_cast<f32>(0x7fc00000u); }

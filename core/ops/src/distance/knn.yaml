@@ -1,0 +1,9 @@
+version: 1
+kernels:
+  knn:
+    params:
+      # Long rows make selection cheap, and many rows spread the cost of reading the points.
+      ROWS: 4096
+      COLUMNS: clamp(134217728 / next_pow2(min(M, ROWS)), 16, 4194304)
+    tune:
+      space: {ROWS: [256, 1024, 4096, 16384], COLUMNS: [2048, 8192, 32768, 131072]}
