@@ -1,3 +1,17 @@
-//! The reduction family.
+//! Ops that merge the elements along some dimensions. To add one, add a line to `table.rs`.
 
-pub(crate) const FAMILY: crate::Family = crate::Family { ops: Vec::new, forms: Vec::new };
+mod aten;
+mod call;
+mod cases;
+mod geometry;
+mod op;
+mod plan;
+mod reference;
+mod table;
+
+pub use call::Reduction;
+pub use geometry::Geometry;
+pub use table::{Combine, Finish, Lift, Method};
+
+pub(crate) const FAMILY: crate::Family =
+    crate::Family { ops: || table::ENTRIES.iter().map(|entry| Box::new(entry) as _).collect(), forms: aten::forms };

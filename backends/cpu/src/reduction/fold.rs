@@ -1,0 +1,42 @@
+//! Reductions that keep one value.
+
+use super::method::{Block, LANES, Method, Number};
+
+pub(super) struct Fold<A, Lift, Combine, Finish> {
+    pub identity: A,
+    pub lift: Lift,
+    pub combine: Combine,
+    pub finish: Finish,
+}
+
+impl<A: Number, Lift, Combine, Finish> Method for Fold<A, Lift, Combine, Finish>
+where
+    Lift: Fn(A) -> A + Send + Sync + 'static,
+    Combine: Fn(A, A) -> A + Send + Sync + 'static,
+    Finish: Fn(A) -> A + Send + Sync + 'static,
+{
+    type Value = A;
+    type Other = A;
+    type State = A;
+
+    fn identity(&self) -> A {
+        self.identity
+    }
+
+    #[inline(always)]
+    fn merge(&self, a: A, b: A) -> A {
+        (self.combine)(a, b)
+    }
+
+    #[inline(always)]
+    fn summarise(&self, block: &Block<A>) -> [A; LANES] {
+        let mut states = [self.identity; LANES];
+        block.for_each(#[inline(always)] |_, lane, x| states[lane] = self.merge(states[lane], (self.lift)(x)));
+        states
+    }
+
+    #[inline(always)]
+    fn finish(&self, state: A) -> (A, A) {
+        ((self.finish)(state), state)
+    }
+}

@@ -1,0 +1,32 @@
+// A batch takes two passes in registers, and batches merge by Chan's formula. The mean is held as `centre + rest`,
+// so that the difference of two means keeps its precision however far from zero the data lies.
+
+struct State { Acc count, centre, rest, squares; };
+
+GC_INLINE State identity(const Params&) { return {}; }
+
+GC_INLINE State merge(State a, State b) {
+  if (a.count == 0) return b;
+  if (b.count == 0) return a;
+  const Acc count = a.count + b.count, gap = (b.centre - a.centre) + (b.rest - a.rest);
+  const Acc move = gap * (b.count * gc_fast_reciprocal(count)), rest = a.rest + move, centre = a.centre + rest;
+  return {count, centre, rest - (centre - a.centre), a.squares + b.squares + gap * move * a.count};
+}
+
+template <int N, class Position> GC_INLINE State summarise(const Params&, const Batch<N>& batch, Position) {
+  State state = {0, batch.at[0], 0, 0};
+  GC_UNROLL for (int i = 0; i < N; ++i)
+    if (batch.has[i]) state.count += 1, state.rest += batch.at[i] - state.centre;
+  state.rest *= gc_fast_reciprocal(state.count);
+  GC_UNROLL for (int i = 0; i < N; ++i) {
+    const Acc deviation = batch.at[i] - state.centre - state.rest;
+    if (batch.has[i]) state.squares += deviation * deviation;
+  }
+  return state;
+}
+
+template <class Out> GC_INLINE void finish(const Params& p, State state, Out* spread, Out* mean) {
+  const Acc variance = state.squares / p.divisor;
+  put(spread, ROOT ? gc_sqrt(variance) : variance);
+  if (OUTPUTS == 2) put(mean, state.count == 0 ? variance : state.centre + state.rest);
+}

@@ -1,0 +1,165 @@
+//! Chooses and fills in the portable kernels of a reduction.
+
+use gemcut_runtime::{DType, Kernel, Memory, Planner, Result, Scalar, Walk};
+
+use super::call::Reduction;
+use super::geometry::Geometry;
+use super::table::{Combine, Method};
+
+/// The most batches that a thread merges one after another, whatever the heuristics say. It bounds the rounding error.
+const LONGEST_CHAIN: usize = 256;
+/// The most shared memory for a block's states.
+const TILE_BYTES: usize = 32 << 10;
+/// The results that a thread takes when it cannot read them as a pack.
+const GATHERED: usize = 4;
+
+pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
+    let call = Reduction::new(planner.op, planner.args)?;
+    let geometry = Geometry::new(&call, planner.outputs);
+    let [rows, peel] = planner.choose("reduce", &geometry.facts(), ["ROWS", "PEEL"])?;
+    let launches = Launches { results: geometry.kept.count(), call, geometry };
+    if rows == 1 { launches.rows(planner, peel == 1) } else { launches.columns(planner) }
+}
+
+/// Each rank is a compile, so only a few are used.
+fn coarse<const N: usize>(walk: &Walk<N>, least: usize) -> Walk<N> {
+    walk.clone().padded(walk.dims().len().next_power_of_two().max(least))
+}
+
+fn splits_for(turns: usize, chosen: usize) -> usize {
+    chosen.min(turns).max(turns.div_ceil(LONGEST_CHAIN)).max(1)
+}
+
+struct Launches<'a> {
+    call: Reduction<'a>,
+    geometry: Geometry,
+    results: usize,
+}
+
+impl Launches<'_> {
+    fn widest_pack(&self) -> usize {
+        (16 / self.call.input.dtype().size()).min(8)
+    }
+
+    /// Whether packs along `inner` are whole and aligned, wherever `outer` starts them.
+    fn takes_packs(&self, inner: &Walk<1>, outer: &Walk<1>, pack: usize) -> bool {
+        self.call.input.alignment() >= pack * self.call.input.dtype().size()
+            && inner.is_vectorizable(0, pack)
+            && inner.count() % pack == 0
+            && outer.dims().iter().all(|dim| dim.1[0] % pack as isize == 0)
+    }
+
+    /// At least the size of the method's `State`.
+    fn state_bytes(&self) -> usize {
+        let value = self.call.accumulator().size();
+        match self.call.method {
+            Method::Fold(..) => value,
+            Method::Range | Method::LogSumExp => 2 * value,
+            Method::Position { .. } => 16,
+            Method::Moments { .. } => 4 * value,
+        }
+    }
+
+    /// A kernel that has the method, the outputs and their numbers.
+    fn begin<'a>(&self, planner: &Planner<'a>, entry: &'static str, source: &'static str) -> Kernel<'a> {
+        let (call, accumulator) = (&self.call, self.call.accumulator());
+        let method = match call.method {
+            Method::Fold(..) => include_str!("fold.cuh"),
+            Method::Position { .. } => include_str!("position.cuh"),
+            Method::Range => include_str!("range.cuh"),
+            Method::Moments { .. } => include_str!("moments.cuh"),
+            Method::LogSumExp => include_str!("logsumexp.cuh"),
+        };
+        let mut kernel = planner.kernel(entry, &[include_str!("batch.cuh"), method, include_str!("deliver.cuh"), source]);
+        kernel.alias("Rounded", call.rounded).alias("Acc", accumulator);
+        kernel.constant("STATE_BYTES", self.state_bytes()).constant("OUTPUTS", planner.outputs.len());
+        for (name, position) in [("first", 0), ("last", planner.outputs.len() - 1)] {
+            kernel.writes(name, planner.outputs[position].dtype(), Memory::Output(position));
+        }
+        let mut number = |name, value: Scalar| {
+            kernel.number(name, accumulator, value);
+        };
+        number("lowest", call.identity(Combine::Larger));
+        number("highest", call.identity(Combine::Smaller));
+        number("divisor", call.divisor.into());
+        number("ord", call.ord.into());
+        match call.method {
+            Method::Fold(lift, combine, finish) => {
+                kernel.constant("LIFT", lift as usize).constant("COMBINE", combine as usize);
+                kernel.constant("FINISH", finish as usize)
+            }
+            Method::Position { largest } => kernel.constant("LARGEST", largest.into()),
+            Method::Moments { root } => kernel.constant("ROOT", root.into()),
+            Method::Range | Method::LogSumExp => &mut kernel,
+        };
+        kernel.size("results", self.results).walk("places", &coarse(&self.geometry.results, 2));
+        kernel
+    }
+
+    fn rows(&self, planner: &mut Planner<'_>, may_peel: bool) -> Result<()> {
+        let (Geometry { kept, reduced, .. }, count, widest) = (&self.geometry, self.call.count, self.widest_pack());
+        let is_aligned = |&pack: &usize| self.takes_packs(reduced, kept, pack);
+        let peels = may_peel && reduced.dims() == [(count, [1])] && count >= widest && !is_aligned(&widest);
+        let narrower = (reduced.dims().len() > 1).then_some(widest / 2);
+        let pack = if peels { widest } else { [widest].into_iter().chain(narrower).find(is_aligned).unwrap_or(1) };
+        let inputs = [("M", self.results), ("K", count), ("PACK", pack)];
+        let [block, items, lanes, splits] =
+            planner.choose("reduce_rows", &inputs, ["BLOCK", "ITEMS", "LANES", "SPLITS"])?;
+        // Each element at a row's ragged ends needs a lane of its own.
+        let lanes = lanes.clamp(if peels { 2 * pack } else { 1 }, block);
+
+        let mut kernel = self.begin(planner, "reduce_rows", include_str!("reduce_rows.cu"));
+        kernel.constant("PACK", pack).constant("ITEMS", items);
+        kernel.constant("CONTIGUOUS", usize::from(pack > 1 && reduced.dims().len() == 1));
+        kernel.size("lanes_log2", lanes.ilog2() as usize);
+        let splits = splits_for(count.div_ceil(lanes * items * pack), splits);
+        self.launch(planner, kernel, self.results.div_ceil(block / lanes), splits, block)
+    }
+
+    fn columns(&self, planner: &mut Planner<'_>) -> Result<()> {
+        let Geometry { kept, reduced, .. } = &self.geometry;
+        let packed = self.takes_packs(kept, reduced, self.widest_pack());
+        let pack = if packed { self.widest_pack() } else { GATHERED };
+        let inputs = [("M", self.results), ("K", self.call.count), ("INNER", kept.dims()[0].0), ("PACK", pack)];
+        let [block, items, across, splits] =
+            planner.choose("reduce_columns", &inputs, ["BLOCK", "ITEMS", "ACROSS", "SPLITS"])?;
+        let block = block.min(TILE_BYTES / (pack * self.state_bytes()));
+        let across = across.min(block);
+
+        let mut kernel = self.begin(planner, "reduce_columns", include_str!("reduce_columns.cu"));
+        kernel.constant("PACK", pack).constant("ITEMS", items).constant("PACKED", packed.into());
+        kernel.size("across_log2", across.ilog2() as usize);
+        let splits = splits_for(self.call.count.div_ceil(block / across * items), splits);
+        self.launch(planner, kernel, self.results.div_ceil(across * pack), splits, block)
+    }
+
+    /// Launches a block for each split of each tile of results, and then merges the splits if there are several.
+    fn launch(
+        &self,
+        planner: &mut Planner<'_>,
+        mut kernel: Kernel<'_>,
+        tiles: usize,
+        splits: usize,
+        block: usize,
+    ) -> Result<()> {
+        let bytes = (splits * self.results).saturating_mul(self.state_bytes());
+        // Unsplit, the kernel ignores `parts`. It stays in the parameters, so that one compile serves both ways.
+        let parts = if splits > 1 { planner.workspace(bytes)? } else { Memory::Output(0) };
+        kernel.alias("T", self.call.input.dtype()).reads("input", self.call.input.dtype(), Memory::Input(0));
+        kernel.writes("parts", DType::U8, parts).size("splits", splits).size("count", self.call.count);
+        kernel.divisor("tiles", tiles).walk("kept", &coarse(&self.geometry.kept, 2));
+        kernel.walk("reduced", &coarse(&self.geometry.reduced, 1));
+        // SAFETY: the tiles cover the results and the splits the elements, and packs are read only where aligned.
+        unsafe { planner.launch(kernel, tiles * splits, block)? };
+        if splits == 1 {
+            return Ok(());
+        }
+        let [block, across] =
+            planner.choose("reduce_parts", &[("M", self.results), ("K", splits)], ["BLOCK", "ACROSS"])?;
+        let across = across.min(block / splits.div_ceil(LONGEST_CHAIN).next_power_of_two()).max(1);
+        let mut kernel = self.begin(planner, "reduce_parts", include_str!("reduce_parts.cu"));
+        kernel.reads("parts", DType::U8, parts).size("splits", splits).size("across_log2", across.ilog2() as usize);
+        // SAFETY: the tiles cover the results, and the launch before wrote every part.
+        unsafe { planner.launch(kernel, self.results.div_ceil(across), block) }
+    }
+}

@@ -1,0 +1,46 @@
+# M results of K elements each. Only BLOCK, ITEMS, ROWS and PEEL cost a compile; the rest are read at run time.
+version: 1
+consts:
+  # The threads on each unit that keep memory busy, and are all resident at once.
+  BUSY: 1024
+  # A second launch costs about as much as this many turns of a thread's loop.
+  LAUNCH: 8
+kernels:
+  reduce:
+    params:
+      # Very short rows are read as columns, several to a thread.
+      ROWS: M == 1 or (ALONG and RUN >= 8)
+      PEEL: K * itemsize >= 512
+  reduce_rows:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 64, 512 if K >= 2048 * PACK and M < 4 * device.units else 256)
+      ITEMS: 8 if PACK == 1 else 4
+      # Two turns each, but enough lanes to read whole sectors, and more if the device would be idle.
+      LANES: >-
+        clamp(max(max(prev_pow2(K / (2 * ITEMS * PACK)), min(prev_pow2(K / (max(ITEMS - 2, 1) * PACK)), 8)),
+        min(next_pow2(cdiv(K, ITEMS * PACK)), prev_pow2(BUSY * device.units / M))), 1, BLOCK)
+      SPLITS:
+        - when: K <= LAUNCH * ITEMS * PACK * LANES
+          then: 1
+        - clamp(prev_pow2(min(K / (ITEMS * PACK * LANES), BUSY * device.units / (M * LANES))), 1, 4096)
+  reduce_columns:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 64, 256)
+      ITEMS: 4
+      ACROSS:
+        # A small call takes narrow tiles, so that one launch has many blocks of few turns.
+        - when: K <= LAUNCH * ITEMS * BLOCK / 2 and M * K <= 65536 * device.units / itemsize
+          then: >-
+            max(min(next_pow2(cdiv(INNER, PACK)), clamp(prev_pow2(M / (PACK * device.units)), 2, 32)),
+            BLOCK / next_pow2(cdiv(max(K, 1), ITEMS)))
+        - max(min(next_pow2(cdiv(INNER, PACK)), 32), BLOCK / prev_pow2(max(K / (4 * ITEMS), 1)))
+      SPLITS:
+        - when: K <= LAUNCH * ITEMS * BLOCK / ACROSS
+          then: 1
+        - >-
+          clamp(prev_pow2(min(K * ACROSS / (2 * ITEMS * BLOCK),
+          BUSY * device.units / (BLOCK * cdiv(M, PACK * ACROSS)))), 1, 4096)
+  reduce_parts:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 64, 256)
+      ACROSS: max(BLOCK / next_pow2(cdiv(K, 4)), 1)

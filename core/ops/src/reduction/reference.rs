@@ -1,0 +1,113 @@
+//! Each result computed plainly in f64, with a bound on what rounding may add.
+
+use gemcut_runtime::{DType, Dims, Expected, Sample, Scalar};
+
+use super::call::Reduction;
+use super::table::{Combine, Finish, Lift, Method};
+
+/// No element passes through more roundings than this: its batch, a chain of batches, and the trees above them.
+const DEEPEST: usize = 400;
+
+pub(super) fn expected(call: &Reduction<'_>, input: &Sample, output: usize, index: &[usize]) -> Expected {
+    let elements = || elements(call, input, index);
+    let reals = || elements().map(Scalar::to_f64);
+    let epsilon = call.accumulator().epsilon();
+    let error = (call.count.min(DEEPEST) / 2 + 2) as f64 * epsilon;
+    let tiny = if call.accumulator() == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+    let within = |value: f64, tolerance: f64| Expected::within(value, tolerance + tiny);
+    // Either zero may win a tie between the two.
+    let either_zero = |value: Scalar| if value == 0.0.into() { within(0.0, 0.0) } else { Expected::exactly(value) };
+    match call.method {
+        Method::Position { largest } => match extreme(elements(), largest) {
+            Some((position, _)) if call.is_index(output) => Expected::exactly(Scalar::Int(position as i64)),
+            found => Expected::exactly(found.expect("an empty choice is refused").1),
+        },
+        Method::Range => either_zero(extreme(elements(), output == 1).expect("an empty choice is refused").1),
+        Method::Fold(lift, combine @ (Combine::Larger | Combine::Smaller), _) => {
+            let lifted = elements().map(|x| if lift == Lift::Magnitude { x.to_f64().abs().into() } else { x });
+            either_zero(extreme(lifted, combine == Combine::Larger).map_or(call.identity(combine), |found| found.1))
+        }
+        Method::Fold(_, combine, _) if !call.rounded.is_float() => {
+            let integers = elements().map(|x| if let Scalar::Int(x) = x { x } else { x.to_f64() as i64 });
+            Expected::exactly(Scalar::Int(match combine {
+                Combine::Multiply => integers.fold(1, i64::wrapping_mul),
+                _ => integers.fold(0, i64::wrapping_add),
+            }))
+        }
+        Method::Fold(_, Combine::Multiply, _) => {
+            let product: f64 = reals().product();
+            within(product, call.count as f64 * epsilon * product.abs())
+        }
+        Method::Fold(lift, _, finish) => {
+            let lifted = |x: f64| match lift {
+                Lift::NanToZero if x.is_nan() => 0.0,
+                Lift::Same | Lift::NanToZero => x,
+                Lift::Magnitude => x.abs(),
+                Lift::Square | Lift::Power => x.abs().powf(call.ord),
+            };
+            let (total, size) = (sum(reals().map(lifted)), sum(reals().map(|x| lifted(x).abs())));
+            let norm = total.powf(1.0 / call.ord);
+            match finish {
+                Finish::Same => within(total, error * size),
+                Finish::Divide => within(total / call.divisor, error * size / call.divisor),
+                Finish::SquareRoot => within(norm, error * norm),
+                // The order and its reciprocal are rounded too, which counts for more the further a power is from 1.
+                Finish::Root => {
+                    let powers = 4.0 + 4.0 / call.ord.abs() + norm.max(tiny).ln().abs();
+                    within(norm, (error / call.ord.abs() + powers * epsilon) * norm)
+                }
+            }
+        }
+        Method::Moments { root } => {
+            let centre = reals().next().unwrap_or(0.0);
+            let rest = sum(reals().map(|x| x - centre)) / call.count as f64;
+            let deviations = || reals().map(|x| (x - centre - rest).abs());
+            if output == 1 {
+                return within(centre + rest, epsilon * (centre + rest).abs() + 2.0 * error * deviations().fold(0.0, f64::max));
+            }
+            let variance = sum(deviations().map(|deviation| deviation * deviation)) / call.divisor;
+            let spread = if root { variance.sqrt() } else { variance };
+            within(spread, 2.0 * error * spread)
+        }
+        Method::LogSumExp => {
+            let peak = reals().fold(f64::MIN, f64::max).min(f64::MAX);
+            let value = peak + sum(reals().map(|x| (x - peak).exp())).ln();
+            within(value, 2.0 * error + epsilon * value.abs())
+        }
+    }
+}
+
+/// The elements behind the result at `index`, in row-major order.
+fn elements(call: &Reduction<'_>, input: &Sample, index: &[usize]) -> impl Iterator<Item = Scalar> {
+    let shape = call.input.shape();
+    let mut at = Dims::from_elem(0, shape.len());
+    call.output_dims().zip(index).for_each(|(dim, &i)| at[dim] = i);
+    (0..call.count).map(move |_| {
+        let element = call.rounded.round(input.at(&at));
+        for dim in (0..shape.len()).rev().filter(|&dim| call.reduces(dim)) {
+            at[dim] = (at[dim] + 1) % shape[dim];
+            if at[dim] > 0 {
+                break;
+            }
+        }
+        element
+    })
+}
+
+/// Compensated, so that it can judge a sum in f64.
+fn sum(values: impl Iterator<Item = f64>) -> f64 {
+    let (total, lost) = values.fold((0.0_f64, 0.0), |(total, lost), x| {
+        let (next, taken) = (total + x, total + x - total);
+        (next, lost + (total - (next - taken)) + (x - taken))
+    });
+    if total.is_finite() { total + lost } else { total }
+}
+
+fn extreme(values: impl Iterator<Item = Scalar>, largest: bool) -> Option<(usize, Scalar)> {
+    let beats = |new: Scalar, old: Scalar| match (new, old) {
+        (Scalar::Int(new), Scalar::Int(old)) => new != old && (new > old) == largest,
+        _ if new.to_f64().is_nan() || old.to_f64().is_nan() => !old.to_f64().is_nan(),
+        _ => new != old && (new.to_f64() > old.to_f64()) == largest,
+    };
+    values.enumerate().reduce(|old, new| if beats(new.1, old.1) { new } else { old })
+}
