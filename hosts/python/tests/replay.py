@@ -17,7 +17,8 @@ def stem(name):
     """What `add.Tensor`, `add_.Scalar` and `add.out` share."""
     base = name.partition(".")[0]
     shifts = {f"__{i}{side[0]}shift__": f"bitwise_{side}_shift" for side in ("left", "right") for i in ("", "i")}
-    return shifts.get(base, base.removesuffix("_"))
+    # `torch.norm` calls `linalg_vector_norm`, so no sample reaches `aten::norm` itself.
+    return (shifts | {"norm": "linalg_vector_norm"}).get(base, base.removesuffix("_"))
 
 
 def twin(tensor):
