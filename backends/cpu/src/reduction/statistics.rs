@@ -53,7 +53,8 @@ impl<A: Real> Method for Moments<A> {
     #[inline(always)]
     fn finish(&self, state: Spread<A>) -> (A, A) {
         let variance = state.squares / self.divisor;
-        let mean = if state.count == A::of(0.0) { A::of(f64::NAN) } else { state.centre + state.rest };
+        let has_mean = state.count > A::of(0.0) && !state.squares.is_nan();
+        let mean = if has_mean { state.centre + state.rest } else { variance };
         (if self.root { variance.sqrt() } else { variance }, mean)
     }
 }

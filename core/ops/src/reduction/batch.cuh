@@ -12,3 +12,23 @@ template <class To, class From> GC_INLINE void put(To* to, From value) { *to = g
 
 GC_INLINE Acc larger(Acc a, Acc b) { return (a > b) | (a != a) ? a : b; }
 GC_INLINE Acc smaller(Acc a, Acc b) { return (a < b) | (a != a) ? a : b; }
+
+// N elements as they were loaded. Narrow ones stay in whole words, or the compiler unpacks each as soon as it arrives.
+template <class E, int N, bool IN_WORDS = (sizeof(E) < 4 && sizeof(E) * N >= 4)> struct Loaded {
+  Pack<E, N> pack;
+  __device__ __forceinline__ void load(const E* from) { pack = gc_load<N>(from); }
+  __device__ __forceinline__ Acc at(int i) const { return widen(pack.at[i]); }
+};
+
+template <class E, int N> struct Loaded<E, N, true> {
+  static constexpr int EACH = 4 / sizeof(E);
+  Pack<u32, N / EACH> words;
+  __device__ __forceinline__ void load(const E* from) { words = gc_load<N / EACH>((const u32*)from); }
+  __device__ __forceinline__ Acc at(int i) const {
+    const u32 word = words.at[i / EACH], bits = word >> i % EACH * 8 * sizeof(E);
+    if constexpr (Same<E, bf16>::value) return widen(gc_bit_cast<f32>(i % 2 ? word & 0xffff0000u : word << 16));
+    else if constexpr (Same<E, f16>::value) return widen(f16{(u16)bits});
+    else if constexpr (Same<E, bool>::value) return widen((u8)bits != 0);
+    else return widen((E)bits);
+  }
+};

@@ -28,5 +28,7 @@ template <int N, class Position> GC_INLINE State summarise(const Params&, const 
 template <class Out> GC_INLINE void finish(const Params& p, State state, Out* spread, Out* mean) {
   const Acc variance = state.squares / p.divisor;
   put(spread, ROOT ? gc_sqrt(variance) : variance);
-  if (OUTPUTS == 2) put(mean, state.count == 0 ? variance : state.centre + state.rest);
+  // An infinite element makes the mean NaN, wherever it lies.
+  const bool has_mean = state.count > 0 && state.squares == state.squares;
+  if (OUTPUTS == 2) put(mean, has_mean ? state.centre + state.rest : variance);
 }

@@ -9,12 +9,13 @@ use super::table::{Entry, Kind};
 fn kernels() -> [KernelSpec; 4] {
     let spec = |name, inputs| KernelSpec::new(name, "reduction", inputs);
     let first = |spec: KernelSpec| {
-        spec.pow2_param("BLOCK", 64, 1024).pow2_param("ITEMS", 1, 8).pow2_param("SPLITS", 1, 4096)
+        let spec = spec.pow2_param("BLOCK", 64, 1024).pow2_param("ITEMS", 1, 8);
+spec.param("RESIDENT", &[1, 2, 4, 6]).pow2_param("SPLITS", 1, 1024)
     };
     [
         spec("reduce", &["M", "K", "RUN", "INNER", "ALONG"]).param("ROWS", &[0, 1]).param("PEEL", &[0, 1]),
         first(spec("reduce_rows", &["M", "K", "PACK"])).pow2_param("LANES", 1, 1024),
-        first(spec("reduce_columns", &["M", "K", "INNER", "PACK"])).pow2_param("ACROSS", 1, 1024),
+        first(spec("reduce_columns", &["M", "K", "INNER", "PACK", "STATE"])).pow2_param("ACROSS", 1, 1024),
         spec("reduce_parts", &["M", "K"]).pow2_param("BLOCK", 64, 1024).pow2_param("ACROSS", 1, 1024),
     ]
 }

@@ -103,13 +103,13 @@ impl Launches<'_> {
         let narrower = (reduced.dims().len() > 1).then_some(widest / 2);
         let pack = if peels { widest } else { [widest].into_iter().chain(narrower).find(is_aligned).unwrap_or(1) };
         let inputs = [("M", self.results), ("K", count), ("PACK", pack)];
-        let [block, items, lanes, splits] =
-            planner.choose("reduce_rows", &inputs, ["BLOCK", "ITEMS", "LANES", "SPLITS"])?;
+        let [block, items, resident, lanes, splits] =
+            planner.choose("reduce_rows", &inputs, ["BLOCK", "ITEMS", "RESIDENT", "LANES", "SPLITS"])?;
         // Each element at a row's ragged ends needs a lane of its own.
         let lanes = lanes.clamp(if peels { 2 * pack } else { 1 }, block);
 
         let mut kernel = self.begin(planner, "reduce_rows", include_str!("reduce_rows.cu"));
-        kernel.constant("PACK", pack).constant("ITEMS", items);
+        kernel.constant("PACK", pack).constant("ITEMS", items).constant("RESIDENT", resident);
         kernel.constant("CONTIGUOUS", usize::from(pack > 1 && reduced.dims().len() == 1));
         kernel.size("lanes_log2", lanes.ilog2() as usize);
         let splits = splits_for(count.div_ceil(lanes * items * pack), splits);
@@ -120,15 +120,16 @@ impl Launches<'_> {
         let Geometry { kept, reduced, .. } = &self.geometry;
         let packed = self.takes_packs(kept, reduced, self.widest_pack());
         let pack = if packed { self.widest_pack() } else { GATHERED };
-        let inputs = [("M", self.results), ("K", self.call.count), ("INNER", kept.dims()[0].0), ("PACK", pack)];
-        let [block, items, across, splits] =
-            planner.choose("reduce_columns", &inputs, ["BLOCK", "ITEMS", "ACROSS", "SPLITS"])?;
-        let block = block.min(TILE_BYTES / (pack * self.state_bytes()));
+        let (inner, state) = (kept.dims()[0].0, self.state_bytes());
+        let inputs = [("M", self.results), ("K", self.call.count), ("INNER", inner), ("PACK", pack), ("STATE", state)];
+        let [block, items, resident, across, splits] =
+            planner.choose("reduce_columns", &inputs, ["BLOCK", "ITEMS", "RESIDENT", "ACROSS", "SPLITS"])?;
+        let block = block.min(TILE_BYTES / (pack * state));
         let across = across.min(block);
 
         let mut kernel = self.begin(planner, "reduce_columns", include_str!("reduce_columns.cu"));
         kernel.constant("PACK", pack).constant("ITEMS", items).constant("PACKED", packed.into());
-        kernel.size("across_log2", across.ilog2() as usize);
+        kernel.constant("RESIDENT", resident).size("across_log2", across.ilog2() as usize);
         let splits = splits_for(self.call.count.div_ceil(block / across * items), splits);
         self.launch(planner, kernel, self.results.div_ceil(across * pack), splits, block)
     }

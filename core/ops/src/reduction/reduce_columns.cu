@@ -4,7 +4,7 @@
 //
 // A thread's results are one access if they are PACKED. Otherwise they lie a row of threads apart, at any strides.
 
-GC_KERNEL(reduce_columns) {
+GC_RESIDENT_KERNEL(reduce_columns, RESIDENT) {
   __shared__ State tile[THREADS * PACK];
   const int across = 1 << p.across_log2, lanes = THREADS >> p.across_log2, width = across * PACK;
   const int lane = threadIdx.x >> p.across_log2, column = (threadIdx.x & (across - 1)) * (PACKED ? PACK : 1);
@@ -20,18 +20,18 @@ GC_KERNEL(reduce_columns) {
     states[own] = identity(p);
   }
   GC_NO_UNROLL for (Index first = split * ITEMS * lanes + lane; first < p.count; first += p.splits * ITEMS * lanes) {
-    Pack<T, PACK> packs[PACKED ? ITEMS : 1] = {};
+    Loaded<T, PACK> packs[PACKED ? ITEMS : 1] = {};
     T gathered[PACKED ? 1 : ITEMS][PACK] = {};
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
       if (item > 0 && first + item * lanes >= p.count) continue;
       const T* row = p.input + gc_offsets(p.reduced, first + item * lanes).of[0];
-      if (PACKED) packs[item] = gc_load<PACK>(row + starts[0]);
+      if (PACKED) packs[item].load(row + starts[0]);
       else GC_UNROLL for (int own = 0; own < PACK; ++own) gathered[item][own] = row[starts[own]];
     }
     GC_UNROLL for (int own = 0; own < PACK; ++own) {
       Batch<ITEMS> batch;
       GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-        batch.at[item] = widen(PACKED ? packs[item].at[own] : gathered[item][own]);
+        batch.at[item] = PACKED ? packs[item].at(own) : widen(gathered[item][own]);
         batch.has[item] = item == 0 || first + item * lanes < p.count;
       }
       states[own] = merge(states[own], summarise(p, batch, [=](int item) { return first + item * lanes; }));

@@ -23,7 +23,7 @@ GC_INLINE State merge_lanes(State state, int lanes) {
   return merge_in_warp(state, warps);
 }
 
-GC_KERNEL(reduce_rows) {
+GC_RESIDENT_KERNEL(reduce_rows, RESIDENT) {
   const int lanes = 1 << p.lanes_log2, lane = threadIdx.x & (lanes - 1);
   Index split = GC_BLOCK;
   const Index result = gc_divide(split, p.tiles) * (THREADS >> p.lanes_log2) + (threadIdx.x >> p.lanes_log2);
@@ -37,14 +37,14 @@ GC_KERNEL(reduce_rows) {
     const T ragged_element = has_ragged ? row[ragged] : T{};
 
     GC_NO_UNROLL for (Index first = head + split * ITEMS * apart + lane * PACK; first < end; first += p.splits * ITEMS * apart) {
-      Pack<T, PACK> packs[ITEMS] = {};
+      Loaded<T, PACK> packs[ITEMS] = {};
       GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
         const Index at = first + item * apart;
-        if (item == 0 || at < end) packs[item] = gc_load<PACK>(row + (CONTIGUOUS ? at : gc_offsets(p.reduced, at).of[0]));
+        if (item == 0 || at < end) packs[item].load(row + (CONTIGUOUS ? at : gc_offsets(p.reduced, at).of[0]));
       }
       Batch<ITEMS * PACK> batch;
       GC_UNROLL for (int i = 0; i < ITEMS * PACK; ++i) {
-        batch.at[i] = widen(packs[i / PACK].at[i % PACK]);
+        batch.at[i] = packs[i / PACK].at(i % PACK);
         batch.has[i] = i < PACK || first + i / PACK * apart < end;
       }
       state = merge(state, summarise(p, batch, [=](u32 i) { return first + (Index)(i / PACK) * apart + (Index)(i % PACK); }));

@@ -1,4 +1,4 @@
-# M results of K elements each. Only BLOCK, ITEMS, ROWS and PEEL cost a compile; the rest are read at run time.
+# M results of K elements each. LANES, ACROSS and SPLITS are read at run time, so they cost no compile.
 version: 1
 consts:
   # The threads on each unit that keep memory busy, and are all resident at once.
@@ -15,6 +15,8 @@ kernels:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 64, 512 if K >= 2048 * PACK and M < 4 * device.units else 256)
       ITEMS: 8 if PACK == 1 else 4
+      # Left to itself, NVRTC saves registers by waiting for one load before it starts the next.
+      RESIDENT: min(BUSY / BLOCK, 4)
       # Two turns each, but enough lanes to read whole sectors, and more if the device would be idle.
       LANES: >-
         clamp(max(max(prev_pow2(K / (2 * ITEMS * PACK)), min(prev_pow2(K / (max(ITEMS - 2, 1) * PACK)), 8)),
@@ -22,11 +24,12 @@ kernels:
       SPLITS:
         - when: K <= LAUNCH * ITEMS * PACK * LANES
           then: 1
-        - clamp(prev_pow2(min(K / (ITEMS * PACK * LANES), BUSY * device.units / (M * LANES))), 1, 4096)
+        - clamp(prev_pow2(min(K / (ITEMS * PACK * LANES), BUSY * device.units / (M * LANES))), 1, 1024)
   reduce_columns:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 64, 256)
       ITEMS: 4
+      RESIDENT: min(BUSY / BLOCK, 4 if PACK * STATE <= 64 else 2)
       ACROSS:
         # A small call takes narrow tiles, so that one launch has many blocks of few turns.
         - when: K <= LAUNCH * ITEMS * BLOCK / 2 and M * K <= 65536 * device.units / itemsize
@@ -39,7 +42,7 @@ kernels:
           then: 1
         - >-
           clamp(prev_pow2(min(K * ACROSS / (2 * ITEMS * BLOCK),
-          BUSY * device.units / (BLOCK * cdiv(M, PACK * ACROSS)))), 1, 4096)
+          BUSY * device.units / (BLOCK * cdiv(M, PACK * ACROSS)))), 1, 1024)
   reduce_parts:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 64, 256)

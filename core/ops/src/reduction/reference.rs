@@ -63,7 +63,9 @@ pub(super) fn expected(call: &Reduction<'_>, input: &Sample, output: usize, inde
             let rest = sum(reals().map(|x| x - centre)) / call.count as f64;
             let deviations = || reals().map(|x| (x - centre - rest).abs());
             if output == 1 {
-                return within(centre + rest, epsilon * (centre + rest).abs() + 2.0 * error * deviations().fold(0.0, f64::max));
+                // It is NaN if any element is infinite, as PyTorch's is unless that element comes last.
+                let mean = if reals().all(f64::is_finite) { centre + rest } else { f64::NAN };
+                return within(mean, epsilon * mean.abs() + 2.0 * error * deviations().fold(0.0, f64::max));
             }
             let variance = sum(deviations().map(|deviation| deviation * deviation)) / call.divisor;
             let spread = if root { variance.sqrt() } else { variance };
