@@ -32,9 +32,13 @@ impl<A: Number, const LARGEST: bool> Method for Position<A, LARGEST> {
     #[inline(always)]
     fn summarise(&self, block: &Block<A>) -> [(A, i64); LANES] {
         let (mut best, mut rows) = (*block.row(0), [0_u32; LANES]);
-        block.for_each(#[inline(always)] |row, lane, x| {
-            (best[lane], rows[lane]) = if Self::beats(x, best[lane]) { (x, row as u32) } else { (best[lane], rows[lane]) };
-        });
+        block.for_each(
+            #[inline(always)]
+            |row, lane, x| {
+                (best[lane], rows[lane]) =
+                    if Self::beats(x, best[lane]) { (x, row as u32) } else { (best[lane], rows[lane]) };
+            },
+        );
         std::array::from_fn(|lane| (best[lane], block.position_of(rows[lane] as usize, lane) as i64))
     }
 
@@ -66,7 +70,10 @@ impl<A: Number> Method for Range<A> {
     #[inline(always)]
     fn summarise(&self, block: &Block<A>) -> [(A, A); LANES] {
         let (mut least, mut most) = (*block.row(0), *block.row(0));
-        block.for_each(#[inline(always)] |_, lane, x| (least[lane], most[lane]) = self.merge((least[lane], most[lane]), (x, x)));
+        block.for_each(
+            #[inline(always)]
+            |_, lane, x| (least[lane], most[lane]) = self.merge((least[lane], most[lane]), (x, x)),
+        );
         std::array::from_fn(|lane| (least[lane], most[lane]))
     }
 

@@ -31,7 +31,10 @@ where
     #[inline(always)]
     fn summarise(&self, block: &Block<A>) -> [A; LANES] {
         let mut states = [self.identity; LANES];
-        block.for_each(#[inline(always)] |_, lane, x| states[lane] = self.merge(states[lane], (self.lift)(x)));
+        block.for_each(
+            #[inline(always)]
+            |_, lane, x| states[lane] = self.merge(states[lane], (self.lift)(x)),
+        );
         states
     }
 

@@ -29,8 +29,12 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
     match (call.rounded, call.method) {
         (DType::F64, _) => plan_real::<f64>(planner, &call),
         (float, _) if float.is_float() => plan_real::<f32>(planner, &call),
-        (DType::Bool | DType::U8, Method::Fold(_, Combine::Larger, _)) => fold(planner, &call, |x| x, u8::larger, |x| x),
-        (DType::Bool | DType::U8, Method::Fold(_, Combine::Smaller, _)) => fold(planner, &call, |x| x, u8::smaller, |x| x),
+        (DType::Bool | DType::U8, Method::Fold(_, Combine::Larger, _)) => {
+            fold(planner, &call, |x| x, u8::larger, |x| x)
+        }
+        (DType::Bool | DType::U8, Method::Fold(_, Combine::Smaller, _)) => {
+            fold(planner, &call, |x| x, u8::smaller, |x| x)
+        }
         _ => plan_plain::<i64>(planner, &call),
     }
 }

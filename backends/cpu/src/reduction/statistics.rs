@@ -34,19 +34,30 @@ impl<A: Real> Method for Moments<A> {
         let step = gap * (b.count / count);
         let rest = a.rest + step;
         let centre = a.centre + rest;
-        Spread { count, centre, rest: rest - (centre - a.centre), squares: a.squares + b.squares + gap * step * a.count }
+        Spread {
+            count,
+            centre,
+            rest: rest - (centre - a.centre),
+            squares: a.squares + b.squares + gap * step * a.count,
+        }
     }
 
     #[inline(always)]
     fn summarise(&self, block: &Block<A>) -> [Spread<A>; LANES] {
         let (count, centre) = (A::of(block.rows as f64), *block.row(0));
         let (mut rest, mut squares) = ([A::of(0.0); LANES], [A::of(0.0); LANES]);
-        block.for_each(#[inline(always)] |_, lane, x| rest[lane] = rest[lane] + (x - centre[lane]));
+        block.for_each(
+            #[inline(always)]
+            |_, lane, x| rest[lane] = rest[lane] + (x - centre[lane]),
+        );
         rest.iter_mut().for_each(|rest| *rest = *rest / count);
-        block.for_each(#[inline(always)] |_, lane, x| {
-            let deviation = x - centre[lane] - rest[lane];
-            squares[lane] = squares[lane] + deviation * deviation;
-        });
+        block.for_each(
+            #[inline(always)]
+            |_, lane, x| {
+                let deviation = x - centre[lane] - rest[lane];
+                squares[lane] = squares[lane] + deviation * deviation;
+            },
+        );
         std::array::from_fn(|lane| Spread { count, centre: centre[lane], rest: rest[lane], squares: squares[lane] })
     }
 
@@ -82,9 +93,15 @@ impl<A: Real> Method for LogSumExp<A> {
     #[inline(always)]
     fn summarise(&self, block: &Block<A>) -> [(A, A); LANES] {
         let (mut peaks, mut sums) = ([-self.largest; LANES], [A::of(0.0); LANES]);
-        block.for_each(#[inline(always)] |_, lane, x| peaks[lane] = if x > peaks[lane] { x } else { peaks[lane] });
+        block.for_each(
+            #[inline(always)]
+            |_, lane, x| peaks[lane] = if x > peaks[lane] { x } else { peaks[lane] },
+        );
         peaks.iter_mut().for_each(|peak| *peak = peak.smaller(self.largest));
-        block.for_each(#[inline(always)] |_, lane, x| sums[lane] = sums[lane] + (x - peaks[lane]).exp());
+        block.for_each(
+            #[inline(always)]
+            |_, lane, x| sums[lane] = sums[lane] + (x - peaks[lane]).exp(),
+        );
         std::array::from_fn(|lane| (peaks[lane], sums[lane]))
     }
 

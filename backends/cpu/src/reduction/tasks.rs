@@ -51,9 +51,11 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
         let geometry = Geometry::new(call, planner.outputs);
         let [rows, chunk] = planner.choose("cpu_reduce", &geometry.facts(), ["ROWS", "CHUNK"])?;
         let (results, inner, count) = (geometry.kept.count(), geometry.kept.dims()[0].0, call.count);
+        // Down columns, a block also ends where a run does.
+        let deepest = LONGEST_CHAIN / 2 * geometry.reduced.dims()[0].0.clamp(1, DEPTH);
         let (tile, part) = match rows {
             1 => ((chunk / count.max(1)).clamp(1, TILE), chunk.min(LONGEST_CHAIN * STRIP)),
-            _ => (TILE, (chunk / inner.min(TILE)).next_multiple_of(DEPTH).clamp(8 * DEPTH, LONGEST_CHAIN * DEPTH)),
+            _ => (TILE, (chunk / inner.min(TILE)).next_multiple_of(DEPTH).clamp(8 * DEPTH, deepest)),
         };
         let splits = count.div_ceil(part).max(1);
         let bytes = (splits * results).saturating_mul(size_of::<State>());
@@ -64,7 +66,8 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
         let is_bytes = (call.input.dtype(), A::DTYPE) == (DType::Bool, DType::U8);
         let stored = if is_bytes { DType::U8 } else { call.input.dtype() };
         let through = (![call.input.dtype(), A::DTYPE].contains(&call.rounded)).then_some(call.rounded);
-        let tasks = Self { loops, identity, geometry, stored, through, outputs, is_along: rows == 1, tile, part, parts };
+        let tasks =
+            Self { loops, identity, geometry, stored, through, outputs, is_along: rows == 1, tile, part, parts };
 
         let tiles = results / inner * inner.div_ceil(tile);
         let cost = tile.min(inner) * (part.min(count) / 4 + 4);
@@ -161,7 +164,11 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
                 if rest > 0 {
                     let mut padded = [A::default(); LANES];
                     padded.as_mut_ptr().copy_from_nonoverlapping(data.add(rows * LANES), rest);
-                    self.loops.absorb(&mut states, &Block::new(padded.as_ptr(), 0, 1, first + rows * LANES, true), rest);
+                    self.loops.absorb(
+                        &mut states,
+                        &Block::new(padded.as_ptr(), 0, 1, first + rows * LANES, true),
+                        rest,
+                    );
                 }
             }
         }
@@ -185,9 +192,11 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
             let mut position = elements.start;
             for first in elements.clone().step_by(DEPTH) {
                 reduced.for_each_run(first..elements.end.min(first + DEPTH), |[offset], rows| {
-                    let row = |row: usize| Run::new(starts.data, self.stored, offset + row as isize * stride, starts.stride);
+                    let row =
+                        |row: usize| Run::new(starts.data, self.stored, offset + row as isize * stride, starts.stride);
                     if in_place < width {
-                        (0..rows).for_each(|i| self.fetch(buffer.add(i * pitch), row(i).skip(in_place), width - in_place));
+                        (0..rows)
+                            .for_each(|i| self.fetch(buffer.add(i * pitch), row(i).skip(in_place), width - in_place));
                     }
                     for (column, states) in (0..).step_by(LANES).zip(&mut *states) {
                         let block = match column < in_place {
@@ -209,7 +218,8 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
         for results in tiles.map(|tile| self.results_of(tile)) {
             // SAFETY: passed on from the caller; these results' states are this thread's alone.
             unsafe {
-                let part = |split| std::slice::from_raw_parts_mut(parts.add(split * pitch + results.start), results.len());
+                let part =
+                    |split| std::slice::from_raw_parts_mut(parts.add(split * pitch + results.start), results.len());
                 for apart in (0..splits.next_power_of_two().ilog2()).map(|level| 1 << level) {
                     for split in (0..splits - apart).step_by(2 * apart) {
                         let pairs = part(split).iter_mut().zip(part(split + apart));
@@ -228,7 +238,9 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
         self.loops.finish_all(&states[..results.len()], &mut values, &mut others);
         let (places, strides) = (&self.geometry.results, self.geometry.results.dims()[0].1);
         places.for_each_run(results, |offsets, count| {
-            let run = |(at, dtype): (usize, DType)| Run::new(call.address(Memory::Output(at)), dtype, offsets[at], strides[at]);
+            let run = |(at, dtype): (usize, DType)| {
+                Run::new(call.address(Memory::Output(at)), dtype, offsets[at], strides[at])
+            };
             // SAFETY: passed on from the caller.
             unsafe {
                 self.outputs[0].inspect(|&out| run(out).write(&values[done..done + count]));

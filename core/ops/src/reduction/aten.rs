@@ -43,9 +43,8 @@ pub(super) fn forms() -> Vec<Forms> {
         regular(names, op, |_, common| common.has_empty_dim())
             .fast_when(|call| call.on_gpu || call.largest() <= FEW || has_dtype(call, DType::Bool))
     };
-    let position = |names, op| {
-        regular(names, op, |_, common| common.input.dtype == DType::Bool).fast_when(is_fast_in_order)
-    };
+    let position =
+        |names, op| regular(names, op, |_, common| common.input.dtype == DType::Bool).fast_when(is_fast_in_order);
     let spread = |names, op| Forms::new(names, &[op], spread);
     let norms = "linalg_vector_norm linalg_vector_norm.out norm.Scalar norm.ScalarOpt_dim norm.out";
     vec![
@@ -97,7 +96,8 @@ fn spread<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, De
     let common = Common::new(call, 1)?;
     let correction = call.args.get(2).and_then(Value::number).map_or(1.0, |number| number.0.to_f64());
     let (shape, dims) = (common.input.shape, common.dim.unwrap_or_default());
-    let is_reduced = |dim: usize| dims.is_empty() || dims.iter().any(|d| d.rem_euclid(shape.len() as i64) == dim as i64);
+    let is_reduced =
+        |dim: usize| dims.is_empty() || dims.iter().any(|d| d.rem_euclid(shape.len() as i64) == dim as i64);
     let count: f64 = (0..shape.len()).filter(|&dim| is_reduced(dim)).map(|dim| shape[dim] as f64).product();
     if count <= correction || shape.contains(&0) {
         return Err("PyTorch warns that there are no degrees of freedom");

@@ -28,7 +28,8 @@ template <class A> GC_INLINE A lift(A x, A ord) {
   else return x;
 }
 
-template <int N, class Position> GC_INLINE State summarise(const Params& p, const Batch<N>& batch, Position) {
+template <int N, int GROUP, class Position>
+GC_INLINE State summarise(const Params& p, const Batch<N, GROUP>& batch, Position) {
   State state = lift(batch.at[0], p.ord);
   GC_UNROLL for (int i = 1; i < N; ++i)
     if (batch.has[i]) state = merge(state, lift(batch.at[i], p.ord));

@@ -11,7 +11,8 @@ GC_INLINE State merge(State a, State b) {
   return {gc_max(a.peak, b.peak), a.peak < b.peak ? a.sum * scale + b.sum : b.sum * scale + a.sum};
 }
 
-template <int N, class Position> GC_INLINE State summarise(const Params& p, const Batch<N>& batch, Position) {
+template <int N, int GROUP, class Position>
+GC_INLINE State summarise(const Params& p, const Batch<N, GROUP>& batch, Position) {
   State state = identity(p);
   GC_UNROLL for (int i = 0; i < N; ++i)
     if (batch.has[i]) state.peak = gc_max(state.peak, batch.at[i]);

@@ -13,7 +13,8 @@ GC_INLINE State merge(State a, State b) {
   return {count, centre, rest - (centre - a.centre), a.squares + b.squares + gap * move * a.count};
 }
 
-template <int N, class Position> GC_INLINE State summarise(const Params&, const Batch<N>& batch, Position) {
+template <int N, int GROUP, class Position>
+GC_INLINE State summarise(const Params&, const Batch<N, GROUP>& batch, Position) {
   State state = {0, batch.at[0], 0, 0};
   GC_UNROLL for (int i = 0; i < N; ++i)
     if (batch.has[i]) state.count += 1, state.rest += batch.at[i] - state.centre;

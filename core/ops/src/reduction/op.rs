@@ -10,7 +10,7 @@ fn kernels() -> [KernelSpec; 4] {
     let spec = |name, inputs| KernelSpec::new(name, "reduction", inputs);
     let first = |spec: KernelSpec| {
         let spec = spec.pow2_param("BLOCK", 64, 1024).pow2_param("ITEMS", 1, 8);
-spec.param("RESIDENT", &[1, 2, 4, 6]).pow2_param("SPLITS", 1, 1024)
+        spec.param("RESIDENT", &[1, 2, 4, 6]).pow2_param("SPLITS", 1, 1024)
     };
     [
         spec("reduce", &["M", "K", "RUN", "INNER", "ALONG"]).param("ROWS", &[0, 1]).param("PEEL", &[0, 1]),

@@ -70,7 +70,8 @@ impl Launches<'_> {
             Method::Moments { .. } => include_str!("moments.cuh"),
             Method::LogSumExp => include_str!("logsumexp.cuh"),
         };
-        let mut kernel = planner.kernel(entry, &[include_str!("batch.cuh"), method, include_str!("deliver.cuh"), source]);
+        let mut kernel =
+            planner.kernel(entry, &[include_str!("batch.cuh"), method, include_str!("deliver.cuh"), source]);
         kernel.alias("Rounded", call.rounded).alias("Acc", accumulator);
         kernel.constant("STATE_BYTES", self.state_bytes()).constant("OUTPUTS", planner.outputs.len());
         for (name, position) in [("first", 0), ("last", planner.outputs.len() - 1)] {

@@ -11,11 +11,17 @@ GC_INLINE State merge(State a, State b) {
   return {takes_b ? b.value : a.value, takes_b ? b.position : a.position};
 }
 
-template <int N, class Position> GC_INLINE State summarise(const Params&, const Batch<N>& batch, Position position) {
+template <int N, int GROUP, class Position>
+GC_INLINE State summarise(const Params&, const Batch<N, GROUP>& batch, Position position) {
   Acc best = batch.at[0];
   int at = 0;
-  GC_UNROLL for (int i = 1; i < N; ++i)
-    if (batch.has[i] & beats(batch.at[i], best)) best = batch.at[i], at = i;
+  GC_UNROLL for (int first = 0; first < N; first += GROUP) {
+    Acc best_here = batch.at[first];
+    int here = first;
+    GC_UNROLL for (int i = first + 1; i < first + GROUP; ++i)
+      if (beats(batch.at[i], best_here)) best_here = batch.at[i], here = i;
+    if (first == 0 || (batch.has[first] & beats(best_here, best))) best = best_here, at = here;
+  }
   return {best, position(at)};
 }
 

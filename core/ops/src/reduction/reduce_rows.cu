@@ -42,7 +42,7 @@ GC_RESIDENT_KERNEL(reduce_rows, RESIDENT) {
         const Index at = first + item * apart;
         if (item == 0 || at < end) packs[item].load(row + (CONTIGUOUS ? at : gc_offsets(p.reduced, at).of[0]));
       }
-      Batch<ITEMS * PACK> batch;
+      Batch<ITEMS * PACK, PACK> batch;
       GC_UNROLL for (int i = 0; i < ITEMS * PACK; ++i) {
         batch.at[i] = packs[i / PACK].at(i % PACK);
         batch.has[i] = i < PACK || first + i / PACK * apart < end;
