@@ -58,7 +58,7 @@ def leaves_of(sample):
 
 def gradients(info, sample):
     results = [x for x in tree_leaves(call(info, sample)) if isinstance(x, torch.Tensor) and x.requires_grad]
-    weights = [torch.arange(1, x.numel() + 1, device=x.device).sin().to(x.dtype).view(x.shape) for x in results]
+    weights = [torch.arange(1, x.numel() + 1, device=x.device).double().sin().to(x.dtype).view_as(x) for x in results]
     return torch.autograd.grad(results, leaves_of(sample), weights, allow_unused=True) if results else ()
 
 
