@@ -14,7 +14,12 @@ CASES = {
     "mean of nothing": ("mean.dim", torch.empty(2, 0), lambda x: x.mean(1), [nan, nan]),
     "halves add in f32": ("sum", torch.ones(4096, dtype=torch.bfloat16), lambda x: x.sum().float(), 4096.0),
     "bytes add in i64": ("sum", torch.full([300], 255, dtype=torch.uint8), torch.sum, 76500),
-    "long sum": ("sum.dim_IntList", torch.tensor([[0.1, 0.1]]), lambda x: x.expand(100_000, 2).sum(0).round(), [1e4, 1e4]),
+    "long sum": (
+        "sum.dim_IntList",
+        torch.tensor([[0.1, 0.1]]),
+        lambda x: x.expand(100_000, 2).sum(0).round(),
+        [1e4, 1e4],
+    ),
     "variance far from zero": ("var.correction", 1e7 + torch.tensor([0.0, 1.0, 2.0]), torch.var, 1.0),
     "variance of a constant": ("var.correction", torch.full([999], 1e6 / 3), torch.var, 0.0),
     "first of a tie": ("argmax", torch.tensor([[1.0, 3.0], [3.0, 2.0]]), lambda x: x.T.argmax(), 1),

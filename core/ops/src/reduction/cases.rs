@@ -16,7 +16,7 @@ impl Cases {
     /// Values for which every element matters to the result, and extremes tie.
     fn input(&self, dtype: DType, shape: &[usize]) -> Input {
         let input = Input::new(dtype, shape);
-        let is_rare = |draw: Draw<'_>| draw.bits % 256 == 0;
+        let is_rare = |draw: Draw<'_>| draw.bits.is_multiple_of(256);
         match (self.entry.kind, self.entry.method) {
             (_, Method::Fold(_, Combine::Multiply, _)) if dtype.is_float() => {
                 input.filled(|draw| (draw.uniform() / 8.0).exp().copysign(draw.bits as i8 as f64))

@@ -45,7 +45,7 @@ impl Launches<'_> {
     fn takes_packs(&self, inner: &Walk<1>, outer: &Walk<1>, pack: usize) -> bool {
         self.call.input.alignment() >= pack * self.call.input.dtype().size()
             && inner.is_vectorizable(0, pack)
-            && inner.count() % pack == 0
+            && inner.count().is_multiple_of(pack)
             && outer.dims().iter().all(|dim| dim.1[0] % pack as isize == 0)
     }
 
