@@ -1,3 +1,14 @@
-//! The scan family.
+//! Running totals along one dimension.
 
-pub(crate) const FAMILY: crate::Family = crate::Family { ops: Vec::new, forms: Vec::new };
+mod aten;
+mod cases;
+mod lines;
+mod op;
+mod plan;
+
+pub use lines::Lines;
+pub(crate) use lines::{by_line, dim_of};
+pub use op::Scan;
+
+pub(crate) const FAMILY: crate::Family =
+    crate::Family { ops: || Scan::ALL.map(|scan| Box::new(scan) as _).into(), forms: aten::forms };

@@ -1,3 +1,11 @@
-//! The sort family.
+//! Ops that put the elements of each line in order, and keep all of them or the first few.
 
-pub(crate) const FAMILY: crate::Family = crate::Family { ops: Vec::new, forms: Vec::new };
+mod aten;
+mod cases;
+mod op;
+mod plan;
+
+pub use op::Selection;
+
+pub(crate) const FAMILY: crate::Family =
+    crate::Family { ops: || vec![Box::new(op::Ordered::Sort), Box::new(op::Ordered::TopK)], forms: aten::forms };

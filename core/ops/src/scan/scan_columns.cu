@@ -1,0 +1,41 @@
+// A scan across the output's memory. A thread has a pack of neighbouring columns, and loads ITEMS rows of it at once.
+// Where the columns are too few to fill the device, LANES threads share each, one below another. Bandwidth bounds it.
+
+constexpr int ACROSS = THREADS / LANES;
+
+GC_KERNEL(scan_columns) {
+  const int lane = threadIdx.x / ACROSS;
+  Index group = block_in_order(p);
+  const Index part = gc_divide(group, p.parts), line = (group * ACROSS + (Index)(threadIdx.x % ACROSS)) * PACK;
+  const Index length = line < p.lines ? p.length : 0;
+  const Offsets<Index, 2> starts = gc_offsets(p.starts, gc_min(line, p.lines - PACK));
+
+  Pack<Total, PACK> carry = total_before<ACROSS, PACK>(p, line, p.only_totals ? 0 : part);
+  const Index end = gc_min(p.span, (part + 1) * p.part_length);
+  GC_NO_UNROLL for (Index tile = part * p.part_length; tile < end; tile += LANES * ITEMS) {
+    const Index first = tile + lane * ITEMS;
+    Held packs[ITEMS];
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+      packs[item] = hold(identities<In, PACK>());
+      if (first + item < length) packs[item] = load_held(p.input + starts.of[0] + (first + item) * p.input_step);
+    }
+
+    Pack<Total, PACK> running[ITEMS];
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+      running[item] = widen(packs[item]);
+      if (item > 0) running[item] = combine(running[item - 1], running[item]);
+    }
+    const Scanned<PACK> lanes = scan_in_warp<ACROSS, THREADS>(running[ITEMS - 1]);
+    const Scanned<PACK> warps = scan_warps<ACROSS, THREADS>(lanes.all);
+    const Pack<Total, PACK> base = LANES == 1 ? carry : combine(carry, combine(warps.before, lanes.before));
+
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+      if (p.only_totals || first + item >= length) continue;
+      Pack<Out, PACK> results;
+      GC_UNROLL for (int i = 0; i < PACK; ++i) results.at[i] = gc_cast<Out>(combine(base.at[i], running[item].at[i]));
+      gc_store(p.out + starts.of[1] + (first + item) * p.out_step, results);
+    }
+    carry = combine(carry, warps.all);
+  }
+  if (p.only_totals && lane == 0 && line < p.lines) gc_store((Total*)p.totals + part * p.lines + line, carry);
+}

@@ -1,0 +1,136 @@
+//! Plans the launches of a sort or a selection. Between launches, each line is a row of entries in the workspace.
+
+use gemcut_runtime::{DType, Kernel, KernelSpec, Memory, Planner, Result, Scalar, Schema};
+
+use super::Selection;
+use crate::scan::Lines;
+
+/// The shared memory that a tile's entries may take.
+const TILE_BYTES: usize = 32 << 10;
+
+pub(super) fn declare(schema: Schema) -> Schema {
+    let kernel = KernelSpec::new("sort", "sort", &["LINES", "N", "K"]).pow2_param("BLOCK", 64, 512);
+    schema
+        .kernel(kernel.pow2_param("ITEMS", 4, 16).pow2_param("LANES", 1, 512).pow2_param("SPLITS", 1, 1024))
+        .heuristics("core/ops/src/sort/sort.yaml", include_str!("sort.yaml"))
+}
+
+/// `length` entries for each line, or else the call's own tensors.
+#[derive(Clone, Copy)]
+struct Rows {
+    entries: Option<Memory>,
+    length: usize,
+}
+
+struct Launches {
+    lines: Lines<3>,
+    selection: Selection,
+    /// The 32-bit words in an entry.
+    words: usize,
+    block: usize,
+    items: usize,
+}
+
+impl Launches {
+    fn tile(&self) -> usize {
+        self.block * self.items
+    }
+
+    fn results(&self) -> Rows {
+        Rows { entries: None, length: self.selection.kept }
+    }
+
+    fn reserve(&self, planner: &mut Planner<'_>, length: usize) -> Result<Rows> {
+        Ok(Rows { entries: Some(planner.workspace(self.lines.starts.count() * length * self.words * 4)?), length })
+    }
+
+    fn kernel<'a>(
+        &self,
+        planner: &Planner<'a>,
+        [entry, source]: [&'static str; 2],
+        from: Rows,
+        to: Rows,
+    ) -> Kernel<'a> {
+        let sources = [crate::LANES_SOURCE, include_str!("best.cuh"), include_str!("results.cuh"), source];
+        let mut kernel = planner.kernel(entry, &sources);
+        let dtype = Some(planner.outputs[0].dtype()).filter(|&dtype| dtype != DType::Bool).unwrap_or(DType::U8);
+        kernel.alias("T", dtype).constant("WORDS", self.words).constant("ITEMS", self.items);
+        kernel.reads("input", dtype, Memory::Input(0)).writes("values", dtype, Memory::Output(0));
+        kernel.writes("indices", DType::I64, Memory::Output(1));
+        // The first launch ignores one of these pointers, and the last the other.
+        kernel.reads("from", DType::I32, from.entries.unwrap_or(Memory::Input(0)));
+        kernel.writes("to", DType::I32, to.entries.unwrap_or(Memory::Output(1)));
+        let flags = [from.entries.is_none(), to.entries.is_none(), self.selection.descending];
+        for (name, flag) in ["is_first", "is_last", "descending"].into_iter().zip(flags) {
+            kernel.number(name, DType::I32, Scalar::Int(flag.into()));
+        }
+        kernel.size("lines", self.lines.starts.count()).size("from_length", from.length).size("to_length", to.length);
+        for (name, step) in ["input_step", "values_step", "indices_step"].into_iter().zip(self.lines.steps) {
+            kernel.stride(name, step);
+        }
+        kernel.walk("starts", &self.lines.starts.clone().padded(2));
+        kernel
+    }
+
+    /// Keeps the best of each of up to `splits` parts of a row. Those are the results, if there is one part.
+    fn select(&self, planner: &mut Planner<'_>, from: Rows, lanes: usize, splits: usize) -> Result<Rows> {
+        let kept = self.selection.kept.min(self.tile());
+        let run = kept.div_ceil(self.items).next_power_of_two();
+        let lanes = lanes.min(from.length.div_ceil(self.items).next_power_of_two()).clamp(run, self.block);
+        let part_length = from.length.div_ceil(splits).next_multiple_of(lanes * self.items);
+        let parts = from.length.div_ceil(part_length);
+        let to = if parts == 1 { self.results() } else { self.reserve(planner, parts * kept)? };
+        let mut kernel = self.kernel(planner, ["sort_select", include_str!("sort_select.cu")], from, to);
+        kernel.size("run", run).size("part_length", part_length);
+        kernel.divisor("lanes", lanes).divisor("parts", parts).divisor("kept", kept);
+        let blocks = self.lines.starts.count().div_ceil(self.block / lanes) * parts;
+        // SAFETY: each part reads its own elements and writes `kept` places, which between them fill `to`.
+        unsafe { planner.launch(kernel, blocks, self.block) }?;
+        Ok(to)
+    }
+
+    /// Merges pairs of sorted runs, which are tiles at first, until one is left.
+    fn merge(&self, planner: &mut Planner<'_>, mut from: Rows) -> Result<()> {
+        let (mut run, limit) = (self.tile(), self.selection.kept.next_multiple_of(self.tile()));
+        let mut spare = None;
+        while from.entries.is_some() {
+            let pairs = from.length.div_ceil(2 * run);
+            let to = if pairs == 1 {
+                self.results()
+            } else {
+                spare.map_or_else(|| self.reserve(planner, from.length), Ok)?
+            };
+            let tiles = limit.min(2 * run) / self.tile();
+            let mut kernel = self.kernel(planner, ["sort_merge", include_str!("sort_merge.cu")], from, to);
+            kernel.size("run", run).size("wanted", limit.min(run)).divisor("tiles", tiles).divisor("pairs", pairs);
+            // SAFETY: it reads only the start of each run, which the launch before wrote, and stops at `to`'s end.
+            unsafe { planner.launch(kernel, self.lines.starts.count() * pairs * tiles, self.block) }?;
+            (spare, from, run) = (Some(from), to, 2 * run);
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
+    let (input, selection) = (planner.args.tensor(0), Selection::new(planner.op, planner.args)?);
+    let lines = Lines::new([input, &planner.outputs[0], &planner.outputs[1]], selection.dim)?;
+    let inputs = [("LINES", lines.starts.count()), ("N", lines.length), ("K", selection.kept)];
+    let [block, items, lanes, splits] = planner.choose("sort", &inputs, ["BLOCK", "ITEMS", "LANES", "SPLITS"])?;
+    let words: usize = match input.dtype().size() {
+        8 => 3,
+        1 | 2 if lines.length <= 1 << 16 => 1,
+        _ => 2,
+    };
+    let block = block.min(TILE_BYTES / (4 * words.next_power_of_two() * items));
+    let (whole, launches) =
+        (Rows { entries: None, length: lines.length }, Launches { lines, selection, words, block, items });
+    if selection.kept > launches.tile() {
+        let tiles = launches.select(planner, whole, block, whole.length.div_ceil(launches.tile()))?;
+        return launches.merge(planner, tiles);
+    }
+    let candidates = launches.select(planner, whole, lanes, splits)?;
+    if candidates.entries.is_some() {
+        launches.select(planner, candidates, block, 1)?;
+    }
+    Ok(())
+}
