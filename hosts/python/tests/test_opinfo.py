@@ -93,12 +93,34 @@ def is_close(ours, theirs):
     return torch.isclose(ours, theirs.to(ours.dtype), rtol, atol, equal_nan=True)
 
 
+def in_our_order(call, ours, theirs):
+    """PyTorch leaves open the order of ties in topk and an unstable sort, and all order in topk(sorted=False).
+
+    If our results have its values, and pick them from distinct places in the input, this copies ours over them.
+    """
+    if stem(call.name) not in ("sort", "topk"):
+        return
+    arguments = overload_named(call.name)._schema.arguments
+    given = {argument.name: argument.default_value for argument in arguments}
+    given |= dict(zip(given, call.args, strict=False)) | call.kwargs
+    if given.get("stable") or list(map(layout_of, ours)) != list(map(layout_of, theirs)):
+        return
+    (values, indices), dim = ours, int(given["dim"])
+    wanted = theirs[0] if given.get("sorted", True) else theirs[0].sort(dim, descending=given["largest"]).values
+    are_distinct = indices.dim() == 0 or indices.sort(dim).values.diff(dim=dim).all()
+    picked = given["self"].gather(dim, indices)
+    if are_distinct and all(torch.allclose(values, other, 0, 0, equal_nan=True) for other in (wanted, picked)):
+        for result, replacement in zip(theirs, ours, strict=True):
+            result.copy_(replacement)
+
+
 def problem_with(call, ours, theirs):
     if isinstance(theirs, Exception):
         same = isinstance(ours, Exception) and error_text(ours) == error_text(theirs)
         return None if same or MORE_ABLE.search(str(theirs)) else f"PyTorch raises {theirs!r}; we give {ours!r:.200}"
     if isinstance(ours, Exception):
         return repr(ours)
+    in_our_order(call, ours, theirs)
     for position, (a, b) in enumerate(zip(ours, theirs, strict=True)):
         if a is None or b is None or layout_of(a) != layout_of(b):
             if a is b:
