@@ -1,0 +1,67 @@
+//! Fills in the portable kernels of the loss.
+
+use gemcut_runtime::{DType, Kernel, Memory, Planner, Result, Scalar};
+
+use super::loss::{Loss, Reduction};
+
+/// The rows that a thread of `nll_loss_forward.cu` loads at once.
+const ROWS_IN_FLIGHT: usize = 4;
+
+/// What `nll_loss.cuh` needs. With no weight, the first argument stands in for it unread, so that one compile serves both.
+fn begin<'a>(planner: &Planner<'a>, loss: &Loss, [entry, source]: [&'static str; 2]) -> Kernel<'a> {
+    let mut kernel = planner.kernel(entry, &[crate::LANES_SOURCE, include_str!("nll_loss.cuh"), source]);
+    let (weight, weight_stride) = loss.weight.unwrap_or((0, 0));
+    kernel.alias("T", loss.dtype).alias("Sum", loss.dtype.accumulator()).constant("TARGET", loss.target.position);
+    kernel
+        .reads("target", loss.target.dtype, Memory::Input(loss.target.position))
+        .stride("target_stride", loss.target_stride);
+    kernel.reads("weight", loss.dtype, Memory::Input(weight)).stride("weight_stride", weight_stride);
+    kernel.size("weighted", loss.weight.is_some().into()).size("reduction", loss.reduction as usize);
+    kernel.number("ignored", DType::I64, Scalar::Int(loss.ignored)).fault("fault");
+    kernel.size("rows", loss.rows).divisor("classes", loss.target.size).writes("out", loss.dtype, Memory::Output(0));
+    kernel
+}
+
+pub(super) fn forward(planner: &mut Planner<'_>) -> Result<()> {
+    let loss = Loss::new(planner.args, 0)?;
+    let [block, splits] = planner.choose("nll_loss_forward", &[("N", loss.rows)], ["BLOCK", "SPLITS"])?;
+    let (most, reduces) = (loss.rows.div_ceil(block * ROWS_IN_FLIGHT).max(1), loss.reduction != Reduction::None);
+    let blocks = if reduces { most.min(splits) } else { most };
+    let merges = reduces && blocks > 1;
+    let partial =
+        if merges { planner.workspace(2 * blocks * loss.dtype.accumulator().size())? } else { Memory::Output(1) };
+    let [row_stride, class_stride] = Loss::strides(planner.args.tensor(0));
+    for &is_merge in &[false, true][..1 + usize::from(merges)] {
+        let mut kernel = begin(planner, &loss, ["nll_loss_forward", include_str!("nll_loss_forward.cu")]);
+        kernel.constant("ITEMS", ROWS_IN_FLIGHT).size("is_merge", is_merge.into()).size("blocks", blocks);
+        kernel
+            .reads("input", loss.dtype, Memory::Input(0))
+            .stride("row_stride", row_stride)
+            .stride("class_stride", class_stride);
+        kernel.stride("out_stride", Loss::strides(&planner.outputs[0])[1]).writes(
+            "total",
+            loss.dtype,
+            Memory::Output(1),
+        );
+        kernel.writes("partial", loss.dtype.accumulator(), partial);
+        // SAFETY: the blocks cover the rows, every target is checked, and `partial` is touched only when it is workspace.
+        unsafe { planner.launch(kernel, if is_merge { 1 } else { blocks }, block) }?;
+    }
+    Ok(())
+}
+
+pub(super) fn backward(planner: &mut Planner<'_>) -> Result<()> {
+    let (loss, out) = (Loss::new(planner.args, 1)?, &planner.outputs[0]);
+    let [block, items] = planner.choose("nll_loss_backward", &[("N", out.numel())], ["BLOCK", "ITEMS"])?;
+    let pack = if out.is_contiguous() && out.alignment() == 16 { 16 / loss.dtype.size() } else { 1 };
+    let [row_stride, class_stride] = Loss::strides(out);
+    let mut kernel = begin(planner, &loss, ["nll_loss_backward", include_str!("nll_loss_backward.cu")]);
+    kernel.constant("PACK", pack).constant("ITEMS", items).size("count", out.numel());
+    kernel.reads("grad", loss.dtype, Memory::Input(0)).stride("grad_stride", Loss::strides(planner.args.tensor(0))[1]);
+    kernel
+        .reads("total", loss.dtype, Memory::Input(6))
+        .stride("row_stride", row_stride)
+        .stride("class_stride", class_stride);
+    // SAFETY: the threads cover `count` elements and stop there, packs are aligned, and every target is checked.
+    unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * pack), block) }
+}

@@ -1,0 +1,6 @@
+version: 1
+kernels:
+  nll_loss_forward:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 32, 512)
+      SPLITS: 1 if N <= 16384 else min(next_pow2(N / 4096), 256)

@@ -1,0 +1,19 @@
+# Only BLOCK and ITEMS are compiled in, and no rule for them reads a size.
+version: 1
+kernels:
+  scatter_start:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 32, 256)
+      ITEMS: 4
+      WAVES: 32
+  scatter:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 32, 256)
+      # A block starts its share quickly only if that is whole rows.
+      FUSED: RUN >= 8 or BATCH * SLOTS * COLUMNS <= 262144
+      WIDTH: min(next_pow2(COLUMNS), prev_pow2(clamp(COLUMNS / (4 * device.units), 64, 1024)))
+      GROUP: prev_pow2(clamp(min(512 / LIST, 2048 / SLOTS if FUSED else 512) / WIDTH, 1, 2048))
+      # Enough blocks to fill the device, if each still has a word for every thread.
+      PARTS: >-
+        prev_pow2(clamp(min(8 * device.units / (cdiv(BATCH, GROUP) * cdiv(COLUMNS, WIDTH)),
+        max(LIST, FUSED * SLOTS / 4) * GROUP * WIDTH / 128), 1, 1024))
