@@ -18,7 +18,8 @@ def stem(name):
     base = name.partition(".")[0]
     shifts = {f"__{i}{side[0]}shift__": f"bitwise_{side}_shift" for side in ("left", "right") for i in ("", "i")}
     # `torch.norm` calls `linalg_vector_norm`, so no sample reaches `aten::norm` itself.
-    return (shifts | {"norm": "linalg_vector_norm"}).get(base, base.removesuffix("_"))
+    others = {"norm": "linalg_vector_norm", "_index_put_impl_": "index_put"}
+    return (shifts | others).get(base, base.removesuffix("_"))
 
 
 def twin(tensor):
