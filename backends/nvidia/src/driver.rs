@@ -36,43 +36,50 @@ pub(crate) fn version() -> Result<i32> {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Cuda {
-    /// Each is retained on first use, since a context takes hundreds of megabytes.
-    contexts: OnceLock<Vec<OnceLock<usize>>>,
+pub(crate) struct Cuda;
+
+/// Each is retained on first use, since a context takes hundreds of megabytes.
+static CONTEXTS: OnceLock<Vec<OnceLock<usize>>> = OnceLock::new();
+
+fn context(ordinal: usize) -> Result<sys::CUcontext> {
+    let slot = CONTEXTS.get().and_then(|contexts| contexts.get(ordinal));
+    let slot = slot.ok_or_else(|| Error::device("there is no such NVIDIA device"))?;
+    if slot.get().is_none() {
+        let mut context = null_mut();
+        // SAFETY: the driver is initialised. The context is never released.
+        check(unsafe {
+            sys::cuDevicePrimaryCtxRetain(&mut context, device::get(ordinal as i32).map_err(describe)?)
+        })?;
+        slot.get_or_init(|| context as usize);
+    }
+    Ok(*slot.wait() as sys::CUcontext)
 }
 
-impl Cuda {
-    fn context(&self, ordinal: usize) -> Result<sys::CUcontext> {
-        let slot = self.contexts.get().and_then(|contexts| contexts.get(ordinal));
-        let slot = slot.ok_or_else(|| Error::device("there is no such NVIDIA device"))?;
-        if slot.get().is_none() {
-            let mut context = null_mut();
-            // SAFETY: the driver is initialised. The context is never released.
-            check(unsafe {
-                sys::cuDevicePrimaryCtxRetain(&mut context, device::get(ordinal as i32).map_err(describe)?)
-            })?;
-            slot.get_or_init(|| context as usize);
+/// Runs `work` on the device, and leaves the caller's current device as it was.
+#[inline]
+pub(crate) fn on<T>(ordinal: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let (context, mut current) = (context(ordinal)?, null_mut());
+    // SAFETY: the context is live, and what is pushed is popped.
+    unsafe {
+        check(sys::cuCtxGetCurrent(&mut current))?;
+        if current == context {
+            return work();
         }
-        Ok(*slot.wait() as sys::CUcontext)
+        check(sys::cuCtxPushCurrent_v2(context))?;
+        let outcome = work();
+        let popped = check(sys::cuCtxPopCurrent_v2(&mut current));
+        outcome.and_then(|value| popped.map(|()| value))
     }
+}
 
-    /// Runs `work` on the device, and leaves the caller's current device as it was.
-    #[inline]
-    fn on<T>(&self, ordinal: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (context, mut current) = (self.context(ordinal)?, null_mut());
-        // SAFETY: the context is live, and what is pushed is popped.
-        unsafe {
-            check(sys::cuCtxGetCurrent(&mut current))?;
-            if current == context {
-                return work();
-            }
-            check(sys::cuCtxPushCurrent_v2(context))?;
-            let outcome = work();
-            let popped = check(sys::cuCtxPopCurrent_v2(&mut current));
-            outcome.and_then(|value| popped.map(|()| value))
-        }
-    }
+/// Runs `work`, which queues nothing, so that it may allocate even while a stream is being captured in a graph.
+pub(crate) fn outside_capture<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+    // SAFETY: the pointer is valid. The second exchange gives this thread its mode back.
+    let mut exchange = || check(unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) });
+    exchange()?;
+    let outcome = work();
+    exchange().and(outcome)
 }
 
 fn describe_device(ordinal: i32) -> Result<DeviceInfo, DriverError> {
@@ -102,21 +109,21 @@ unsafe impl Driver for Cuda {
         }
         cudarc::driver::result::init().map_err(|error| describe(error).context("the NVIDIA driver did not start"))?;
         let count = device::get_count().map_err(describe)?;
-        self.contexts.get_or_init(|| vec![OnceLock::new(); count as usize]);
+        CONTEXTS.get_or_init(|| vec![OnceLock::new(); count as usize]);
         (0..count).map(|ordinal| describe_device(ordinal).map_err(describe)).collect()
     }
 
     fn alloc(&self, device: usize, bytes: usize) -> Result<*mut u8> {
         let mut address = 0;
         // SAFETY: the pointer is valid.
-        self.on(device, || check(unsafe { sys::cuMemAlloc_v2(&mut address, bytes) }))
+        on(device, || check(unsafe { sys::cuMemAlloc_v2(&mut address, bytes) }))
             .map_err(|error| error.context(format_args!("cannot allocate {bytes} bytes")))?;
         Ok(address as *mut u8)
     }
 
     unsafe fn free(&self, device: usize, data: *mut u8, _: usize) -> Result<()> {
         // SAFETY: passed on from the caller.
-        self.on(device, || check(unsafe { sys::cuMemFree_v2(data as u64) }))
+        on(device, || check(unsafe { sys::cuMemFree_v2(data as u64) }))
     }
 
     unsafe fn copy(
@@ -129,7 +136,7 @@ unsafe impl Driver for Cuda {
         stream: Stream,
     ) -> Result<()> {
         // SAFETY: passed on from the caller. With unified addressing, the pointers give the direction.
-        self.on(device, || unsafe {
+        on(device, || unsafe {
             check(sys::cuMemcpyAsync(to as u64, from as u64, bytes, stream.0.cast()))?;
             if direction == Direction::WithinDevice { Ok(()) } else { check(sys::cuStreamSynchronize(stream.0.cast())) }
         })
@@ -137,13 +144,13 @@ unsafe impl Driver for Cuda {
 
     unsafe fn synchronize(&self, device: usize, stream: Stream) -> Result<()> {
         // SAFETY: passed on from the caller.
-        self.on(device, || check(unsafe { sys::cuStreamSynchronize(stream.0.cast()) }))
+        on(device, || check(unsafe { sys::cuStreamSynchronize(stream.0.cast()) }))
     }
 
     unsafe fn record(&self, device: usize, stream: Stream) -> Result<Event> {
         let mut event = null_mut();
         // SAFETY: the caller vouches for the stream, and the event is new.
-        self.on(device, || unsafe {
+        on(device, || unsafe {
             check(sys::cuEventCreate(&mut event, 0))?;
             check(sys::cuEventRecord(event, stream.0.cast()))
                 .inspect_err(|_| drop(check(sys::cuEventDestroy_v2(event))))
@@ -154,7 +161,7 @@ unsafe impl Driver for Cuda {
     unsafe fn elapsed(&self, device: usize, start: Event, end: Event) -> Result<f64> {
         let (start, end, mut milliseconds) = (start.0 as sys::CUevent, end.0 as sys::CUevent, 0.0);
         // SAFETY: the caller vouches for the events, and gives them up.
-        self.on(device, || unsafe {
+        on(device, || unsafe {
             let timed = check(sys::cuEventSynchronize(end))
                 .and_then(|()| check(sys::cuEventElapsedTime(&mut milliseconds, start, end)));
             timed.and(check(sys::cuEventDestroy_v2(start))).and(check(sys::cuEventDestroy_v2(end)))
@@ -174,7 +181,7 @@ unsafe impl Driver for Cuda {
         let entry = CString::new(entry).map_err(|_| Error::device("a kernel's name holds a NUL"))?;
         let (mut module, mut function) = (null_mut(), null_mut());
         // SAFETY: the caller vouches for the binary, and the name outlives the call.
-        self.on(device, || unsafe {
+        on(device, || unsafe {
             check(sys::cuModuleLoadData(&mut module, binary.as_ptr().cast()))?;
             check(sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()))
         })?;
@@ -184,7 +191,7 @@ unsafe impl Driver for Cuda {
     unsafe fn launch(&self, device: usize, launch: &Launch<'_>) -> Result<()> {
         let (function, stream) = (launch.kernel.0 as sys::CUfunction, launch.stream.0.cast());
         let mut params = launch.params.as_ptr().cast::<c_void>().cast_mut();
-        self.on(device, || {
+        on(device, || {
             // SAFETY: passed on from the caller. The driver copies the parameters before it returns.
             check(unsafe {
                 sys::cuLaunchKernel(

@@ -1,15 +1,21 @@
-//! The `nvidia` backend. The CUDA driver and NVRTC are found at run time, so it builds and loads without either.
+//! The `nvidia` backend. The CUDA driver, NVRTC and cuBLASLt are found at run time, so it loads without them.
 
+pub mod cublaslt;
 mod driver;
+mod matmul;
 pub mod nvrtc;
+mod search;
 
-use gemcut_runtime::{Backend, BuiltinBackend};
+use gemcut_runtime::{Backend, BuiltinBackend, Override};
 
 fn backend() -> Backend {
-    Backend::new("nvidia", driver::Cuda::default())
+    Backend::new("nvidia", driver::Cuda)
         .primitives(include_str!("primitives.cuh"))
         .heuristics("backends/nvidia/heuristics/nvidia.yaml", include_str!("../heuristics/nvidia.yaml"))
         .heuristics("backends/nvidia/heuristics/hopper.yaml", include_str!("../heuristics/hopper.yaml"))
+        .kernel(cublaslt::kernel_spec())
+        .heuristics("backends/nvidia/src/matmul.yaml", include_str!("matmul.yaml"))
+        .with_override(Override::new("matmul", "cuBLASLt", matmul::plan))
 }
 
 inventory::submit!(BuiltinBackend(backend));

@@ -1,0 +1,122 @@
+//! Any call of the family, seen as a batch of matrix products.
+
+use gemcut_runtime::{DType, Invocation, Layout, Memory, Planner};
+
+use super::{ALPHA, BETA, ENTRIES};
+
+/// Where a batch of matrices lies. The strides are in elements, and are 0 along a size of 1.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Matrix {
+    pub memory: Memory,
+    /// Of its first element, in bytes.
+    pub alignment: usize,
+    pub batch: isize,
+    pub row: isize,
+    pub column: isize,
+}
+
+impl Matrix {
+    /// `has` says which of batches, rows and columns are dimensions of the tensor, once it is broadcast.
+    fn new(memory: Memory, layout: &Layout, has: [bool; 3]) -> Self {
+        let strides = layout.broadcast_strides(layout.rank(), has.iter().filter(|&&has| has).count());
+        let mut strides = strides.into_iter().filter(|_| layout.numel() > 0);
+        let [batch, row, column] = has.map(|has| if has { strides.next().unwrap_or(0) } else { 0 });
+        Self { memory, alignment: layout.alignment(), batch, row, column }
+    }
+
+    /// With rows and columns exchanged.
+    pub fn transposed(self) -> Self {
+        Self { row: self.column, column: self.row, ..self }
+    }
+
+    /// The elements from the first to the one at this place.
+    #[inline]
+    pub fn offset(&self, batch: usize, row: usize, column: usize) -> isize {
+        batch as isize * self.batch + row as isize * self.row + column as isize * self.column
+    }
+
+    /// BLAS's leading dimension, if it is row-major at this size.
+    pub fn pitch(&self, rows: usize, columns: usize) -> Option<usize> {
+        pitch([rows, columns], [self.row, self.column])
+    }
+}
+
+/// The elements from one row to the next, if each row is contiguous and ends before the next starts.
+#[inline]
+pub(super) fn pitch([rows, columns]: [usize; 2], [row, column]: [isize; 2]) -> Option<usize> {
+    let pitch = if rows == 1 { columns } else { usize::try_from(row).ok()? };
+    ((columns == 1 || column == 1) && pitch >= columns).then_some(pitch)
+}
+
+/// `out = beta * addend + alpha * left @ right`, where `left` is `rows` by `depth` and `right` is `depth` by `columns`.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Product {
+    pub dtype: DType,
+    pub batches: usize,
+    pub rows: usize,
+    pub columns: usize,
+    pub depth: usize,
+    pub left: Matrix,
+    pub right: Matrix,
+    pub addend: Option<Matrix>,
+    pub out: Matrix,
+    /// Whether `beta` comes with each run. If it was left out, it is 1.
+    pub has_beta: bool,
+    /// Whether a run may be given the addend as its output.
+    pub may_be_in_place: bool,
+    pub allow_tf32: bool,
+}
+
+impl Product {
+    /// A call of one of the family's ops. A column-major output is made row-major, by transposing everything.
+    pub fn new(planner: &Planner<'_>) -> Self {
+        let entry = ENTRIES.iter().find(|entry| entry.name == planner.op).expect("the op is one of the family's");
+        let (args, out, [first, second]) = (planner.args, &planner.outputs[0], entry.factors());
+        let (left, right) = (args.tensor(first), args.tensor(second));
+        let has @ [has_batches, has_rows, has_columns] = [left.rank() == 3, left.rank() > 1, right.rank() > 1];
+        let from_end = |layout: &Layout, back: usize| layout.shape()[layout.rank() - back];
+        let product = Self {
+            dtype: out.dtype(),
+            batches: if has_batches { from_end(left, 3) } else { 1 },
+            rows: if has_rows { from_end(left, 2) } else { 1 },
+            columns: if has_columns { from_end(right, 1) } else { 1 },
+            depth: from_end(left, 1),
+            left: Matrix::new(Memory::Input(first), left, [has_batches, has_rows, true]),
+            right: Matrix::new(Memory::Input(second), right, [has_batches, true, has_columns]),
+            addend: entry.adds().then(|| Matrix::new(Memory::Input(0), args.tensor(0), has)),
+            out: Matrix::new(Memory::Output(0), out, has),
+            has_beta: entry.adds() && args.has(BETA),
+            may_be_in_place: entry.adds() && args.tensor(0).shape() == out.shape(),
+            allow_tf32: args.flag(entry.allow_tf32()),
+        };
+        if product.out.row == 1 { product.transposed() } else { product }
+    }
+
+    fn transposed(self) -> Self {
+        Self {
+            rows: self.columns,
+            columns: self.rows,
+            left: self.right.transposed(),
+            right: self.left.transposed(),
+            addend: self.addend.map(Matrix::transposed),
+            out: self.out.transposed(),
+            ..self
+        }
+    }
+
+    /// The inputs that heuristics see.
+    pub fn sizes(&self) -> [(&'static str, usize); 4] {
+        [("BATCH", self.batches), ("M", self.rows), ("N", self.columns), ("K", self.depth)]
+    }
+
+    /// `alpha` and `beta` in one run. With no addend, they are 1 and 0.
+    #[inline]
+    pub fn scales(&self, call: &Invocation<'_>) -> [f64; 2] {
+        match self.addend {
+            None => [1.0, 0.0],
+            Some(_) => [call.scalar(ALPHA).to_f64(), if self.has_beta { call.scalar(BETA).to_f64() } else { 1.0 }],
+        }
+    }
+}
