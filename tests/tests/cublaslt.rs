@@ -34,7 +34,8 @@ fn compiles(claims: impl Iterator<Item = String>) -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
     let checks: String = claims.map(|claim| format!("static_assert({claim}, \"{claim}\");\n")).collect();
     std::fs::write(folder.path().join("check.cpp"), [SAME_ABI, &checks].concat()).unwrap();
-    let include = std::env::var("CUDA_INCLUDE_DIR").expect("the folders that hold cublasLt.h and crt/, apart by colons");
+    let include =
+        std::env::var("CUDA_INCLUDE_DIR").expect("the folders that hold cublasLt.h and crt/, apart by colons");
     let mut compiler = Command::new("g++");
     compiler.args(["-std=c++17", "-fsyntax-only", "-w", "check.cpp"]).env("CPATH", include).current_dir(&folder);
     let output = compiler.output().unwrap();
@@ -56,7 +57,8 @@ fn the_cublaslt_bindings_match_the_real_headers() {
         ("sizeof(Candidate)", size_of::<Candidate>()),
     ];
     let candidate = candidate.map(|(in_c, value)| format!("{in_c} == {value}"));
-    compiles(functions.chain(constants).chain(descriptors).chain(candidate)).unwrap_or_else(|errors| panic!("{errors}"));
+    compiles(functions.chain(constants).chain(descriptors).chain(candidate))
+        .unwrap_or_else(|errors| panic!("{errors}"));
 
     let wrong = compiles([declared_as(&("cublasLtCreate", &["Handle"], "c_int"))].into_iter());
     assert!(wrong.unwrap_err().contains("static assertion failed"));

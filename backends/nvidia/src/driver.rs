@@ -11,6 +11,15 @@ use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, ErrorKind, Event, Ker
 
 use crate::nvrtc;
 
+/// A kernel that needs more than 48 KiB of shared memory declares an array of this name and that size.
+const SHARED_SYMBOL: &CStr = c"gc_dynamic_shared";
+
+#[derive(Clone, Copy)]
+struct Loaded {
+    function: sys::CUfunction,
+    shared_bytes: u32,
+}
+
 fn describe(error: DriverError) -> Error {
     let kind = if error.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY { ErrorKind::OutOfMemory } else { ErrorKind::Device };
     let text = error.error_string().map(CStr::to_string_lossy).unwrap_or_default();
@@ -47,9 +56,7 @@ fn context(ordinal: usize) -> Result<sys::CUcontext> {
     if slot.get().is_none() {
         let mut context = null_mut();
         // SAFETY: the driver is initialised. The context is never released.
-        check(unsafe {
-            sys::cuDevicePrimaryCtxRetain(&mut context, device::get(ordinal as i32).map_err(describe)?)
-        })?;
+        check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device::get(ordinal as i32).map_err(describe)?) })?;
         slot.get_or_init(|| context as usize);
     }
     Ok(*slot.wait() as sys::CUcontext)
@@ -179,17 +186,26 @@ unsafe impl Driver for Cuda {
 
     unsafe fn load(&self, device: usize, binary: &[u8], entry: &str) -> Result<KernelHandle> {
         let entry = CString::new(entry).map_err(|_| Error::device("a kernel's name holds a NUL"))?;
-        let (mut module, mut function) = (null_mut(), null_mut());
+        let (mut module, mut function, mut shared_bytes) = (null_mut(), null_mut(), 0);
         // SAFETY: the caller vouches for the binary, and the name outlives the call.
         on(device, || unsafe {
             check(sys::cuModuleLoadData(&mut module, binary.as_ptr().cast()))?;
-            check(sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()))
+            check(sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()))?;
+            // Asking for a symbol that is not there would be logged as an error by NVIDIA's tools.
+            if binary.windows(SHARED_SYMBOL.count_bytes()).any(|window| window == SHARED_SYMBOL.to_bytes()) {
+                check(sys::cuModuleGetGlobal_v2(null_mut(), &mut shared_bytes, module, SHARED_SYMBOL.as_ptr()))?;
+                let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                check(sys::cuFuncSetAttribute(function, limit, shared_bytes as i32))?;
+            }
+            Ok(())
         })?;
-        Ok(KernelHandle(function as u64))
+        Ok(KernelHandle(Box::into_raw(Box::new(Loaded { function, shared_bytes: shared_bytes as u32 })) as u64))
     }
 
     unsafe fn launch(&self, device: usize, launch: &Launch<'_>) -> Result<()> {
-        let (function, stream) = (launch.kernel.0 as sys::CUfunction, launch.stream.0.cast());
+        // SAFETY: the handle is a box that `load` leaked.
+        let (Loaded { function, shared_bytes }, stream) =
+            (unsafe { *(launch.kernel.0 as *const Loaded) }, launch.stream.0.cast());
         let mut params = launch.params.as_ptr().cast::<c_void>().cast_mut();
         on(device, || {
             // SAFETY: passed on from the caller. The driver copies the parameters before it returns.
@@ -202,7 +218,7 @@ unsafe impl Driver for Cuda {
                     launch.threads,
                     1,
                     1,
-                    0,
+                    shared_bytes,
                     stream,
                     &mut params,
                     null_mut(),

@@ -2,6 +2,7 @@
 
 pub mod cublaslt;
 mod driver;
+mod euclidean;
 mod matmul;
 pub mod nvrtc;
 mod search;
@@ -9,7 +10,7 @@ mod search;
 use gemcut_runtime::{Backend, BuiltinBackend, Override};
 
 fn backend() -> Backend {
-    Backend::new("nvidia", driver::Cuda)
+    euclidean::add(Backend::new("nvidia", driver::Cuda))
         .primitives(include_str!("primitives.cuh"))
         .heuristics("backends/nvidia/heuristics/nvidia.yaml", include_str!("../heuristics/nvidia.yaml"))
         .heuristics("backends/nvidia/heuristics/hopper.yaml", include_str!("../heuristics/hopper.yaml"))

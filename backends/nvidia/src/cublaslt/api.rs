@@ -139,7 +139,9 @@ fn find() -> Result<Api> {
     let library = loaded.and_then(|major| open(Path::new(""), major)).or_else(|| search::find("cublas", open));
     let library = library.ok_or_else(|| {
         let package = if search::majors().contains(&13) { "nvidia-cublas" } else { "nvidia-cublas-cu12" };
-        Error::device(format!("cuBLASLt was not found; run `pip install {package}`, or set CUDA_HOME to a CUDA toolkit"))
+        Error::device(format!(
+            "cuBLASLt was not found; run `pip install {package}`, or set CUDA_HOME to a CUDA toolkit"
+        ))
     })?;
     // SAFETY: a test checks the table against the header.
     unsafe { Api::load(library, str::to_owned) }

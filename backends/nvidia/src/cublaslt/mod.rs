@@ -168,7 +168,18 @@ fn choose(
     let (ask, operation) = (api.cublasLtMatmulAlgoGetHeuristic, descriptors.operation.handle());
     // SAFETY: the descriptors are initialised, and there is room for the candidates.
     api.check(unsafe {
-        ask(handle as Handle, operation, a, b, c, d, preference.handle(), wanted, candidates.as_mut_ptr().cast(), &mut found)
+        ask(
+            handle as Handle,
+            operation,
+            a,
+            b,
+            c,
+            d,
+            preference.handle(),
+            wanted,
+            candidates.as_mut_ptr().cast(),
+            &mut found,
+        )
     })?;
     let usable = |candidate: &Candidate| {
         candidate.state == api::CUBLAS_STATUS_SUCCESS && (!reads_c || works_out_of_place(api, candidate))

@@ -1,6 +1,6 @@
 version: 1
 kernels:
-  nvidia_euclidean:
+  cdist_by_products:
     params:
       # Four launches and a pass over the rows must pay, and with few features the direct kernel is bound by its output.
       USE: K >= 24 and K <= 6144 and min(M, N) >= 96 and BATCH * M * N / 16384 >= 16 and BATCH * M * N / 1024 * K >= 262144

@@ -7,7 +7,7 @@
 use gemcut_ops::distance::{Mend, Pairs, Power};
 use gemcut_runtime::{Backend, DType, Error, Kernel, KernelSpec, Memory, Override, Planner, Result};
 
-const KERNEL: &str = "nvidia_euclidean";
+const KERNEL: &str = "cdist_by_products";
 const LAYOUT: &str = include_str!("layout.cuh");
 /// The features in a stage.
 const DEPTH: usize = 32;
@@ -57,7 +57,13 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let (split, measures) = (planner.workspace(split_bytes)?, planner.workspace(all_rows * 8)?);
     let doubts = planner.workspace(batches * (down / WARP_TILE) * (across / WARP_TILE) * 4)?;
     let sized = |kernel: &mut Kernel<'_>| {
-        kernel.alias("T", dtype).size("m", m).size("n", n).size("k", k).size("steps", steps).walk("batch", &pairs.batch);
+        kernel
+            .alias("T", dtype)
+            .size("m", m)
+            .size("n", n)
+            .size("k", k)
+            .size("steps", steps)
+            .walk("batch", &pairs.batch);
         kernel.size("padded_m", down).size("padded_n", across);
     };
     let reads_points = |kernel: &mut Kernel<'_>| {
@@ -75,15 +81,25 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let mut kernel = planner.kernel("euclidean_split", &[LAYOUT, include_str!("split.cu")]);
     sized(&mut kernel);
     reads_points(&mut kernel);
-    kernel.reads("centre", DType::F32, centre).writes("split", DType::I32, split).writes("measures", DType::F32, measures);
-    kernel.constant("PACK", if pairs.takes_packs(planner.args) { 4 } else { 1 }).divisor("groups", (down + across) / 16);
+    kernel.reads("centre", DType::F32, centre).writes("split", DType::I32, split).writes(
+        "measures",
+        DType::F32,
+        measures,
+    );
+    kernel
+        .constant("PACK", if pairs.takes_packs(planner.args) { 4 } else { 1 })
+        .divisor("groups", (down + across) / 16);
     // SAFETY: a block for each 16 padded rows, which guards its reads with the sizes given.
     unsafe { planner.launch(kernel, all_rows / 16, THREADS) }?;
 
     let mut kernel = planner.kernel("euclidean_products", &[LAYOUT, include_str!("products.cu")]);
     sized(&mut kernel);
     kernel.constant("ROWS", rows).constant("STAGES", stages).constant("PACKED", pairs.gives_packs().into());
-    kernel.reads("split", DType::I32, split).reads("measures", DType::F32, measures).writes("doubts", DType::I32, doubts);
+    kernel.reads("split", DType::I32, split).reads("measures", DType::F32, measures).writes(
+        "doubts",
+        DType::I32,
+        doubts,
+    );
     kernel.writes("out", dtype, pairs.target).stride("out_row", pairs.out[0]).stride("out_column", pairs.out[1]);
     kernel.number("trusted_share", DType::F32, trusted_share(k).into());
     kernel.divisor("across", across / COLUMNS).divisor("down", down / rows);
@@ -91,7 +107,10 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
     unsafe { planner.launch(kernel, batches * (down / rows) * (across / COLUMNS), rows) }?;
 
     let declare = |kernel: &mut Kernel<'_>| {
-        kernel.reads("doubts", DType::I32, doubts).size("doubts_down", down / WARP_TILE).size("doubts_across", across / WARP_TILE);
+        kernel
+            .reads("doubts", DType::I32, doubts)
+            .size("doubts_down", down / WARP_TILE)
+            .size("doubts_across", across / WARP_TILE);
     };
     // SAFETY: `mend.cuh` reads the counts that were just written, and the pairs of its own tile.
     unsafe { pairs.mend(planner, Mend { tile: mend_tile, source: include_str!("mend.cuh"), declare: &declare }) }

@@ -10,6 +10,7 @@ mod geometry;
 mod knn;
 mod knn_cases;
 mod norm;
+mod product_cases;
 
 pub use forward_plan::Mend;
 pub use geometry::{Gradient, Pairs};

@@ -52,5 +52,7 @@ impl Entry {
     }
 }
 
-pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || ENTRIES.iter().map(|entry| Box::new(op::Matmul(entry)) as _).collect(), forms: aten::forms };
+pub(crate) const FAMILY: crate::Family = crate::Family {
+    ops: || ENTRIES.iter().map(|entry| Box::new(op::Matmul(entry)) as _).collect(),
+    forms: aten::forms,
+};

@@ -6,27 +6,36 @@
 
 enum Access { PACKED, REPEATED, SCATTERED };
 
-template <class S, class W>
-GC_INLINE Pack<S, PACK> fetch(const S* data, const W& walk, int access, Index first, Index step, Index count) {
+// A pack as whole words. Were narrow elements held apart, the compiler would wait for each load and unpack it at once.
+template <class S, bool IN_WORDS = (sizeof(S) < 4 && sizeof(S) * PACK >= 4)> struct Held { typedef Pack<S, PACK> Type; };
+template <class S> struct Held<S, true> { typedef Pack<u32, sizeof(S) * PACK / 4> Type; };
+
+template <class S, class W, class H = typename Held<S>::Type>
+GC_INLINE H fetch(const S* data, const W& walk, int access, Index first, Index step, Index count) {
+  if (access == PACKED && first + PACK <= count) return *(const H*)(data + (FLAT ? first : gc_offsets(walk, first).of[0]));
   Pack<S, PACK> pack = {};
-  if (access == PACKED && first + PACK <= count) return gc_load<PACK>(data + (FLAT ? first : gc_offsets(walk, first).of[0]));
   if (access == REPEATED && first < count) {
     const S value = data[gc_offsets(walk, first).of[0]];
     GC_UNROLL for (int lane = 0; lane < PACK; ++lane) pack.at[lane] = value;
-    return pack;
+  } else if (FLAT || walk.size[0].value == count) {
+    GC_UNROLL for (int lane = 0; lane < PACK; ++lane)
+      if (first + lane * step < count) pack.at[lane] = data[(first + lane * step) * walk.stride[0][0]];
+  } else {
+    GC_UNROLL for (int lane = 0; lane < PACK; ++lane)
+      if (first + lane * step < count) pack.at[lane] = data[gc_offsets(walk, first + lane * step).of[0]];
   }
-  GC_UNROLL for (int lane = 0; lane < PACK; ++lane)
-    if (first + lane * step < count) pack.at[lane] = data[gc_offsets(walk, first + lane * step).of[0]];
-  return pack;
+  return gc_bit_cast<H>(pack);
 }
 
 #define ACCESS(name) (FLAT ? PACKED : p.name##_access)
-#define FETCH(name) packs[item].name = fetch(p.name, p.name##_walk, ACCESS(name), first, step, p.count);
+#define HOLD(name) Held<name##_stored>::Type name##_held[ITEMS];
+#define FETCH(name) name##_held[item] = fetch(p.name, p.name##_walk, ACCESS(name), first, step, p.count);
+#define UNPACK(name) packs.name = gc_bit_cast<Pack<name##_stored, PACK>>(name##_held[item]);
 
 GC_KERNEL(pointwise) {
   const Index step = ACCESS(out) == PACKED ? 1 : THREADS;
   const Index start = GC_BLOCK * (THREADS * PACK * ITEMS) + (Index)threadIdx.x * (ACCESS(out) == PACKED ? PACK : 1);
-  Packs packs[ITEMS];
+  TENSORS(HOLD)
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     const Index first = start + item * (THREADS * PACK);
     TENSORS(FETCH)
@@ -34,7 +43,9 @@ GC_KERNEL(pointwise) {
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     const Index first = start + item * (THREADS * PACK);
     if (first >= p.count) return;
-    const Pack<Out, PACK> results = formula::evaluate(p, packs[item]);
+    Packs packs;
+    TENSORS(UNPACK)
+    const Pack<Out, PACK> results = formula::evaluate(p, packs);
     if (ACCESS(out) == PACKED && first + PACK <= p.count) {
       gc_store(p.out + (FLAT ? first : gc_offsets(p.out_walk, first).of[0]), results);
       continue;

@@ -1,0 +1,65 @@
+//! The cases that break a Euclidean distance which is taken from dot products. Where a backend has such a kernel, called
+//! `cdist_by_products`, they are pinned to it.
+
+use gemcut_runtime::{Arrangement, Case, DType, Draw, Effort, Input, OutputForm, Value};
+
+type Fill = fn(usize, usize, f64) -> f64;
+
+fn wave(a: usize, b: usize) -> f64 {
+    ((a * 131 + b * 71) as f64).sin()
+}
+
+/// From a row, a feature and noise.
+const FILLS: [(&str, Fill); 12] = [
+    ("plain", |_, _, noise| noise),
+    ("far-from-the-origin", |_, _, noise| 1e4 + noise),
+    ("few-clusters", |row, feature, noise| wave(row % 3, feature) + 1e-4 * noise),
+    ("many-clusters", |row, feature, noise| wave(row % 59, feature) + 1e-4 * noise),
+    ("twins", |row, feature, _| wave(row, feature * feature)),
+    ("all-equal", |_, feature, _| wave(1, feature)),
+    // Pairs at every angle, so some are just far enough apart to be trusted.
+    ("every-angle", |row, feature, noise| wave(row % 2, feature * feature) + noise * (row / 2 % 16) as f64 / 24.0),
+    // Equal terms round the same way every time.
+    ("constant-rows", |row, _, _| 0.1 + 0.37 * wave(row, 0)),
+    ("rows-of-every-size", |row, _, noise| noise * 10f64.powi(row as i32 % 15 * 5 - 35)),
+    ("late-spike", |row, feature, noise| if feature == 130 + row % 9 { 1e7 * noise } else { noise }),
+    ("silent-start", |_, feature, noise| if feature < 128 { 0.0 } else { 1e-9 * noise }),
+    (
+        "not-finite",
+        |row, feature, noise| if row % 25 == 0 && feature == row { [f64::NAN, f64::INFINITY][row % 2] } else { noise },
+    ),
+];
+
+fn case(name: String, [x1, x2]: [Input; 2]) -> Case {
+    let case = Case::new(format!("{}/by-products/{name}", x1.dtype)).tensor(x1).tensor(x2).value(Value::Float(2.0));
+    case.pin("cdist_by_products", "USE", 1)
+}
+
+fn sides(dtype: DType, [m, n, k]: [usize; 3], fill: Fill) -> [Input; 2] {
+    [m, n].map(|rows| {
+        Input::new(dtype, &[rows, k]).filled(move |draw: Draw<'_>| fill(draw.index[0], draw.index[1], draw.uniform()))
+    })
+}
+
+pub(super) fn cases() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for (name, fill) in FILLS {
+        cases.push(case(name.into(), sides(DType::F32, [21, 68, 140], fill)));
+        for (size, tile) in [([300, 388, 4096], 128), ([259, 390, 245], 64)] {
+            let large = case(format!("{name}/tile={tile}"), sides(DType::F32, size, fill)).effort(Effort::Large);
+            cases.push(large.pin("cdist_by_products", "MEND_TILE", tile).pin(
+                "cdist_by_products",
+                "ROWS",
+                16384 / tile,
+            ));
+        }
+    }
+    cases.extend([DType::F16, DType::BF16].map(|dtype| case("twins".into(), sides(dtype, [9, 20, 36], FILLS[4].1))));
+    let strided = sides(DType::F32, [9, 21, 35], FILLS[4].1).map(|side| side.arranged(Arrangement::Transposed));
+    cases.push(case("strided".into(), strided).outputs(OutputForm::Given(Arrangement::Sliced)).effort(Effort::Quick));
+    let batch = |shape: &[usize]| {
+        Input::new(DType::F32, shape).filled(|draw| wave(draw.index[2], draw.index[3].pow(2) + draw.index[0]))
+    };
+    cases.push(case("batches".into(), [batch(&[2, 1, 9, 24]), batch(&[1, 3, 12, 24])]).effort(Effort::Quick));
+    cases
+}
