@@ -119,8 +119,12 @@ EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* en
   try {
     const std::string full = name, space = full.substr(0, full.find(':')), base = full.substr(0, full.find('.'));
     const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(base.c_str(), base == full ? "" : name + base.size() + 1);
-    TORCH_CHECK(!op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) || has_own_gradient(op),
-                "it is made of other ops, and replacing it would lose its gradient");
+    const bool is_composite = op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
+    TORCH_CHECK(!is_composite || has_own_gradient(op), "it is made of other ops, and replacing it would lose its gradient");
+    // Where a composite has no kernel of its own, autograd follows its parts. A kernel there would end that for good.
+    auto is_replaceable = [&](c10::DispatchKey key) {
+      return is_composite ? op.hasKernelForDispatchKey(key) : space != "aten" || op.hasComputedKernelForDispatchKey(key);
+    };
     Quiet quiet;
     c10::WarningUtils::WarningHandlerGuard guard(&quiet);
     auto install = [&](c10::DispatchKey key, auto kernel) {
@@ -128,7 +132,7 @@ EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* en
       library->impl(name, torch::CppFunction::makeFromBoxedFunctor(std::move(kernel)));
     };
     for (const c10::DispatchKey key : {c10::DispatchKey::CPU, c10::DispatchKey::CUDA})
-      if (space != "aten" || op.hasComputedKernelForDispatchKey(key)) install(key, std::make_unique<Kernel>(op, key, serve, entry));
+      if (is_replaceable(key)) install(key, std::make_unique<Kernel>(op, key, serve, entry));
     if (const AutogradKernel::Answer answer = note_euclidean_part(full, serve, entry))
       for (const c10::DispatchKey key : {c10::DispatchKey::AutogradCPU, c10::DispatchKey::AutogradCUDA})
         install(key, std::make_unique<AutogradKernel>(op, key, entry, answer));
