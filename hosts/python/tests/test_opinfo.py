@@ -62,6 +62,14 @@ def gradients(info, sample):
     return torch.autograd.grad(results, leaves_of(sample), weights, allow_unused=True) if results else ()
 
 
+def skip_if_absent(function, target):
+    def has_kernel(overload):
+        return not overload.startswith("_fused_rms_norm") or target.device != "cpu"
+
+    if not any(map(has_kernel, OVERLOADS[function])):
+        pytest.skip("PyTorch has no kernel to replace on this device")
+
+
 def recorded_calls(function, target):
     recorder = Recorder({stem(overload) for overload in OVERLOADS[function]})
     has_backward = any("backward" in overload for overload in OVERLOADS[function])
@@ -145,6 +153,7 @@ def error_text(error):
 
 @each_function
 def test_samples_give_pytorchs_answers(function, target):
+    skip_if_absent(function, target)
     recorded = recorded_calls(function, target)
     pairs = [(call, name) for call in recorded for name in OVERLOADS[function] if stem(name) == stem(call.name)]
     calls = [call for call in (recast(*pair) for pair in pairs) if call]
@@ -187,6 +196,7 @@ def is_differentiable(function):
 
 @pytest.mark.parametrize("function", filter(is_differentiable, OVERLOADS))
 def test_gradients_are_right(function, target):
+    skip_if_absent(function, target)
     # The gradients' own ops have their own tests, and would each cost the simulator more compiles.
     include = OVERLOADS[function] if target.route else "all"
     for info in (info for info in infos(function) if info.supports_autograd):
