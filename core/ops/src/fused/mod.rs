@@ -1,3 +1,18 @@
-//! The fused family.
+//! Fusions that PyTorch has no one op for. Those here pair each element of the first half of the last dimension with
+//! its like in the second half; `add_rms_norm` is among the row-wise ops.
 
-pub(crate) const FAMILY: crate::Family = crate::Family { ops: Vec::new, forms: Vec::new };
+mod cases;
+mod halves;
+mod op;
+
+pub use halves::{Formula, Halves};
+
+use crate::aten::Forms;
+
+pub(crate) const FAMILY: crate::Family = crate::Family {
+    ops: || Formula::ALL.into_iter().map(|formula| Box::new(formula) as _).collect(),
+    forms: || {
+        let names = Formula::ALL.map(Formula::name).into_iter().chain(["add_rms_norm", "add_rms_norm_backward"]);
+        names.map(Forms::own).collect()
+    },
+};

@@ -1,0 +1,8 @@
+version: 1
+kernels:
+  cpu_rowwise:
+    params:
+      CHUNK: clamp(prev_pow2(max(N / (8 * device.units), 1)), 8192, 1048576)
+  cpu_rowwise_affine:
+    params:
+      FEATURES: clamp(prev_pow2(max(M / device.units, 1)), 64, 1024)

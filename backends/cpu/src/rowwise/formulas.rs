@@ -1,0 +1,162 @@
+//! Each formula on one row, as a few plain loops that the compiler turns into vector code.
+
+use gemcut_ops::rowwise::Formula;
+
+use super::Real;
+
+const LANES: usize = 16;
+/// The terms that are summed in the row's own type before they join a total in f64.
+const BLOCK: usize = 32 * LANES;
+
+/// A row's slots.
+pub(super) struct Row<'a, T> {
+    pub x: &'a [T],
+    pub other: Option<&'a [T]>,
+    pub weight: Option<&'a [T]>,
+    pub addend: Option<&'a [T]>,
+    pub mean: Option<T>,
+    pub rstd: Option<T>,
+    pub eps: f64,
+}
+
+/// Folds `term` of each pair in independent lanes, and then folds those.
+#[inline(always)]
+fn fold<T: Real>(a: &[T], b: &[T], start: T, term: impl Fn(T, T) -> T, combine: impl Fn(T, T) -> T) -> T {
+    let (mut lanes, (a, a_rest), (b, b_rest)) = ([start; LANES], a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..LANES {
+            lanes[lane] = combine(lanes[lane], term(a[lane], b[lane]));
+        }
+    }
+    let mut rest = start;
+    for (&a, &b) in a_rest.iter().zip(b_rest) {
+        rest = combine(rest, term(a, b));
+    }
+    for apart in [8, 4, 2, 1] {
+        for lane in 0..apart {
+            lanes[lane] = combine(lanes[lane], lanes[lane + apart]);
+        }
+    }
+    combine(lanes[0], rest)
+}
+
+#[inline(always)]
+fn sum<T: Real>(a: &[T], b: &[T], term: impl Fn(T, T) -> T + Copy) -> f64 {
+    let mut total = 0.0;
+    for (a, b) in a.chunks(BLOCK).zip(b.chunks(BLOCK)) {
+        total += fold(a, b, T::default(), term, |x, y| x + y).into();
+    }
+    total
+}
+
+/// Replaces each of `out` with `value` of it and of its like in `a` and `b`.
+#[inline(always)]
+fn set<T: Real>(out: &mut [T], a: &[T], b: &[T], value: impl Fn(T, T, T) -> T) {
+    for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+        *out = value(*out, a, b);
+    }
+}
+
+#[inline(always)]
+pub(super) fn add<T: Real>(out: &mut [T], a: &[T], b: &[T]) {
+    set(out, a, b, |_, a, b| a + b);
+}
+
+/// Fills `out`, and gives the row's `First` and `Second`.
+#[inline(always)]
+pub(super) fn apply<T: Real>(formula: Formula, row: &Row<'_, T>, out: &mut [T]) -> [T; 2] {
+    let (x, grad) = (row.x, row.other.unwrap_or_default());
+    match formula {
+        Formula::Softmax | Formula::SafeSoftmax | Formula::LogSoftmax => softmax(formula, x, out),
+        Formula::SoftmaxBackward => {
+            let total = T::of(sum(grad, x, |g, y| g * y));
+            set(out, grad, x, |_, g, y| y * (g - total));
+        }
+        Formula::LogSoftmaxBackward => {
+            let total = T::of(sum(grad, grad, |g, _| g));
+            set(
+                out,
+                grad,
+                x,
+                #[inline(always)]
+                |_, g, y| g - y.exp() * total,
+            );
+        }
+        Formula::LayerNorm => return layer_norm(row, out),
+        Formula::RmsNorm => {
+            let rstd = inverse_rms(row);
+            scale_and_shift(row, out, |x| x * rstd);
+            return [T::default(), rstd];
+        }
+        Formula::NormBackward => return [T::default(), norm_backward(row, grad, out)],
+        Formula::AffineBackward => unreachable!("it has a kernel of its own"),
+    }
+    [T::default(); 2]
+}
+
+#[inline(always)]
+fn softmax<T: Real>(formula: Formula, x: &[T], out: &mut [T]) {
+    // The peak is finite even if all is masked, and a NaN passes it by and spoils the total.
+    let peak = fold(x, x, T::LOWEST, |x, _| x, |peak, x| if x > peak { x } else { peak });
+    set(
+        out,
+        x,
+        x,
+        #[inline(always)]
+        |_, x, _| (x - peak).exp(),
+    );
+    let total = sum(out, out, |power, _| power);
+    if formula == Formula::LogSoftmax {
+        let log = T::of(total.ln());
+        set(out, x, x, |_, x, _| x - peak - log);
+    } else if formula == Formula::Softmax || total != 0.0 {
+        let scale = T::of(1.0 / total);
+        set(out, x, x, |power, _, _| power * scale);
+    }
+}
+
+#[inline(always)]
+fn scale_and_shift<T: Real>(row: &Row<'_, T>, out: &mut [T], normal: impl Fn(T) -> T) {
+    match row.weight {
+        Some(weight) => set(out, row.x, weight, |_, x, weight| normal(x) * weight),
+        None => set(out, row.x, row.x, |_, x, _| normal(x)),
+    }
+    if let Some(addend) = row.addend {
+        set(out, addend, addend, |out, addend, _| out + addend);
+    }
+}
+
+#[inline(always)]
+fn inverse_rms<T: Real>(row: &Row<'_, T>) -> T {
+    T::of(1.0 / (sum(row.x, row.x, |x, _| x * x) / row.x.len() as f64 + row.eps).sqrt())
+}
+
+/// Squares are taken about a rough mean, and what the true one exceeds that by is kept apart.
+#[inline(always)]
+fn layer_norm<T: Real>(row: &Row<'_, T>, out: &mut [T]) -> [T; 2] {
+    let (x, share) = (row.x, 1.0 / row.x.len().max(1) as f64);
+    let centre = T::of(sum(x, x, |x, _| x) * share);
+    let rest = T::of(sum(x, x, |x, _| x - centre) * share);
+    let squares = sum(x, x, |x, _| (x - centre - rest) * (x - centre - rest));
+    let rstd = T::of(1.0 / (squares / x.len() as f64 + row.eps).sqrt());
+    scale_and_shift(row, out, |x| (x - centre - rest) * rstd);
+    [centre + rest, rstd]
+}
+
+/// Gives the rstd that it used.
+#[inline(always)]
+fn norm_backward<T: Real>(row: &Row<'_, T>, grad: &[T], out: &mut [T]) -> T {
+    let (x, mean, share) = (row.x, row.mean.unwrap_or_default(), 1.0 / row.x.len() as f64);
+    let rstd = if let Some(rstd) = row.rstd { rstd } else { inverse_rms(row) };
+    match row.weight {
+        Some(weight) => set(out, grad, weight, |_, grad, weight| grad * weight),
+        None => out.copy_from_slice(grad),
+    }
+    let level = if row.mean.is_some() { T::of(sum(out, out, |g, _| g) * share) } else { T::default() };
+    let slope = T::of(sum(out, x, |g, x| g * (x - mean)) * share) * rstd * rstd;
+    match row.addend {
+        Some(addend) => set(out, x, addend, |g, x, addend| (g - level - (x - mean) * slope) * rstd + addend),
+        None => set(out, x, x, |g, x, _| (g - level - (x - mean) * slope) * rstd),
+    }
+    rstd
+}

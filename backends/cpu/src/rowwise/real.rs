@@ -1,0 +1,48 @@
+//! The two types that formulas are compiled for.
+
+use std::ops::{Add, Mul, Neg, Sub};
+
+use gemcut_runtime::Element;
+
+pub(crate) trait Real:
+    Element + PartialOrd + Into<f64> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Neg<Output = Self>
+{
+    const LOWEST: Self;
+    fn of(value: f64) -> Self;
+    fn exp(self) -> Self;
+    fn recip(self) -> Self;
+}
+
+macro_rules! real {
+    ($type:ty, $exp:path) => {
+        impl Real for $type {
+            const LOWEST: Self = Self::MIN;
+
+            #[inline(always)]
+            fn of(value: f64) -> Self {
+                value as Self
+            }
+
+            #[inline(always)]
+            fn exp(self) -> Self {
+                $exp(self)
+            }
+
+            #[inline(always)]
+            fn recip(self) -> Self {
+                1.0 / self
+            }
+        }
+    };
+}
+
+real!(f32, flushed_exp);
+real!(f64, f64::exp);
+
+/// Zero in place of a subnormal, which takes many CPUs a hundred cycles to make. Masked scores would each make one.
+#[inline(always)]
+fn flushed_exp(x: f32) -> f32 {
+    let vanishes = x < -87.34;
+    let value = gemcut_ops::pointwise::narrow::exp(if vanishes { 0.0 } else { x });
+    if vanishes { 0.0 } else { value }
+}

@@ -1,0 +1,55 @@
+// A formula on pairs of elements half a row apart. A thread loads ITEMS packs from each half of each argument and then
+// stores its results, so bandwidth bounds it. The compiler drops the loads that a formula has no use for.
+
+enum Formula { SILU_AND_MUL, SILU_AND_MUL_BACKWARD, ROTARY, ROTARY_BACKWARD };
+
+struct Pair { T low, high; };
+template <class S> struct Packs { Pack<S, PACK> low, high; };
+
+template <class F> GC_INLINE F sigmoid(F x) {
+  if constexpr (sizeof(F) == 4) return gc_fast_reciprocal(1 + gc_fast_exp2(x * -1.44269504f));
+  else return 1 / (1 + gc_exp(-x));
+}
+
+GC_INLINE Pair evaluate(Pair a, Pair b, Pair c) {
+  if (FORMULA == SILU_AND_MUL) return {a.low * sigmoid(a.low) * a.high};
+  if (FORMULA == ROTARY) return {a.low * b.low - a.high * c.low, a.high * b.high + a.low * c.high};
+  if (FORMULA == ROTARY_BACKWARD) return {a.low * b.low + a.high * c.high, a.high * b.high - a.low * c.low};
+  const T open = sigmoid(b.low);
+  return {a.low * b.high * (open * (1 + b.low * (1 - open))), a.low * (b.low * open)};
+}
+
+template <class S> GC_INLINE Packs<S> fetch(const S* low, Index apart) {
+  return {gc_load<PACK>(low), gc_load<PACK>(low + apart)};
+}
+
+template <class S> GC_INLINE Pair pair_of(const Packs<S>& packs, int i) {
+  return {gc_cast<T>(packs.low.at[i]), gc_cast<T>(packs.high.at[i])};
+}
+
+GC_KERNEL(halves) {
+  const Index first = (GC_BLOCK * (THREADS * ITEMS) + (Index)threadIdx.x) * PACK;
+  Packs<a_stored> a[ITEMS];
+  Packs<b_stored> b[ITEMS];
+  Packs<c_stored> c[ITEMS];
+  Index places[ITEMS];
+  GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+    // Past the end the last pack is read again, so that no branch keeps the loads apart.
+    const Index position = gc_min<Index>(first + item * (THREADS * PACK), p.count - PACK);
+    const Offsets<Index, 4> offsets = gc_offsets(p.walk, position);
+    a[item] = fetch(p.a + offsets.of[0], p.a_apart);
+    b[item] = fetch(p.b + offsets.of[1], p.b_apart);
+    c[item] = fetch(p.c + offsets.of[2], p.c_apart);
+    places[item] = offsets.of[3];
+  }
+  GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+    Packs<Out> out;
+    GC_UNROLL for (int i = 0; i < PACK; ++i) {
+      const Pair result = evaluate(pair_of(a[item], i), pair_of(b[item], i), pair_of(c[item], i));
+      out.low.at[i] = gc_cast<Out>(result.low), out.high.at[i] = gc_cast<Out>(result.high);
+    }
+    if (first + item * (THREADS * PACK) >= p.count) return;
+    gc_store(p.out + places[item], out.low);
+    if (FORMULA != SILU_AND_MUL) gc_store(p.out + places[item] + p.out_apart, out.high);
+  }
+}

@@ -1,0 +1,6 @@
+version: 1
+kernels:
+  halves:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 32, 128)
+      ITEMS: 4 if PACK == 1 else 1

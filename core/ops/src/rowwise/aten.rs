@@ -1,0 +1,115 @@
+//! The row-wise family's overloads.
+
+use gemcut_runtime::{DType, Value, View};
+
+use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch, unchanged};
+
+pub(super) fn forms() -> Vec<Forms> {
+    vec![
+        Forms::new("_softmax _softmax.out", &["softmax"], softmax).function("softmax").fast_when(softmax_is_fast),
+        Forms::new("_log_softmax _log_softmax.out", &["log_softmax"], softmax)
+            .function("log_softmax")
+            .fast_when(softmax_is_fast),
+        Forms::new("_safe_softmax", &["safe_softmax"], unchanged)
+            .function("torch.ops.aten._safe_softmax.default")
+            .fast_when(softmax_is_fast),
+        Forms::new("_softmax_backward_data _softmax_backward_data.out", &["softmax_backward"], softmax_backward)
+            .function("softmax")
+            .fast_when(softmax_is_fast),
+        Forms::new(
+            "_log_softmax_backward_data _log_softmax_backward_data.out",
+            &["log_softmax_backward"],
+            softmax_backward,
+        )
+        .function("log_softmax")
+        .fast_when(softmax_is_fast),
+        Forms::new("native_layer_norm", &["layer_norm"], layer_norm)
+            .function("nn.functional.layer_norm")
+            .fast_when(norm_is_fast),
+        Forms::new("native_layer_norm_backward", &["layer_norm_backward"], layer_norm_backward)
+            .function("nn.functional.layer_norm")
+            .fast_when(norm_is_fast),
+        // PyTorch has kernels for these two only on GPUs.
+        Forms::new("_fused_rms_norm", &["rms_norm"], rms_norm).function("nn.functional.rms_norm").off_on_cpu(),
+        Forms::new("_fused_rms_norm_backward", &["rms_norm_backward"], rms_norm_backward)
+            .function("nn.functional.rms_norm")
+            .off_on_cpu(),
+    ]
+}
+
+fn softmax<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
+    match call.args[2] {
+        Value::Bool(false) => Ok(Adapted::new(&call.args[..2])),
+        _ if call.on_gpu && call.tensor(0)?.dtype == DType::F16 => {
+            Ok(Adapted::new(&[call.args[0], call.args[1], Value::DType(DType::F32)]))
+        }
+        _ => Err("PyTorch widens only f16, and only on a GPU"),
+    }
+}
+
+fn softmax_backward<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
+    match call.dtype() == Some(call.tensor(0)?.dtype) || (call.on_gpu && call.dtype() == Some(DType::F16)) {
+        true => unchanged(call, scratch),
+        false => Err("PyTorch narrows only to f16, and only on a GPU"),
+    }
+}
+
+fn dtype_at(call: &AtenCall<'_>, position: usize) -> Option<DType> {
+    call.tensor(position).ok().map(|tensor| tensor.dtype)
+}
+
+/// The dtype of mean and rstd. On the CPU it is the parameters', which may be f32 for an input of a half type.
+fn stats_dtype(call: &AtenCall<'_>, input: usize, weight: usize, bias: Option<usize>) -> Result<DType, Decline> {
+    let input = call.tensor(input)?;
+    let parameters = dtype_at(call, weight).unwrap_or(input.dtype);
+    let bias = bias.and_then(|bias| dtype_at(call, bias)).unwrap_or(parameters);
+    match () {
+        _ if input.shape.contains(&0) => Err("the input is empty"),
+        _ if bias != parameters || (call.on_gpu && parameters != input.dtype) => Err("the dtypes are mixed"),
+        _ if call.on_gpu => Ok(input.dtype.accumulator()),
+        _ => Ok(parameters),
+    }
+}
+
+fn layer_norm<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
+    let mut adapted = Adapted::new(call.args);
+    adapted.args.push(Value::DType(stats_dtype(call, 0, 2, Some(3))?));
+    Ok(adapted)
+}
+
+fn rms_norm<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
+    stats_dtype(call, 0, 2, None)?;
+    unchanged(call, scratch)
+}
+
+fn layer_norm_backward<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
+    norm_backward(call, stats_dtype(call, 1, 5, Some(6))?, &[3, 4])
+}
+
+fn rms_norm_backward<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
+    norm_backward(call, stats_dtype(call, 1, 4, None)?, &[3])
+}
+
+fn norm_backward<'a>(call: &AtenCall<'a>, dtype: DType, stats: &[usize]) -> Result<Adapted<'a>, Decline> {
+    let Some(Value::Ints(mask)) = call.args.last() else { return Err("there is no mask") };
+    if stats.iter().any(|&position| dtype_at(call, position) != Some(dtype)) {
+        return Err("mean or rstd has another dtype than PyTorch gives it");
+    }
+    let undefined = mask.iter().rev().fold(0, |bits, &wanted| bits << 1 | u8::from(wanted == 0));
+    Ok(Adapted { undefined, ..Adapted::new(call.args) })
+}
+
+/// The CPU kernel takes one row at a time, which is slow for short rows and for rows that are not runs of memory.
+fn has_long_runs(tensor: &View<'_>, dim: usize) -> bool {
+    tensor.shape.get(dim).is_some_and(|&size| size >= 64 && tensor.strides[dim] == 1)
+}
+
+fn softmax_is_fast(call: &AtenCall<'_>) -> bool {
+    let dim = call.args.iter().find_map(|arg| if let Value::Int(dim) = arg { Some(*dim) } else { None });
+    let is_last = |tensor: &View<'_>| dim == Some(-1) || dim == Some(tensor.shape.len() as i64 - 1);
+    norm_is_fast(call) && (call.on_gpu || call.tensor(0).is_ok_and(|tensor| is_last(&tensor)))
+}
+
+fn norm_is_fast(call: &AtenCall<'_>) -> bool {
+    call.on_gpu || call.tensor(0).is_ok_and(|tensor| has_long_runs(&tensor, tensor.shape.len().wrapping_sub(1)))
+}

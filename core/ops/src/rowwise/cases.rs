@@ -1,0 +1,115 @@
+//! The cases of the softmaxes, and the shapes that take every op through each stage of the kernel.
+
+use gemcut_runtime::{Arrangement, Case, DType, Draw, Effort, Input, OutputForm, Value};
+
+pub(crate) fn name_of(input: &Input) -> String {
+    let sizes: Vec<_> = input.shape.iter().map(usize::to_string).collect();
+    format!(
+        "{}/{}/{}",
+        input.dtype,
+        if sizes.is_empty() { "0-d".into() } else { sizes.join("x") },
+        input.arrangement.name()
+    )
+}
+
+/// Makes chunks so short that a small case is streamed, in `splits` parts.
+pub(super) fn streamed(mut case: Case, splits: i64) -> Case {
+    case.name += &format!("/splits={splits}");
+    let pins = |case: Case, kernel| case.pin(kernel, "LANES", 16).pin(kernel, "ITEMS", 2).pin(kernel, "SPLITS", splits);
+    ["rowwise", "rowwise_across"].into_iter().fold(case, pins)
+}
+
+/// Each dtype held in registers, and f32 with narrow rows and in the streamed stages. Rows are the last dimension.
+pub(super) fn stages(case: impl Fn(Input) -> Case) -> Vec<Case> {
+    let f32 = |shape: &[usize]| case(Input::new(DType::F32, shape));
+    let held = DType::FLOATS.iter().map(|&dtype| case(Input::new(dtype, &[3, 3, 200])).effort(Effort::Quick));
+    held.chain([f32(&[300, 7]), f32(&[0, 8]), f32(&[2, 0]), streamed(f32(&[5, 701]), 1), streamed(f32(&[5, 701]), 4)])
+        .collect()
+}
+
+fn along(input: Input, dim: i64) -> Case {
+    Case::new(format!("{}/dim={dim}", name_of(&input))).tensor(input).value(Value::Int(dim))
+}
+
+fn spread(input: Input) -> Input {
+    input.filled(|draw| 12.0 * draw.uniform())
+}
+
+pub(super) fn renamed(case: Case, prefix: &str) -> Case {
+    let mut renamed = case;
+    renamed.name = format!("{prefix}/{}", renamed.name);
+    renamed
+}
+
+/// A row of each kind that is apt to go wrong.
+fn special_rows(draw: Draw<'_>) -> f64 {
+    let (x, masked) = (draw.uniform(), f64::NEG_INFINITY);
+    match (draw.index[0], draw.index[1]) {
+        (0, _) | (1 | 2, ..500) | (3, 3..) => masked,
+        (2, 600) => f64::NAN,
+        (4, 300) => f64::INFINITY,
+        (5, _) => -1e7 + 3.0 * x,
+        (6, _) => 1e30 * x,
+        (7, _) => f32::MIN.into(),
+        (8, column) => column as f64 / 4.0,
+        _ => x,
+    }
+}
+
+pub(super) fn softmax() -> Vec<Case> {
+    let mut cases = stages(|input| along(spread(input), -1));
+    let special = || renamed(along(Input::new(DType::F32, &[9, 701]).filled(special_rows), 1), "special");
+    let f32 = |shape: &[usize], dim| along(Input::new(DType::F32, shape), dim);
+    cases.extend([special(), streamed(special(), 1), streamed(special(), 4), f32(&[], 0), f32(&[2, 19, 12], 1)]);
+    cases.push(renamed(along(Input::new(DType::F16, &[3, 200]), 1), "widened").value(Value::DType(DType::F32)));
+    cases.extend([
+        renamed(f32(&[2, 3], 2), "refused").refused("dim"),
+        renamed(f32(&[], i64::MIN), "refused").refused("dim"),
+        renamed(f32(&[2, 3], 0), "refused").value(Value::DType(DType::F16)).refused("dtype"),
+        renamed(along(Input::new(DType::I32, &[3]), 0), "refused").refused("input"),
+    ]);
+    cases
+}
+
+/// The layouts and sizes, which only the shared kernel has to do with, so that one op's cases serve all.
+pub(super) fn layouts() -> Vec<Case> {
+    let input = |shape: &[usize]| spread(Input::new(DType::F32, shape));
+    let mut cases = Vec::new();
+    for &arrangement in Arrangement::ALL {
+        cases.extend([0, 1].map(|dim| along(input(&[12, 72]).arranged(arrangement), dim)));
+        if arrangement != Arrangement::Expanded {
+            let into = along(input(&[12, 72]), 1).outputs(OutputForm::Given(arrangement));
+            cases.push(renamed(into, &format!("out-{}", arrangement.name())));
+        }
+    }
+    cases.extend([1, 2, 3, 4, 5, 31, 32, 33, 64, 65, 66, 127, 1023, 1024].map(|width| along(input(&[37, width]), 1)));
+    cases.extend([[1, 4096], [2, 50257], [1, 262_147]].map(|shape| along(input(&shape), 1)));
+    cases.extend([[3, 1000], [3000, 3], [600, 40]].map(|shape| along(input(&shape), 0)));
+    cases.extend([along(Input::new(DType::BF16, &[11, 77]), 1), along(Input::new(DType::BF16, &[300, 12]), 0)]);
+    cases.extend([along(input(&[5, 333]), 1).sweep_heuristics(), along(input(&[2, 150, 12]), 1).sweep_heuristics()]);
+    cases.push(streamed(along(input(&[2, 150, 12]), 1), 4));
+    cases.push(along(Input::new(DType::F16, &[(1 << 21) + 1, 1024]), 1).effort(Effort::Large));
+    cases
+}
+
+/// The outputs lie between zero and `farthest`.
+pub(super) fn softmax_backward(farthest: f64) -> Vec<Case> {
+    let case = |grad: Input, dim: i64| {
+        let output = grad.clone().arranged(Arrangement::Contiguous).filled(move |draw| draw.uniform().abs() * farthest);
+        Case::new(format!("{}/dim={dim}", name_of(&grad))).tensor(grad).tensor(output).value(Value::Int(dim))
+    };
+    let f32 = |shape: &[usize]| Input::new(DType::F32, shape);
+    let mut cases = stages(|grad| case(grad, -1));
+    cases.extend([
+        case(f32(&[]), 0),
+        case(f32(&[2, 19, 12]), 1),
+        case(f32(&[7, 72]).arranged(Arrangement::Transposed), 1),
+    ]);
+    cases.extend([
+        renamed(case(f32(&[3, 200]), 1), "narrowed").value(Value::DType(DType::F16)),
+        renamed(case(f32(&[3]), 0), "refused").value(Value::DType(DType::F64)).refused("output"),
+        renamed(case(f32(&[3]), 1), "refused").refused("dim"),
+        Case::new("refused/shape").tensor(f32(&[1])).tensor(f32(&[3])).value(Value::Int(0)).refused("grad_output"),
+    ]);
+    cases
+}

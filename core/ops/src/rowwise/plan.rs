@@ -1,0 +1,168 @@
+//! Chooses and fills in the portable kernel of a pass.
+
+use gemcut_runtime::{DType, Kernel, Layout, Memory, Planner, Result, Scalar};
+
+use super::pass::{Formula, Pass, SLOTS, Slot};
+
+const NAMES: [&str; SLOTS] = ["input", "other", "weight", "addend", "mean", "rstd", "out", "sum", "first", "second"];
+/// Below this width, too much of a ragged row would lie outside its packs.
+const NARROWEST_RAGGED: usize = 65;
+/// A ragged row has up to 14 elements outside its packs, and each needs a thread.
+const FEWEST_RAGGED_LANES: usize = 16;
+/// The most numbers in any formula's `Summary`.
+const SUMMARY_SIZE: usize = 4;
+
+/// As in `slots.cuh`.
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Absent,
+    Packed,
+    Repeated,
+    Scattered,
+}
+
+/// As in `rowwise.cu`.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Held,
+    Streamed,
+    Summarize,
+    Finish,
+}
+
+/// How memory is reached, which the layouts decide.
+struct Packing {
+    /// Whether a pack holds one element of neighbouring rows, and not neighbouring elements of one.
+    across: bool,
+    /// Whether rows may start and end between packs.
+    ragged: bool,
+    pack: usize,
+    /// The slot whose alignment the packs follow.
+    anchor: usize,
+    access: [Access; SLOTS],
+}
+
+impl Packing {
+    fn new(pass: &Pass) -> Self {
+        let layout = |slot: usize| pass.tensors[slot].as_ref().map(|tensor| &tensor.1);
+        let [input, out] = [Slot::Input as usize, Slot::Out as usize];
+        let (width, [along, beside]) = (pass.columns.count(), [&pass.columns, &pass.rows].map(|walk| walk.dims()[0]));
+        let across = along.1[input] != 1 && beside.1[input] == 1;
+        let anchor = if across || layout(out).is_none() { input } else { out };
+        let widest = [input, out].into_iter().filter_map(layout).map(|layout| layout.dtype().size()).max().unwrap_or(1);
+        let full = (16 / widest).min(if across { 4 } else { 8 });
+        let (length, steps) = if across { beside } else { along };
+        let outer =
+            || pass.rows.dims().iter().skip(across.into()).chain(pass.columns.dims().iter().skip((!across).into()));
+        let aligned = |layout: &Layout| layout.alignment() >= (full * layout.dtype().size()).min(16);
+        let runs = |slot: usize| steps[slot] == 1 && layout(slot).is_some_and(aligned);
+        let exact = length % full == 0 && outer().all(|dim| dim.1[anchor] % full as isize == 0);
+        let packs = runs(anchor)
+            && if across { exact } else { pass.columns.dims().len() == 1 && (exact || width >= NARROWEST_RAGGED) };
+        let access = |slot: usize| match () {
+            _ if layout(slot).is_none() => Access::Absent,
+            _ if !packs
+                || [Slot::Mean, Slot::Rstd, Slot::First, Slot::Second].map(|slot| slot as usize).contains(&slot) =>
+            {
+                Access::Scattered
+            }
+            _ if runs(slot) && outer().all(|dim| (dim.1[slot] - dim.1[anchor]) % full as isize == 0) => Access::Packed,
+            _ if steps[slot] == 0 => Access::Repeated,
+            _ => Access::Scattered,
+        };
+        Self {
+            across,
+            ragged: packs && !exact,
+            pack: if packs { full } else { 1 },
+            anchor,
+            access: std::array::from_fn(access),
+        }
+    }
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>, pass: &Pass) -> Result<()> {
+    let packing = Packing::new(pass);
+    let Packing { across, ragged, pack, access, .. } = packing;
+    let (count, width) = (pass.rows.count(), pass.columns.count());
+    let (m, n) = if across { (count / pack, width) } else { (count, width / pack) };
+    let tensors = 1 + usize::from(access[Slot::Other as usize] != Access::Absent);
+    let rewrites = access[Slot::Out as usize] != Access::Absent;
+    let turned = rewrites && pass.rows.dims()[0].1[Slot::Out as usize] != 1;
+    let inputs = [("M", m), ("N", n), ("PACK", pack), ("TENSORS", tensors), ("TURNED", turned.into())];
+    let [block, lanes, items, splits, rows] = if across {
+        let [block, lanes, items, splits] =
+            planner.choose("rowwise_across", &inputs, ["BLOCK", "LANES", "ITEMS", "SPLITS"])?;
+        [block, lanes, items, splits, 1]
+    } else {
+        planner.choose("rowwise", &inputs[..4], ["BLOCK", "LANES", "ITEMS", "SPLITS", "ROWS"])?
+    };
+    // Two rounds of shuffles must reach all of a row's threads.
+    let most_lanes = if across { block } else { block.min(planner.device.warp_size.pow(2)) };
+    let lanes = lanes.max(if ragged { FEWEST_RAGGED_LANES } else { 1 }).min(most_lanes);
+    let chunks = n.div_ceil(lanes * items);
+    let turns = chunks.div_ceil(splits).max(1);
+    let splits = chunks.div_ceil(turns).max(1);
+    let stages: &[Stage] = match splits {
+        _ if chunks == 1 => &[Stage::Held],
+        1 => &[Stage::Streamed],
+        _ => &[Stage::Summarize, Stage::Finish],
+    };
+    let rows = if chunks == 1 { rows } else { 1 };
+    let batches = m.div_ceil(block / lanes * rows);
+    let summaries =
+        (splits > 1).then(|| planner.workspace(splits * count * SUMMARY_SIZE * pass.compute.size())).transpose()?;
+
+    for &stage in stages {
+        let blocks = if stage == Stage::Finish && !rewrites { batches } else { batches * splits };
+        let mut kernel = begin(planner, pass, &packing, summaries);
+        kernel.constant("STAGE", stage as usize).constant("ITEMS", items).constant("ROWS", rows);
+        let fast_bits = if across { block / lanes } else { lanes }.ilog2();
+        for (name, value) in [("lanes", lanes), ("groups", block / lanes), ("fast_bits", fast_bits as usize)] {
+            kernel.number(name, DType::I32, Scalar::Int(value as i64));
+        }
+        kernel.size("chunks", chunks).size("turns", turns).size("splits", splits);
+        kernel.size("blocks", blocks).divisor("batches", batches);
+        // SAFETY: threads past the last row or column read the first and write nothing, and packs are aligned.
+        unsafe { planner.launch(kernel, blocks, block)? };
+    }
+    Ok(())
+}
+
+/// A kernel that has the formula, the tensors and their layouts.
+fn begin<'a>(planner: &Planner<'a>, pass: &Pass, packing: &Packing, summaries: Option<Memory>) -> Kernel<'a> {
+    let formula = match pass.formula {
+        Formula::Softmax | Formula::SafeSoftmax | Formula::LogSoftmax => include_str!("softmax.cuh"),
+        Formula::SoftmaxBackward | Formula::LogSoftmaxBackward => include_str!("softmax_backward.cuh"),
+        Formula::LayerNorm => include_str!("layer_norm.cuh"),
+        Formula::RmsNorm => include_str!("rms_norm.cuh"),
+        Formula::NormBackward => include_str!("norm_backward.cuh"),
+        Formula::AffineBackward => include_str!("affine_backward.cuh"),
+    };
+    let sources = [include_str!("slots.cuh"), formula, include_str!("tile.cuh"), include_str!("rowwise.cu")];
+    let mut kernel = planner.kernel("rowwise", &sources);
+    kernel.alias("T", pass.compute).constant("PACK", packing.pack).constant("ANCHOR", packing.anchor);
+    kernel.constant("ACROSS", packing.across.into()).constant("RAGGED", packing.ragged.into());
+    kernel.constant("LOG", matches!(pass.formula, Formula::LogSoftmax | Formula::LogSoftmaxBackward).into());
+    kernel.define("ACCESSES", &packing.access.map(|access| ["0", "1", "2", "3"][access as usize]).join(","));
+    // An absent tensor is a field that nothing reads.
+    for (slot, (name, tensor)) in NAMES.into_iter().zip(&pass.tensors).enumerate() {
+        kernel.alias(&[name, "_stored"].concat(), tensor.as_ref().map_or(pass.compute, |tensor| tensor.1.dtype()));
+        match tensor {
+            Some((memory, layout)) if slot < Slot::Out as usize => kernel.reads(name, layout.dtype(), *memory),
+            Some((memory, layout)) => kernel.writes(name, layout.dtype(), *memory),
+            None => kernel.size(name, 0),
+        };
+    }
+    match summaries {
+        Some(memory) => kernel.writes("summaries", pass.compute, memory),
+        None => kernel.size("summaries", 0),
+    };
+    let width = pass.columns.count();
+    kernel.number("eps", pass.compute, pass.eps.into()).number("share", pass.compute, (1.0 / width as f64).into());
+    kernel
+        .size("safe", (pass.formula == Formula::SafeSoftmax).into())
+        .size("count", pass.rows.count())
+        .size("width", width);
+    kernel.walk("rows", &pass.rows.clone().padded(2)).walk("columns", &pass.columns);
+    kernel
+}

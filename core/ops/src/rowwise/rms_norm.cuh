@@ -1,0 +1,17 @@
+// rms_norm. A residual in `other` is added first, and the sum is rounded as it will be stored.
+
+typedef T Summary;
+struct Row { T first, second; };
+
+GC_INLINE T summed(Element e) { return HAS<OTHER> ? gc_cast<T>(gc_cast<input_stored>(e.input + e.other)) : e.input; }
+GC_INLINE Summary nothing() { return 0; }
+GC_INLINE Summary merge(Summary x, Summary y) { return x + y; }
+
+template <class Each, class Reduce> GC_INLINE Summary summarize(Each each, Reduce reduce, Given, T) {
+  T squares = 0;
+  each([&](Element e) { squares += summed(e) * summed(e); });
+  return reduce(squares, ADD);
+}
+
+GC_INLINE Row conclude(const Params& p, Summary squares, Given) { return {0, gc_rsqrt(squares * p.share + p.eps)}; }
+GC_INLINE Results apply(Row row, Element e) { return {summed(e) * row.second * e.weight, e.input + e.other}; }
