@@ -1,0 +1,7 @@
+"""`torch.ops.gemcut`: ops with autograd and fake kernels, which work without `enable`."""
+
+from gemcut import _shim
+
+_shim.require_torch()
+
+from gemcut._torch_ops import distance, fused  # noqa: E402, F401
