@@ -54,6 +54,18 @@ def test_opcheck(call):
     assert set(torch.library.opcheck(op, args).values()) == {"SUCCESS"}
 
 
+def test_one_graph_serves_any_size(device):
+    def block(x, weight):
+        out, total = torch.ops.gemcut.add_rms_norm(x, x.sin(), weight, 1e-6)
+        return torch.ops.gemcut.silu_and_mul(torch.ops.gemcut.rotary_embedding(out, weight, total)).sum()
+
+    compiled = torch.compile(block, fullgraph=True, dynamic=True, backend="aot_eager")
+    for rows, width in [(3, 8), (5, 12)]:
+        args = [torch.randn(shape, device=device, requires_grad=True) for shape in [(rows, width), (width,)]]
+        with torch._dynamo.config.patch(error_on_recompile=True):
+            torch.testing.assert_close(*(torch.autograd.grad(run(*args), args) for run in (compiled, block)))
+
+
 def test_the_norm_is_that_of_the_rounded_sum(device):
     x, residual = (torch.full((1, 2), value, dtype=torch.bfloat16, device=device) for value in (256.0, 1.0))
     out, total = torch.ops.gemcut.add_rms_norm(x, residual, None, 3 * 256.0**2)

@@ -17,6 +17,8 @@ use self::lines::{Line, Tensors};
 use crate::LEVEL;
 use crate::threads::share;
 
+type Kernel = unsafe fn(&Pass, &Invocation<'_>, Range<usize>);
+
 pub(crate) fn add(backend: Backend) -> Backend {
     backend
         .kernel(crate::chunked("cpu_rowwise", "rowwise"))
@@ -28,7 +30,7 @@ pub(crate) fn add(backend: Backend) -> Backend {
 fn plan(planner: &mut Planner<'_>) -> Result<()> {
     for pass in passes(planner)? {
         let (count, width, is_wide) = (pass.rows.count(), pass.columns.count(), pass.compute == DType::F64);
-        let (rows, run): (usize, unsafe fn(&Pass, &Invocation<'_>, Range<usize>)) = match pass.formula {
+        let (rows, run): (usize, Kernel) = match pass.formula {
             Formula::AffineBackward => {
                 let [features] = planner.choose("cpu_rowwise_affine", &[("M", count), ("N", width)], ["FEATURES"])?;
                 (features, if is_wide { affine::run::<f64> } else { affine::run::<f32> })
