@@ -1,6 +1,6 @@
 //! `select_scatter`.
 
-use gemcut_runtime::{ArgKind, Args, Case, DType, Dims, Error, Expected, Inputs, KernelSpec, Layout, Memory};
+use gemcut_runtime::{ArgKind, Args, Case, Dims, Error, Expected, Inputs, KernelSpec, Layout, Memory};
 use gemcut_runtime::{Operator, Planner, Reference, Result, Schema, Walk, wrap_dim};
 
 pub(crate) struct SelectScatter;
@@ -89,9 +89,7 @@ impl Operator for SelectScatter {
         let pack = widths.map(|bytes| bytes / size).find(fits).unwrap_or(1);
         let converts = src.dtype() != out.dtype();
         let src_packs = pack == 1 || (scatter.slice.is_vectorizable(0, pack) && src.alignment() >= pack * size);
-        // Without a conversion only the size matters, so one compiled kernel serves several dtypes.
-        let word = [DType::U8, DType::I16, DType::I32, DType::I64][size.ilog2() as usize];
-        let [to, from] = if converts { [out.dtype(), src.dtype()] } else { [word; 2] };
+        let [to, from] = if converts { [out.dtype(), src.dtype()] } else { [super::word(out.dtype()); 2] };
 
         let mut kernel = planner.kernel("select_scatter", &[include_str!("select_scatter.cu")]);
         kernel.alias("T", to).constant("PACK", pack).constant("ITEMS", items);

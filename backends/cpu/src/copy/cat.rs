@@ -1,0 +1,69 @@
+//! `cat`. A task takes a stretch of the output's memory, and copies each tensor's share of it, so copy bandwidth
+//! bounds it however finely the tensors interleave.
+
+use std::ops::Range;
+
+use gemcut_ops::copy::Part;
+use gemcut_runtime::{Invocation, Memory, Planner, Result};
+
+use crate::convert::{Run, convert};
+use crate::threads::share;
+
+/// Rows shorter than this are copied a column at a time, in tiles of `TILE_ROWS`.
+const NARROW: usize = 8;
+const TILE_ROWS: usize = 512;
+
+pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
+    let out = &planner.outputs[0];
+    let (count, dtype, parts) = (out.numel(), out.dtype(), Part::all(planner.args, out));
+    let [chunk] = planner.choose("cpu_copy", &[("N", count)], ["CHUNK"])?;
+    // The output is a number of periods, in each of which every part has a run.
+    let dim = planner.args.int(0).rem_euclid(out.rank() as i64) as usize;
+    let periods: usize = out.order().iter().rev().take_while(|&&other| other != dim).map(|&dim| out.shape()[dim]).product();
+    let (period, runs) = (count / periods, parts.iter().map(|part| part.walk.count() / periods).collect::<Vec<_>>());
+    let step = move |call: &Invocation<'_>| {
+        share(call.stream(), count.div_ceil(chunk), chunk * dtype.size() / 10, &|tasks| {
+            for task in tasks {
+                let ends = [task * chunk, count.min((task + 1) * chunk)].map(|end| (end / period, end % period));
+                let mut start = 0;
+                for (part, &run) in parts.iter().zip(&runs) {
+                    let [first, end] = ends.map(|(whole, rest)| whole * run + rest.saturating_sub(start).min(run));
+                    let to = Run::new(call.address(Memory::Output(0)), dtype, part.offset, 0);
+                    let from = Run::new(call.address(Memory::Input(part.position)), part.dtype, 0, 0);
+                    // SAFETY: these are the part's tensors, and each task has its own stretch of the output.
+                    unsafe { copy(part, first..end, to, from) };
+                    start += run;
+                }
+            }
+        });
+        Ok(())
+    };
+    // SAFETY: the tasks cover the output.
+    unsafe { planner.call(step) }
+}
+
+/// # Safety
+/// The part's walk describes the tensors that start at `to` and `from`.
+unsafe fn copy(part: &Part, mut positions: Range<usize>, to: Run, from: Run) {
+    let (width, across) = part.walk.dims()[0];
+    let (height, down) = part.walk.dims().get(1).copied().unwrap_or((1, [0; 2]));
+    let line = |offsets: [isize; 2], strides: [isize; 2], length: usize| {
+        let [to, from] = [(to, 0), (from, 1)].map(|(base, i)| Run::new(base.data, base.dtype, offsets[i], strides[i]));
+        // SAFETY: passed on from the caller.
+        unsafe { convert(to, from, length) };
+    };
+    while !positions.is_empty() {
+        let (offsets, column) = (part.walk.offsets(positions.start), positions.start % width);
+        let rows = (height - positions.start / width % height).min(positions.len() / width).min(TILE_ROWS);
+        if column != 0 || rows == 0 {
+            let length = (width - column).min(positions.len());
+            line(offsets, across, length);
+            positions.start += length;
+            continue;
+        }
+        let (lines, apart, along, length) =
+            if width < NARROW.min(rows) { (width, across, down, rows) } else { (rows, down, across, width) };
+        (0..lines as isize).for_each(|number| line([0, 1].map(|i| offsets[i] + number * apart[i]), along, length));
+        positions.start += rows * width;
+    }
+}

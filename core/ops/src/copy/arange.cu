@@ -1,0 +1,16 @@
+// arange. A thread works out ITEMS packs of 16 bytes, each element from its own index, so fill bandwidth bounds it.
+
+GC_INLINE T value_at(const Params& p, Index index) { return gc_cast<T>(p.start + p.step * (Acc)index); }
+
+GC_KERNEL(arange) {
+  GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+    const Index first = ((GC_BLOCK * ITEMS + item) * THREADS + (Index)threadIdx.x) * PACK;
+    if (first + PACK > p.count) {
+      GC_NO_UNROLL for (Index index = first; index < p.count; ++index) p.out[index * p.stride] = value_at(p, index);
+      return;
+    }
+    Pack<T, PACK> pack;
+    GC_UNROLL for (int lane = 0; lane < PACK; ++lane) pack.at[lane] = value_at(p, first + lane);
+    gc_store(p.out + first * p.stride, pack);
+  }
+}
