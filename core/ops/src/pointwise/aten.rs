@@ -119,7 +119,7 @@ fn refusal(op: &str) -> fn(&AtenCall<'_>, &[Value<'_>]) -> bool {
 }
 
 /// Whether PyTorch converts `number` to `dtype` without an error or a wrap.
-pub(super) fn fits(number: Scalar, dtype: DType) -> bool {
+pub(crate) fn fits(number: Scalar, dtype: DType) -> bool {
     match (number, dtype.round(number)) {
         _ if dtype == DType::Bool => true,
         (_, Scalar::Float(_)) => !number.to_f64().is_finite() || number.to_f64().abs() <= largest(dtype),

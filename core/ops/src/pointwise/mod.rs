@@ -13,6 +13,7 @@ mod table;
 mod whole;
 mod wide;
 
+pub(crate) use aten::fits;
 pub use entry::{Entry, Formulas};
 pub use map::{Map, Operand, Source};
 pub use table::visit;
