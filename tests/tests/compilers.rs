@@ -13,8 +13,8 @@ use rayon::prelude::*;
 
 /// Sources by their kernel and constants: few, but with every kernel and every value of each of its constants.
 fn covering_sources(backend: &str, architecture: &str, warp_size: usize) -> BTreeMap<String, String> {
-    // Only the PyTorch host registers this one, and another test here may have done so too.
-    let _ = registry::register_op(gemcut_ops::random::AtenNormal);
+    // Only the PyTorch host registers these, and another test here may have done so too.
+    let _ = gemcut_ops::random::register_aten_ops();
     let mut info = DeviceInfo::new("imaginary", architecture);
     (info.warp_size, info.units, info.runs_portable_kernels) = (warp_size, 132, true);
     let device = registry::imaginary_device(backend, info).unwrap();
@@ -57,7 +57,9 @@ fn compile_all(
     let sources = covering_sources(backend, architecture, warp_size);
     let kernels: BTreeSet<_> = sources.keys().map(|name| name.split(' ').next().unwrap()).collect();
     let expected = [
+        "aten_dropout",
         "aten_normal",
+        "aten_uniform",
         "cdist_backward",
         "cdist_backward_sum",
         "cdist_combine",

@@ -1,5 +1,5 @@
-// randn. A thread turns ITEMS counters into four values each and stores them as a pack. In f32 fill bandwidth
-// bounds it; in the other types, Philox's multiplications or the f64 functions do.
+// randn and normal: a pair of values from each pair of words. In f32 fill bandwidth bounds it; in the other types,
+// Philox's multiplications or the f64 functions do.
 
 // -2 ln u for u = (word + 1/2) / 2^32. Near u = 1, f32 cannot hold u and a fast logarithm is all error,
 // so a series in 1 - u takes over.
@@ -11,25 +11,18 @@ GC_INLINE Acc squared_radius(u32 word) {
   return word >= 0xfc000000u ? rest * (2 + rest * (1 + rest * Acc(2.0 / 3))) : by_logarithm;
 }
 
+GC_INLINE T placed(const Params& p, Acc standard) { return gc_cast<T>(SCALED ? standard * p.std + p.mean : standard); }
+
 GC_KERNEL(randn) {
-  const u64 seed = gc_seed(p.generator), offset = gc_offset(p.generator);
-  GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-    const Index counter = (GC_BLOCK * ITEMS + item) * THREADS + (Index)threadIdx.x, first = 4 * counter;
-    if (first >= p.count) return;
-    const Pack<u32, 4> words = gc_philox(seed, offset + counter, 0);
+  draw(p, [&](Pack<u32, 4> words) {
     Pack<T, 4> values;
     GC_UNROLL for (int i = 0; i < 4; i += 2) {
       // Read as signed, the word gives the same angle within [-pi, pi], where the fast functions are precise.
       const Acc angle = (Acc)(i32)words.at[i + 1] * Acc(6.283185307179586 * 0x1p-32);
       const Acc radius = gc_fast_sqrt(squared_radius(words.at[i]));
-      values.at[i] = gc_cast<T>(radius * gc_fast_cos(angle));
-      values.at[i + 1] = gc_cast<T>(radius * gc_fast_sin(angle));
+      values.at[i] = placed(p, radius * gc_fast_cos(angle));
+      values.at[i + 1] = placed(p, radius * gc_fast_sin(angle));
     }
-    if (PACKED && first + 4 <= p.count) {
-      gc_store(p.out + first, values);
-    } else {
-      GC_UNROLL for (int i = 0; i < 4; ++i)
-        if (first + i < p.count) p.out[gc_offsets(p.place, first + i).of[0]] = values.at[i];
-    }
-  }
+    return values;
+  });
 }

@@ -19,8 +19,8 @@ pub(super) const ALWAYS: u8 = 2;
 const MAX_REASONS: usize = 63;
 
 pub(super) static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
-    // If this fails, so does each lookup of the op, with a clear error.
-    let _ = gemcut::extend::register_op(gemcut_ops::random::AtenNormal);
+    // If this fails, so does each lookup of those ops, with a clear error.
+    let _ = gemcut_ops::random::register_aten_ops();
     let entry = |overload: &'static Overload| Entry {
         // The kernels behind `torch.ops.gemcut` are always on, and have nothing to decline to.
         modes: [(); 2].map(|()| AtomicU8::new(if overload.is_aten { OFF } else { ALWAYS })),

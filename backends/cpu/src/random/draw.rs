@@ -1,35 +1,75 @@
-//! `randn`. A batch of counters goes through Philox and Box-Muller a counter to a lane, and is then converted
-//! into the output. Philox's multiplications bound it.
+//! The ops that draw a new tensor. A batch of counters goes through Philox and the distribution's transform, and is
+//! then converted into the output. Philox's multiplications bound it.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
-use gemcut_ops::random::{KEY_STEPS, MULTIPLIERS, ROUNDS, box_muller};
+use gemcut_ops::random::{Interval, box_muller};
 use gemcut_runtime::{DType, Element, Memory, Planner, Result, Walk};
 
+use super::words::{COUNTERS, VALUES, map_words, words};
 use crate::LEVEL;
 use crate::convert::Run;
 use crate::math::{cos_sin, log2, polynomial};
 use crate::threads::share;
 
-const COUNTERS: usize = 64;
-const VALUES: usize = 4 * COUNTERS;
-
-type Words = [[u32; COUNTERS]; 4];
-
-pub(crate) fn plan(planner: &mut Planner<'_>) -> Result<()> {
+pub(super) fn randn(planner: &mut Planner<'_>) -> Result<()> {
     match planner.outputs[0].dtype() {
-        DType::F64 => plan_with(planner, fill_f64),
-        _ => plan_with(planner, |seed, first, values| dispatch!(*LEVEL, simd => fill_f32(simd, seed, first, values))),
+        DType::F64 => plan_with(planner, 1, fill_f64),
+        _ => plan_with(planner, 1, |seed, first, values| dispatch!(*LEVEL, simd => fill_f32(simd, seed, first, values))),
     }
 }
 
-fn plan_with<A: Element>(planner: &mut Planner<'_>, fill: fn(u64, u64, &mut [A; VALUES])) -> Result<()> {
+pub(super) fn normal(planner: &mut Planner<'_>) -> Result<()> {
+    let (mean, std) = (planner.args.float(1), planner.args.float(2));
+    match planner.outputs[0].dtype() {
+        DType::F64 => plan_with(planner, 3, move |seed, first, values| {
+            fill_f64(seed, first, values);
+            values.iter_mut().for_each(|value| *value = *value * std + mean);
+        }),
+        _ => plan_with(planner, 3, move |seed, first, values| {
+            dispatch!(*LEVEL, simd => {
+                fill_f32(simd, seed, first, values);
+                values.iter_mut().for_each(|value| *value = *value * std as f32 + mean as f32);
+            })
+        }),
+    }
+}
+
+/// `generator` is the position of that argument.
+pub(super) fn uniform(planner: &mut Planner<'_>, generator: usize, [from, to]: [f64; 2]) -> Result<()> {
+    let dtype = planner.outputs[0].dtype();
+    let Interval { from, width, last } = Interval::new(dtype, from, to)?;
+    let wide = move |word: u32| (f64::from(word) / 4_294_967_296.0).mul_add(width, from);
+    let narrow = move |word: u32| ((word >> 8) as i32 as f32 / 16_777_216.0).mul_add(width as f32, from as f32);
+    match dtype {
+        DType::F64 => plan_held(planner, generator, wide, last),
+        _ => plan_held(planner, generator, narrow, last as f32),
+    }
+}
+
+fn plan_held<A: Element + PartialOrd>(
+    planner: &mut Planner<'_>,
+    generator: usize,
+    value: impl Fn(u32) -> A + Copy + Send + Sync + 'static,
+    last: A,
+) -> Result<()> {
+    let held = move |value: A| if value > last { last } else { value };
+    plan_with(planner, generator, move |seed, first, values| {
+        dispatch!(*LEVEL, _ => map_words(seed, first, values, |word| held(value(word))))
+    })
+}
+
+fn plan_with<A: Element>(
+    planner: &mut Planner<'_>,
+    generator: usize,
+    fill: impl Fn(u64, u64, &mut [A; VALUES]) + Send + Sync + 'static,
+) -> Result<()> {
     let (place, dtype) = (Walk::row_major(&planner.outputs[0]), planner.outputs[0].dtype());
     let (count, stride) = (place.count(), place.dims()[0].1[0]);
     let [chunk] = planner.choose("cpu_randn", &[("N", count)], ["CHUNK"])?;
     let step = move |call: &gemcut_runtime::Invocation<'_>| {
         // SAFETY: on this device, a generator in device memory is in host memory.
-        let (seed, offset) = unsafe { call.generator(1).resolve() };
+        let (seed, offset) = unsafe { call.generator(generator).resolve() };
         share(call.stream(), count.div_ceil(chunk), chunk, &|tasks| {
             let mut values = [A::default(); VALUES];
             for first in (tasks.start * chunk..count.min(tasks.end * chunk)).step_by(VALUES) {
@@ -47,38 +87,6 @@ fn plan_with<A: Element>(planner: &mut Planner<'_>, fill: fn(u64, u64, &mut [A; 
     };
     // SAFETY: the tasks cover the output.
     unsafe { planner.call(step) }
-}
-
-/// Written for the compiler to vectorise: each word sits in a 64-bit lane, whose upper half is never read.
-#[inline(always)]
-#[allow(clippy::needless_range_loop)]
-fn words(seed: u64, first: u64) -> Words {
-    const LANES: usize = 8;
-    let mut all = [[0; COUNTERS]; 4];
-    for start in (0..COUNTERS).step_by(LANES) {
-        let mut words = [[0u64; LANES]; 4];
-        for lane in 0..LANES {
-            words[0][lane] = first.wrapping_add((start + lane) as u64);
-            words[1][lane] = words[0][lane] >> 32;
-        }
-        let mut key = [seed as u32, (seed >> 32) as u32];
-        for _ in 0..ROUNDS {
-            for lane in 0..LANES {
-                let a = (words[0][lane] & 0xffff_ffff) * u64::from(MULTIPLIERS[0]);
-                let b = (words[2][lane] & 0xffff_ffff) * u64::from(MULTIPLIERS[1]);
-                words[0][lane] = b >> 32 ^ words[1][lane] ^ u64::from(key[0]);
-                words[2][lane] = a >> 32 ^ words[3][lane] ^ u64::from(key[1]);
-                (words[1][lane], words[3][lane]) = (b, a);
-            }
-            key = [key[0].wrapping_add(KEY_STEPS[0]), key[1].wrapping_add(KEY_STEPS[1])];
-        }
-        for (all, words) in all.iter_mut().zip(&words) {
-            for lane in 0..LANES {
-                all[start + lane] = words[lane] as u32;
-            }
-        }
-    }
-    all
 }
 
 fn fill_f64(seed: u64, first: u64, values: &mut [f64; VALUES]) {

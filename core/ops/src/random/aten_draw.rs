@@ -1,0 +1,141 @@
+//! `aten_normal` and `aten_uniform`: the values of PyTorch's CUDA `normal_` and `uniform_`, which on NVIDIA they match
+//! bit for bit.
+//!
+//! With T `threads`, element i takes lane `i / T % 4` of the counter whose halves are `offset / 4 + i / 4T` and `i % T`.
+
+use gemcut_runtime::{ArgKind, Args, Case, DType, Effort, Error, Expected, Inputs, KernelSpec, Layout, Memory};
+use gemcut_runtime::{Operator, Philox, Planner, Reference, Result, Schema, Value};
+
+use super::draw::{flat_index, layout_of};
+use super::philox::philox;
+
+/// Each thread stands in for four of PyTorch's, so that it can store packs.
+const THREADS: usize = 64;
+const COLUMNS: usize = 4 * THREADS;
+const STEP: f32 = 1.0 / 4_294_967_296.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum AtenDraw {
+    Normal,
+    Uniform,
+}
+
+pub(super) fn check_threads(threads: i64) -> Result<()> {
+    match (1..1 << 24).contains(&threads) && threads % COLUMNS as i64 == 0 {
+        true => Ok(()),
+        false => Err(Error::invalid("threads", format!("must be a multiple of {COLUMNS} below 2^24, got {threads}"))),
+    }
+}
+
+/// How far PyTorch moves its generator, in its unit, a quarter of a counter.
+pub(super) fn advance(count: usize, threads: i64) -> u64 {
+    4 * count.div_ceil(4 * threads as usize) as u64
+}
+
+/// A word's uniform value in (0, 1], rounded to f32 as the stream's definition has it.
+pub(super) fn unit(word: u32) -> f32 {
+    (word as f32).mul_add(STEP, STEP / 2.0)
+}
+
+fn normal(words: [u32; 4], lane: usize, [mean, std]: [f64; 2]) -> Expected {
+    let (pair, step) = (lane / 2 * 2, STEP * std::f32::consts::TAU);
+    let angle = f64::from((words[pair + 1] as f32).mul_add(step, step / 2.0));
+    let normal = (-2.0 * f64::from(unit(words[pair])).ln()).sqrt() * if lane == pair { angle.sin() } else { angle.cos() };
+    Expected::within(mean + std * normal, 1e-5 * (std + mean.abs()))
+}
+
+fn uniform(word: u32, dtype: DType, bounds: [f64; 2]) -> Expected {
+    let held = |value: f32| dtype.round(f64::from(value).into()).to_f64() as f32;
+    let [from, to] = bounds.map(|bound| held(bound as f32));
+    let value = held(unit(word).mul_add(held(to - from), from));
+    Expected::exactly(f64::from(if value == to { from } else { value }).into())
+}
+
+impl AtenDraw {
+    /// Of the op and its kernel, and of its two numbers.
+    fn names(self) -> [&'static str; 3] {
+        match self {
+            Self::Normal => ["aten_normal", "mean", "std"],
+            Self::Uniform => ["aten_uniform", "from", "to"],
+        }
+    }
+}
+
+impl Operator for AtenDraw {
+    fn schema(&self) -> Schema {
+        let [name, first, second] = self.names();
+        Schema::new(name, "random", "Values from PyTorch's CUDA stream (internal to its host)")
+            .arg("size", ArgKind::Ints)
+            .arg("dtype", ArgKind::DType)
+            .arg("threads", ArgKind::Int)
+            .arg(first, ArgKind::Scalar)
+            .arg(second, ArgKind::Scalar)
+            .arg("generator", ArgKind::Generator)
+            .kernel(KernelSpec::new(name, "random", &["N"]).pow2_param("ROUNDS", 1, 16))
+            .heuristics("core/ops/src/random/aten.yaml", include_str!("aten.yaml"))
+    }
+
+    fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
+        check_threads(args.int(2))?;
+        if args.dtype(1) == DType::F64 {
+            return Err(Error::invalid("dtype", "must not be f64, for which PyTorch has another stream"));
+        }
+        Ok(vec![layout_of(args.ints(0), args.dtype(1))?])
+    }
+
+    fn counters(&self, args: &Args, outputs: &[Layout]) -> u64 {
+        advance(outputs[0].numel(), args.int(2))
+    }
+
+    fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
+        let (out, columns, [name, first, second]) = (&planner.outputs[0], planner.args.int(2) as usize, self.names());
+        if !out.is_contiguous() {
+            return Err(Error::unsupported("the output is not contiguous"));
+        }
+        let [rounds] = planner.choose(name, &[("N", out.numel())], ["ROUNDS"])?;
+        let (source, numbers) = match self {
+            Self::Normal => (include_str!("aten_normal.cu"), DType::F32),
+            Self::Uniform => (include_str!("aten_uniform.cu"), out.dtype()),
+        };
+        let mut kernel = planner.kernel(name, &[include_str!("aten_draw.cuh"), source]);
+        kernel.alias("T", out.dtype()).constant("PACKED", usize::from(out.alignment() >= 4 * out.dtype().size()));
+        kernel.writes("out", out.dtype(), Memory::Output(0)).scalar(first, numbers, 3).scalar(second, numbers, 4);
+        kernel.generator("generator", 5).size("count", out.numel()).size("columns", columns).size("rounds", rounds);
+        kernel.divisor("across", columns / COLUMNS);
+        let blocks = columns / COLUMNS * out.numel().div_ceil(4 * columns * rounds);
+        // SAFETY: the threads cover `count` elements and stop there, and packs are used only where they are aligned.
+        unsafe { planner.launch(kernel, blocks, THREADS) }
+    }
+
+    fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
+        let (draw, (seed, offset), threads) = (*self, inputs.generator, inputs.args.int(2) as usize);
+        let numbers = [0, 1].map(|position| inputs.scalars[position].to_f64());
+        Box::new(move |_, index| {
+            let element = flat_index(index, inputs.args.ints(0));
+            let (round, lane) = (element / (4 * threads), element / threads % 4);
+            let words = philox(seed, u128::from(offset / 4 + round as u64) | ((element % threads) as u128) << 64);
+            match draw {
+                Self::Normal => normal(words, lane, numbers),
+                Self::Uniform => uniform(words[lane], inputs.args.dtype(1), numbers),
+            }
+        })
+    }
+
+    fn cases(&self) -> Vec<Case> {
+        let case = |dtype: DType, count: i64, threads: i64| {
+            let case =
+                Case::new(format!("{dtype}/{count}/threads={threads}")).ints(&[count]).value(Value::DType(dtype));
+            let scalars =
+                [Value::Int(threads), Value::Float(-0.3), Value::Float(2.1), Value::Generator(Philox::new(7, 12))];
+            scalars.into_iter().fold(case, Case::value)
+        };
+        let sizes = [(1, 256), (255, 256), (1030, 256), (9001, 512)];
+        let mut cases: Vec<_> = [DType::F32, DType::F16, DType::BF16]
+            .iter()
+            .flat_map(|&dtype| sizes.map(|(count, threads)| case(dtype, count, threads).effort(Effort::Quick)))
+            .collect();
+        cases.extend([case(DType::F32, 70_001, 768).sweep_heuristics(), case(DType::F32, 5, 100).refused("threads")]);
+        cases.push(case(DType::F64, 5, 256).refused("dtype"));
+        cases
+    }
+}
