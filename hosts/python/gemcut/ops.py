@@ -8,6 +8,7 @@ the one where the arrays are. The ops that are not written out here are made fro
 import functools
 import importlib
 import inspect
+import keyword
 import operator
 import secrets
 import sys
@@ -73,6 +74,7 @@ def __dir__() -> list[str]:
 @functools.cache
 def _from_schema(op: str) -> Callable[..., Any]:
     summary, specs = _native.schemas()[op]
+    specs = [(name + "_" * keyword.iskeyword(name), kind, required) for name, kind, required in specs]
     kinds = {name: kind for name, kind, _ in specs}
     Parameter = inspect.Parameter
     # A list of tensors is last in a schema, and first in PyTorch.
