@@ -12,6 +12,7 @@ from collections import defaultdict
 import gemcut
 import pytest
 import torch
+from extra_opinfos import EXTRA_OPINFOS
 from replay import Recorder, overload_named, recast, stem
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves
@@ -35,7 +36,7 @@ each_function = pytest.mark.parametrize("function", OVERLOADS)
 
 def infos(function):
     names = {function} | {stem(overload) for overload in OVERLOADS[function]}
-    found = [info for info in op_db if info.name in names]
+    found = [info for info in op_db + EXTRA_OPINFOS if info.name in names]
     assert found, f"no OpInfo reaches {function}"
     return found
 

@@ -1,0 +1,24 @@
+"""Samples for the overloads that none of PyTorch's own reach."""
+
+import torch
+from torch.testing._internal.common_dtype import floating_types_and
+from torch.testing._internal.opinfo.core import OpInfo, SampleInput
+
+FLOATS = floating_types_and(torch.float16, torch.bfloat16)
+SHAPES = [(), (5,), (3, 4), (2, 8, 3)]
+
+
+def rand_samples(info, device, dtype, requires_grad, **_):
+    return (SampleInput(shape, dtype=dtype, device=device) for shape in SHAPES)
+
+
+def dropout_samples(info, device, dtype, requires_grad, **_):
+    for shape in SHAPES:
+        x = torch.testing.make_tensor(shape, dtype=dtype, device=device, requires_grad=requires_grad)
+        yield from (SampleInput(x, p, train) for p in (0.0, 0.3, 1.0) for train in (True, False, None))
+
+
+EXTRA_OPINFOS = [
+    OpInfo("rand", dtypes=FLOATS, sample_inputs_func=rand_samples, supports_autograd=False),
+    OpInfo("native_dropout", dtypes=FLOATS, sample_inputs_func=dropout_samples),
+]
