@@ -19,7 +19,8 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let [chunk] = planner.choose("cpu_copy", &[("N", count)], ["CHUNK"])?;
     // The output is a number of periods, in each of which every part has a run.
     let dim = planner.args.int(0).rem_euclid(out.rank() as i64) as usize;
-    let periods: usize = out.order().iter().rev().take_while(|&&other| other != dim).map(|&dim| out.shape()[dim]).product();
+    let periods: usize =
+        out.order().iter().rev().take_while(|&&other| other != dim).map(|&dim| out.shape()[dim]).product();
     let (period, runs) = (count / periods, parts.iter().map(|part| part.walk.count() / periods).collect::<Vec<_>>());
     let step = move |call: &Invocation<'_>| {
         share(call.stream(), count.div_ceil(chunk), chunk * dtype.size() / 10, &|tasks| {

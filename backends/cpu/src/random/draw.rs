@@ -15,7 +15,9 @@ use crate::threads::share;
 pub(super) fn randn(planner: &mut Planner<'_>) -> Result<()> {
     match planner.outputs[0].dtype() {
         DType::F64 => plan_with(planner, 1, fill_f64),
-        _ => plan_with(planner, 1, |seed, first, values| dispatch!(*LEVEL, simd => fill_f32(simd, seed, first, values))),
+        _ => {
+            plan_with(planner, 1, |seed, first, values| dispatch!(*LEVEL, simd => fill_f32(simd, seed, first, values)))
+        }
     }
 }
 
@@ -54,9 +56,11 @@ fn plan_held<A: Element + PartialOrd>(
     last: A,
 ) -> Result<()> {
     let held = move |value: A| if value > last { last } else { value };
-    plan_with(planner, generator, move |seed, first, values| {
-        dispatch!(*LEVEL, _ => map_words(seed, first, values, |word| held(value(word))))
-    })
+    plan_with(
+        planner,
+        generator,
+        move |seed, first, values| dispatch!(*LEVEL, _ => map_words(seed, first, values, |word| held(value(word)))),
+    )
 }
 
 fn plan_with<A: Element>(

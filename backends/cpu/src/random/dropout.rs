@@ -25,7 +25,8 @@ fn plan_in<A: Element + Mul<Output = A>>(planner: &mut Planner<'_>) -> Result<()
         // SAFETY: on this device, a generator in device memory is in host memory.
         let (seed, offset) = unsafe { call.generator(2).resolve() };
         share(call.stream(), count.div_ceil(chunk), chunk, &|tasks| {
-            let (mut kept, mut values, scale) = ([0u8; VALUES], [A::default(); VALUES], A::from_scalar(odds.scale.into()));
+            let (mut kept, mut values, scale) =
+                ([0u8; VALUES], [A::default(); VALUES], A::from_scalar(odds.scale.into()));
             for first in (tasks.start * chunk..count.min(tasks.end * chunk)).step_by(VALUES) {
                 let counter = offset.wrapping_add(first as u64 / 4);
                 dispatch!(*LEVEL, _ => map_words(seed, counter, &mut kept, |word| (u64::from(word) < odds.limit).into()));

@@ -44,6 +44,7 @@ pub(super) fn words(seed: u64, first: u64) -> Words {
 pub(super) fn map_words<A>(seed: u64, first: u64, values: &mut [A; VALUES], value: impl Fn(u32) -> A) {
     let words = words(seed, first);
     for (counter, values) in values.as_chunks_mut::<4>().0.iter_mut().enumerate() {
-        *values = [value(words[0][counter]), value(words[1][counter]), value(words[2][counter]), value(words[3][counter])];
+        *values =
+            [value(words[0][counter]), value(words[1][counter]), value(words[2][counter]), value(words[3][counter])];
     }
 }

@@ -12,7 +12,7 @@ impl Operator for Arange {
     fn schema(&self) -> Schema {
         let schema = Schema::new("arange", "copy", "The numbers from start, step apart, that come before end");
         let schema = schema.arg("start", ArgKind::Float).arg("end", ArgKind::Float).arg("step", ArgKind::Float);
-        super::with_kernel(schema.arg("dtype", ArgKind::DType), "arange")
+        super::with_kernel(schema.arg("dtype", ArgKind::DType), "arange", include_str!("arange.yaml"))
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

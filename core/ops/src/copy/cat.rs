@@ -40,7 +40,11 @@ impl Part {
 impl Operator for Cat {
     fn schema(&self) -> Schema {
         let schema = Schema::new("cat", "copy", "The tensors one after another along dim, in their promoted dtype");
-        super::with_kernel(schema.arg("dim", ArgKind::Int).arg("tensors", ArgKind::Tensors), "cat")
+        super::with_kernel(
+            schema.arg("dim", ArgKind::Int).arg("tensors", ArgKind::Tensors),
+            "cat",
+            include_str!("cat.yaml"),
+        )
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

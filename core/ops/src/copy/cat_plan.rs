@@ -53,9 +53,10 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let rank = parts.iter().map(|part| part.walk.dims().len()).max().unwrap_or(1).next_multiple_of(USUAL_RANK);
     let converts = parts.iter().any(|part| part.kind >= FIRST_DTYPE);
     // A kernel has 32-bit indices if no tensor reaches past this many elements.
-    let is_narrow = args.tensors().chain([out]).all(|tensor| {
-        tensor.numel().max(tensor.extent().len() / tensor.dtype().size()) <= 1 << 30
-    });
+    let is_narrow = args
+        .tensors()
+        .chain([out])
+        .all(|tensor| tensor.numel().max(tensor.extent().len() / tensor.dtype().size()) <= 1 << 30);
     let room = PART_BYTES / if is_narrow { 24 + 20 * rank } else { 40 + 32 * rank };
     let capacity = CAPACITIES.into_iter().find(|&capacity| capacity >= parts.len()).unwrap_or(CAPACITIES[2]);
     let capacity = capacity.min(1 << room.ilog2());

@@ -27,11 +27,11 @@ fn ops() -> Vec<Box<dyn Operator>> {
     irregular.into_iter().chain(table::ENTRIES.iter().map(|entry| Box::new(entry) as _)).collect()
 }
 
-/// Declares a kernel of `copy.yaml`.
-fn with_kernel(schema: Schema, name: &'static str) -> Schema {
+/// Declares a kernel, whose default heuristics are `yaml`, in the file of its name.
+fn with_kernel(schema: Schema, name: &'static str, yaml: &str) -> Schema {
     schema
         .kernel(KernelSpec::new(name, "copy", &["N"]).pow2_param("BLOCK", 1, 1024).pow2_param("ITEMS", 1, 4))
-        .heuristics("core/ops/src/copy/copy.yaml", include_str!("copy.yaml"))
+        .heuristics(&format!("core/ops/src/copy/{name}.yaml"), yaml)
 }
 
 /// Without a conversion only the size matters, so one compiled kernel serves several dtypes.

@@ -140,7 +140,11 @@ fn from_slice(inputs: &Inputs, source: usize, index: &[usize], size: impl Fn(usi
 
 impl Operator for &'static Entry {
     fn schema(&self) -> Schema {
-        super::with_kernel((self.arguments)(Schema::new(self.name, "copy", self.summary)), "window")
+        super::with_kernel(
+            (self.arguments)(Schema::new(self.name, "copy", self.summary)),
+            "window",
+            include_str!("window.yaml"),
+        )
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

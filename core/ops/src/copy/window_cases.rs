@@ -56,7 +56,9 @@ pub(super) fn constant_pad_nd() -> Vec<Case> {
 
 pub(super) fn flip() -> Vec<Case> {
     let plain = |dtype, shape: &[usize], dims: &[i64]| {
-        Case::new(format!("{dtype}/{shape:?}/dims={dims:?}").replace(' ', "")).tensor(Input::new(dtype, shape)).ints(dims)
+        Case::new(format!("{dtype}/{shape:?}/dims={dims:?}").replace(' ', ""))
+            .tensor(Input::new(dtype, shape))
+            .ints(dims)
     };
     let mut cases = kinds(&[3, 5, 24], |name, input| Case::new(name).tensor(input).ints(&[0, -1]));
     let calls: [(&[usize], &[i64]); 8] = [
@@ -161,7 +163,10 @@ pub(super) fn slice_scatter() -> Vec<Case> {
 
 pub(super) fn select_backward() -> Vec<Case> {
     let plain = |dtype, whole: &[usize], at: [i64; 2], slice: &[usize]| {
-        with_ints(gradient(format!("{dtype}/{whole:?}/at={at:?}").replace(' ', ""), whole, Input::new(dtype, slice)), &at)
+        with_ints(
+            gradient(format!("{dtype}/{whole:?}/at={at:?}").replace(' ', ""), whole, Input::new(dtype, slice)),
+            &at,
+        )
     };
     let mut cases = kinds(&[3, 24], |name, grad| with_ints(gradient(name, &[3, 5, 24], grad), &[1, -2]));
     cases.extend([

@@ -86,7 +86,9 @@ fn uniform<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Result<Adapted<
     let dtype = call.tensor(0)?.dtype;
     let is_held = |number: f64| number.is_finite() && fits(number.into(), dtype);
     match *call.args {
-        [_, Value::Float(from), Value::Float(to), _] if from <= to && [from, to, to - from].into_iter().all(is_held) => {
+        [_, Value::Float(from), Value::Float(to), _]
+            if from <= to && [from, to, to - from].into_iter().all(is_held) =>
+        {
             in_place(call, scratch, [from, to])
         }
         _ => Err("the bounds are out of order, or outside the range of the dtype"),

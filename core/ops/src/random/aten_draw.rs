@@ -40,7 +40,8 @@ pub(super) fn unit(word: u32) -> f32 {
 fn normal(words: [u32; 4], lane: usize, [mean, std]: [f64; 2]) -> Expected {
     let (pair, step) = (lane / 2 * 2, STEP * std::f32::consts::TAU);
     let angle = f64::from((words[pair + 1] as f32).mul_add(step, step / 2.0));
-    let normal = (-2.0 * f64::from(unit(words[pair])).ln()).sqrt() * if lane == pair { angle.sin() } else { angle.cos() };
+    let normal =
+        (-2.0 * f64::from(unit(words[pair])).ln()).sqrt() * if lane == pair { angle.sin() } else { angle.cos() };
     Expected::within(mean + std * normal, 1e-5 * (std + mean.abs()))
 }
 
@@ -64,6 +65,8 @@ impl AtenDraw {
 impl Operator for AtenDraw {
     fn schema(&self) -> Schema {
         let [name, first, second] = self.names();
+        let yaml =
+            if *self == Self::Normal { include_str!("aten_normal.yaml") } else { include_str!("aten_uniform.yaml") };
         Schema::new(name, "random", "Values from PyTorch's CUDA stream (internal to its host)")
             .arg("size", ArgKind::Ints)
             .arg("dtype", ArgKind::DType)
@@ -72,7 +75,7 @@ impl Operator for AtenDraw {
             .arg(second, ArgKind::Scalar)
             .arg("generator", ArgKind::Generator)
             .kernel(KernelSpec::new(name, "random", &["N"]).pow2_param("ROUNDS", 1, 16))
-            .heuristics("core/ops/src/random/aten.yaml", include_str!("aten.yaml"))
+            .heuristics(&format!("core/ops/src/random/{name}.yaml"), yaml)
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

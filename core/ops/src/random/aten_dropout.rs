@@ -8,7 +8,7 @@ use gemcut_runtime::{ArgKind, Args, Arrangement, Case, DType, Effort, Error, Inp
 use gemcut_runtime::{Planner, Reference, Result, Schema, Value};
 
 use super::aten_draw::{advance, check_threads, unit};
-use super::dropout::{Odds, expected, launch, outputs};
+use super::dropout::{Odds, completed, expected, launch, outputs};
 use super::philox::philox;
 
 pub(super) struct AtenDropout;
@@ -35,9 +35,8 @@ impl Operator for AtenDropout {
             .arg("input", ArgKind::Tensor)
             .arg("p", ArgKind::Float)
             .arg("threads", ArgKind::Int)
-            .arg("generator", ArgKind::Generator)
-            .outputs(&["out", "mask"]);
-        super::draw::with_kernel(schema, "dropout", 4)
+            .arg("generator", ArgKind::Generator);
+        completed(schema)
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

@@ -50,7 +50,8 @@ fn with_numbers(dtype: DType, count: i64, numbers: [f64; 2]) -> Case {
 }
 
 fn each_dtype(numbers: &[[f64; 2]]) -> Vec<Case> {
-    let cases = DType::FLOATS.iter().flat_map(|&dtype| numbers.iter().map(move |&each| with_numbers(dtype, 2051, each)));
+    let cases =
+        DType::FLOATS.iter().flat_map(|&dtype| numbers.iter().map(move |&each| with_numbers(dtype, 2051, each)));
     let mut cases: Vec<_> = cases.collect();
     cases.extend([
         with_numbers(DType::F32, 0, numbers[0]),
@@ -94,7 +95,8 @@ pub(super) fn dropout() -> Vec<Case> {
     let usual = Input::new(DType::F32, &[3, 5, 28]);
     for &arrangement in Arrangement::ALL {
         cases.push(case(&format!("input-{}", arrangement.name()), usual.clone().arranged(arrangement), 0.3));
-        let into = case(&format!("out-{}", arrangement.name()), usual.clone(), 0.3).outputs(OutputForm::Given(arrangement));
+        let into =
+            case(&format!("out-{}", arrangement.name()), usual.clone(), 0.3).outputs(OutputForm::Given(arrangement));
         cases.push(if arrangement == Arrangement::Expanded { into.refused("out") } else { into });
     }
     cases.extend([

@@ -27,13 +27,6 @@ pub(super) fn flat_index(index: &[usize], size: &[i64]) -> usize {
     index.iter().zip(size).fold(0, |flat, (&i, &size)| flat * size as usize + i)
 }
 
-/// Declares a kernel of `random.yaml`.
-pub(super) fn with_kernel(schema: Schema, name: &'static str, most_items: i64) -> Schema {
-    schema
-        .kernel(KernelSpec::new(name, "random", &["N"]).pow2_param("BLOCK", 1, 1024).pow2_param("ITEMS", 1, most_items))
-        .heuristics("core/ops/src/random/random.yaml", include_str!("random.yaml"))
-}
-
 impl Draw {
     fn is_uniform(self) -> bool {
         matches!(self, Self::Rand | Self::Uniform)
@@ -67,7 +60,10 @@ impl Operator for Draw {
         let schema = (numbers.iter().fold(schema, |schema, name| schema.arg(name, ArgKind::Float)))
             .arg("generator", ArgKind::Generator)
             .optional("dtype", ArgKind::DType, Value::DType(DType::F32));
-        with_kernel(schema, self.kernel(), 16)
+        let yaml = if self.is_uniform() { include_str!("uniform.yaml") } else { include_str!("randn.yaml") };
+        let kernel = KernelSpec::new(self.kernel(), "random", &["N"]);
+        (schema.kernel(kernel.pow2_param("BLOCK", 1, 1024).pow2_param("ITEMS", 1, 16)))
+            .heuristics(&format!("core/ops/src/random/{}.yaml", self.kernel()), yaml)
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

@@ -1,7 +1,7 @@
 //! `dropout`. Element i, counted row-major, is kept if word `i % 4` of counter `offset + i / 4` is low enough.
 
 use gemcut_runtime::{ArgKind, Args, Case, DType, Error, Expected, Inputs, Kernel, Layout, Memory, Operator};
-use gemcut_runtime::{Planner, Reference, Result, Scalar, Schema, Walk};
+use gemcut_runtime::{KernelSpec, Planner, Reference, Result, Scalar, Schema, Walk};
 
 use super::philox::philox;
 use crate::require_float;
@@ -25,6 +25,14 @@ impl Odds {
     }
 }
 
+/// Names the outputs, and declares the kernel.
+pub(super) fn completed(schema: Schema) -> Schema {
+    schema
+        .outputs(&["out", "mask"])
+        .kernel(KernelSpec::new("dropout", "random", &["N"]).pow2_param("BLOCK", 1, 1024).pow2_param("ITEMS", 1, 4))
+        .heuristics("core/ops/src/random/dropout.yaml", include_str!("dropout.yaml"))
+}
+
 /// Checks `input` and `p`, and lays out the result and the mask.
 pub(super) fn outputs(args: &Args) -> Result<Vec<Layout>> {
     let (input, p) = (args.tensor(0), args.float(1));
@@ -39,7 +47,11 @@ pub(super) fn outputs(args: &Args) -> Result<Vec<Layout>> {
 pub(super) fn expected(inputs: &Inputs, output: usize, index: &[usize], is_kept: bool, scale: f64) -> Expected {
     let input = &inputs.tensors[0];
     let factor = input.layout().dtype().accumulator().round(if is_kept { scale } else { 0.0 }.into()).to_f64();
-    Expected::exactly(if output == 0 { (input.at(index).to_f64() * factor).into() } else { Scalar::Int(is_kept.into()) })
+    Expected::exactly(if output == 0 {
+        (input.at(index).to_f64() * factor).into()
+    } else {
+        Scalar::Int(is_kept.into())
+    })
 }
 
 /// Launches a kernel over `dropout.cuh`, once `finish` has added its generator and what its entry point needs. `pack` is 1 or a
@@ -65,9 +77,10 @@ pub(super) fn launch(
 
 impl Operator for Dropout {
     fn schema(&self) -> Schema {
-        let summary = "Input with each element zeroed with probability p, or else divided by 1 - p; and which were kept";
+        let summary =
+            "Input with each element zeroed with probability p, or else divided by 1 - p; and which were kept";
         let schema = Schema::new("dropout", "random", summary).arg("input", ArgKind::Tensor).arg("p", ArgKind::Float);
-        super::draw::with_kernel(schema.arg("generator", ArgKind::Generator).outputs(&["out", "mask"]), "dropout", 4)
+        completed(schema.arg("generator", ArgKind::Generator))
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

@@ -5,11 +5,3 @@ kernels:
     params:
       BLOCK: min(128, prev_pow2(device.max_threads))
       ITEMS: 2
-  cat:
-    params:
-      BLOCK: min(256, prev_pow2(device.max_threads))
-      ITEMS: 2
-  window:
-    params:
-      BLOCK: min(128, prev_pow2(device.max_threads))
-      ITEMS: 2

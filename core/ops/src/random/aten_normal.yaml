@@ -1,0 +1,5 @@
+version: 1
+kernels:
+  aten_normal:
+    params:
+      ROUNDS: clamp(prev_pow2(N / (65536 * device.units)), 1, 4)
