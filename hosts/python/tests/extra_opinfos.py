@@ -12,6 +12,10 @@ def rand_samples(info, device, dtype, requires_grad, **_):
     return (SampleInput(shape, dtype=dtype, device=device) for shape in SHAPES)
 
 
+def like_samples(info, device, dtype, requires_grad, **_):
+    return (SampleInput(torch.zeros(shape, dtype=dtype, device=device)) for shape in SHAPES)
+
+
 def dropout_samples(info, device, dtype, requires_grad, **_):
     for shape in SHAPES:
         x = torch.testing.make_tensor(shape, dtype=dtype, device=device, requires_grad=requires_grad)
@@ -20,5 +24,7 @@ def dropout_samples(info, device, dtype, requires_grad, **_):
 
 EXTRA_OPINFOS = [
     OpInfo("rand", dtypes=FLOATS, sample_inputs_func=rand_samples, supports_autograd=False),
+    # PyTorch's entry of this name calls `randn_like`.
+    OpInfo("rand_like", dtypes=FLOATS, sample_inputs_func=like_samples, supports_autograd=False),
     OpInfo("native_dropout", dtypes=FLOATS, sample_inputs_func=dropout_samples),
 ]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from conftest import output_of, start_python
 from gemcut import ops
 
 COUNT = 1 << 20
@@ -49,3 +50,10 @@ def test_an_element_depends_on_seed_offset_and_index_alone():
     assert np.array_equal(ops.uniform(8, from_=0, to=1, seed=5, offset=2, device="cpu"), values[8:16])
     x = np.ones((6, 10), np.float32)
     assert np.array_equal(ops.dropout(x, 0.5, seed=5)[1], ops.dropout(np.asfortranarray(x), 0.5, seed=5)[1])
+
+
+def test_the_ops_on_pytorchs_stream_pass_their_cases():
+    # Only the PyTorch host registers them, which it does when it first reads its table.
+    command = "gemcut conform --device sim:0 --op aten_normal --op aten_uniform --op aten_dropout"
+    code = f"import gemcut; gemcut.stats(); raise SystemExit(gemcut._native.command({command.split()}))"
+    assert " 0 failed, 0 unsupported" in output_of(start_python(code))

@@ -12,7 +12,7 @@ const LONGEST_FAST_LIST: usize = 32;
 pub(super) fn forms() -> Vec<Forms> {
     let is_short = |call: &AtenCall<'_>| !call.on_gpu || call.list.len() <= LONGEST_FAST_LIST;
     vec![
-        Forms::new("arange arange.start arange.start_step arange.start_out", &["arange"], arange),
+        Forms::new("arange arange.start arange.start_step", &["arange"], arange),
         Forms::new("cat cat.out", &["cat"], cat).fast_when(is_short),
         Forms::new("stack", &["cat"], stack).fast_when(is_short),
         Forms::new("constant_pad_nd", &["constant_pad_nd"], constant_pad_nd),
@@ -35,8 +35,7 @@ fn arange<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, De
         _ => return Err("the bounds are not numbers"),
     };
     let is_whole = numbers.iter().all(|number| matches!(number, Value::Int(_)));
-    let dtype = call.written.first().map(|out| out.dtype).or(call.dtype());
-    let dtype = dtype.unwrap_or(if is_whole { DType::I64 } else { call.default_dtype });
+    let dtype = call.dtype().unwrap_or(if is_whole { DType::I64 } else { call.default_dtype });
     Ok(Adapted::new(&[start, end, step, Value::DType(dtype)]))
 }
 
