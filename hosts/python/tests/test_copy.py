@@ -39,7 +39,9 @@ SHAPES = [(2, 3, 4, 5), (2, 1, 4, 5), (2, 3, 1, 1), (2, 1, 1, 1)]
 def test_cat_keeps_a_memory_format_that_all_tensors_have(target, shape):
     tensors = layouts(target, *shape)
     pairs = [(x, other) for x in tensors for other in (x, tensors[0])]
-    assert_as_pytorch(target, "cat", [lambda pair=pair, dim=dim: torch.cat(pair, dim) for pair in pairs for dim in (1, 3)])
+    assert_as_pytorch(
+        target, "cat", [lambda pair=pair, dim=dim: torch.cat(pair, dim) for pair in pairs for dim in (1, 3)]
+    )
 
 
 def test_cat_promotes_and_skips_legacy_empty_tensors(target):

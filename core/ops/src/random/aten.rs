@@ -98,7 +98,7 @@ fn uniform<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Result<Adapted<
 fn dropout<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
     let threads = threads(call, call.largest(), call.tensor(0)?.dtype)?;
     match *call.args {
-        [input, p, Value::None | Value::Bool(true)] if call.largest() % 4 == 0 => {
+        [input, p, Value::None | Value::Bool(true)] if call.largest().is_multiple_of(4) => {
             Ok(Adapted::new(&[input, p, threads, Value::Generator(Philox::default())]))
         }
         _ => Err("it is not training, or the elements are not a multiple of 4"),

@@ -14,7 +14,7 @@ use super::philox::philox;
 pub(super) struct AtenDropout;
 
 fn pack_of(input: &Layout) -> usize {
-    if input.dtype().size() == 2 && input.numel() % 8 == 0 { 8 } else { 4 }
+    if input.dtype().size() == 2 && input.numel().is_multiple_of(8) { 8 } else { 4 }
 }
 
 /// The chance of being kept and the scale, rounded as PyTorch rounds them.
@@ -46,7 +46,7 @@ impl Operator for AtenDropout {
             return Err(Error::invalid("p", "must be below 1, at which PyTorch draws nothing"));
         }
         let is_line = input.is_dense() && input.extent().start == 0 && input.alignment() == 16;
-        match is_line && input.numel() % 4 == 0 && input.dtype() != DType::F64 {
+        match is_line && input.numel().is_multiple_of(4) && input.dtype() != DType::F64 {
             true => outputs(args),
             false => Err(Error::invalid("input", "must be dense, aligned, not f64, and a multiple of 4 elements")),
         }
