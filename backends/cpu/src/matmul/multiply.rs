@@ -31,15 +31,15 @@ macro_rules! multiply {
                 // SAFETY: passed on from the caller. The kernels want column-major sums, so this is the transposed
                 // product. Each matrix is given with its column stride first, and nothing is conjugated.
                 #[rustfmt::skip]
-                        unsafe {
-                            $kernel()(
-                                columns, rows, depth,
-                                sums.as_mut_ptr(), columns as isize, 1, true,
-                                right.data, right.row, right.column,
-                                left.data, left.row, left.column,
-                                1.0, 1.0, false, false, false, Parallelism::None,
-                            )
-                        };
+                                unsafe {
+                                    $kernel()(
+                                        columns, rows, depth,
+                                        sums.as_mut_ptr(), columns as isize, 1, true,
+                                        right.data, right.row, right.column,
+                                        left.data, left.row, left.column,
+                                        1.0, 1.0, false, false, false, Parallelism::None,
+                                    )
+                                };
             }
         }
     };

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 
-use gemcut::host::{Plan, Stream, Value, View};
+use gemcut::host::{Buffer, Layout, Plan, Stream, Value, View};
 use gemcut::{DType, Device, Error, ErrorKind};
 use gemcut_ops::aten::{Adapted, AtenCall, MemoryFormat, Scratch};
 use gemcut_runtime::host_memory::prefer_huge_pages;
@@ -103,11 +103,33 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
         if entry.mode(on_gpu) == FAST_ONLY && !(entry.overload.is_fast)(&aten) {
             return Err("PyTorch is faster at this size; name the op in `include` to serve it anyway".into());
         }
+        let _copies =
+            if on_gpu || entry.mode(on_gpu) == FAST_ONLY { Vec::new() } else { align(&mut args).map_err(stop)? };
         let op = entry.ops[op].clone().map_err(stop)?;
         let plan = without_fork(|| op.plan_into(device, &args, into)).map_err(stop)?;
         super::recording::note(op, &args);
         if only_asks { Ok(()) } else { run(call, &plan, device, &mut args, into) }
     }
+}
+
+/// Weights that are mapped from a file may start at any byte. Points each such tensor at an aligned copy.
+///
+/// # Safety
+/// The tensors are valid in host memory, and have no negative stride.
+unsafe fn align(args: &mut [Value<'_>]) -> gemcut::Result<Vec<Buffer>> {
+    let mut copies = Vec::new();
+    for arg in args {
+        if let Value::Tensor(view) = arg
+            && view.data.addr() & (view.dtype.size() - 1) != 0
+        {
+            let bytes = Layout::new("a tensor", view.dtype, view.shape, view.strides)?.extent().len();
+            // SAFETY: passed on from the caller.
+            let copy = Buffer::from_bytes(view.device, unsafe { std::slice::from_raw_parts(view.data, bytes) })?;
+            view.data = copy.data();
+            copies.push(copy);
+        }
+    }
+    Ok(copies)
 }
 
 /// # Safety
