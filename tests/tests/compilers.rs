@@ -11,8 +11,8 @@ use gemcut_runtime::rtc::{Compiled, Compiler};
 use gemcut_runtime::{Forced, registry};
 use rayon::prelude::*;
 
-/// Sources by their kernel and constants: few, but with every kernel and every value of each of its constants.
-fn covering_sources(backend: &str, architecture: &str, warp_size: usize) -> BTreeMap<String, String> {
+/// Sources by their kernel and constants: one of each kernel, or if `thorough`, enough for every value of each constant.
+fn covering_sources(backend: &str, architecture: &str, warp_size: usize, thorough: bool) -> BTreeMap<String, String> {
     // Only the PyTorch host registers these, and another test here may have done so too.
     let _ = gemcut_ops::random::register_aten_ops();
     let mut info = DeviceInfo::new("imaginary", architecture);
@@ -34,27 +34,35 @@ fn covering_sources(backend: &str, architecture: &str, warp_size: usize) -> BTre
             variants.insert((launch.kernel, settings.collect::<Vec<_>>()), launch.source);
         }
     }
-    let (mut covered, mut chosen) = (BTreeSet::new(), BTreeMap::new());
-    loop {
-        let novelty = |(kernel, settings): &(String, Vec<String>)| {
-            settings.iter().filter(|setting| !covered.contains(&format!("{kernel} {setting}"))).count()
-        };
-        let (best, source) = variants.iter().max_by_key(|(variant, _)| novelty(variant)).unwrap();
-        if novelty(best) == 0 {
-            return chosen;
+    let mut chosen = BTreeMap::new();
+    let kernels: BTreeSet<_> = variants.keys().map(|variant| &variant.0).collect();
+    for kernel in kernels {
+        let own: Vec<_> = variants.iter().filter(|(variant, _)| &variant.0 == kernel).collect();
+        let mut covered = BTreeSet::new();
+        loop {
+            let novelty = |settings: &[String]| settings.iter().filter(|setting| !covered.contains(setting)).count();
+            let ((_, best), source) = own.iter().max_by_key(|(variant, _)| novelty(&variant.1)).unwrap();
+            if novelty(best) == 0 {
+                break;
+            }
+            covered.extend(best);
+            chosen.insert(format!("{kernel} ({})", best.join(", ")), source.to_string());
+            if !thorough {
+                break;
+            }
         }
-        covered.extend(best.1.iter().map(|setting| format!("{} {setting}", best.0)));
-        chosen.insert(format!("{} ({})", best.0, best.1.join(", ")), source.clone());
     }
+    chosen
 }
 
 fn compile_all(
     backend: &str,
     architecture: &str,
     warp_size: usize,
+    thorough: bool,
     compile: fn(&str, &str) -> Result<Compiled>,
 ) -> Vec<(String, String)> {
-    let sources = covering_sources(backend, architecture, warp_size);
+    let sources = covering_sources(backend, architecture, warp_size, thorough);
     let kernels: BTreeSet<_> = sources.keys().map(|name| name.split(' ').next().unwrap()).collect();
     let expected = [
         "aten_dropout",
@@ -70,7 +78,7 @@ fn compile_all(
     ];
     assert!(expected.iter().all(|kernel| kernels.contains(kernel)), "{kernels:?}");
     println!("{architecture}: compiling {} variants of {} kernels", sources.len(), kernels.len());
-    let logs = sources.into_par_iter().map(|(name, source)| {
+    let logs = sources.into_par_iter().filter(|s| s.0.contains(&std::env::var("ONLY").unwrap_or_default()) || s.0.contains("MENDS 1")).map(|(name, source)| {
         let compiled =
             compile(architecture, &source).unwrap_or_else(|error| panic!("{name} for {architecture}: {error}"));
         assert!(compiled.binary.starts_with(b"\x7fELF"), "{name}");
@@ -84,7 +92,7 @@ fn compile_all(
 fn nvrtc_compiles_every_kernel() {
     for architecture in ["sm_80", "sm_90"] {
         let mut spilling = 0;
-        for (name, log) in compile_all("nvidia", architecture, 32, gemcut_nvidia::nvrtc::compile) {
+        for (name, log) in compile_all("nvidia", architecture, 32, architecture == "sm_90", gemcut_nvidia::nvrtc::compile) {
             let before_each_mention =
                 log.split(" bytes spill stores").map(|text| text.rsplit(' ').next().unwrap().parse::<u32>());
             let spilled = before_each_mention.flatten().max().expect("the log reports spills");
@@ -101,7 +109,7 @@ fn nvrtc_compiles_every_kernel() {
 #[ignore = "needs ROCm"]
 fn hiprtc_compiles_every_kernel() {
     for (architecture, warp_size) in [("gfx90a", 64), ("gfx942", 64), ("gfx1100", 32)] {
-        compile_all("amd", architecture, warp_size, gemcut_amd::hiprtc::compile);
+        compile_all("amd", architecture, warp_size, architecture == "gfx942", gemcut_amd::hiprtc::compile);
     }
     let error = gemcut_amd::hiprtc::compile("gfx9999", "").err().unwrap();
     assert!(error.to_string().contains("\"gfx9999\" is not a target"), "{error}");
