@@ -11,6 +11,11 @@ use gemcut_runtime::registry;
 
 /// Reduces C types to what a call depends on: an enum is an `int`, and a pointer to any struct is `void*`.
 const SAME_ABI: &str = "
+// The half types' headers need yet another package, and none of our functions names those types.
+#define __CUDA_FP16_H__
+#define __CUDA_BF16_H__
+struct __half;
+struct __nv_bfloat16;
 #include <cublasLt.h>
 #include <cstddef>
 #include <type_traits>
