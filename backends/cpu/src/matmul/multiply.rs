@@ -22,6 +22,7 @@ pub(super) trait Multiply: Element + PartialEq + Add<Output = Self> + Mul<Output
     unsafe fn multiply(sums: &mut [Self], left: Block<Self>, right: Block<Self>, sizes: [usize; 3]);
 }
 
+#[rustfmt::skip]
 macro_rules! multiply {
     ($type:ty, $kernel:path) => {
         impl Multiply for $type {
@@ -30,16 +31,15 @@ macro_rules! multiply {
                 let [left, right] = ascending(left, right, depth);
                 // SAFETY: passed on from the caller. The kernels want column-major sums, so this is the transposed
                 // product. Each matrix is given with its column stride first, and nothing is conjugated.
-                #[rustfmt::skip]
-                                unsafe {
-                                    $kernel()(
-                                        columns, rows, depth,
-                                        sums.as_mut_ptr(), columns as isize, 1, true,
-                                        right.data, right.row, right.column,
-                                        left.data, left.row, left.column,
-                                        1.0, 1.0, false, false, false, Parallelism::None,
-                                    )
-                                };
+                unsafe {
+                    $kernel()(
+                        columns, rows, depth,
+                        sums.as_mut_ptr(), columns as isize, 1, true,
+                        right.data, right.row, right.column,
+                        left.data, left.row, left.column,
+                        1.0, 1.0, false, false, false, Parallelism::None,
+                    )
+                };
             }
         }
     };
