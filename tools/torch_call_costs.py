@@ -1,8 +1,11 @@
-"""Times what `gemcut.enable()` costs and gains from Python, beside PyTorch in the same process.
+"""Times what a small call costs from Python with `gemcut.enable()`, beside a process that has never enabled it.
 
 Usage: python tools/torch_call_costs.py [cpu|cuda]
 """
 
+import os
+import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -10,36 +13,20 @@ from collections.abc import Callable
 import gemcut
 import torch
 
-Call = Callable[[], object]
+ROUNDS, CALLS = 41, 100
 
 
-def microseconds(calls: dict[str, Call], device: str) -> dict[str, float]:
-    """Each call's best round, from the host's side. They take turns, so that a slow spell cannot fall on one alone."""
-    best = dict.fromkeys(calls, float("inf"))
-    for _ in range(60):
-        for name, call in calls.items():
-            began = time.perf_counter()
-            for _ in range(100):
-                call()
-            if device == "cuda":
-                torch.cuda.synchronize()
-            best[name] = min(best[name], (time.perf_counter() - began) / 100 * 1e6)
-    return best
-
-
-def main() -> None:
-    device = sys.argv[1] if len(sys.argv) > 1 else "cpu"
-    x = torch.rand(8, 64, device=device)
-    row, distances, leaf, part = x[0].clone(), torch.cdist(x, x, 1), x.clone().requires_grad_(), x[1:]
-    square, picks = torch.rand(64, 64, device=device), torch.arange(8, device=device)
-    small: dict[str, Call] = {
+def small_calls(device: str) -> dict[str, Callable[[], object]]:
+    x, square = torch.rand(8, 64, device=device), torch.rand(64, 64, device=device)
+    row, distances, picks, part = x[0].clone(), torch.cdist(x, x, 1), torch.arange(8, device=device), x[1:]
+    complex_row = row.cfloat()
+    return {
         "cdist, p=1": lambda: torch.cdist(x, x, 1),
         "cdist, p=2": lambda: torch.cdist(x, x),
         "_cdist_backward": lambda: torch.ops.aten._cdist_backward(distances, x, x, 1.0, distances),
-        "cdist and backward": lambda: torch.autograd.grad(torch.cdist(leaf, x, 1), leaf, distances),
         "select_scatter": lambda: torch.select_scatter(x, row, 0, 1),
         "randn": lambda: torch.randn(8, 64, device=device),
-        "normal_": x.normal_,
+        "dropout": lambda: torch.dropout(x, 0.1, True),
         "add": lambda: x + x,
         "add a number": lambda: x + 1,
         "neg": x.neg,
@@ -55,26 +42,57 @@ def main() -> None:
         "sort": x.sort,
         "embedding": lambda: torch.embedding(x, picks),
         "index": lambda: x[picks],
-        "dropout": lambda: torch.dropout(x, 0.1, True),
         "mm": lambda: torch.mm(x, square),
         "addmm": lambda: torch.addmm(row, x, square),
-        "declined select_scatter": lambda: torch.select_scatter(part, row, 0, 1),
-        "declined normal_": torch.empty(8, 64, dtype=torch.float64, device=device).normal_,
-        # Never served, so any change in this row is the measurement's own drift.
+        "declined for its dtype: neg": complex_row.neg,
+        "declined for its dtype: normal_": torch.empty(8, 64, dtype=torch.float64, device=device).normal_,
+        "declined for its layout: select_scatter": lambda: torch.select_scatter(part, row, 0, 1),
+        # Never served, so any difference in this row is the measurement's own.
         "control: digamma": x.digamma,
     }
-    # PyTorch is timed before the first `enable`, while its dispatcher is untouched.
-    theirs = microseconds(small, device)
+
+
+def microseconds(call: Callable[[], object], device: str) -> float:
+    """From the host's side. The device keeps up, and is waited for outside the time."""
+    for _ in range(CALLS // 5):
+        call()
     began = time.perf_counter()
-    gemcut.enable()
-    print(f"The first enable() took {(time.perf_counter() - began) * 1e3:.0f} ms.\n")
-    print("| A call on 8 × 64 | Gemcut, µs | PyTorch, µs | After disable(), µs |\n|---|--:|--:|--:|")
-    ours = microseconds({**small, "own": lambda: torch.ops.gemcut.cdist(x, x)}, device)
-    with gemcut.use(include=[]):
-        disabled = microseconds(small, device)
-    for name in small:
-        print(f"| {name} | {ours[name]:.1f} | {theirs[name]:.1f} | {disabled[name]:.1f} |")
-    print(f"| torch.ops.gemcut.cdist | {ours['own']:.1f} | | |")
+    for _ in range(CALLS):
+        call()
+    seconds = time.perf_counter() - began
+    if device == "cuda":
+        torch.cuda.synchronize()
+    return seconds / CALLS * 1e6
+
+
+def main() -> None:
+    device = sys.argv[1] if len(sys.argv) > 1 else "cpu"
+    if sys.argv[2:] == ["peer"]:
+        calls = small_calls(device)
+        for line in sys.stdin:
+            print(microseconds(calls[line.rstrip("\n")], device), flush=True)
+        return
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, __file__, device, "peer"], stdin=pipe, stdout=pipe, text=True) as peer:
+        calls = small_calls(device)
+
+        def theirs(name: str) -> float:
+            assert peer.stdout
+            print(name, file=peer.stdin, flush=True)
+            return float(peer.stdout.readline())
+
+        theirs("neg")
+        began = time.perf_counter()
+        gemcut.enable()
+        print(f"The first enable() took {(time.perf_counter() - began) * 1e3:.0f} ms.\n")
+        # The two take turns on one core, so that a slow spell cannot fall on one alone.
+        for process in (0, peer.pid):
+            os.sched_setaffinity(process, {max(os.sched_getaffinity(0))})
+        print("| A call on 8 × 64 | Gemcut, µs | PyTorch, µs |\n|---|--:|--:|")
+        for name, call in calls.items():
+            rounds = [(microseconds(call, device), theirs(name)) for _ in range(ROUNDS)]
+            own, other = (statistics.quantiles(times)[0] for times in zip(*rounds, strict=True))
+            print(f"| {name} | {own:.2f} | {other:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -78,12 +78,25 @@ fn compile_all(
     ];
     assert!(expected.iter().all(|kernel| kernels.contains(kernel)), "{kernels:?}");
     println!("{architecture}: compiling {} variants of {} kernels", sources.len(), kernels.len());
-    let logs = sources.into_par_iter().filter(|s| s.0.contains(&std::env::var("ONLY").unwrap_or_default()) || s.0.contains("MENDS 1")).map(|(name, source)| {
-        let compiled =
-            compile(architecture, &source).unwrap_or_else(|error| panic!("{name} for {architecture}: {error}"));
-        assert!(compiled.binary.starts_with(b"\x7fELF"), "{name}");
-        (name, compiled.log)
-    });
+    let logs = sources
+        .into_par_iter()
+        .filter(|s| s.0.contains(&std::env::var("ONLY").unwrap_or_default()) || s.0.contains("MENDS 1"))
+        .map(|(name, source)| {
+            let compiled =
+                compile(architecture, &source).unwrap_or_else(|error| panic!("{name} for {architecture}: {error}"));
+            if std::env::var("ONLY").is_ok() {
+                std::fs::write(
+                    format!(
+                        "/tmp/cub/{architecture}_{}",
+                        name.replace(' ', "").replace('/', "").chars().take(150).collect::<String>()
+                    ),
+                    &compiled.binary,
+                )
+                .unwrap();
+            }
+            assert!(compiled.binary.starts_with(b"\x7fELF"), "{name}");
+            (name, compiled.log)
+        });
     logs.collect()
 }
 
@@ -92,7 +105,9 @@ fn compile_all(
 fn nvrtc_compiles_every_kernel() {
     for architecture in ["sm_80", "sm_90"] {
         let mut spilling = 0;
-        for (name, log) in compile_all("nvidia", architecture, 32, architecture == "sm_90", gemcut_nvidia::nvrtc::compile) {
+        for (name, log) in
+            compile_all("nvidia", architecture, 32, architecture == "sm_90", gemcut_nvidia::nvrtc::compile)
+        {
             let before_each_mention =
                 log.split(" bytes spill stores").map(|text| text.rsplit(' ').next().unwrap().parse::<u32>());
             let spilled = before_each_mention.flatten().max().expect("the log reports spills");

@@ -10,7 +10,8 @@ use gemcut_runtime::{Error, ErrorKind, Result};
 use crate::search;
 
 /// `-v` makes the log report registers and spills.
-const OPTIONS: [&str; 3] = ["--std=c++17", "--device-as-default-execution-space", "--ptxas-options=-v"];
+const OPTIONS: [&str; 4] =
+    ["--std=c++17", "--diag-suppress=177", "--device-as-default-execution-space", "--ptxas-options=-v"];
 
 static NVRTC: LazyLock<Result<Compiler>> = LazyLock::new(find);
 

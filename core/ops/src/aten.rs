@@ -18,7 +18,7 @@ pub enum MemoryFormat {
     ChannelsLast3d,
 }
 
-/// One of PyTorch's global switches.
+/// One of PyTorch's global switches, or a fact about it.
 #[derive(Clone, Copy, Debug)]
 #[repr(i32)]
 pub enum Setting {
@@ -26,6 +26,8 @@ pub enum Setting {
     RoughMatmul,
     /// `torch.use_deterministic_algorithms(True)`.
     Deterministic,
+    /// It is a later release than 2.11.
+    NewerThanTested,
 }
 
 /// A call of an overload.

@@ -12,6 +12,7 @@ use crate::value::{Value, View};
 pub(crate) struct Call {
     pub args: Args,
     pub outputs: Vec<Layout>,
+    pub in_place: bool,
 }
 
 impl Call {
@@ -25,13 +26,21 @@ impl Call {
         let inferred = op.operator().infer(&args)?;
         let outputs =
             if given.is_empty() { inferred } else { check_outputs(schema, device, values, given, &inferred)? };
-        Ok(Self { args, outputs })
+        Ok(Self { args, outputs, in_place: is_in_place(values, given) })
     }
 
     /// The dtype that heuristics see: the first tensor's.
     pub(crate) fn dtype(&self) -> DType {
         self.args.tensors().chain(&self.outputs).next().map_or(DType::F32, Layout::dtype)
     }
+}
+
+/// Whether the first output starts where an argument does.
+#[inline]
+pub(crate) fn is_in_place(values: &[Value<'_>], outputs: &[View<'_>]) -> bool {
+    outputs
+        .first()
+        .is_some_and(|out| values.iter().any(|value| matches!(value, Value::Tensor(view) if view.data == out.data)))
 }
 
 pub(crate) fn miscount(what: &str, expected: usize, got: usize) -> Error {

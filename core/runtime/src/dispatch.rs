@@ -160,6 +160,7 @@ impl Op {
                     outputs,
                     device: device.info(),
                     ordinal,
+                    may_be_in_place: call.in_place,
                     recorder: &mut recorder,
                 })?;
                 recorder.finish()

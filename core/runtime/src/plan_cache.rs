@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
-use crate::call::illegal_overlap;
+use crate::call::{illegal_overlap, is_in_place};
 use crate::dispatch::Op;
 use crate::layout::alignment_of;
 use crate::op::ArgKind;
@@ -27,7 +27,7 @@ pub(crate) fn write_key(key: &mut Key, op: Op, args: &[Value<'_>], outputs: &[Vi
     key.extend_from_slice(&[
         std::ptr::from_ref(op.0).addr(),
         registry::generation() as usize,
-        args.len() << 1 | usize::from(overlaps),
+        args.len() << 2 | usize::from(is_in_place(args, outputs)) << 1 | usize::from(overlaps),
     ]);
     for (position, value) in args.iter().enumerate() {
         let at_run_time =

@@ -44,6 +44,8 @@ pub struct Planner<'a> {
     pub device: &'a DeviceInfo,
     /// The device's position among its backend's.
     pub ordinal: usize,
+    /// Whether the first output may be one of the arguments. A plugin is not told, so there it always may.
+    pub may_be_in_place: bool,
     pub(crate) recorder: &'a mut dyn Recorder,
 }
 

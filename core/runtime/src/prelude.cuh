@@ -164,7 +164,7 @@ GC_INLINE Pack<u32, 4> gc_philox(u64 seed, u64 counter_low, u64 counter_high) {
 
 // The value that the thread `lanes` away by xor holds. Every thread of the warp must call it.
 template <class T> GC_INLINE T gc_shuffle_xor(T value, int lanes) {
-  Pack<u32, sizeof(T) / 4> words = gc_bit_cast<Pack<u32, sizeof(T) / 4>>(value);
+  struct Words { u32 at[sizeof(T) / 4]; } words = gc_bit_cast<Words>(value);
   GC_UNROLL for (u32 i = 0; i < sizeof(T) / 4; ++i) words.at[i] = gc_shuffle_xor_word(words.at[i], lanes);
   return gc_bit_cast<T>(words);
 }

@@ -22,9 +22,13 @@ from gemcut import _native
 Recorder = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p)
 
 _SOURCES = Path(__file__).parent / "shim"
-_OLDEST_TORCH = (2, 10)
+_OLDEST_TORCH, _NEWEST_TESTED_TORCH = (2, 10), (2, 11)
 _lock = threading.RLock()
 _installed: set[str] = set()
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version.split(".")[:2])
 
 
 def require_torch() -> None:
@@ -32,7 +36,7 @@ def require_torch() -> None:
         import torch
     except ImportError as error:
         raise ImportError("this needs PyTorch 2.10 or later; without it, use gemcut.ops") from error
-    if tuple(int(part) for part in torch.__version__.split(".")[:2]) < _OLDEST_TORCH:
+    if _release(torch.__version__) < _OLDEST_TORCH:
         raise ImportError(f"Gemcut needs PyTorch 2.10 or later, but this is {torch.__version__}")
 
 
@@ -112,6 +116,7 @@ def _options() -> list[str]:
     return [
         *("-std=c++20", "-O2", "-shared", "-fPIC", "-w", "-fvisibility=hidden", "-s"),
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+        f"-DGEMCUT_NEWER_THAN_TESTED={int(_release(torch.__version__) > _NEWEST_TESTED_TORCH)}",
         *(f"-I{root / 'include'}", f"-L{root / 'lib'}", "-lc10", "-ltorch_cpu"),
         *([f"-DGEMCUT_{gpu.upper()}", f"-ltorch_{gpu}"] if gpu else []),
     ]

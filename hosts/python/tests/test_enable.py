@@ -173,7 +173,7 @@ def test_verify_names_the_first_op_that_differs(tmp_path):
 
 def test_verify_does_not_blame_us_for_pytorchs_rounding(target):
     x = 100 + 0.37 * torch.arange(90.0, device=target.device).reshape(30, 3)
-    with target.use(), gemcut.verify() as report:
+    with target.use(include=["cdist", "select_scatter"]), gemcut.verify() as report:
         torch.cdist(x, x, 1), x.select_scatter(x[0], 0, 1), torch.cdist(x.half(), x.half(), 1)
         assert torch.cdist(x, x).diagonal().count_nonzero() == 0
     assert report.ok and (report.checked, report.unchecked) == (3, 1)

@@ -83,7 +83,8 @@ def recorded_calls(function, target):
             differentiates = has_backward and dtype in info.supported_backward_dtypes(target.device)
             for sample in info.sample_inputs(target.device, dtype, requires_grad=differentiates):
                 for arranged in (sample, sample.noncontiguous()):
-                    with contextlib.suppress(NotImplementedError), recorder:
+                    # A few samples fail in PyTorch itself while they are recorded.
+                    with contextlib.suppress(RuntimeError), recorder:
                         (gradients if differentiates else call)(info, arranged)
     calls = {str(call): call for call in recorder.calls}.values()
     return [call for call in calls if not target.route or all(x.numel() <= SIMULATED_ELEMENTS for x in call.tensors())]

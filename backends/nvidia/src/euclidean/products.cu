@@ -11,7 +11,7 @@ extern "C" { __device__ char gc_dynamic_shared[STAGES * STAGE_PACKS * sizeof(Wor
 GC_INLINE void multiply_add(f32 (&sums)[4], const Words& a, const Words& b, int half) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[half]), "r"(b.at[half + 2]));
+      : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[2 * half]), "r"(b.at[2 * half + 1]));
 }
 
 // Starts to copy one stage of COUNT groups, which are `stride` packs apart.
@@ -39,13 +39,16 @@ GC_RESIDENT_KERNEL(euclidean_products, 256 / ROWS) {
     asm volatile("cp.async.commit_group;" ::: "memory");
   };
   GC_UNROLL for (int stage = 0; stage < STAGES - 1; ++stage) request(stage, stage);
+  __shared__ Measure measures[ROWS + COLUMNS] __attribute__((aligned(16)));
+  measures[threadIdx.x] = ((const Measure*)p.measures)[first_x1 + (Index)threadIdx.x];
+  if (threadIdx.x < COLUMNS) measures[ROWS + threadIdx.x] = ((const Measure*)p.measures)[first_x2 + (Index)threadIdx.x];
 
   f32 dots[4][4][2][4] = {};
   int stage = 0;
   GC_NO_UNROLL for (Index step = 0; step < p.steps; ++step, stage = stage + 1 == STAGES ? 0 : stage + 1) {
     asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
     __syncthreads();
-    request(step + STAGES - 1, stage == 0 ? STAGES - 1 : stage - 1);
+    
     const Words* x1 = stages + stage * STAGE_PACKS + warp_down / 16 * GROUP_PACKS + lane;
     const Words* x2 = stages + stage * STAGE_PACKS + (ROWS + warp_across) / 16 * GROUP_PACKS + lane;
     // The high and low parts of the first 16 features, then of the second.
@@ -54,6 +57,8 @@ GC_RESIDENT_KERNEL(euclidean_products, 256 / ROWS) {
       GC_UNROLL for (int part = 0; part < 4; ++part) a[i][part] = x1[i * GROUP_PACKS + part * LANES];
     GC_UNROLL for (int j = 0; j < 4; ++j) {
       GC_UNROLL for (int part = 0; part < 4; ++part) b[part] = x2[j * GROUP_PACKS + part * LANES];
+      // By now the tensor cores have work to go on with.
+      if (j == 1) request(step + STAGES - 1, stage == 0 ? STAGES - 1 : stage - 1);
       GC_UNROLL for (int half = 0; half < 2; ++half) {
         f32 sums[4][4] = {};
         GC_UNROLL for (int part = 0; part < 4; ++part)
@@ -66,26 +71,27 @@ GC_RESIDENT_KERNEL(euclidean_products, 256 / ROWS) {
     }
   }
 
-  const Measure* measures = (const Measure*)p.measures;
+  
   T* out = p.out + gc_offsets(p.batch, batch).of[2];
   Measure of_row[4][2];
-  GC_UNROLL for (int i = 0; i < 8; ++i) of_row[i / 2][i % 2] = measures[first_x1 + warp_down + i / 2 * 16 + row_of(lane, i % 2)];
+  GC_UNROLL for (int i = 0; i < 8; ++i) of_row[i / 2][i % 2] = measures[warp_down + i / 2 * 16 + row_of(lane, i % 2)];
   u32 doubts = 0;
   GC_UNROLL for (int j = 0; j < 4; ++j) {
     const Index column = across + warp_across + j * 16 + lane % 4 * 4;
-    const Pack<Measure, 4> of_column = gc_load<4>(measures + (first_x2 - across + column));
+    const Pack<Measure, 4> of_column = gc_load<4>(measures + (ROWS + column - across));
     GC_UNROLL for (int i = 0; i < 8; ++i) {
       const Index row = down + warp_down + i / 2 * 16 + row_of(lane, i % 2);
-      if (row >= p.m || column >= p.n) continue;
+      
       const Measure x = of_row[i / 2][i % 2];
       Pack<T, 4> distances;
       GC_UNROLL for (int c = 0; c < 4; ++c) {
         const f32 dot = dots[i / 2][j][c / 2][i % 2 * 2 + c % 2], lengths = x.square + of_column.at[c].square;
         const f32 square = fmaf(dot * of_column.at[c].unscale, -2 * x.unscale, lengths);
         const bool trusted = square >= p.trusted_share * lengths;
-        doubts += !trusted;
-        distances.at[c] = gc_cast<T>(trusted ? gc_sqrt_normal(square) : not_a_number());
+        if (!trusted) ++doubts;
+        distances.at[c] = gc_cast<T>(gc_sqrt_normal(trusted ? square : not_a_number()));
       }
+      if (row >= p.m || column >= p.n) continue;
       if (PACKED) {
         gc_store(out + (row * p.out_row + column), distances);
       } else {

@@ -31,6 +31,12 @@ GC_INLINE f32 scale_for(f32 largest) {
   return is_moderate(largest) ? GUESS / gc_bit_cast<f32>(gc_bit_cast<u32>(largest) & 0x7f800000u) : 1;
 }
 
+// The instruction takes x2's two rows one after the other, and x1's a word of each in turn.
+GC_INLINE Words in_order(Pack<f16, 8> rows, bool is_x2) {
+  const Words words = gc_bit_cast<Words>(rows);
+  return is_x2 ? words : Words{{words.at[0], words.at[2], words.at[1], words.at[3]}};
+}
+
 GC_KERNEL(euclidean_split) {
   const int lane = threadIdx.x % LANES, warp = threadIdx.x / LANES;
   Index batch = GC_BLOCK, first = gc_divide(batch, p.groups) * 16;
@@ -76,7 +82,7 @@ GC_KERNEL(euclidean_split) {
         f32 square = 0;
         GC_UNROLL for (int i = 0; i < 4; ++i) {
           const f32 scaled = values.at[i] * scale[half];
-          const int place = i / 2 * 4 + half * 2 + i % 2;
+          const int place = 4 * half + i;
           high.at[place] = gc_cast<f16>(scaled);
           low.at[place] = gc_cast<f16>(scaled - gc_cast<f32>(high.at[place]));
           totals.largest[half] = gc_max_magnitude(totals.largest[half], fabsf(values.at[i]));
@@ -84,8 +90,7 @@ GC_KERNEL(euclidean_split) {
         }
         totals.square[half] += square;
       }
-      gc_store((f16*)(to + part * 2 * LANES), high);
-      gc_store((f16*)(to + part * 2 * LANES + LANES), low);
+      to[part * 2 * LANES] = in_order(high, is_x2), to[part * 2 * LANES + LANES] = in_order(low, is_x2);
     }
     totals = across_block(totals);
     misjudged = false;

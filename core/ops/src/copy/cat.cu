@@ -6,27 +6,21 @@ struct Part { const u8* data; i32 kind; Index first_block, count, offset; Walk<I
 // A kind below this is the base-2 logarithm of a word's bytes. From it on, the kinds are dtypes to convert from.
 constexpr int FIRST_DTYPE = 8;
 
-GC_INLINE Offsets<Index, 2> offsets_at(const Part& part, Index position) {
-  Offsets<Index, 2> offsets = {{part.offset, 0}};
-  GC_UNROLL for (int dim = 0; dim < RANK; ++dim) {
-    // Most parts have two dimensions or fewer, and the rest of their walk is padding.
-    const bool is_last = dim + 1 == RANK || (dim == 1 && part.walk.size[2].value == 1);
-    const Index index = is_last ? position : gc_divide(position, part.walk.size[dim]);
-    offsets.of[0] += index * part.walk.stride[dim][0], offsets.of[1] += index * part.walk.stride[dim][1];
-    if (is_last) break;
-  }
-  return offsets;
-}
-
 template <class Word, int COUNT, class Load> GC_INLINE void move(const Params& p, const Part& part, Load load) {
   const Index first = (GC_BLOCK - part.first_block) * (THREADS * COUNT) + (Index)threadIdx.x;
   Word words[COUNT];
   Index places[COUNT];
-  GC_UNROLL for (int item = 0; item < COUNT; ++item) {
-    if (first + item * THREADS >= part.count) continue;
-    const Offsets<Index, 2> offsets = offsets_at(part, first + item * THREADS);
-    places[item] = offsets.of[0], words[item] = load(offsets.of[1]);
-  }
+  // A load past the end repeats the last, so that none waits on a branch.
+  auto load_all = [&](auto walk) {
+    GC_UNROLL for (int item = 0; item < COUNT; ++item) {
+      const Offsets<Index, 2> offsets = gc_offsets(walk, gc_min(first + item * THREADS, part.count - 1));
+      places[item] = part.offset + offsets.of[0], words[item] = load(offsets.of[1]);
+    }
+  };
+  // Most parts have two dimensions or fewer, and the rest of their walk is padding.
+  const auto& [sizes, steps] = part.walk;
+  if (sizes[2].value == 1) load_all(Walk<Index, 2, 2>{{sizes[0], sizes[1]}, {{steps[0][0], steps[0][1]}, {steps[1][0], steps[1][1]}}});
+  else load_all(part.walk);
   GC_UNROLL for (int item = 0; item < COUNT; ++item)
     if (first + item * THREADS < part.count) ((Word*)p.out)[places[item]] = words[item];
 }

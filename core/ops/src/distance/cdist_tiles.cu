@@ -113,12 +113,16 @@ GC_RESIDENT_KERNEL(cdist_tiles, RESIDENT) {
   sweep<OWN>(p, rows, stages, [&](int i, int j, Acc d) { run[i][j] = add_power(run[i][j], d, p.power); },
              [&] { EACH_PAIR(OWN) fold(total[i][j], run[i][j]); });
 
-  // When it mends another kernel's work, it writes only the distances that are NaN.
-  u64 wanted = 0;
-  if (MENDS) EACH_PAIR(OWN) {
-    const Index row = i / GROUP * PART + threadIdx.x / 16 * GROUP + i % GROUP, column = j / GROUP * PART + threadIdx.x % 16 * GROUP + j % GROUP;
-    const Acc found = row < rows.down && column < rows.across ? gc_cast<Acc>(rows.out[row * p.out_row + column * p.out_column]) : 0;
-    wanted |= u64(found != found) << (i * OWN + j);
+  // When it mends another kernel's work, it changes only the distances that are NaN.
+  Pack<Out, GROUP> found[OWN][PARTS];
+  GC_UNROLL for (int i = 0; i < OWN && MENDS; ++i) {
+    const Index row = gc_min<Index>(i / GROUP * PART + threadIdx.x / 16 * GROUP + i % GROUP, rows.down - 1);
+    GC_UNROLL for (int part = 0; part < PARTS; ++part) {
+      const Index column = part * PART + threadIdx.x % 16 * GROUP;
+      if (p.out_packed) found[i][part] = gc_load<GROUP>(rows.out + (row * p.out_row + gc_min(column, rows.across - GROUP)));
+      else GC_UNROLL for (int j = 0; j < GROUP; ++j)
+        found[i][part].at[j] = rows.out[row * p.out_row + gc_min(column + j, rows.across - 1) * p.out_column];
+    }
   }
 
   u64 suspects = 0;  // Sixteen bits for each part.
@@ -134,11 +138,9 @@ GC_RESIDENT_KERNEL(cdist_tiles, RESIDENT) {
         sums[j] = FOLDS ? total[i][part * GROUP + j] + run[i][part * GROUP + j] : run[i][part * GROUP + j];
         doubtful |= is_suspect(p, sums[j]);
         distances.at[j] = gc_cast<Out>(root(sums[j], p.inverse_power));
+        if (MENDS && gc_cast<Acc>(found[i][part].at[j]) >= 0) distances.at[j] = found[i][part].at[j];
       }
-      if (MENDS) {
-        GC_UNROLL for (int j = 0; j < GROUP; ++j)
-          if (wanted >> (i * OWN + part * GROUP + j) & 1) rows.out[row * p.out_row + (column + j) * p.out_column] = distances.at[j];
-      } else if (p.out_packed) {
+      if (p.out_packed) {
         gc_store(rows.out + (row * p.out_row + column), distances);
       } else {
         GC_UNROLL for (int j = 0; j < GROUP; ++j)

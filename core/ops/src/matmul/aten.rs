@@ -63,7 +63,10 @@ fn reaches_a_library(call: &AtenCall<'_>) -> bool {
         }
         (shape, _) => shape.ends_with(&[rows, columns]) && is_packed(addend),
     };
+    let is_half_in_place =
+        |out: &View<'_>| out.dtype.size() == 2 && addend.is_some_and(|addend| addend.data == out.data);
     depth > 0
+        && !call.written.iter().any(is_half_in_place)
         && (left.shape.len() == 2 || left.shape[0] <= u16::MAX.into())
         && [left, right].into_iter().all(has_pitch)
         && call.written.iter().all(is_packed)

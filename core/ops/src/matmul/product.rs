@@ -88,7 +88,7 @@ impl Product {
             addend: entry.adds().then(|| Matrix::new(Memory::Input(0), args.tensor(0), has)),
             out: Matrix::new(Memory::Output(0), out, has),
             has_beta: entry.adds() && args.has(BETA),
-            may_be_in_place: entry.adds() && args.tensor(0).shape() == out.shape(),
+            may_be_in_place: planner.may_be_in_place,
             allow_tf32: args.flag(entry.allow_tf32()),
         };
         if product.out.row == 1 { product.transposed() } else { product }

@@ -76,6 +76,11 @@ fn chosen(
         if let ([out], Value::Tensor(first)) = (call.written, call.args[0])
             && std::ptr::eq(out.shape, first.shape)
         {
+            let is_wider =
+                |arg: &Value<'_>| matches!(arg, Value::Tensor(view) if view.dtype.promote(out.dtype) != out.dtype);
+            if entry.name.starts_with("clamp") && adapted.args.iter().any(is_wider) {
+                return Err("PyTorch's devices differ on a bound that is wider than the tensor");
+            }
             adapted.args.push(Value::DType(out.dtype));
         }
         Ok(adapted)

@@ -104,6 +104,10 @@ fn plan_straight(planner: &mut Planner<'_>, map: &Map<'_>, tensors: &Tensors<'_>
         };
         reached.push((walk, access));
     }
+    // With nothing to load in packs, neighbouring threads had better take neighbouring elements.
+    if reached.len() > 1 && reached[1..].iter().all(|input| input.1 == Access::Scattered) {
+        reached[0].1 = Access::Scattered;
+    }
     let flat = reached.iter().all(|(walk, access)| walk.dims().len() == 1 && *access == Access::Packed);
     let inputs = [("N", out.numel()), ("TENSORS", tensors.len() - 1), ("FLAT", flat.into())];
     let [block, items] = planner.choose("pointwise", &inputs, ["BLOCK", "ITEMS"])?;

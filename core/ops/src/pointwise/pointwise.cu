@@ -10,6 +10,20 @@ enum Access { PACKED, REPEATED, SCATTERED };
 template <class S, bool IN_WORDS = (sizeof(S) < 4 && sizeof(S) * PACK >= 4)> struct Held { typedef Pack<S, PACK> Type; };
 template <class S> struct Held<S, true> { typedef Pack<u32, sizeof(S) * PACK / 4> Type; };
 
+// Calls visit(lane, offset) for each lane of a pack that is before the end. A line or a matrix takes fewer divisions.
+template <int RANK, class Visit>
+GC_INLINE void for_each_lane(const Walk<Index, RANK, 1>& walk, Index first, Index step, Index count, Visit visit) {
+  auto along = [&](auto simpler) {
+    GC_UNROLL for (int lane = 0; lane < PACK; ++lane)
+      if (first + lane * step < count) visit(lane, gc_offsets(simpler, first + lane * step).of[0]);
+  };
+  if (RANK == 1 || walk.size[0].value == count) along(Walk<Index, 1, 1>{{}, {{walk.stride[0][0]}}});
+  else if constexpr (RANK > 2) {
+    if (walk.size[2].value == 1) along(Walk<Index, 2, 1>{{walk.size[0]}, {{walk.stride[0][0]}, {walk.stride[1][0]}}});
+    else along(walk);
+  }
+}
+
 template <class S, class W, class H = typename Held<S>::Type>
 GC_INLINE H fetch(const S* data, const W& walk, int access, Index first, Index step, Index count) {
   if (access == PACKED && first + PACK <= count) return *(const H*)(data + (FLAT ? first : gc_offsets(walk, first).of[0]));
@@ -17,12 +31,8 @@ GC_INLINE H fetch(const S* data, const W& walk, int access, Index first, Index s
   if (access == REPEATED && first < count) {
     const S value = data[gc_offsets(walk, first).of[0]];
     GC_UNROLL for (int lane = 0; lane < PACK; ++lane) pack.at[lane] = value;
-  } else if (FLAT || walk.size[0].value == count) {
-    GC_UNROLL for (int lane = 0; lane < PACK; ++lane)
-      if (first + lane * step < count) pack.at[lane] = data[(first + lane * step) * walk.stride[0][0]];
   } else {
-    GC_UNROLL for (int lane = 0; lane < PACK; ++lane)
-      if (first + lane * step < count) pack.at[lane] = data[gc_offsets(walk, first + lane * step).of[0]];
+    for_each_lane(walk, first, step, count, [&](int lane, Index offset) { pack.at[lane] = data[offset]; });
   }
   return gc_bit_cast<H>(pack);
 }
@@ -50,7 +60,6 @@ GC_KERNEL(pointwise) {
       gc_store(p.out + (FLAT ? first : gc_offsets(p.out_walk, first).of[0]), results);
       continue;
     }
-    GC_UNROLL for (int lane = 0; lane < PACK; ++lane)
-      if (first + lane * step < p.count) p.out[gc_offsets(p.out_walk, first + lane * step).of[0]] = results.at[lane];
+    for_each_lane(p.out_walk, first, step, p.count, [&](int lane, Index offset) { p.out[offset] = results.at[lane]; });
   }
 }

@@ -97,6 +97,9 @@ fn uniform<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Result<Adapted<
 
 fn dropout<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
     let threads = threads(call, call.largest(), call.tensor(0)?.dtype)?;
+    if call.tensor(0)?.dtype != DType::F32 && (call.setting)(crate::aten::Setting::NewerThanTested) {
+        return Err("in half precision, PyTorch's later releases may advance the generator differently");
+    }
     match *call.args {
         [input, p, Value::None | Value::Bool(true)] if call.largest().is_multiple_of(4) => {
             Ok(Adapted::new(&[input, p, threads, Value::Generator(Philox::default())]))

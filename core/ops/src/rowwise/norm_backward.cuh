@@ -23,5 +23,6 @@ GC_INLINE Row conclude(const Params& p, Summary sums, Given given) {
 }
 
 GC_INLINE Results apply(Row row, Element e) {
-  return {(e.other * e.weight - row.level - (e.input - row.first) * row.slope) * row.second + e.addend};
+  // Adding zero rounds the product as its mean was rounded, so that the two cancel where they should.
+  return {(e.other * e.weight + 0 - row.level - (e.input - row.first) * row.slope) * row.second + e.addend};
 }

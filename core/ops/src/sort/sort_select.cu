@@ -1,6 +1,7 @@
 // The best `kept` of each part of a line, in order. `lanes` threads share a part and take it a tile at a time. Each run
 // of them is just large enough for `kept`: it sorts what it loads and keeps the better half of that and what it had.
-// The runs are pooled at the end. A sort is one run and one tile. Integer instructions bound it.
+// A sort is one run and one tile, which integer instructions bound. In a long part, the runs are pooled now and then to
+// raise a bar that few entries pass, and only a handful of those are ever sorted, so bandwidth bounds it.
 
 GC_INLINE Hand<Ranked, ITEMS> fetch(const Params& p, Index line, const T* input, Index first, Index end) {
   Hand<Ranked, ITEMS> hand;
@@ -22,7 +23,21 @@ GC_INLINE Hand<Ranked, ITEMS> fetch(const Params& p, Index line, const T* input,
   return hand;
 }
 
-GC_KERNEL(sort_select) {
+GC_INLINE Hand<Ranked, ITEMS> worst_hand() {
+  Hand<Ranked, ITEMS> hand;
+  GC_UNROLL for (int item = 0; item < ITEMS; ++item) hand.at[item] = Ranked::worst();
+  return hand;
+}
+
+// The worst entry that a sorted run keeps.
+GC_INLINE Ranked last_of_run(const Hand<Ranked, ITEMS>& best, int run) {
+  Hand<Ranked, 1> last = {{best.at[ITEMS - 1]}};
+  GC_NO_UNROLL for (int apart = 1; apart < run; apart *= 2) face<false>(last, hand_of(last, apart), true);
+  return last.at[0];
+}
+
+// The sorting could use many registers, but reading needs many threads.
+GC_RESIDENT_KERNEL(sort_select, WORDS * ITEMS <= 16 ? 1024 / THREADS : 1) {
   const int lanes = p.lanes.value, lines_in_block = THREADS >> p.lanes.shift;
   Index group = GC_BLOCK;
   const Index part = gc_divide(group, p.parts), first_line = group * lines_in_block;
@@ -31,14 +46,35 @@ GC_KERNEL(sort_select) {
   const T* input = p.input + gc_offsets(p.starts, line).of[0];
   const Index begin = part * p.part_length, end = gc_min(begin + p.part_length, p.from_length);
 
-  Hand<Ranked, ITEMS> best = {};
-  GC_NO_UNROLL for (Index tile = begin; tile < end; tile += lanes * ITEMS) {
-    Hand<Ranked, ITEMS> next = fetch(p, line, input, tile + (Index)(threadIdx.x & (lanes - 1)), end);
-    sort_runs(next, p.run);
-    if (tile == begin) best = next;
-    else keep_best(best, next, p.run);
+  Hand<Ranked, ITEMS> best = worst_hand(), waiting = fetch(p, line, input, begin + (Index)(threadIdx.x & (lanes - 1)), end);
+  Ranked bar = Ranked::worst();
+  int held = ITEMS;
+  GC_NO_UNROLL for (Index seen = 1, next_pooling = 1;; ++seen) {
+    const Index tile = begin + seen * lanes * ITEMS;
+    const bool is_done = tile >= end, pools = is_done || (seen == next_pooling && end - tile > 2 * (tile - begin));
+    const Hand<Ranked, ITEMS> next = is_done ? best : fetch(p, line, input, tile + (Index)(threadIdx.x & (lanes - 1)), end);
+    int passing = 0;
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) passing += next.at[item] < bar;
+    if (pools || gc_block_any(held + passing > ITEMS)) {
+      sort_runs(waiting, p.run);
+      if (seen == 1) best = waiting;
+      else keep_best(best, waiting, p.run);
+      if (pools) pool_runs(best, p.run, lanes);
+      if (is_done) break;
+      const Ranked last = last_of_run(best, p.run);
+      if (last < bar) bar = last;
+      // Every run now has the same entries, of which one copy must go on.
+      if (pools && (threadIdx.x & (lanes - 1)) >= p.run) best = worst_hand();
+      if (pools) next_pooling *= 4;
+      waiting = worst_hand(), held = 0;
+    }
+    if (passing == 0) continue;
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+      if (!(next.at[item] < bar)) continue;
+      GC_UNROLL for (int place = ITEMS - 1; place > 0; --place) waiting.at[place] = waiting.at[place - 1];
+      waiting.at[0] = next.at[item], ++held;
+    }
   }
-  pool_runs(best, p.run, lanes);
 
   // Through shared memory, so that neighbouring threads write neighbouring places.
   stage(best);

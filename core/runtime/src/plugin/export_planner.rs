@@ -36,6 +36,7 @@ pub(super) unsafe extern "C" fn plan(
                 outputs: &outputs,
                 device,
                 ordinal,
+                may_be_in_place: true,
                 recorder: &mut Host(table),
             })
         })

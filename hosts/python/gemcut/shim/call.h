@@ -110,7 +110,7 @@ class Call : public Description {
         const at::Float32Precision precision = context.float32Precision(backend, at::Float32Op::MATMUL);
         return precision == at::Float32Precision::TF32 || precision == at::Float32Precision::BF16;
       };
-      value = which == ROUGH_MATMUL ? is_rough() : context.deterministicAlgorithms();
+      value = which == ROUGH_MATMUL ? is_rough() : which == DETERMINISTIC ? context.deterministicAlgorithms() : GEMCUT_NEWER_THAN_TESTED;
     });
     return value;
   }

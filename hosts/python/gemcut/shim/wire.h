@@ -9,7 +9,7 @@
 constexpr c10::ScalarType DTYPES[] = {c10::kDouble, c10::kFloat, c10::kHalf, c10::kBFloat16, c10::kLong,
                                       c10::kInt,    c10::kShort, c10::kChar, c10::kByte,     c10::kBool};
 enum Status : int32_t { SERVED, DECLINED, FAILED };
-enum Setting : int32_t { ROUGH_MATMUL, DETERMINISTIC };
+enum Setting : int32_t { ROUGH_MATMUL, DETERMINISTIC, NEWER_THAN_TESTED };
 
 struct Argument {
   enum Kind : int32_t { NOTHING, TENSOR, INTEGER, REAL, INTEGERS, DTYPE, TRUTH } kind;
