@@ -62,6 +62,8 @@ def measure(kind: str, task: str) -> dict[str, float]:
 
 
 def generate(model: Any, tokens: torch.Tensor) -> dict[str, float]:
+    # PyTorch's cuDNN attention builds and keeps a plan for each new length, which would hide anything of ours.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     cache, memory = None, []
     for step in range(256):
         print(f"{MARK}{step}", file=sys.stderr, flush=True)

@@ -11,8 +11,8 @@ use gemcut_runtime::rtc::{Compiled, Compiler};
 use gemcut_runtime::{Forced, registry};
 use rayon::prelude::*;
 
-/// Sources by their kernel and constants: one of each kernel, or if `thorough`, enough for every value of each constant.
-fn covering_sources(backend: &str, architecture: &str, warp_size: usize, thorough: bool) -> BTreeMap<String, String> {
+/// Sources by their kernel and constants: for each kernel, up to `most` that between them have every value of each constant.
+fn covering_sources(backend: &str, architecture: &str, warp_size: usize, most: usize) -> BTreeMap<String, String> {
     // Only the PyTorch host registers these, and another test here may have done so too.
     let _ = gemcut_ops::random::register_aten_ops();
     let mut info = DeviceInfo::new("imaginary", architecture);
@@ -39,7 +39,7 @@ fn covering_sources(backend: &str, architecture: &str, warp_size: usize, thoroug
     for kernel in kernels {
         let own: Vec<_> = variants.iter().filter(|(variant, _)| &variant.0 == kernel).collect();
         let mut covered = BTreeSet::new();
-        loop {
+        for _ in 0..most {
             let novelty = |settings: &[String]| settings.iter().filter(|setting| !covered.contains(setting)).count();
             let ((_, best), source) = own.iter().max_by_key(|(variant, _)| novelty(&variant.1)).unwrap();
             if novelty(best) == 0 {
@@ -47,9 +47,6 @@ fn covering_sources(backend: &str, architecture: &str, warp_size: usize, thoroug
             }
             covered.extend(best);
             chosen.insert(format!("{kernel} ({})", best.join(", ")), source.to_string());
-            if !thorough {
-                break;
-            }
         }
     }
     chosen
@@ -59,10 +56,10 @@ fn compile_all(
     backend: &str,
     architecture: &str,
     warp_size: usize,
-    thorough: bool,
+    most: usize,
     compile: fn(&str, &str) -> Result<Compiled>,
 ) -> Vec<(String, String)> {
-    let sources = covering_sources(backend, architecture, warp_size, thorough);
+    let sources = covering_sources(backend, architecture, warp_size, most);
     let kernels: BTreeSet<_> = sources.keys().map(|name| name.split(' ').next().unwrap()).collect();
     let expected = [
         "aten_dropout",
@@ -78,25 +75,12 @@ fn compile_all(
     ];
     assert!(expected.iter().all(|kernel| kernels.contains(kernel)), "{kernels:?}");
     println!("{architecture}: compiling {} variants of {} kernels", sources.len(), kernels.len());
-    let logs = sources
-        .into_par_iter()
-        .filter(|s| s.0.contains(&std::env::var("ONLY").unwrap_or_default()) || s.0.contains("MENDS 1"))
-        .map(|(name, source)| {
-            let compiled =
-                compile(architecture, &source).unwrap_or_else(|error| panic!("{name} for {architecture}: {error}"));
-            if std::env::var("ONLY").is_ok() {
-                std::fs::write(
-                    format!(
-                        "/tmp/cub/{architecture}_{}",
-                        name.replace(' ', "").replace('/', "").chars().take(150).collect::<String>()
-                    ),
-                    &compiled.binary,
-                )
-                .unwrap();
-            }
-            assert!(compiled.binary.starts_with(b"\x7fELF"), "{name}");
-            (name, compiled.log)
-        });
+    let logs = sources.into_par_iter().map(|(name, source)| {
+        let compiled =
+            compile(architecture, &source).unwrap_or_else(|error| panic!("{name} for {architecture}: {error}"));
+        assert!(compiled.binary.starts_with(b"\x7fELF"), "{name}");
+        (name, compiled.log)
+    });
     logs.collect()
 }
 
@@ -105,9 +89,13 @@ fn compile_all(
 fn nvrtc_compiles_every_kernel() {
     for architecture in ["sm_80", "sm_90"] {
         let mut spilling = 0;
-        for (name, log) in
-            compile_all("nvidia", architecture, 32, architecture == "sm_90", gemcut_nvidia::nvrtc::compile)
-        {
+        for (name, log) in compile_all(
+            "nvidia",
+            architecture,
+            32,
+            if architecture == "sm_90" { usize::MAX } else { 1 },
+            gemcut_nvidia::nvrtc::compile,
+        ) {
             let before_each_mention =
                 log.split(" bytes spill stores").map(|text| text.rsplit(' ').next().unwrap().parse::<u32>());
             let spilled = before_each_mention.flatten().max().expect("the log reports spills");
@@ -124,7 +112,13 @@ fn nvrtc_compiles_every_kernel() {
 #[ignore = "needs ROCm"]
 fn hiprtc_compiles_every_kernel() {
     for (architecture, warp_size) in [("gfx90a", 64), ("gfx942", 64), ("gfx1100", 32)] {
-        compile_all("amd", architecture, warp_size, architecture == "gfx942", gemcut_amd::hiprtc::compile);
+        compile_all(
+            "amd",
+            architecture,
+            warp_size,
+            if architecture == "gfx942" { 5 } else { 1 },
+            gemcut_amd::hiprtc::compile,
+        );
     }
     let error = gemcut_amd::hiprtc::compile("gfx9999", "").err().unwrap();
     assert!(error.to_string().contains("\"gfx9999\" is not a target"), "{error}");

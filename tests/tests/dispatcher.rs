@@ -137,6 +137,19 @@ fn every_length_needs_only_a_few_kernels_and_the_plan_cache_is_bounded() {
     }
     assert!(loads.load(Ordering::Relaxed) <= 12, "{loads:?}");
 
+    let dim = [Value::Int(1)];
+    for (name, tensors, rest) in
+        [("add", 2, &[][..]), ("sum", 1, &[]), ("softmax", 1, &dim), ("cumsum", 1, &dim), ("sort", 1, &[])]
+    {
+        let before = loads.load(Ordering::Relaxed);
+        for length in 1..=512 {
+            let (shape, strides) = ([8, length], [length as isize, 1]);
+            let args = [&vec![Value::Tensor(points(device, 4096, &shape, &strides)); tensors], rest].concat();
+            op(name).unwrap().plan(device, &args).unwrap();
+        }
+        assert!(loads.load(Ordering::Relaxed) - before <= 8, "{name}: {loads:?} from {before}");
+    }
+
     let plan = |length| Arc::downgrade(&op("randn").unwrap().plan(device, &randn_args(&[length])).unwrap());
     let (idle, busy) = (plan(1), plan(2));
     (3..20_000).for_each(|length| drop((plan(length), plan(2))));

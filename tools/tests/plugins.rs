@@ -33,8 +33,11 @@ fn frozen(desk: &Desk, output: &str, tamper: &str) {
 
 /// The ops and dtypes of the cases that passed, in a run that did.
 fn conform(desk: &Desk, name: &str) -> std::collections::BTreeSet<String> {
-    let report = desk.gemcut(&format!("conform --plugin {name}.so --device {name}:0 --json --timeout 300")).json();
-    let passed = report["cases"].as_array().unwrap().iter().filter(|case| case["verdict"] == "pass");
+    // Every case of the ops that a plugin here overrides, and a few of each other op.
+    let cases = ["--quick", "--op cdist --op randn --op select_scatter"].map(|which| {
+        desk.gemcut(&format!("conform --plugin {name}.so --device {name}:0 --json --timeout 300 {which}")).json()["cases"].take()
+    });
+    let passed = cases.iter().flat_map(|cases| cases.as_array().unwrap()).filter(|case| case["verdict"] == "pass");
     passed.flat_map(|case| ["op", "dtype"].map(|key| case[key].as_str().unwrap().to_owned())).collect()
 }
 
@@ -43,7 +46,7 @@ fn kunlunxin_conforms_and_declines_to_the_portable_kernel() {
     let desk = desk_with(&["kunlunxin"]);
     let passed = conform(&desk, "kunlunxin");
     assert!(
-        ["cdist", "cdist_backward", "randn", "select_scatter", "i64"].iter().all(|name| passed.contains(*name))
+        gemcut::host::ops().iter().map(|op| op.name()).chain(["i64"]).all(|name| passed.contains(name))
             && !passed.contains("f64")
     );
 
@@ -68,7 +71,11 @@ fn kunlunxin_conforms_and_declines_to_the_portable_kernel() {
 fn tsingmicro_conforms() {
     let desk = desk_with(&["tsingmicro"]);
     let passed = conform(&desk, "tsingmicro");
-    assert!(["cdist", "cdist_backward", "randn", "select_scatter"].iter().all(|op| passed.contains(*op)));
+    assert!(
+        ["cdist", "randn", "gelu", "cat", "sum", "softmax", "cumsum", "mm", "rotary_embedding"]
+            .iter()
+            .all(|op| passed.contains(*op))
+    );
     assert!(!passed.contains("f64") && !passed.contains("i64"));
     for size in [1 << 14, 1 << 22] {
         let explained = desk

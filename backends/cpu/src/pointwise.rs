@@ -145,7 +145,7 @@ impl Strips {
         let (mut strips, [mut results, mut spare]) = ([Strip::NEW; MAX_OPERANDS], [Strip::NEW; 2]);
         let mut from = [strips[0].run(self.compute).data; MAX_OPERANDS];
         let mut in_place = false;
-        // SAFETY: passed on from the caller; no strip is asked to hold more than `STRIP` elements.
+        // SAFETY: passed on from the caller; more than `STRIP` elements are only ever used where they lie.
         unsafe {
             for operand in &self.operands {
                 from[operand.position] = strips[operand.position].run(self.compute).data;
@@ -157,8 +157,15 @@ impl Strips {
                     }),
                 }
             }
-            for first in positions.clone().step_by(STRIP) {
-                let strip = first..positions.end.min(first + STRIP);
+            // With nothing to convert, the whole stretch is one strip.
+            let direct = |place: &Place| place.direct(call, &positions, self.compute);
+            let is_direct = |operand: &Operand| {
+                operand.rounded == self.compute && operand.place.as_ref().and_then(direct).is_some()
+            };
+            let is_plain = !in_place && self.result == self.compute && direct(&self.out).is_some();
+            let length = if is_plain && self.operands.iter().all(is_direct) { positions.len() } else { STRIP };
+            for first in positions.clone().step_by(length) {
+                let strip = first..positions.end.min(first + length);
                 for Operand { position, place, rounded } in &self.operands {
                     let Some(place) = place else { continue };
                     let through = (![place.dtype, self.compute].contains(rounded)).then(|| spare.run(*rounded));

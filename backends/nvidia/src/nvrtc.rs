@@ -23,7 +23,8 @@ pub fn identity() -> Result<String> {
 
 /// Machine code for `architecture`, such as `sm_90`. It needs no GPU.
 pub fn compile(architecture: &str, source: &str) -> Result<Compiled> {
-    let target = format!("--gpu-architecture={architecture}");
+    // That instruction is only in the variant of an architecture that later ones do not inherit.
+    let target = format!("--gpu-architecture={architecture}{}", if source.contains("wgmma.") { "a" } else { "" });
     NVRTC.as_ref().map_err(Error::clone)?.compile(source, &[&OPTIONS[..], &[&target]].concat())
 }
 

@@ -74,6 +74,17 @@ impl<'a> AtenCall<'a> {
         self.args.iter().chain(self.list).map(count).max().unwrap_or(0)
     }
 
+    /// Whether the first tensor is large, of f32 or bf16, and has long contiguous rows along the argument at `dim_at`.
+    pub(crate) fn is_along_long_rows(&self, dim_at: usize) -> bool {
+        let (Ok(input), Some(Value::Int(dim) | Value::Ints([dim]))) = (self.tensor(0), self.args.get(dim_at)) else {
+            return false;
+        };
+        matches!((input.shape, input.strides), ([.., (1000..)], [.., 1]))
+            && (*dim == -1 || *dim == input.shape.len() as i64 - 1)
+            && matches!(input.dtype, DType::F32 | DType::BF16)
+            && self.largest() >= 1 << 15
+    }
+
     /// A tensor that stands for a shape, strides and a dtype, and is never read.
     pub(crate) fn pattern(&self, dtype: DType, shape: &'a [usize], strides: &'a [isize]) -> View<'a> {
         View::new(self.device, std::ptr::without_provenance_mut(256), dtype, shape, strides)
@@ -129,10 +140,9 @@ pub struct Overload {
     pub adapt: Arc<Adapter>,
     /// Whether it is ATen's. The others are the kernels behind `torch.ops.gemcut`.
     pub is_aten: bool,
-    /// Whether it is on by default for CPU tensors.
-    pub on_cpu: bool,
-    /// Whether calls like this one were measured to be no slower than PyTorch's. Only those are served by default.
-    pub is_fast: fn(&AtenCall<'_>) -> bool,
+    /// For the CPU and for a GPU, the calls that were measured to be no slower than PyTorch's, if any were. Only
+    /// those are served by default.
+    pub is_fast: [Option<fn(&AtenCall<'_>) -> bool>; 2],
 }
 
 /// Overloads that differ only in where they write.
@@ -153,8 +163,7 @@ impl Forms {
             ops: ops.to_vec(),
             adapt: Arc::new(adapt),
             is_aten: true,
-            on_cpu: true,
-            is_fast: |_| true,
+            is_fast: [None, Some(|_| true)],
         };
         Self(names.split_whitespace().map(|name| Overload { name: name.to_owned(), ..first.clone() }).collect())
     }
@@ -173,12 +182,14 @@ impl Forms {
         self.each(|overload| overload.function = name.to_owned())
     }
 
-    pub(crate) fn off_on_cpu(self) -> Self {
-        self.each(|overload| overload.on_cpu = false)
+    /// Narrows the calls that are served by default on a GPU.
+    pub(crate) fn fast_when(self, is_fast: fn(&AtenCall<'_>) -> bool) -> Self {
+        self.each(|overload| overload.is_fast[1] = Some(is_fast))
     }
 
-    pub(crate) fn fast_when(self, is_fast: fn(&AtenCall<'_>) -> bool) -> Self {
-        self.each(|overload| overload.is_fast = is_fast)
+    /// Serves these calls by default on the CPU, where otherwise none is.
+    pub(crate) fn fast_on_cpu_when(self, is_fast: fn(&AtenCall<'_>) -> bool) -> Self {
+        self.each(|overload| overload.is_fast[0] = Some(is_fast))
     }
 }
 

@@ -41,7 +41,7 @@ def test_bad_arguments_are_named():
 def test_equal_points_tie_wherever_they_lie_on_tensor_cores():
     explain = [sys.executable, "-m", "gemcut", "explain", "knn", "--json", "--arg=k=10"]
     shapes = ["--arg=queries=5000,128", "--arg=points=200000,128"]
-    assert "euclidean_products" in json.dumps(json.loads(subprocess.check_output(explain + shapes)))
+    assert "euclidean_split" in json.dumps(json.loads(subprocess.check_output(explain + shapes)))
 
     distinct = torch.randn(1000, 128, device="cuda")
     # Some copies are scattered and some in runs, so their pairs are mended both ways.

@@ -6,7 +6,7 @@ use gemcut_conformance::stage::Stage;
 use serde::Serialize;
 
 use super::CHECKED;
-use crate::calls::{CallSpec, TensorSpec, Values};
+use crate::calls::{ArgSpec, CallSpec, TensorSpec, Values};
 
 #[derive(Serialize)]
 pub(crate) struct Workload {
@@ -73,6 +73,7 @@ pub(crate) fn matching(device: Device, ops: &[String], only: Option<&str>) -> Ve
         all.extend(memory_bound(*dtype, rows, columns));
         all.extend(if info.simulated { Vec::new() } else { awkward(*dtype, rows * columns / 4) });
         all.extend(products(*dtype, rows / 4));
+        all.extend(if info.simulated { Vec::new() } else { training(*dtype, rows / 2) });
     }
     all.retain(|workload| ops.is_empty() || ops.contains(&workload.op));
     let label = |workload: &Workload| format!("{} {} {};", workload.group, workload.op, workload.name);
@@ -162,12 +163,46 @@ fn awkward(dtype: DType, count: usize) -> Vec<Workload> {
         ("dim=1", call!("flip", odd(), [1])),
         ("", call!("tril", odd())),
         ("k=10", call!("topk", odd(), 10)),
+        ("k=10", call!("topk", tensor(dtype, &[count / 8192, 32768]), 10)),
         ("k=50", call!("topk", tensor(dtype, &[8, 50_257]), 50)),
         ("k=2", call!("topk", rows_of(64), 2)),
         ("", call!("sort", rows_of(1001))),
     ]);
     // A long row's reference is slow.
     calls.into_iter().map(|(detail, call)| Workload { checked: 32, ..about("awkward", dtype, detail, call) }).collect()
+}
+
+/// The other ops of a transformer's training step, for this many tokens.
+fn training(dtype: DType, tokens: usize) -> Vec<Workload> {
+    const WIDTH: usize = 768;
+    const WORDS: usize = 30_522;
+    let (x, row) = (|| tensor(dtype, &[tokens, WIDTH]), || tensor(dtype, &[WIDTH]));
+    let below = |shape: &[usize], end| tensor(I64, shape).holding(Values::Below(end));
+    let (logits, labels) = (|| tensor(dtype, &[tokens / 8, WORDS]), || below(&[tokens / 8], WORDS));
+    let (statistic, one) =
+        (|| tensor(F32, &[tokens, 1]).holding(Values::Near(2.0)), || tensor(dtype, &[]).holding(Values::Near(2.0)));
+    let calls = [
+        call!("gelu_backward", x(), x()),
+        call!("addcdiv", x(), x(), x().holding(Values::Near(2.0))),
+        call!("pow", x().holding(Values::Near(2.0)), x()),
+        call!("dropout", x(), 0.1, "generator"),
+        call!("constant_pad_nd", x(), [1, 2]),
+        call!("softmax_backward", x(), x(), 1),
+        call!("layer_norm_backward", x(), x(), [WIDTH as i64], statistic(), statistic(), row(), row()),
+        call!("log_softmax", logits(), 1),
+        call!("log_softmax_backward", logits(), logits(), 1),
+        call!("nll_loss_forward", logits().holding(Values::Unread), labels()),
+        call!("nll_loss_backward", one(), logits().holding(Values::Unread), labels(), ArgSpec::None, 1, -100, one()),
+        call!("embedding_dense_backward", x(), below(&[tokens], WORDS), WORDS as i64),
+        call!("index_add", x(), 0, below(&[tokens], tokens), x()),
+        call!("scatter_add", tensor(dtype, &[tokens, 64]), 1, below(&[tokens, 8], 64), tensor(dtype, &[tokens, 8])),
+    ];
+    let logits_size = format!("{dtype} {}x{WORDS}", tokens / 8);
+    let named = |call: CallSpec| match &*call.op {
+        "nll_loss_backward" => Workload::new("training", logits_size.clone(), call),
+        _ => about("training", dtype, "", call),
+    };
+    calls.into_iter().map(|call| Workload { checked: 32, ..named(call) }).collect()
 }
 
 fn products(dtype: DType, side: usize) -> Vec<Workload> {

@@ -1,8 +1,8 @@
 // How the split rows lie in the workspace: each batch has x1's padded rows and then x2's, in groups of 16.
 //
-// For each 16 features a group has a fragment of high parts and then one of low parts. A fragment is a pack for each
-// lane of a warp, already in the order of the mma instruction's registers, so it is moved and never rearranged. Lane l
-// holds features 4 (l % 4) to 4 (l % 4) + 3 of the rows row_of(l, 0) and row_of(l, 1).
+// For each 16 features a group has a fragment of high parts and then one of low parts. A fragment is four words for each
+// lane of a warp, already as the tensor cores take them, so it is moved and never rearranged. Lane l has features
+// 4 (l % 4) to 4 (l % 4) + 3 of the rows row_of(l, 0) and row_of(l, 1).
 
 typedef Pack<u32, 4> Words;
 constexpr int DEPTH = 32, LANES = 32;

@@ -46,10 +46,10 @@ GC_COLD bool mend_pairs(const Params& p) {
 
 // Whether the tile is done.
 GC_INLINE bool mended(const Params& p) {
-  constexpr int SIDE = TILE / 64;
+  constexpr int HIGH = TILE / 16, WIDE = TILE / 64;
   Index batch = GC_BLOCK;
-  const Index across = gc_divide(batch, p.across) * SIDE, down = gc_divide(batch, p.down) * SIDE;
-  u32 doubts = 0;
-  GC_UNROLL for (int i = 0; i < SIDE * SIDE; ++i) doubts += p.doubts[(batch * p.doubts_down + down + i / SIDE) * p.doubts_across + across + i % SIDE];
+  const Index across = gc_divide(batch, p.across) * WIDE, down = gc_divide(batch, p.down) * HIGH, i = threadIdx.x % 32;
+  const Index place = (batch * p.doubts_down + down + i / WIDE) * p.doubts_across + across + i % WIDE;
+  const u32 doubts = __reduce_add_sync(0xffffffffu, i < HIGH * WIDE ? p.doubts[place] : 0);
   return doubts == 0 || (doubts <= FEW && mend_pairs(p));
 }

@@ -11,9 +11,10 @@ const KERNEL: &str = "cdist_by_products";
 const LAYOUT: &str = include_str!("layout.cuh");
 /// The features in a stage.
 const DEPTH: usize = 32;
-/// The side of a warp's tile.
-const WARP_TILE: usize = 64;
-const COLUMNS: usize = 2 * WARP_TILE;
+/// Those of a block's tile.
+const ROWS: usize = 128;
+/// The rows and columns whose pairs in doubt are counted together.
+const STRIP: [usize; 2] = [16, 64];
 const THREADS: usize = 256;
 /// Past this, the split's absolute error would count, and no pair could be trusted anyway.
 const MAX_FEATURES: usize = 8192;
@@ -23,7 +24,7 @@ const MAX_SPLIT_BYTES: usize = 1 << 32;
 pub(crate) fn add(backend: Backend) -> Backend {
     let spec = KernelSpec::new(KERNEL, "distance", &["BATCH", "M", "N", "K", "POWERS"]).param("USE", &[0, 1]);
     backend
-        .kernel(spec.param("ROWS", &[128, 256]).param("STAGES", &[2, 3, 4]).param("MEND_TILE", &[64, 128]))
+        .kernel(spec.param("WIDE", &[0, 1]).param("STAGES", &[2, 3, 4]).param("MEND_TILE", &[64, 128]))
         .heuristics("backends/nvidia/src/euclidean/euclidean.yaml", include_str!("euclidean.yaml"))
         .with_override(Override::new("cdist", "tensor cores", plan))
 }
@@ -46,8 +47,12 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
     if planner.choose(KERNEL, &pairs.facts(), ["USE"])? == [0] {
         return Err(Error::unsupported("the direct kernel is faster at this size"));
     }
-    let [rows, stages, mend_tile] = planner.choose(KERNEL, &pairs.facts(), ["ROWS", "STAGES", "MEND_TILE"])?;
-    let (batches, [down, across]) = (pairs.batch.count(), [m.next_multiple_of(rows), n.next_multiple_of(COLUMNS)]);
+    let [wide, stages, mend_tile] = planner.choose(KERNEL, &pairs.facts(), ["WIDE", "STAGES", "MEND_TILE"])?;
+    let (columns, entry, source) = match wide == 1 && generation == 90 {
+        true => (256, "euclidean_wide_products", include_str!("wide_products.cu")),
+        false => (128, "euclidean_products", include_str!("products.cu")),
+    };
+    let (batches, [down, across]) = (pairs.batch.count(), [m.next_multiple_of(ROWS), n.next_multiple_of(columns)]);
     let (steps, all_rows) = (k.div_ceil(DEPTH), batches * (down + across));
     let split_bytes = all_rows.saturating_mul(steps * DEPTH * 4);
     if split_bytes > MAX_SPLIT_BYTES {
@@ -55,7 +60,7 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
     }
     let centre = planner.workspace(batches * steps * DEPTH * 4)?;
     let (split, measures) = (planner.workspace(split_bytes)?, planner.workspace(all_rows * 8)?);
-    let doubts = planner.workspace(batches * (down / WARP_TILE) * (across / WARP_TILE) * 4)?;
+    let doubts = planner.workspace(batches * (down / STRIP[0]) * (across / STRIP[1]) * 4)?;
     let sized = |kernel: &mut Kernel<'_>| {
         kernel
             .alias("T", dtype)
@@ -92,9 +97,13 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
     // SAFETY: a block for each 16 padded rows, which guards its reads with the sizes given.
     unsafe { planner.launch(kernel, all_rows / 16, THREADS) }?;
 
-    let mut kernel = planner.kernel("euclidean_products", &[LAYOUT, include_str!("products.cu")]);
+    let mut kernel = planner.kernel(entry, &[LAYOUT, include_str!("products.cuh"), source]);
     sized(&mut kernel);
-    kernel.constant("ROWS", rows).constant("STAGES", stages).constant("PACKED", pairs.gives_packs().into());
+    kernel
+        .constant("ROWS", ROWS)
+        .constant("COLUMNS", columns)
+        .constant("STAGES", stages)
+        .constant("PACKED", pairs.gives_packs().into());
     kernel.reads("split", DType::I32, split).reads("measures", DType::F32, measures).writes(
         "doubts",
         DType::I32,
@@ -102,15 +111,15 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
     );
     kernel.writes("out", dtype, pairs.target).stride("out_row", pairs.out[0]).stride("out_column", pairs.out[1]);
     kernel.number("trusted_share", DType::F32, trusted_share(k).into());
-    kernel.divisor("across", across / COLUMNS).divisor("down", down / rows);
+    kernel.divisor("across", across / columns).divisor("down", down / ROWS);
     // SAFETY: the tiles cover the padded rows, and guard their writes with the sizes given.
-    unsafe { planner.launch(kernel, batches * (down / rows) * (across / COLUMNS), rows) }?;
+    unsafe { planner.launch(kernel, batches * (down / ROWS) * (across / columns), columns) }?;
 
     let declare = |kernel: &mut Kernel<'_>| {
         kernel
             .reads("doubts", DType::I32, doubts)
-            .size("doubts_down", down / WARP_TILE)
-            .size("doubts_across", across / WARP_TILE);
+            .size("doubts_down", down / STRIP[0])
+            .size("doubts_across", across / STRIP[1]);
     };
     // SAFETY: `mend.cuh` reads the counts that were just written, and the pairs of its own tile.
     unsafe { pairs.mend(planner, Mend { tile: mend_tile, source: include_str!("mend.cuh"), declare: &declare }) }

@@ -31,10 +31,11 @@ GC_INLINE f32 scale_for(f32 largest) {
   return is_moderate(largest) ? GUESS / gc_bit_cast<f32>(gc_bit_cast<u32>(largest) & 0x7f800000u) : 1;
 }
 
-// The instruction takes x2's two rows one after the other, and x1's a word of each in turn.
-GC_INLINE Words in_order(Pack<f16, 8> rows, bool is_x2) {
+// x1 goes to registers, a pack for each lane. x2 is read as four matrices of 8 x 8, each a word of every lane.
+GC_INLINE void put(Words* fragment, Pack<f16, 8> rows, bool is_x2) {
   const Words words = gc_bit_cast<Words>(rows);
-  return is_x2 ? words : Words{{words.at[0], words.at[2], words.at[1], words.at[3]}};
+  if (!is_x2) fragment[threadIdx.x % LANES] = {{words.at[0], words.at[2], words.at[1], words.at[3]}};
+  else GC_UNROLL for (int i = 0; i < 4; ++i) ((u32*)fragment)[i * LANES + threadIdx.x % LANES] = words.at[i];
 }
 
 GC_KERNEL(euclidean_split) {
@@ -69,7 +70,7 @@ GC_KERNEL(euclidean_split) {
   }
   totals = across_block(totals);
 
-  Words* to = (Words*)p.split + ((i64)GC_BLOCK * p.steps * GROUP_PACKS + lane);
+  Words* to = (Words*)p.split + (i64)GC_BLOCK * p.steps * GROUP_PACKS;
   f32 scale[2];
   bool misjudged;
   do {
@@ -90,7 +91,8 @@ GC_KERNEL(euclidean_split) {
         }
         totals.square[half] += square;
       }
-      to[part * 2 * LANES] = in_order(high, is_x2), to[part * 2 * LANES + LANES] = in_order(low, is_x2);
+      put(to + part * 2 * LANES, high, is_x2);
+      put(to + part * 2 * LANES + LANES, low, is_x2);
     }
     totals = across_block(totals);
     misjudged = false;

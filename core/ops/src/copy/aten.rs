@@ -10,7 +10,7 @@ use crate::pointwise::fits;
 const LONGEST_FAST_LIST: usize = 32;
 
 pub(super) fn forms() -> Vec<Forms> {
-    let is_short = |call: &AtenCall<'_>| !call.on_gpu || call.list.len() <= LONGEST_FAST_LIST;
+    let is_short = |call: &AtenCall<'_>| call.list.len() <= LONGEST_FAST_LIST;
     vec![
         Forms::new("arange arange.start arange.start_step", &["arange"], arange),
         Forms::new("cat cat.out", &["cat"], cat).fast_when(is_short),
@@ -18,7 +18,7 @@ pub(super) fn forms() -> Vec<Forms> {
         Forms::new("constant_pad_nd", &["constant_pad_nd"], constant_pad_nd),
         Forms::new("flip", &["flip"], unchanged),
         Forms::new("select_backward", &["select_backward"], unchanged).function("select"),
-        Forms::new("select_scatter", &["select_scatter"], scatter),
+        Forms::new("select_scatter", &["select_scatter"], scatter).fast_on_cpu_when(|_| true),
         Forms::new("slice_backward", &["slice_backward"], unchanged).function("slice"),
         Forms::new("slice_scatter", &["slice_scatter"], scatter),
         Forms::new("tril tril_ tril.out", &["tril"], unchanged),

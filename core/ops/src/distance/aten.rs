@@ -5,9 +5,15 @@ use gemcut_runtime::{DType, Value, View, broadcast_shapes};
 
 pub(super) fn forms() -> Vec<Forms> {
     vec![
-        Forms::new("_cdist_forward", &["cdist"], forward).function("cdist").fast_when(forward_is_fast),
-        Forms::new("_euclidean_dist", &["cdist"], euclidean).function("cdist").fast_when(beats_a_matrix_product),
-        Forms::new("_cdist_backward", &["cdist_backward"], backward).function("cdist"),
+        Forms::new("_cdist_forward", &["cdist"], forward)
+            .function("cdist")
+            .fast_when(forward_is_fast)
+            .fast_on_cpu_when(forward_is_fast),
+        Forms::new("_euclidean_dist", &["cdist"], euclidean)
+            .function("cdist")
+            .fast_when(beats_a_matrix_product)
+            .fast_on_cpu_when(beats_a_matrix_product),
+        Forms::new("_cdist_backward", &["cdist_backward"], backward).function("cdist").fast_on_cpu_when(|_| true),
         Forms::own("cdist"),
         Forms::own("cdist_backward"),
         Forms::own("knn"),

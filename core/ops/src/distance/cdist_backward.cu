@@ -18,7 +18,7 @@ GC_INLINE void weigh(const Params& p, Acc grad, Acc distance, Acc& weight, Acc& 
   weight = grad, scale = distance;
   if constexpr (!TAKES_SIGNS) {
     // The inverse of a subnormal distance overflows, so such a pair's differences are scaled up first.
-    scale = distance < SMALLEST ? -1 / (distance / SMALLEST) : 1 / distance;
+    scale = 1 / (distance < SMALLEST ? distance * (-1 / SMALLEST) : distance);
     if (distance == 0) weight = scale = 0;
   }
 }
@@ -54,7 +54,7 @@ GC_INLINE void add_stage(const Params& p, const Stage& stage, int depth, const A
   }
 }
 
-GC_KERNEL(cdist_backward) {
+GC_RESIDENT_KERNEL(cdist_backward, sizeof(Acc) == 4 ? 2 : 1) {
   __shared__ Stage stage;
   Index position = GC_BLOCK;
   const Index first_feature = gc_divide(position, p.across) * FEATURES, first_row = gc_divide(position, p.down) * ROWS;
@@ -74,32 +74,34 @@ GC_KERNEL(cdist_backward) {
   // Neighbouring threads read along whichever side of the distances is contiguous.
   const bool along_other = p.distance_other == 1;
   const Index end = gc_min(p.steps, (split + 1) * p.span);
-  GC_NO_UNROLL for (Index step = split * p.span; step < end; ++step) {
-    Index batch = step;
+  constexpr int PAIRS = (DEPTH * ROWS + THREADS - 1) / THREADS, OTHERS = (DEPTH * FEATURES + THREADS - 1) / THREADS;
+  auto own_of = [&](u32 slot) -> int { return along_other ? slot / DEPTH : slot % ROWS; };
+  auto other_of = [&](u32 slot) -> int { return along_other ? slot % DEPTH : slot / ROWS; };
+  T grads[PAIRS], others[OTHERS];
+  Acc distances[PAIRS] = {};
+  // Loads a step into registers, and gives its depth. The next is fetched while this one is added.
+  auto fetch = [&](Index batch) -> int {
     const Index first = gc_divide(batch, p.steps_per_batch) * DEPTH;
     const Offsets<Index, 3> summed = gc_offsets(p.summed, batch);
-    const int depth = gc_min<Index>(DEPTH, p.n - first);
-
-    constexpr int PAIRS = (DEPTH * ROWS + THREADS - 1) / THREADS, OTHERS = (DEPTH * FEATURES + THREADS - 1) / THREADS;
-    T grads[PAIRS] = {}, others[OTHERS] = {};
-    Acc distances[PAIRS] = {};
-    auto own_of = [&](u32 slot) -> int { return along_other ? slot / DEPTH : slot % ROWS; };
-    auto other_of = [&](u32 slot) -> int { return along_other ? slot % DEPTH : slot / ROWS; };
     GC_UNROLL for (int n = 0; n < PAIRS; ++n) {
       const u32 slot = threadIdx.x + n * THREADS;
       const Index i = first_row + own_of(slot), j = first + other_of(slot);
-      if (slot >= DEPTH * ROWS || i >= p.m || j >= p.n) continue;
-      grads[n] = p.grad[kept.of[1] + summed.of[1] + i * p.grad_own + j * p.grad_other];
+      const bool present = slot < DEPTH * ROWS && i < p.m && j < p.n;
+      grads[n] = present ? p.grad[kept.of[1] + summed.of[1] + i * p.grad_own + j * p.grad_other] : T{};
       if (NORM != ONE)
-        distances[n] = gc_cast<Acc>(p.distance[kept.of[2] + summed.of[2] + i * p.distance_own + j * p.distance_other]);
+        distances[n] = present ? gc_cast<Acc>(p.distance[kept.of[2] + summed.of[2] + i * p.distance_own + j * p.distance_other]) : 0;
     }
     GC_UNROLL for (int n = 0; n < OTHERS; ++n) {
       const u32 slot = threadIdx.x + n * THREADS;
       const Index j = first + (int)(slot / FEATURES), k = first_feature + (int)(slot % FEATURES);
-      if (slot < DEPTH * FEATURES && j < p.n && k < p.k)
-        others[n] = p.other[kept.of[0] + summed.of[0] + j * p.other_row + k * p.other_feature];
+      const bool present = slot < DEPTH * FEATURES && j < p.n && k < p.k;
+      others[n] = present ? p.other[kept.of[0] + summed.of[0] + j * p.other_row + k * p.other_feature] : T{};
     }
-
+    return gc_min<Index>(DEPTH, p.n - first);
+  };
+  int next_depth = split * p.span < end ? fetch(split * p.span) : 0;
+  GC_NO_UNROLL for (Index step = split * p.span; step < end; ++step) {
+    const int depth = next_depth;
     __syncthreads();
     bool careful = own_needs_care;
     GC_UNROLL for (int n = 0; n < PAIRS; ++n) {
@@ -116,6 +118,7 @@ GC_KERNEL(cdist_backward) {
       careful |= needs_care(gc_cast<Acc>(others[n]));
       if (slot < DEPTH * FEATURES) stage.other[slot / FEATURES][slot % FEATURES] = gc_cast<Acc>(others[n]);
     }
+    if (step + 1 < end) next_depth = fetch(step + 1);
     if (gc_block_any(careful)) add_stage<true>(p, stage, depth, own, run);
     else add_stage<false>(p, stage, depth, own, run);
     if ((step + 1) % (RUN / DEPTH) == 0) EACH_OWN fold_any(total[i][k], run[i][k]);

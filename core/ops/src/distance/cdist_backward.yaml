@@ -12,5 +12,5 @@ kernels:
           then: 256
         - 64
       SPLITS: >-
-        clamp(prev_pow2(min(N / 64, 8 * device.units /
+        clamp(prev_pow2(min(N / 64, (2 if FEATURES == 64 else 8) * device.units /
         (BATCH * cdiv(K, FEATURES) * cdiv(M, 256 if FEATURES == 4 else 4 if FEATURES == 256 else 64)))), 1, 256)

@@ -45,21 +45,19 @@ pub(super) fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
     for (name, fill) in FILLS {
         cases.push(case(name.into(), sides(DType::F32, [21, 68, 140], fill)));
-        for (size, tile) in [([300, 388, 4096], 128), ([259, 390, 245], 64)] {
-            let large = case(format!("{name}/tile={tile}"), sides(DType::F32, size, fill)).effort(Effort::Large);
-            cases.push(large.pin("cdist_by_products", "MEND_TILE", tile).pin(
-                "cdist_by_products",
-                "ROWS",
-                16384 / tile,
-            ));
+        for (size, tile, wide) in [([131, 132, 2048], 128, 1), ([259, 390, 245], 64, 1), ([259, 388, 200], 128, 0)] {
+            let large =
+                case(format!("{name}/tile={tile}/wide={wide}"), sides(DType::F32, size, fill)).effort(Effort::Large);
+            cases.push(large.pin("cdist_by_products", "MEND_TILE", tile).pin("cdist_by_products", "WIDE", wide));
         }
     }
+    cases.push(case("longest".into(), sides(DType::F32, [16, 24, 6144], FILLS[7].1)).effort(Effort::Large));
     cases.extend([DType::F16, DType::BF16].map(|dtype| case("twins".into(), sides(dtype, [9, 20, 36], FILLS[4].1))));
     let strided = sides(DType::F32, [9, 21, 35], FILLS[4].1).map(|side| side.arranged(Arrangement::Transposed));
     cases.push(case("strided".into(), strided).outputs(OutputForm::Given(Arrangement::Sliced)).effort(Effort::Quick));
     let batch = |shape: &[usize]| {
         Input::new(DType::F32, shape).filled(|draw| wave(draw.index[2], draw.index[3].pow(2) + draw.index[0]))
     };
-    cases.push(case("batches".into(), [batch(&[2, 1, 9, 24]), batch(&[1, 3, 12, 24])]).effort(Effort::Quick));
+    cases.push(case("batches".into(), [batch(&[2, 1, 9, 24]), batch(&[1, 3, 12, 24])]).sweep_heuristics());
     cases
 }

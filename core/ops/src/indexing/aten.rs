@@ -126,9 +126,6 @@ impl Work {
     /// PyTorch's atomics beat a scan of long lists of narrow rows, and a thread that adds very many rows alone.
     fn is_fast(&self, call: &AtenCall<'_>, pytorch_sorts: bool) -> bool {
         let entries = self.lists.saturating_mul(self.list);
-        if !call.on_gpu {
-            return self.columns >= 16 || entries <= 1024;
-        }
         let longest = if pytorch_sorts || (call.setting)(Setting::Deterministic) { 16384 } else { 1024 };
         let is_short = self.list <= longest && entries <= 65536;
         self.list / 32 <= self.slots && (is_short || self.columns >= 256 && self.list <= 65536)

@@ -22,7 +22,7 @@ pub(super) fn forms() -> Vec<Forms> {
     ];
     // PyTorch has a vendor's BLAS everywhere, with routines of their own for vectors.
     let matrices = matrices.map(|forms| forms.fast_when(reaches_a_library));
-    matrices.into_iter().chain(vectors.map(|forms| forms.fast_when(|_| false))).map(Forms::off_on_cpu).collect()
+    matrices.into_iter().chain(vectors.map(|forms| forms.fast_when(|_| false))).collect()
 }
 
 fn adapt<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {

@@ -8,8 +8,7 @@ use crate::aten::{Adapted, AtenCall, Decline, Forms};
 pub(super) fn forms() -> Vec<Forms> {
     let named = ENTRIES.values().map(|defined| &defined.entry).filter_map(|entry| {
         let names: Vec<_> = entry.forms?.split(',').map(|suffix| [entry.name, suffix].concat()).collect();
-        let forms = regular(&names.join(" "), entry.name).function(entry.rule.function.unwrap_or(entry.name));
-        Some(if entry.rule.vectorises { forms } else { forms.off_on_cpu() })
+        Some(regular(&names.join(" "), entry.name).function(entry.rule.function.unwrap_or(entry.name)))
     });
     let shifts = [
         regular("__lshift__.Tensor __lshift__.Scalar __ilshift__.Tensor __ilshift__.Scalar", "bitwise_left_shift"),
@@ -26,13 +25,11 @@ pub(super) fn forms() -> Vec<Forms> {
     let others = [
         chosen(rounded, &["div", "div_trunc", "floor_divide"], |call| {
             by_text(call, &[None, Some("trunc"), Some("floor")])
-        })
-        .fast_when(|call| call.on_gpu || call.text.is_none()),
+        }),
         chosen("gelu gelu_ gelu.out", &["gelu", "gelu_tanh"], gelu).function("nn.functional.gelu"),
         chosen("gelu_backward gelu_backward.grad_input", &["gelu_backward", "gelu_tanh_backward"], gelu)
             .function("nn.functional.gelu"),
-        chosen("pow.Tensor_Scalar pow_.Scalar pow.Tensor_Scalar_out", &powers, power)
-            .fast_when(|call| call.on_gpu || power(call).is_ok_and(|adapted| adapted.op > 0)),
+        chosen("pow.Tensor_Scalar pow_.Scalar pow.Tensor_Scalar_out", &powers, power),
         chosen(
             "clamp clamp_ clamp.out clamp.Tensor clamp_.Tensor clamp.Tensor_out",
             &["clamp", "clamp_min", "clamp_max"],

@@ -76,13 +76,11 @@ pub(super) struct Rule {
     pub accuracy: Accuracy,
     /// Its name in PyTorch's OpInfo, if that is not its own.
     pub function: Option<&'static str>,
-    /// Whether its formula becomes vector instructions on a CPU.
-    pub vectorises: bool,
 }
 
 impl Rule {
     pub(super) const fn new(takes: Takes, gives: Gives) -> Self {
-        Self { takes, gives, accuracy: Accuracy::Exact, function: None, vectorises: true }
+        Self { takes, gives, accuracy: Accuracy::Exact, function: None }
     }
 
     pub(super) const fn moved(self) -> Self {
@@ -99,11 +97,6 @@ impl Rule {
 
     pub(super) const fn of(self, function: &'static str) -> Self {
         Self { function: Some(function), ..self }
-    }
-
-    /// It calls the C library for each element.
-    pub(super) const fn libm(self) -> Self {
-        Self { vectorises: false, ..self }
     }
 }
 

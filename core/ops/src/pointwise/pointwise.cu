@@ -10,14 +10,17 @@ enum Access { PACKED, REPEATED, SCATTERED };
 template <class S, bool IN_WORDS = (sizeof(S) < 4 && sizeof(S) * PACK >= 4)> struct Held { typedef Pack<S, PACK> Type; };
 template <class S> struct Held<S, true> { typedef Pack<u32, sizeof(S) * PACK / 4> Type; };
 
-// Calls visit(lane, offset) for each lane of a pack that is before the end. A line or a matrix takes fewer divisions.
-template <int RANK, class Visit>
-GC_INLINE void for_each_lane(const Walk<Index, RANK, 1>& walk, Index first, Index step, Index count, Visit visit) {
+// Calls visit(lane, address) for each lane of a pack that is before the end. A line or a matrix takes fewer divisions.
+template <class S, int RANK, class Visit>
+GC_INLINE void for_each_lane(S* data, const Walk<Index, RANK, 1>& walk, Index first, Index step, Index count, Visit visit) {
   auto along = [&](auto simpler) {
     GC_UNROLL for (int lane = 0; lane < PACK; ++lane)
-      if (first + lane * step < count) visit(lane, gc_offsets(simpler, first + lane * step).of[0]);
+      if (first + lane * step < count) visit(lane, data + gc_offsets(simpler, first + lane * step).of[0]);
   };
-  if (RANK == 1 || walk.size[0].value == count) along(Walk<Index, 1, 1>{{}, {{walk.stride[0][0]}}});
+  if (RANK > 1 && walk.size[0].value == count && walk.stride[0][0] == 1 && step == THREADS && first + PACK * THREADS <= count) {
+    // A misaligned line, whose lanes are then at constant distances from one address.
+    GC_UNROLL for (int lane = 0; lane < PACK; ++lane) visit(lane, data + first + lane * THREADS);
+  } else if (RANK == 1 || walk.size[0].value == count) along(Walk<Index, 1, 1>{{}, {{walk.stride[0][0]}}});
   else if constexpr (RANK > 2) {
     if (walk.size[2].value == 1) along(Walk<Index, 2, 1>{{walk.size[0]}, {{walk.stride[0][0]}, {walk.stride[1][0]}}});
     else along(walk);
@@ -32,7 +35,7 @@ GC_INLINE H fetch(const S* data, const W& walk, int access, Index first, Index s
     const S value = data[gc_offsets(walk, first).of[0]];
     GC_UNROLL for (int lane = 0; lane < PACK; ++lane) pack.at[lane] = value;
   } else {
-    for_each_lane(walk, first, step, count, [&](int lane, Index offset) { pack.at[lane] = data[offset]; });
+    for_each_lane(data, walk, first, step, count, [&](int lane, const S* from) { pack.at[lane] = *from; });
   }
   return gc_bit_cast<H>(pack);
 }
@@ -60,6 +63,6 @@ GC_KERNEL(pointwise) {
       gc_store(p.out + (FLAT ? first : gc_offsets(p.out_walk, first).of[0]), results);
       continue;
     }
-    for_each_lane(p.out_walk, first, step, p.count, [&](int lane, Index offset) { p.out[offset] = results.at[lane]; });
+    for_each_lane(p.out, p.out_walk, first, step, p.count, [&](int lane, Out* to) { *to = results.at[lane]; });
   }
 }

@@ -60,9 +60,9 @@ pub fn visit(formulas: &mut impl Formulas) {
         both mul(input, other) = input * other, ANY.relative(1), ARITHMETIC;
         real div(input, other) = input / other, TO_FLOAT.relative(1), ARITHMETIC;
         both div_trunc(input, other) = divide_toward_zero(input, other), NUMBERS.relative(1), CHOSEN;
-        both floor_divide(input, other) = divide_down(input, other), NUMBERS.relative(2).libm(), ",_.Tensor,.out,.Scalar,_.Scalar";
-        both fmod(input, other) = fmod(input, other), NUMBERS.libm(), BINARY;
-        both remainder(input, other) = modulo(input, other), NUMBERS.libm(), BITWISE;
+        both floor_divide(input, other) = divide_down(input, other), NUMBERS.relative(2), ",_.Tensor,.out,.Scalar,_.Scalar";
+        both fmod(input, other) = fmod(input, other), NUMBERS, BINARY;
+        both remainder(input, other) = modulo(input, other), NUMBERS, BITWISE;
         both neg(input) = -input, NUMBERS, PLAIN;
         both abs(input) = abs(input), NUMBERS, PLAIN;
         both sign(input) = truth(input > ZERO) - truth(input < ZERO), ANY, PLAIN;
@@ -72,14 +72,14 @@ pub fn visit(formulas: &mut impl Formulas) {
         real rsqrt(input) = rsqrt(input), TO_FLOAT.relative(2), PLAIN;
         both square(input) = input * input, NUMBERS, CHOSEN;
         both cube(input) = input * input * input, NUMBERS.relative(2), CHOSEN;
-        both pow(input, exponent) = pow(input, exponent), NUMBERS.relative(4).libm(), ".Tensor_Tensor,_.Tensor,.Tensor_Tensor_out,.Scalar";
+        both pow(input, exponent) = pow(input, exponent), NUMBERS.relative(4), ".Tensor_Tensor,_.Tensor,.Tensor_Tensor_out,.Scalar";
         both addcmul(input, tensor1, tensor2; value = 1.0) = input + value * tensor1 * tensor2, NUMBERS.absolute(2), PLAIN;
         real addcdiv(input, tensor1, tensor2; value = 1.0) = input + value * (tensor1 / tensor2), FLOATS.absolute(4), PLAIN;
         real lerp(input, end, weight) = lerp(input, end, weight), FLOATS.absolute(4), BINARY;
         real copysign(input, other) = copysign(input, other), TO_FLOAT, ARITHMETIC;
-        real hypot(input, other) = hypot(input, other), FLOATS.relative(3).libm(), PLAIN;
-        whole gcd(input, other) = gcd(input, other), INTEGERS.libm(), PLAIN;
-        whole lcm(input, other) = lcm(input, other), INTEGERS.libm(), PLAIN;
+        real hypot(input, other) = hypot(input, other), FLOATS.relative(3), PLAIN;
+        whole gcd(input, other) = gcd(input, other), INTEGERS, PLAIN;
+        whole lcm(input, other) = lcm(input, other), INTEGERS, PLAIN;
 
         // Comparison and selection
         both eq(input, other) = truth(input == other), TO_BOOL, BINARY;
@@ -144,24 +144,24 @@ pub fn visit(formulas: &mut impl Formulas) {
         real logit(input; eps = -1.0) = logit(select(eps < 0.0, input, select(input < eps, eps, minimum(input, 1.0 - eps)))), TO_FLOAT.absolute(4), PLAIN;
         real logit_backward(grad_output, input; eps = -1.0) = select(input < maximum(eps, 0.0) || input > 1.0 - maximum(eps, 0.0), select(eps < 0.0, NOT_A_NUMBER, 0.0), grad_output / (input * (1.0 - input))), FLOATS.relative(3).of("logit"), BACKWARD;
         real erf(input) = erf(input), TO_FLOAT.relative(4), PLAIN;
-        real erfc(input) = erfc(input), TO_FLOAT.relative(6).libm(), PLAIN;
-        real lgamma(input) = lgamma(input), TO_FLOAT.absolute(8).libm(), PLAIN;
+        real erfc(input) = erfc(input), TO_FLOAT.relative(6), PLAIN;
+        real lgamma(input) = lgamma(input), TO_FLOAT.absolute(8), PLAIN;
 
         // Trigonometric and hyperbolic
-        real sin(input) = sin(input), TO_FLOAT.relative(3).libm(), PLAIN;
-        real cos(input) = cos(input), TO_FLOAT.relative(3).libm(), PLAIN;
-        real tan(input) = tan(input), TO_FLOAT.relative(4).libm(), PLAIN;
-        real asin(input) = asin(input), TO_FLOAT.relative(3).libm(), PLAIN;
-        real acos(input) = acos(input), TO_FLOAT.relative(3).libm(), PLAIN;
-        real atan(input) = atan(input), TO_FLOAT.relative(3).libm(), PLAIN;
-        real atan2(input, other) = atan2(input, other), TO_FLOAT.relative(3).libm(), PLAIN;
-        real sinh(input) = sinh(input), TO_FLOAT.relative(3).libm(), PLAIN;
-        real cosh(input) = cosh(input), TO_FLOAT.relative(3).libm(), PLAIN;
+        real sin(input) = sin(input), TO_FLOAT.relative(3), PLAIN;
+        real cos(input) = cos(input), TO_FLOAT.relative(3), PLAIN;
+        real tan(input) = tan(input), TO_FLOAT.relative(4), PLAIN;
+        real asin(input) = asin(input), TO_FLOAT.relative(3), PLAIN;
+        real acos(input) = acos(input), TO_FLOAT.relative(3), PLAIN;
+        real atan(input) = atan(input), TO_FLOAT.relative(3), PLAIN;
+        real atan2(input, other) = atan2(input, other), TO_FLOAT.relative(3), PLAIN;
+        real sinh(input) = sinh(input), TO_FLOAT.relative(3), PLAIN;
+        real cosh(input) = cosh(input), TO_FLOAT.relative(3), PLAIN;
         real tanh(input) = tanh(input), TO_FLOAT.relative(4), PLAIN;
-        real asinh(input) = asinh(input), TO_FLOAT.relative(4).libm(), PLAIN;
-        real acosh(input) = acosh(input), TO_FLOAT.relative(4).libm(), PLAIN;
-        real atanh(input) = atanh(input), TO_FLOAT.relative(4).libm(), PLAIN;
-        real sinc(input) = select(input == 0.0, 1.0, sin(PI * input) / (PI * input)), TO_FLOAT.absolute(4).libm(), PLAIN;
+        real asinh(input) = asinh(input), TO_FLOAT.relative(4), PLAIN;
+        real acosh(input) = acosh(input), TO_FLOAT.relative(4), PLAIN;
+        real atanh(input) = atanh(input), TO_FLOAT.relative(4), PLAIN;
+        real sinc(input) = select(input == 0.0, 1.0, sin(PI * input) / (PI * input)), TO_FLOAT.absolute(4), PLAIN;
         real angle(input) = select(is_nan(input), input, select(input < 0.0, PI, 0.0)), TO_FLOAT, NO_IN_PLACE;
         real deg2rad(input) = input * (PI / 180.0), TO_FLOAT.relative(2), PLAIN;
         real rad2deg(input) = input * (180.0 / PI), TO_FLOAT.relative(2), PLAIN;

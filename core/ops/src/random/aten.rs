@@ -15,7 +15,7 @@ pub(super) fn forms() -> Vec<Forms> {
         Forms::new("normal_", &["aten_normal"], normal),
         Forms::new("native_dropout", &["aten_dropout"], dropout),
     ];
-    all.map(Forms::off_on_cpu).into()
+    all.into()
 }
 
 /// PyTorch's block size, which is part of its stream's definition.

@@ -39,13 +39,13 @@ impl<'a> Common<'a> {
 
 pub(super) fn forms() -> Vec<Forms> {
     let plain = |names, op| regular(names, op, |_, _| false);
-    let truth = |names, op| {
-        regular(names, op, |_, common| common.has_empty_dim())
-            .fast_when(|call| call.on_gpu || call.largest() <= FEW || has_dtype(call, DType::Bool))
+    let truth = |names, op| regular(names, op, |_, common| common.has_empty_dim());
+    let position = |names, op| {
+        regular(names, op, |_, common| common.input.dtype == DType::Bool)
+            .fast_when(is_fast_in_order)
+            .fast_on_cpu_when(|call| call.is_along_long_rows(1))
     };
-    let position =
-        |names, op| regular(names, op, |_, common| common.input.dtype == DType::Bool).fast_when(is_fast_in_order);
-    let spread = |names, op| Forms::new(names, &[op], spread);
+    let spread = |names, op| Forms::new(names, &[op], spread).fast_on_cpu_when(|call| call.is_along_long_rows(1));
     let norms = "linalg_vector_norm linalg_vector_norm.out norm.Scalar norm.ScalarOpt_dim norm.out";
     vec![
         plain("sum sum.out sum.dim_IntList sum.IntList_out", "sum"),
@@ -65,8 +65,7 @@ pub(super) fn forms() -> Vec<Forms> {
         position("argmin argmin.out", "argmin"),
         truth("any any.all_out any.dim any.out any.dims any.dims_out", "any"),
         truth("all all.all_out all.dim all.out all.dims all.dims_out", "all"),
-        plain("count_nonzero count_nonzero.dim_IntList", "count_nonzero")
-            .fast_when(|call| call.on_gpu || call.largest() <= FEW),
+        plain("count_nonzero count_nonzero.dim_IntList", "count_nonzero"),
         spread("var.correction var.correction_out", "var"),
         spread("std.correction std.correction_out", "std"),
         spread("var_mean.correction", "var_mean"),
@@ -80,7 +79,7 @@ pub(super) fn forms() -> Vec<Forms> {
 
 /// Overloads whose arguments are some of `input, dim, keepdim, dtype`.
 fn regular(names: &str, op: &'static str, differs: fn(&AtenCall<'_>, &Common<'_>) -> bool) -> Forms {
-    let forms = Forms::new(names, &[op], move |call, _| {
+    Forms::new(names, &[op], move |call, _| {
         let common = Common::new(call, 1)?;
         if differs(call, &common) {
             return Err("PyTorch refuses these arguments, or reads them another way");
@@ -88,8 +87,7 @@ fn regular(names: &str, op: &'static str, differs: fn(&AtenCall<'_>, &Common<'_>
         let mut adapted = Adapted::new(&common.args());
         adapted.args.extend(common.dtype.map(Value::DType));
         Ok(adapted)
-    });
-    forms.fast_when(is_fast)
+    })
 }
 
 fn spread<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
@@ -112,19 +110,9 @@ fn norm<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decl
     Ok(Adapted::new(&[input, ord, dim, keepdim, common.dtype.map_or(Value::None, Value::DType)]))
 }
 
-fn has_dtype(call: &AtenCall<'_>, dtype: DType) -> bool {
-    call.tensor(0).is_ok_and(|input| input.dtype == dtype)
-}
-
-/// The CPU widens narrow integers to i64, where PyTorch has vector code for each.
-fn is_fast(call: &AtenCall<'_>) -> bool {
-    let is_wide = |input: View<'_>| input.dtype.is_float() || input.dtype == DType::I64;
-    call.on_gpu || call.tensor(0).is_ok_and(is_wide) || call.largest() <= FEW
-}
-
 /// An index into a whole tensor is sought in row-major order, which is slow if its memory runs another way.
 fn is_fast_in_order(call: &AtenCall<'_>) -> bool {
     let runs_along = |input: View<'_>| input.strides.last().is_none_or(|&stride| stride == 1);
     let has_dim = matches!(call.args.get(1), Some(Value::Int(_)));
-    is_fast(call) && (has_dim || call.tensor(0).is_ok_and(runs_along) || call.largest() <= FEW)
+    has_dim || call.tensor(0).is_ok_and(runs_along) || call.largest() <= FEW
 }

@@ -1,39 +1,29 @@
 //! The row-wise family's overloads.
 
-use gemcut_runtime::{DType, Value, View};
+use gemcut_runtime::{DType, Value};
 
 use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch, unchanged};
 
 pub(super) fn forms() -> Vec<Forms> {
     vec![
-        Forms::new("_softmax _softmax.out", &["softmax"], softmax).function("softmax").fast_when(softmax_is_fast),
-        Forms::new("_log_softmax _log_softmax.out", &["log_softmax"], softmax)
-            .function("log_softmax")
-            .fast_when(softmax_is_fast),
-        Forms::new("_safe_softmax", &["safe_softmax"], unchanged)
-            .function("torch.ops.aten._safe_softmax.default")
-            .fast_when(softmax_is_fast),
+        Forms::new("_softmax _softmax.out", &["softmax"], softmax).function("softmax"),
+        Forms::new("_log_softmax _log_softmax.out", &["log_softmax"], softmax).function("log_softmax"),
+        Forms::new("_safe_softmax", &["safe_softmax"], unchanged).function("torch.ops.aten._safe_softmax.default"),
         Forms::new("_softmax_backward_data _softmax_backward_data.out", &["softmax_backward"], softmax_backward)
-            .function("softmax")
-            .fast_when(softmax_is_fast),
+            .function("softmax"),
         Forms::new(
             "_log_softmax_backward_data _log_softmax_backward_data.out",
             &["log_softmax_backward"],
             softmax_backward,
         )
-        .function("log_softmax")
-        .fast_when(softmax_is_fast),
-        Forms::new("native_layer_norm", &["layer_norm"], layer_norm)
-            .function("nn.functional.layer_norm")
-            .fast_when(norm_is_fast),
+        .function("log_softmax"),
+        Forms::new("native_layer_norm", &["layer_norm"], layer_norm).function("nn.functional.layer_norm"),
         Forms::new("native_layer_norm_backward", &["layer_norm_backward"], layer_norm_backward)
-            .function("nn.functional.layer_norm")
-            .fast_when(norm_is_fast),
+            .function("nn.functional.layer_norm"),
         // PyTorch has kernels for these two only on GPUs.
-        Forms::new("_fused_rms_norm", &["rms_norm"], rms_norm).function("nn.functional.rms_norm").off_on_cpu(),
+        Forms::new("_fused_rms_norm", &["rms_norm"], rms_norm).function("nn.functional.rms_norm"),
         Forms::new("_fused_rms_norm_backward", &["rms_norm_backward"], rms_norm_backward)
-            .function("nn.functional.rms_norm")
-            .off_on_cpu(),
+            .function("nn.functional.rms_norm"),
     ]
 }
 
@@ -97,19 +87,4 @@ fn norm_backward<'a>(call: &AtenCall<'a>, dtype: DType, stats: &[usize]) -> Resu
     }
     let undefined = mask.iter().rev().fold(0, |bits, &wanted| bits << 1 | u8::from(wanted == 0));
     Ok(Adapted { undefined, ..Adapted::new(call.args) })
-}
-
-/// The CPU kernel takes one row at a time, which is slow for short rows and for rows that are not runs of memory.
-fn has_long_runs(tensor: &View<'_>, dim: usize) -> bool {
-    tensor.shape.get(dim).is_some_and(|&size| size >= 64 && tensor.strides[dim] == 1)
-}
-
-fn softmax_is_fast(call: &AtenCall<'_>) -> bool {
-    let dim = call.args.iter().find_map(|arg| if let Value::Int(dim) = arg { Some(*dim) } else { None });
-    let is_last = |tensor: &View<'_>| dim == Some(-1) || dim == Some(tensor.shape.len() as i64 - 1);
-    norm_is_fast(call) && (call.on_gpu || call.tensor(0).is_ok_and(|tensor| is_last(&tensor)))
-}
-
-fn norm_is_fast(call: &AtenCall<'_>) -> bool {
-    call.on_gpu || call.tensor(0).is_ok_and(|tensor| has_long_runs(&tensor, tensor.shape.len().wrapping_sub(1)))
 }

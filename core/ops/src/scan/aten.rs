@@ -9,7 +9,9 @@ const CACHED_BYTES: usize = 32 << 20;
 
 pub(super) fn forms() -> Vec<Forms> {
     vec![
-        Forms::new("cumsum cumsum_ cumsum.out", &["cumsum"], with_dtype).fast_when(is_fast),
+        Forms::new("cumsum cumsum_ cumsum.out", &["cumsum"], with_dtype)
+            .fast_when(is_fast)
+            .fast_on_cpu_when(|call| call.is_along_long_rows(1)),
         Forms::new("cumprod cumprod_ cumprod.out", &["cumprod"], with_dtype).fast_when(is_fast),
         Forms::new("logcumsumexp logcumsumexp.out", &["logcumsumexp"], unchanged),
     ]
@@ -27,5 +29,5 @@ fn is_fast(call: &AtenCall<'_>) -> bool {
     let Ok(input) = call.tensor(0) else { return true };
     let (count, size) = (call.largest(), input.dtype.size());
     let converts = call.dtype().map_or(!input.dtype.is_float() && size < 8, |dtype| dtype != input.dtype);
-    !call.on_gpu || count <= CACHED_BYTES / size || size < 4 || converts || !input.shape.contains(&count)
+    count <= CACHED_BYTES / size || size < 4 || converts || !input.shape.contains(&count)
 }

@@ -6,8 +6,12 @@ use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch};
 
 pub(super) fn forms() -> Vec<Forms> {
     vec![
-        Forms::new("sort sort.values sort.stable sort.values_stable", &["sort"], sort).fast_when(sort_is_fast),
-        Forms::new("topk topk.values", &["topk"], topk).fast_when(topk_is_fast),
+        Forms::new("sort sort.values sort.stable sort.values_stable", &["sort"], sort)
+            .fast_when(sort_is_fast)
+            .fast_on_cpu_when(|call| call.is_along_long_rows(call.args.len() - 2)),
+        Forms::new("topk topk.values", &["topk"], topk)
+            .fast_when(topk_is_fast)
+            .fast_on_cpu_when(|call| matches!(call.args[1], Value::Int(..=64)) && call.is_along_long_rows(2)),
     ]
 }
 
@@ -38,14 +42,11 @@ fn line(call: &AtenCall<'_>, position: usize) -> Option<(DType, usize)> {
 fn sort_is_fast(call: &AtenCall<'_>) -> bool {
     let Some((dtype, length)) = line(call, call.args.len() - 2) else { return true };
     let is_lone = length == call.largest();
-    match call.on_gpu {
-        true => length <= if is_lone { dtype.size() << 16 } else { 1 << 19 },
-        false => dtype.is_float() || !is_lone || length < 1 << 15,
-    }
+    length <= if is_lone { dtype.size() << 16 } else { 1 << 19 }
 }
 
 /// On a GPU, PyTorch selects by radix, whose cost does not grow with k.
 fn topk_is_fast(call: &AtenCall<'_>) -> bool {
     let (Some((_, length)), Value::Int(k)) = (line(call, 2), call.args[1]) else { return true };
-    !call.on_gpu || k <= 128 || length <= 2048 || call.largest() <= 1 << 16
+    k <= 128 || length <= 2048 || call.largest() <= 1 << 16
 }

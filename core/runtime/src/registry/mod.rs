@@ -153,6 +153,11 @@ pub fn ops() -> Vec<Op> {
     STATE.read().ops.values().copied().collect()
 }
 
+/// Every kernel that heuristics may name.
+pub fn kernels() -> Vec<gemcut_heuristics::KernelSpec> {
+    STATE.read().kernels.to_vec()
+}
+
 pub(crate) fn backends() -> Vec<&'static BackendEntry> {
     STATE.read().backends.iter().map(|backend| backend.entry).collect()
 }

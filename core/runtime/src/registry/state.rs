@@ -30,7 +30,7 @@ pub(super) struct State {
     pub plugin_errors: Vec<Error>,
     /// Each plugin's file, and its backend's name.
     plugins: BTreeMap<PathBuf, &'static str>,
-    kernels: Kernels,
+    pub kernels: Kernels,
     default_files: Vec<Heuristics>,
     default_layers: Vec<Arc<Layer>>,
     user_layers: Vec<Arc<Layer>>,

@@ -11,7 +11,9 @@ from gemcut._torch_ops.definition import define, library
 
 
 def _fake(queries: Tensor, points: Tensor, k: int, p: float = 2.0) -> tuple[Tensor, Tensor]:
-    torch._check(queries.dim() == points.dim() == 2, lambda: "`queries` and `points` must have the shape [rows, features]")
+    torch._check(
+        queries.dim() == points.dim() == 2, lambda: "`queries` and `points` must have the shape [rows, features]"
+    )
     torch._check(queries.shape[1] == points.shape[1], lambda: "`points` must have as many features as `queries`")
     return queries.new_empty(queries.shape[0], k), queries.new_empty(queries.shape[0], k, dtype=torch.int64)
 
@@ -30,7 +32,9 @@ class Knn(_SingleLevelFunction):
         mask = [int(wanted) for wanted in ctx.needs_input_grad[1:3]]
         # Each query is a batch of one row, against its own neighbours.
         sides = (queries.unsqueeze(1), points[indices])
-        own, others = torch.ops.gemcut.cdist_backward(grads[0].unsqueeze(1), *sides, ctx.p, distances.unsqueeze(1), mask)
+        own, others = torch.ops.gemcut.cdist_backward(
+            grads[0].unsqueeze(1), *sides, ctx.p, distances.unsqueeze(1), mask
+        )
         # Unlike index_add, this adds in a fixed order on a GPU.
         for_points = torch.zeros_like(points).index_put((indices,), others, accumulate=True) if mask[1] else None
         return None, own.squeeze(1) if mask[0] else None, for_points, None, None

@@ -17,7 +17,9 @@ def tensor(spec: dict[str, Any], device: str) -> Tensor:
     reach = 1 + sum((size - 1) * stride for size, stride in zip(shape, spec["strides"], strict=True))
     storage = torch.empty(offset + reach, dtype=DTYPES[spec["dtype"]], device=device)
     kind, parameter = next(iter(values.items())) if isinstance(values, dict) else (values, 0)
-    storage = storage.random_(parameter) if kind == "below" else storage.uniform_(-1, 1)
+    storage = (
+        storage.random_(parameter) if kind == "below" else storage.uniform_(-1, 1).add_(parameter * (kind == "near"))
+    )
     result = storage.as_strided(shape, spec["strides"], offset)
     if kind == "clusters":
         # From a seed of its own, so that both sides are the same points.
@@ -48,16 +50,25 @@ def cdist_formula(x1: Tensor, x2: Tensor, p: float) -> Tensor:
     return gaps.amax(-1) if p == float("inf") else gaps.pow(p).sum(-1).pow(1 / p)
 
 
+_aten = torch.ops.aten
 # Any other op is the function of that name in `torch`.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "argmax": lambda x, dims: x.argmax(dims[0]),
     "cat": lambda dim, *tensors: torch.cat(tensors, dim),
     "cdist_backward": cdist_with_backward,
     "copy_": lambda _, x: x.contiguous(),
+    "dropout": lambda x, p, _: functional.dropout(x, p),
+    "embedding_dense_backward": lambda *args: _aten.embedding_dense_backward(*args, -1, False),
     "gelu": functional.gelu,
+    "gelu_backward": _aten.gelu_backward,
     "knn": chunked_knn,
     "layer_norm": functional.layer_norm,
+    "layer_norm_backward": lambda *args: _aten.native_layer_norm_backward(*args, [True] * 3),
+    "log_softmax_backward": lambda *args: _aten._log_softmax_backward_data(*args, args[0].dtype),
+    "nll_loss_backward": _aten.nll_loss_backward,
+    "nll_loss_forward": functional.nll_loss,
     "rms_norm": functional.rms_norm,
+    "softmax_backward": lambda *args: _aten._softmax_backward_data(*args, args[0].dtype),
 }
 
 

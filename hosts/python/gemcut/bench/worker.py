@@ -54,7 +54,9 @@ def check(function: Callable[..., Any], args: list[Any], op: str, route: dict[st
     if op != "knn" and not any(counts["served"] for counts in gemcut.stats().values()):
         raise NotImplementedError("Gemcut leaves this call to PyTorch")
     torch.manual_seed(0)
-    if op in ("cdist", "knn"):
+    if op == "dropout":
+        theirs = function(*args)
+    elif op in ("cdist", "knn"):
         ours, x1, x2 = ours[..., :4, :], args[0][..., :4, :].double(), args[1].double()
         theirs = torch.cdist(x1, x2, args[2] if op == "cdist" else 2, "donot_use_mm_for_euclid_dist")
         theirs = theirs.topk(args[2], largest=False).values if op == "knn" else theirs

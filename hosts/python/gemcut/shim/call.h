@@ -36,7 +36,7 @@ class Call : public Description {
   }
 
  private:
-  c10::OptionalDeviceGuard guard_;
+  
 
   // An exception must not unwind through Rust.
   template <class Work> static bool keeping_exception(Wire* wire, Work work) {
@@ -65,7 +65,7 @@ class Call : public Description {
         return;
       }
 #if defined(GEMCUT_CUDA) || defined(GEMCUT_HIP)
-      call.guard_.reset_device(call.device_);
+      
       TORCH_CHECK(aoti_torch_get_current_cuda_stream(call.device_.index(), stream) == 0, "Gemcut found no current stream");
 #endif
     });
@@ -90,6 +90,8 @@ class Call : public Description {
   static bool draw_state(Wire* wire, uint64_t increment, Philox* out) {
     return keeping_exception(wire, [&](Call& call) {
 #ifdef GEMCUT_CUDA
+      // The generator asks the current device's stream whether it is capturing.
+      const c10::DeviceGuard guard(call.device_);
       at::Generator generator = call.generator();
       std::lock_guard lock(generator.mutex());
       const at::PhiloxCudaState state = at::check_generator<at::CUDAGeneratorImpl>(generator)->philox_cuda_state(increment);

@@ -38,7 +38,7 @@ pub(crate) fn configure(always: HashSet<String>, fast_only: HashSet<String>, cpu
     for entry in aten_entries() {
         let listed = |names: &HashSet<String>| names.contains(&entry.overload.name);
         for on_gpu in [false, true] {
-            let by_default = listed(&fast_only) && (on_gpu || entry.overload.on_cpu);
+            let by_default = listed(&fast_only) && entry.overload.is_fast[usize::from(on_gpu)].is_some();
             entry.set_mode(
                 on_gpu,
                 if listed(&always) {

@@ -100,7 +100,9 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
         let Adapted { op, mut args, into, undefined } = (entry.overload.adapt)(&aten, &mut scratch)?;
         let into = if into.is_some() { into.as_slice() } else { &written };
         (*call).undefined = undefined;
-        if entry.mode(on_gpu) == FAST_ONLY && !(entry.overload.is_fast)(&aten) {
+        if entry.mode(on_gpu) == FAST_ONLY
+            && !entry.overload.is_fast[usize::from(on_gpu)].is_some_and(|is_fast| is_fast(&aten))
+        {
             return Err("PyTorch is faster at this size; name the op in `include` to serve it anyway".into());
         }
         let _copies =

@@ -1,0 +1,84 @@
+// What both kernels that multiply the split rows share. A block takes ROWS x COLUMNS pairs, and stages of 32 features
+// arrive in shared memory STAGES deep.
+//
+// Tensor cores truncate as they add, so they sum only one stage, small products first, and f32 additions do the rest.
+
+// A stage has x1's fragments and then x2's, each by part and then by group. The parts are the high and low halves of
+// the first 16 features, then of the second.
+constexpr int PARTS = 4, X1_PART = ROWS / 16 * LANES, X2_PART = COLUMNS / 16 * LANES, STAGE_PACKS = PARTS * (X1_PART + X2_PART);
+// The driver reads the size of this, and gives each block that much.
+extern "C" { __device__ char gc_dynamic_shared[STAGES * STAGE_PACKS * sizeof(Words)]; }
+extern __shared__ __attribute__((aligned(128))) Words stages[];
+__shared__ __attribute__((aligned(16))) Measure measures[ROWS + COLUMNS];
+
+struct Tile { Index batch, down, across, first_x1, first_x2; };
+
+template <int SIDE> GC_INLINE void fetch(const Params& p, Words* to, Index first_row, Index step) {
+  const Index stride = p.steps * GROUP_PACKS, group = threadIdx.x / GROUP_PACKS, within = threadIdx.x % GROUP_PACKS;
+  const Words* from = (const Words*)p.split + ((first_row / 16 + group) * stride + step * GROUP_PACKS + within);
+  const u32 address = __cvta_generic_to_shared(to + within / LANES * (SIDE / 16 * LANES) + group * LANES + within % LANES);
+  GC_UNROLL for (int next = 0; next < SIDE / 16; next += THREADS / GROUP_PACKS)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address + next * LANES * 16), "l"(from + next * stride) : "memory");
+}
+
+// Starts to copy a stage, if there is one.
+GC_INLINE void request(const Params& p, const Tile& tile, Index step) {
+  if (step < p.steps) {
+    Words* stage = stages + (u32)step % STAGES * STAGE_PACKS;
+    fetch<ROWS>(p, stage, tile.first_x1, step);
+    fetch<COLUMNS>(p, stage + PARTS * X1_PART, tile.first_x2, step);
+  }
+  asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+GC_INLINE void await_own_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory"); }
+
+GC_INLINE Tile begin(const Params& p) {
+  Index batch = GC_BLOCK;
+  const Index across = gc_divide(batch, p.across) * COLUMNS, down = gc_divide(batch, p.down) * ROWS;
+  const Index first = batch * (p.padded_m + p.padded_n);
+  const Tile tile = {batch, down, across, first + down, first + p.padded_m + across};
+  GC_UNROLL for (int step = 0; step < STAGES - 1; ++step) request(p, tile, step);
+  if (threadIdx.x < ROWS) measures[threadIdx.x] = ((const Measure*)p.measures)[tile.first_x1 + (Index)threadIdx.x];
+  measures[ROWS + threadIdx.x] = ((const Measure*)p.measures)[tile.first_x2 + (Index)threadIdx.x];
+  return tile;
+}
+
+// Writes the distances of a warp's HIGH x WIDE squares of 16 x 16 pairs, and counts those in doubt in each 16 x 64.
+template <int HIGH, int WIDE>
+GC_INLINE void finish(const Params& p, const Tile& tile, int warp_down, int warp_across, const f32 (&dots)[HIGH][WIDE][8]) {
+  const int lane = threadIdx.x % LANES;
+  T* out = p.out + gc_offsets(p.batch, tile.batch).of[2];
+  GC_UNROLL for (int i = 0; i < HIGH; ++i) {
+    const int down = warp_down + i * 16;
+    const Measure of_row[2] = {measures[down + row_of(lane, 0)], measures[down + row_of(lane, 1)]};
+    u32 doubts = 0;
+    GC_UNROLL for (int j = 0; j < WIDE; ++j) {
+      const int across = warp_across + j * 16 + lane % 4 * 4;
+      const Pack<Measure, 4> of_column = gc_load<4>(measures + ROWS + across);
+      GC_UNROLL for (int half = 0; half < 2; ++half) {
+        Pack<T, 4> distances;
+        GC_UNROLL for (int c = 0; c < 4; ++c) {
+          const f32 lengths = of_row[half].square + of_column.at[c].square;
+          const f32 square = fmaf(dots[i][j][c / 2 * 4 + half * 2 + c % 2] * of_column.at[c].unscale, -2 * of_row[half].unscale, lengths);
+          const bool trusted = square >= p.trusted_share * lengths;
+          if (!trusted) ++doubts;
+          distances.at[c] = gc_cast<T>(gc_sqrt_normal(trusted ? square : not_a_number()));
+        }
+        const Index row = tile.down + down + row_of(lane, half), column = tile.across + across;
+        if (row >= p.m || column >= p.n) continue;
+        if (PACKED) {
+          gc_store(out + (row * p.out_row + column), distances);
+        } else {
+          GC_UNROLL for (int c = 0; c < 4; ++c)
+            if (column + c < p.n) out[row * p.out_row + (column + c) * p.out_column] = distances.at[c];
+        }
+      }
+      if (j % 4 != 3) continue;
+      const u32 count = __reduce_add_sync(0xffffffffu, doubts);
+      const Index strip = (tile.batch * p.padded_m + tile.down + down) / 16;
+      if (lane == 0) p.doubts[strip * (p.padded_n / 64) + (tile.across + across) / 64] = count;
+      doubts = 0;
+    }
+  }
+}

@@ -1,0 +1,75 @@
+import gemcut
+import numpy as np
+import pytest
+import torch
+from conftest import served
+
+DTYPES = [torch.bool, torch.uint8, torch.int8, torch.int64, torch.float16, torch.bfloat16, torch.float32, torch.float64]
+
+
+def test_promotion_is_pytorchs(device):
+    tensors = [torch.ones(shape, dtype=dtype, device=device) for dtype in DTYPES for shape in ((), (3,))]
+    pairs = [(a, b) for a in tensors for b in [*tensors, True, 2, 2.5]]
+    theirs = [a * b for a, b in pairs]
+    with gemcut.use(include="mul"):
+        ours = [a * b for a, b in pairs]
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+    assert served("mul.Tensor") == len(pairs)
+
+
+def test_strides_are_pytorchs_for_mixed_layouts(device):
+    plain = torch.rand(2, 3, 4, 5, device=device)
+    layouts = [plain, plain.contiguous(memory_format=torch.channels_last), plain.mT.contiguous().mT, plain[:, :1]]
+    layouts += [plain[0, :, :1, :1], plain[:1].expand_as(plain), torch.rand(2, 3, 4, 10, device=device)[..., ::2]]
+
+    def strides():
+        return [(a + b).stride() for a in layouts for b in layouts if (a + b).shape == plain.shape]
+
+    theirs = strides()
+    with gemcut.use(include="add"):
+        assert strides() == theirs
+
+
+def test_a_number_is_rounded_as_pytorch_rounds_it(target):
+    half, byte = torch.tensor([0.1, 1e-3], device=target.device).half(), torch.zeros(2, device=target.device).byte()
+    with target.use():
+        assert (half == 0.1).tolist() == [True, False] and (half * 1e5).isfinite().all()
+        assert served("eq.Scalar") == served("mul.Tensor") == 1
+        with pytest.raises(RuntimeError, match="overflow"):
+            half.masked_fill(half > 0, -1e9)
+        with pytest.raises(RuntimeError, match="can't be cast"):
+            byte.add_(0.5)
+
+
+def test_a_copy_keeps_every_bit(target):
+    bits = torch.arange(-(2**15), 2**15, 16, device=target.device).short() + 1
+    with target.use():
+        copies = [bits.view(dtype).view(64, 64).T.contiguous() for dtype in (torch.float16, torch.bfloat16)]
+    assert served("clone") == 2 and all(torch.equal(copy.T.reshape(-1).view(torch.int16), bits) for copy in copies)
+
+
+def test_overlapping_writes_are_pytorchs_to_refuse(target):
+    x = torch.arange(6.0, device=target.device)
+    with target.use():
+        assert x.add_(x).tolist() == [0, 2, 4, 6, 8, 10] and served("add_.Tensor") == 1
+        with pytest.raises(RuntimeError, match="single memory location"):
+            x[1:].add_(x[:-1])
+
+
+def test_excluding_a_name_turns_off_every_overload():
+    x = torch.rand(4, 4)
+    with gemcut.use(include="all", exclude="addmm"):
+        torch.addmm(x, x, x), torch.addmm(x, x, x, out=x.clone()), x.clone().addmm_(x, x), x @ x
+    assert [served(name) for name in ("addmm", "addmm.out", "addmm_", "mm")] == [0, 0, 0, 1]
+    with pytest.raises(ValueError, match="did you mean 'addmm'"):
+        gemcut.enable(exclude="admm")
+
+
+def test_every_op_is_there_for_numpy():
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    np.testing.assert_array_equal(gemcut.ops.add(x, 1, alpha=2), x + 2)
+    np.testing.assert_array_equal(gemcut.ops.cat([x, x], 1), np.hstack([x, x]))
+    np.testing.assert_array_equal(gemcut.ops.max(x, 1)[1], [2, 2])
+    assert gemcut.ops.rand((3,), seed=1, dtype=np.float64).dtype == np.float64 and "softmax" in dir(gemcut.ops)
+    with pytest.raises(ValueError, match="`indices` holds the index 5"):
+        gemcut.ops.embedding(x, np.array([5]))

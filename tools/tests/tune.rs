@@ -1,0 +1,186 @@
+//! The tuner, and the layer that it writes.
+
+mod common;
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use common::{Desk, ROOT, Ran, run};
+use gemcut::extend::{Args, Case, Expected, Inputs, KernelSpec, Memory, Operator, Override, Planner, Reference};
+use gemcut::host::{ArgKind, Layout, Schema};
+use gemcut::{DType, Device, Error, Result};
+use gemcut_runtime::tuned::{self, Winner};
+
+const SIM_FILE: &str = "cache/tuned/sim-simulated-gpu-warp-32-4.yaml";
+const EXPLAIN: &str =
+    "explain select_scatter --device sim:0 --arg input=16,64 --arg src=64 --arg dim=0 --arg index=0 --json";
+
+fn in_own_cache(desk: &Desk, line: &str) -> Ran {
+    run(desk.command(line).env("GEMCUT_CACHE_DIR", desk.path("cache")))
+}
+
+/// The value of BLOCK, its layer, and what was printed besides.
+fn block(desk: &Desk, line: &str) -> (i64, String, String) {
+    let ran = in_own_cache(desk, line);
+    let (warnings, explained) = (ran.err.clone(), ran.json());
+    let choice = explained["choices"].as_array().unwrap().iter().find(|choice| choice["param"] == "BLOCK").unwrap();
+    (choice["value"].as_i64().unwrap(), choice["layer"].as_str().unwrap().into(), warnings)
+}
+
+fn released(file: &str) -> String {
+    std::fs::read_to_string(format!("{ROOT}/tests/tests/released/{file}")).unwrap()
+}
+
+#[test]
+fn a_released_file_opens_whole_between_the_built_in_layers_and_the_users() {
+    let desk = Desk::new();
+    desk.write(SIM_FILE, released("tuned-1.yaml"));
+    assert_eq!(block(&desk, EXPLAIN), (32, "tuned".into(), String::new()));
+    assert_eq!(block(&desk, "explain randn --device sim:0 --arg size=1000 --json").0, 16);
+    assert_eq!(block(&desk, &EXPLAIN.replace("16,64", "99,64")).1, "default");
+    assert_eq!(block(&desk, &EXPLAIN.replace("sim:0", "sim:1")).1, "default");
+    desk.write("mine.yaml", "version: 1\nkernels: {select_scatter: {params: {BLOCK: 8}}}");
+    assert_eq!(block(&desk, &format!("{EXPLAIN} --heuristics mine.yaml")).0, 8);
+}
+
+#[test]
+fn stale_corrupt_and_illegal_entries_are_skipped_with_one_warning() {
+    let (desk, good) = (Desk::new(), released("tuned-1.yaml"));
+    let entry = good.lines().nth(4).unwrap().replace("32", "64");
+    let bad = [
+        entry.replace("kernel_version: 1", "kernel_version: 0"),
+        entry.replace("\"ITEMS\": 4", "\"ITEMS\": 5"),
+        entry.replace("select_scatter", "gone"),
+        entry.replace("next_pow2(N)", "BLOCK"),
+        entry[..70].to_owned(),
+        "- \u{0}\u{fffd}[[[".into(),
+    ];
+    desk.write(SIM_FILE, format!("{good}{}\n", bad.join("\n")));
+    let (value, _, warnings) = block(&desk, EXPLAIN);
+    assert!(
+        value == 32 && warnings.lines().count() == 1 && warnings.contains("skipping 6") && warnings.contains("stale"),
+        "{warnings}"
+    );
+
+    // These two are wrong only for this call, and only for this release.
+    for text in [good.replace("next_pow2(N) == 1024", "1 / (N - 1024)"), good.replace("version: 1\nd", "version: 2\nd")]
+    {
+        desk.write(SIM_FILE, &text);
+        let (_, layer, warnings) = block(&desk, EXPLAIN);
+        assert!(layer == "default" && warnings.lines().count() == 1, "{warnings}");
+        in_own_cache(&desk, "conform --device sim:0 --op select_scatter --quick").ok();
+    }
+}
+
+#[test]
+fn released_calls_are_tuned_and_a_bad_file_of_them_is_named() {
+    let desk = Desk::new();
+    desk.write("calls.json", released("calls-1.json"));
+    let report = in_own_cache(&desk, "tune --device cpu --from calls.json --json").json();
+    assert_eq!((report["rows"].as_array().unwrap().len(), &report["skipped"]), (5, &serde_json::json!([])));
+    for (text, problem) in
+        [("{\"version\": 2}", "version 2"), ("[", "not a file of calls"), ("{\"version\": 1}", "calls")]
+    {
+        desk.write("bad.json", text);
+        in_own_cache(&desk, "tune --device cpu --from bad.json").fails(1, problem);
+    }
+    in_own_cache(&desk, "tune sofmax --device cpu").fails(2, "softmax");
+}
+
+/// Writes a 1. Its modes are slow, wrong at once, quick, and refused.
+struct Napper;
+
+impl Operator for Napper {
+    fn schema(&self) -> Schema {
+        let schema = Schema::new("napper", "test", "One").arg("n", ArgKind::Int);
+        let kernel = KernelSpec::new("napper", "test", &["N"]).param("MODE", &[0, 1, 2, 3]);
+        schema.kernel(kernel).heuristics(
+            "napper.yaml",
+            "version: 1\nconsts: {STEP: 10}\nkernels: {napper: {params: {MODE: 0}, tune: {key: [N / STEP]}}}",
+        )
+    }
+
+    fn infer(&self, _: &Args) -> Result<Vec<Layout>> {
+        Ok(vec![Layout::contiguous("out", DType::F32, &[])?])
+    }
+
+    fn reference<'a>(&self, _: &'a Inputs) -> Reference<'a> {
+        Box::new(|_, _| Expected::exactly(1.0.into()))
+    }
+
+    fn cases(&self) -> Vec<Case> {
+        Vec::new()
+    }
+}
+
+fn nap(planner: &mut Planner<'_>) -> Result<()> {
+    let n = planner.args.int(0) as usize;
+    let [mode] = planner.choose("napper", &[("N", n)], ["MODE"])?;
+    let (milliseconds, value) =
+        *[(100, 1f32), (0, 2.0), (1, 1.0)].get(mode).ok_or_else(|| Error::unsupported("no such mode"))?;
+    let step = move |call: &gemcut::extend::Invocation<'_>| {
+        // As if the user had pressed Ctrl-C.
+        if n == 999 {
+            std::process::abort();
+        }
+        std::thread::sleep(Duration::from_millis(milliseconds));
+        // SAFETY: the output is one f32.
+        unsafe { call.address(Memory::Output(0)).cast::<f32>().write(value) };
+        Ok(())
+    };
+    // SAFETY: the step writes the output.
+    unsafe { planner.call(step) }
+}
+
+/// This test again, in a process of its own that finds `role` in its environment.
+fn again(test: &str, desk: &Desk, role: &str) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args([test, "--exact", "--nocapture"]).current_dir(desk.path(".")).stdout(Stdio::null());
+    command.env("GEMCUT_CACHE_DIR", desk.path("cache")).env("ROLE", role);
+    command
+}
+
+fn saved(desk: &Desk) -> String {
+    let files = std::fs::read_dir(desk.path("cache/tuned")).unwrap().map(|file| file.unwrap().path());
+    files
+        .filter(|file| file.extension().is_some_and(|end| end == "yaml"))
+        .map(|file| std::fs::read_to_string(file).unwrap())
+        .collect()
+}
+
+#[test]
+fn a_wrong_candidate_never_wins_and_an_interrupted_run_keeps_what_it_found() {
+    if let Ok(line) = std::env::var("ROLE") {
+        gemcut::extend::register_op(Napper).unwrap();
+        gemcut::extend::register_override("cpu", Override::new("napper", "naps", nap)).unwrap();
+        return assert_eq!(gemcut_cli::main(line.split(' ').map(Into::into)), 0);
+    }
+    let (desk, test) = (Desk::new(), "a_wrong_candidate_never_wins_and_an_interrupted_run_keeps_what_it_found");
+    desk.write(
+        "calls.json",
+        r#"{"version": 1, "calls": [{"op": "napper", "args": [25]}, {"op": "napper", "args": [999]}]}"#,
+    );
+    assert!(!again(test, &desk, "gemcut tune --device cpu --from calls.json").status().unwrap().success());
+    let text = saved(&desk);
+    assert!(text.ends_with("when: \"(N / (10)) == 2 and dtype == f32\", params: {\"MODE\": 2}}\n"), "{text}");
+    let explained =
+        again(test, &desk, "gemcut explain napper --device cpu --arg n=29").stdout(Stdio::piped()).output().unwrap();
+    assert!(String::from_utf8_lossy(&explained.stdout).contains("MODE = 2  tuned"));
+}
+
+#[test]
+fn eight_processes_that_write_at_once_lose_nothing() {
+    if let Ok(writer) = std::env::var("ROLE") {
+        for entry in 0..25 {
+            let when = format!("N == {writer}{entry:02}");
+            let winner = Winner { kernel: "randn".into(), kernel_version: 1, when, params: vec![("BLOCK".into(), 64)] };
+            tuned::save(Device::named("sim:0").unwrap(), &[winner]).unwrap();
+        }
+        return;
+    }
+    let (desk, test) = (Desk::new(), "eight_processes_that_write_at_once_lose_nothing");
+    let writers: Vec<_> = (1..=8).map(|writer| again(test, &desk, &writer.to_string()).spawn().unwrap()).collect();
+    assert!(writers.into_iter().all(|mut writer| writer.wait().unwrap().success()));
+    assert_eq!(saved(&desk).matches("kernel: randn").count(), 200);
+    assert_eq!(block(&desk, "explain randn --device sim:0 --arg size=824 --json"), (64, "tuned".into(), String::new()));
+}
