@@ -34,7 +34,7 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 #define GEMCUT_ABI_MAJOR 1
 
 // A minor version only appends.
-#define GEMCUT_ABI_MINOR 0
+#define GEMCUT_ABI_MINOR 1
 
 // The version of the C++ prelude that kernels are written against. A later one only adds.
 #define GEMCUT_PRELUDE_VERSION 1
@@ -87,6 +87,12 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 // A scalar or a generator, whose value is in the GemcutOperand of each run.
 #define GEMCUT_ARG_RUN_TIME 5
 
+// Since 1.1. A number, read at run time, where a tensor could be; `dtype` is bool, i64 or f64.
+#define GEMCUT_ARG_NUMBER 6
+
+// Since 1.1. An optional argument that was left out.
+#define GEMCUT_ARG_NONE 7
+
 // The address of the argument numbered `index`.
 #define GEMCUT_PATCH_INPUT 0
 
@@ -101,6 +107,9 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 
 // The generator argument numbered `index`, as a GemcutGenerator.
 #define GEMCUT_PATCH_GENERATOR 4
+
+// Since 1.1. The address of the prelude's `Fault`, for `gc_check_index`.
+#define GEMCUT_PATCH_FAULT 5
 
 // Any status but GEMCUT_OK comes with a message in the `error` sink. An unknown one counts as GEMCUT_DEVICE_ERROR.
 typedef int32_t GemcutStatus;
