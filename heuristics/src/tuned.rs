@@ -33,15 +33,20 @@ impl Winner {
         format!("{ENTRY_START}{{kernel: {kernel}, kernel_version: {kernel_version}, when: {},", quoted(when))
     }
 
-    /// `text`, which is a tuned file or empty, with this in place of any entry for the same calls.
+    /// `text`, a tuned file, with this in place of any entry for the same calls or for an earlier version of the kernel.
     pub fn added_to(&self, text: &str, device: &str) -> Result<String, Error> {
-        let mut lines: Vec<_> =
-            text.lines().filter(|line| !line.starts_with(&self.subject())).map(str::to_owned).collect();
-        if text.trim().is_empty() {
-            lines = vec![format!("# Written by `gemcut tune`.\nversion: 1\ndevice: {}\ntuned:", quoted(device))];
-        } else {
-            check_header("the tuned file", &split(text)[0].1)?;
+        let parts = split(text);
+        // Only a later release's file is not ours to repair.
+        if version_line(&parts[0].1).is_some() {
+            check_header("the tuned file", &parts[0].1)?;
         }
+        let own = format!("{ENTRY_START}{{kernel: {}, kernel_version: ", self.kernel);
+        let version = |entry: &str| entry.strip_prefix(&own)?.split(',').next()?.parse::<u32>().ok();
+        let is_kept = |entry: &&str| {
+            !entry.starts_with(&self.subject()) && version(entry).is_none_or(|version| version >= self.kernel_version)
+        };
+        let mut lines = vec![format!("# Written by `gemcut tune`.\nversion: 1\ndevice: {}\ntuned:", quoted(device))];
+        lines.extend(parts[1..].iter().map(|part| part.1.trim_end()).filter(is_kept).map(str::to_owned));
         let params: Vec<_> = self.params.iter().map(|(name, value)| format!("{}: {value}", quoted(name))).collect();
         lines.push(format!("{} params: {{{}}}}}\n", self.subject(), params.join(", ")));
         Ok(lines.join("\n"))
@@ -62,8 +67,11 @@ fn split(text: &str) -> Vec<(u64, String)> {
 
 /// Only the version's line, so that damage to the rest of the header loses nothing.
 fn check_header(file: &str, header: &str) -> Result<(), Error> {
-    let line = header.trim_start_matches('\u{feff}').lines().find(|line| line.starts_with("version:"));
-    check_version(Document::parse(file, line.unwrap_or_default())?.root())
+    check_version(Document::parse(file, version_line(header).unwrap_or_default())?.root())
+}
+
+fn version_line(header: &str) -> Option<&str> {
+    header.trim_start_matches('\u{feff}').lines().find(|line| line.starts_with("version:"))
 }
 
 impl Layer {

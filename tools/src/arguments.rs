@@ -121,6 +121,9 @@ impl Arguments {
         let (int, float) = (text.trim().parse().ok().map(Value::Int), text.trim().parse().ok().map(Value::Float));
         let truth = text.trim().to_lowercase().parse().ok().map(Value::Bool);
         let (value, expected) = match (spec.kind, list::<usize>(text).filter(|_| allows_shapes)) {
+            _ if text == "none" && (!spec.required || spec.kind == ArgKind::Tensors) => {
+                (Some(Given::Plain(Value::None)), "")
+            }
             (ArgKind::Operand, _) if float.or(truth).is_some() => (int.or(float).or(truth).map(Given::Plain), ""),
             (_, Some(shape)) if takes_a_tensor(spec) => {
                 let dtype = match spec.name {

@@ -119,6 +119,18 @@ impl CallSpec {
         self.args.iter().filter_map(|arg| if let ArgSpec::Tensor(tensor) = arg { Some(tensor) } else { None })
     }
 
+    pub(crate) fn with_zero_indices(&self) -> Self {
+        let mut call = self.clone();
+        for arg in &mut call.args {
+            if let ArgSpec::Tensor(tensor) = arg
+                && tensor.dtype.starts_with('i')
+            {
+                tensor.values = Values::Below(1);
+            }
+        }
+        call
+    }
+
     pub(crate) fn test(&self, name: &str) -> Outcome<Test> {
         let sides = self.tensors().take(1).flat_map(|tensor| tensor.shape.iter().copied());
         let shortest_side = sides.filter(|&size| size > 1).min().unwrap_or(1);

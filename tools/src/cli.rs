@@ -148,7 +148,7 @@ pub(crate) struct Tune {
     /// Only the benchmark's workloads whose group, op or name holds this text; A|B is either
     #[arg(long, value_name = "TEXT", conflicts_with = "from")]
     pub only: Option<String>,
-    /// Start no more measurements after this long
+    /// Try no more calls or candidates after this long
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
     pub budget: u32,
 }

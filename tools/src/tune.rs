@@ -11,13 +11,14 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::bench::{CHECKED, Timer, workloads};
-use crate::calls::{self, CallSpec};
+use crate::calls::{self, CallSpec, Values};
 use crate::cli::{Global, Tune};
 use crate::failure::{Failure, Outcome};
 use crate::output::{print, print_json, progress_bar, table};
 
 /// A smaller gain than this is within the noise of a measurement.
 const WORTHWHILE: f64 = 1.02;
+const LEAST_GAIN: f64 = 2e-7;
 const MAX_ROUNDS: usize = 2;
 
 #[derive(Serialize)]
@@ -40,7 +41,14 @@ pub(crate) fn tune(global: &Global, options: &Tune) -> Outcome {
     let (mut rows, mut skipped) = (Vec::new(), Vec::new());
     for (name, call) in bar.wrap_iter(calls.iter()).take_while(|_| Instant::now() < deadline) {
         bar.set_message(format!("{} {name}", call.op));
-        match tune_call(name, call, &timer, deadline) {
+        // A recording does not say which dimension an index is into, so a guess at its range may be too wide.
+        let outcome = tune_call(name, call, &timer, deadline).or_else(|failure| {
+            match failure.message.contains("holds the index") {
+                true => tune_call(name, &call.with_zero_indices(), &timer, deadline),
+                false => Err(failure),
+            }
+        });
+        match outcome {
             Ok((row, winners)) => {
                 // Saved at once, so that an interrupted run keeps it.
                 if !winners.is_empty() {
@@ -99,7 +107,11 @@ fn chosen_calls(device: Device, options: &Tune) -> Outcome<Vec<(String, CallSpec
         }
         None => {
             let all = workloads::matching(device, &[], options.only.as_deref()).into_iter();
-            all.filter_map(|mut workload| Some((workload.name, workload.calls.pop()?))).collect()
+            // A winner applies to any data of its shape, so it must not be found on unusual data.
+            let is_usual = |call: &CallSpec| call.tensors().all(|tensor| !matches!(tensor.values, Values::Clusters(_)));
+            all.filter(|workload| workload.calls.iter().all(is_usual))
+                .filter_map(|mut workload| Some((workload.name, workload.calls.pop()?)))
+                .collect()
         }
     };
     calls.retain(|(_, call)| options.ops.is_empty() || options.ops.contains(&call.op));
@@ -135,6 +147,10 @@ impl Searcher<'_> {
         self.timer.median(|| unsafe { self.stage.run(plan) })
     }
 
+    fn is_beaten_by(&self, seconds: f64) -> bool {
+        seconds * WORTHWHILE + LEAST_GAIN < self.seconds
+    }
+
     /// Tries each other value of one parameter.
     fn improve(&mut self, choice: &Choice, deadline: Instant) -> Outcome {
         let others =
@@ -154,12 +170,15 @@ impl Searcher<'_> {
         };
         let mut candidates: Vec<_> = choice.space.iter().filter(|&&value| value != choice.value).map(with).collect();
         candidates.retain(|candidate| self.tried.iter().all(|tried| tried.0 != name(candidate)));
+        if Instant::now() >= deadline {
+            return Ok(());
+        }
         for (plan, candidate) in self.stage.plan_each(&candidates).into_iter().zip(candidates) {
             if Instant::now() >= deadline {
                 break;
             }
             let outcome = match plan.and_then(|plan| Ok((self.time(&plan)?, plan))) {
-                Ok((seconds, plan)) if seconds * WORTHWHILE < self.seconds => {
+                Ok((seconds, plan)) if self.is_beaten_by(seconds) => {
                     // Timed again, so that one lucky measurement cannot win.
                     let checked = gemcut_conformance::check_once(&mut self.stage, &plan, CHECKED);
                     checked
@@ -173,7 +192,7 @@ impl Searcher<'_> {
                 Err(error) => Err(error.to_string()),
             };
             self.tried.push((name(&candidate), outcome.clone()));
-            if let Some(seconds) = outcome.ok().filter(|seconds| seconds * WORTHWHILE < self.seconds) {
+            if let Some(seconds) = outcome.ok().filter(|&seconds| self.is_beaten_by(seconds)) {
                 (self.best, self.seconds) = (candidate, seconds);
             }
         }
@@ -189,7 +208,9 @@ fn tune_call(name: &str, call: &CallSpec, timer: &Timer, deadline: Instant) -> O
     gemcut_conformance::check_once(&mut stage, &plan, CHECKED)
         .map_err(|problem| Failure::new(format!("the result is wrong: {problem}")))?;
     let mut searcher = Searcher { stage, timer, best: Vec::new(), seconds: 0.0, tried: Vec::new() };
-    let seconds_before = searcher.time(&plan)?.min(searcher.time(&plan)?);
+    let seconds_before = searcher.time(&plan)?;
+    let seconds_before =
+        if Instant::now() < deadline { seconds_before.min(searcher.time(&plan)?) } else { seconds_before };
     searcher.seconds = seconds_before;
     for _ in 0..MAX_ROUNDS {
         // A new value may bring other parameters into play, so they are listed afresh at each step.

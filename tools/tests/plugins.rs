@@ -129,7 +129,9 @@ fn a_plugin_from_a_later_minor_version_loads() {
                   later.known.abi_minor = 7; memset(later.more, 0xff, 64); return &later.known";
     frozen(&desk, "later.so", longer);
     assert!(desk.gemcut("devices --plugin later.so").ok().contains("frozen:0"));
-    frozen(&desk, "asks.so", "plugin.name = host->abi_major == 1 && host->kernels[0] ? strdup(host->ops[0]) : NULL");
+    let asks = "const char *const *op = host->ops; while (strcmp(*op, \"cdist\")) op++; \
+                plugin.name = host->abi_major == 1 && host->kernels[0] ? strdup(*op) : NULL";
+    frozen(&desk, "asks.so", asks);
     assert!(desk.gemcut("devices --plugin asks.so").ok().contains("cdist:0"));
 }
 

@@ -169,6 +169,18 @@ fn a_wrong_candidate_never_wins_and_an_interrupted_run_keeps_what_it_found() {
 }
 
 #[test]
+fn saving_replaces_stale_entries_and_repairs_a_header_but_leaves_a_later_format() {
+    let winner =
+        Winner { kernel: "randn".into(), kernel_version: 2, when: "N == 1".into(), params: vec![("BLOCK".into(), 64)] };
+    let text = winner.added_to(&released("tuned-1.yaml").replace("version: 1\nd", "\0\0"), "a \"device\"\n").unwrap();
+    assert!(
+        text.contains("\nversion: 1\n") && text.contains("select_scatter") && text.matches("randn").count() == 1,
+        "{text}"
+    );
+    assert!(winner.added_to("version: 2\n", "").is_err());
+}
+
+#[test]
 fn eight_processes_that_write_at_once_lose_nothing() {
     if let Ok(writer) = std::env::var("ROLE") {
         for entry in 0..25 {

@@ -28,7 +28,7 @@ kernels:
         - when: K <= 16 and N >= 1024 and LINES >= 8 * device.units
           then: 64
       ITEMS:
-        - when: K <= 16 and N >= 1024 and N <= 8192 and LINES >= 8 * device.units
+        - when: K <= 16 and N >= 1024 and LINES >= 8 * device.units
           then: 4
   randn:
     params:

@@ -39,12 +39,13 @@ pub(crate) fn preserved(like: &Layout, dtype: DType) -> Result<Layout> {
     }
 }
 
-/// For an elementwise result of `shape`, to which each of `inputs` broadcasts.
-pub(crate) fn elementwise(inputs: &[&Layout], dtype: DType, shape: &[usize]) -> Result<Layout> {
-    if inputs.iter().all(|input| input.shape() == shape && input.is_contiguous()) {
+/// For an elementwise result of `shape`, to which each of `inputs` broadcasts. A number among the operands broadcasts too.
+pub(crate) fn elementwise(inputs: &[&Layout], has_number: bool, dtype: DType, shape: &[usize]) -> Result<Layout> {
+    let is_uniform = !has_number && inputs.iter().all(|input| input.shape() == shape);
+    if is_uniform && inputs.iter().all(|input| input.is_contiguous()) {
         return Layout::contiguous("out", dtype, shape);
     }
-    if inputs.iter().all(|input| input.shape() == shape && input.strides() == inputs[0].strides()) {
+    if is_uniform && inputs.iter().all(|input| input.strides() == inputs[0].strides()) {
         return preserved(inputs[0], dtype);
     }
     let stretched = |input: &&Layout| -> Dims<isize> {

@@ -16,7 +16,9 @@ _recording = threading.Lock()
 @contextlib.contextmanager
 def record(file: str | os.PathLike[str]) -> Iterator[None]:
     """Writes each distinct call that is served within a `with` block to `file`, most frequent first, without its data."""
-    path = Path(file)
+    path = Path(file).absolute()
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder")
     if not _recording.acquire(blocking=False):
         raise RuntimeError("gemcut.record is already recording")
     try:

@@ -7,6 +7,7 @@ import ctypes
 import fcntl
 import functools
 import hashlib
+import importlib
 import os
 import platform
 import shlex
@@ -61,6 +62,8 @@ def _install(namespace: str) -> None:
         for name, entry in entries:
             if name.startswith(f"{namespace}::") and (problem := load().gemcut_install(name.encode(), serve, entry)):
                 raise RuntimeError(f"Gemcut could not register {name}: {problem.decode()}")
+        if namespace == "aten":
+            importlib.import_module("gemcut._torch_ops.distance").correct_pytorchs_vmap_rule()
         _installed.add(namespace)
 
 

@@ -77,8 +77,11 @@ def _from_schema(op: str) -> Callable[..., Any]:
     specs = [(name + "_" * keyword.iskeyword(name), kind, required) for name, kind, required in specs]
     kinds = {name: kind for name, kind, _ in specs}
     Parameter = inspect.Parameter
-    # A list of tensors is last in a schema, and first in PyTorch.
-    given = sorted((spec for spec in specs if spec[1] != "Generator"), key=lambda spec: spec[1] != "Tensors")
+    # A list of tensors is last in a schema. In PyTorch it is first, or follows the input.
+    places = {"input": 0, **{name: 1 for name, kind in kinds.items() if kind == "Tensors"}}
+    given = [spec for spec in specs if spec[1] != "Generator"]
+    if "Tensors" in kinds.values():
+        given.sort(key=lambda spec: places.get(spec[0], 2))
     required = max((position + 1 for position, spec in enumerate(given) if spec[2]), default=0)
     defaults = [Parameter.empty] * required + [None] * (len(given) - required)
     keywords = {"seed": None, "offset": 0, "device": None} if "Generator" in kinds.values() else {"device": None}
@@ -111,6 +114,8 @@ def _values(kind: str, value: Any, bound: dict[str, Any]) -> list[Any]:
         return ["f64" if value is float else getattr(value, "__name__", str(value)).removeprefix("torch.")]
     if kind == "Ints":
         return [list(value) if isinstance(value, Iterable) else [operator.index(value)]]
+    if kind == "Tensors" and not isinstance(value, list | tuple):
+        raise TypeError(f"a list of arrays is needed, got {type(value).__name__}")
     return list(value) if kind == "Tensors" else [value]
 
 

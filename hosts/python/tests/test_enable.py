@@ -204,6 +204,14 @@ def test_near_duplicates_have_the_right_euclidean_gradient(target):
         assert torch.equal(euclidean_gradient(x), theirs)
 
 
+@pytest.mark.parametrize("rows", [20, 30])
+def test_a_jacobian_of_the_euclidean_distance_has_each_row(device, rows):
+    x, points = torch.rand(2, 3, device=device), torch.rand(rows, 3, device=device)
+    theirs = torch.func.jacrev(lambda x: (x[:, None] - points).norm(dim=2).sum(1))(x)
+    with gemcut.use():
+        torch.testing.assert_close(torch.func.jacrev(lambda x: torch.cdist(x, points).sum(1))(x), theirs)
+
+
 def test_the_euclidean_distance_keeps_its_second_derivative(target):
     inputs = [
         torch.rand(shape, dtype=torch.float64, device=target.device).requires_grad_() for shape in [(26, 2), (2, 3, 2)]

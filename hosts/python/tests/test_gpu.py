@@ -124,3 +124,21 @@ def test_a_tensor_on_another_device_runs_there():
     x = torch.ones(2, 4, device="cuda:1")
     distances = torch.cdist(x, 0 * x, 1)
     assert distances.device == x.device and distances.eq(4).all() and torch.cuda.current_device() == 0
+
+
+@pytest.mark.parametrize("data", ["spread", "clustered", "outlier"])
+@pytest.mark.parametrize("weights", ["dense", "nearest"])
+def test_the_gradient_on_tensor_cores_keeps_its_bound(data, weights):
+    x1, x2 = (100 + torch.randn(rows, 520, device="cuda") for rows in (700, 900))
+    if data == "clustered":
+        x2[:100] = x1[:100] + 1e-3 * torch.randn(100, 520, device="cuda")
+    if data == "outlier":
+        x2[5] *= 1e7
+    wide = [x.double().requires_grad_() for x in (x1, x2)]
+    distances = torch.cdist(*wide, compute_mode="donot_use_mm_for_euclid_dist")
+    grad = torch.randn_like(distances) if weights == "dense" else (distances == distances.amin(1, True)).double()
+    with gemcut.use():
+        ours = torch.autograd.grad(torch.cdist(x1.requires_grad_(), x2.requires_grad_()), (x1, x2), grad.float())
+    assert gemcut.stats()["_cdist_backward"]["served"] == 2
+    for own, true, summed in zip(ours, torch.autograd.grad(distances, wide, grad), (1, 0), strict=True):
+        assert ((own - true).norm(dim=1) <= 1e-5 * grad.abs().sum(summed)).all()

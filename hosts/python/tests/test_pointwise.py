@@ -41,6 +41,24 @@ def test_a_number_is_rounded_as_pytorch_rounds_it(target):
             byte.add_(0.5)
 
 
+def test_the_calls_whose_strides_or_numbers_pytorch_treats_apart(device):
+    x, y = torch.randn(3, 4, device=device).T, torch.randn(4, 3, device=device)
+    grey, half = (
+        torch.rand(2, 4, 4, 1, device=device).permute(0, 3, 1, 2),
+        torch.tensor([0.1, 0.7], device=device).half(),
+    )
+    aten = torch.ops.aten
+
+    def results():
+        turned = [2**x, torch.rsub(x, y), aten.threshold_backward(x, y, 0), aten.leaky_relu_backward(x, y, 0.1, False)]
+        bounded = [aten.hardtanh_backward(half, half, 0.1, 0.7), aten.threshold(half, 0.1, 9), x.clamp(min=torch.nan)]
+        return [*turned, *bounded, grey / 255, y[:1].long().expand(4, 3) + x, y.logit(torch.nan)]
+
+    theirs = results()
+    with gemcut.use(include="all"):
+        torch.testing.assert_close(results(), theirs, check_stride=True, equal_nan=True)
+
+
 def test_a_copy_keeps_every_bit(target):
     bits = torch.arange(-(2**15), 2**15, 16, device=target.device).short() + 1
     with target.use():
@@ -69,6 +87,7 @@ def test_every_op_is_there_for_numpy():
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
     np.testing.assert_array_equal(gemcut.ops.add(x, 1, alpha=2), x + 2)
     np.testing.assert_array_equal(gemcut.ops.cat([x, x], 1), np.hstack([x, x]))
+    np.testing.assert_array_equal(gemcut.ops.index(x, [None, np.array([2, 0])]), x[:, [2, 0]])
     np.testing.assert_array_equal(gemcut.ops.max(x, 1)[1], [2, 2])
     assert gemcut.ops.rand((3,), seed=1, dtype=np.float64).dtype == np.float64 and "softmax" in dir(gemcut.ops)
     with pytest.raises(ValueError, match="`indices` holds the index 5"):

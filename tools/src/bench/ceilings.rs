@@ -14,16 +14,19 @@ const PER_ROUND: usize = 256;
 pub(super) struct Ceilings {
     /// In bytes a second, counting what is read and what is written.
     pub copy: f64,
-    /// These two are missing on a device that is not the host and runs no portable kernel.
+    /// The rest are missing where they cannot be measured, as on a device that runs no portable kernel.
     pub fill: Option<f64>,
     /// In f32 multiply-adds a second.
     pub arithmetic: Option<f64>,
+    /// The seconds of a launch that does next to nothing.
+    pub launch: Option<f64>,
 }
 
 impl fmt::Display for Ceilings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "copy {:.1} GB/s", self.copy / 1e9)?;
         self.fill.map_or(Ok(()), |fill| write!(f, ", fill {:.1} GB/s", fill / 1e9))?;
+        self.launch.map_or(Ok(()), |seconds| write!(f, ", a launch {:.1} µs", seconds * 1e6))?;
         self.arithmetic.map_or(Ok(()), |rate| write!(f, ", arithmetic {:.1} G instructions/s", rate / 1e9))
     }
 }
@@ -39,7 +42,7 @@ impl Ceilings {
         let buffer = Buffer::from_bytes(device, &gemcut_runtime::host_memory::vec(bytes)?)?;
         let copy = bytes as f64 / timer.median(|| copy_half(&buffer))?;
         if !info.runs_portable_kernels {
-            return Ok(Self { copy, fill: None, arithmetic: None });
+            return Ok(Self { copy, fill: None, arithmetic: None, launch: None });
         }
         let op = gemcut::host::op("bench_ceiling").or_else(|_| register_op(Ceiling))?;
         let seconds = |count: usize, rounds: usize| {
@@ -50,7 +53,12 @@ impl Ceilings {
         };
         let (threads, rounds) = if info.simulated { (THREADS, 1) } else { (bytes / 16 / THREADS / 8 * THREADS, 16) };
         let arithmetic = (threads * rounds * PER_ROUND) as f64 / seconds(4 * threads, rounds)?;
-        Ok(Self { copy, fill: Some(bytes as f64 / seconds(bytes / 4, 0)?), arithmetic: Some(arithmetic) })
+        Ok(Self {
+            copy,
+            fill: Some(bytes as f64 / seconds(bytes / 4, 0)?),
+            arithmetic: Some(arithmetic),
+            launch: Some(seconds(4 * THREADS, 0)?),
+        })
     }
 
     fn of_host(timer: &Timer, bytes: usize) -> Result<Self> {
@@ -67,6 +75,7 @@ impl Ceilings {
         };
         Ok(Self {
             copy: bytes as f64 / on_each_core(|part| part.copy_within(..part.len() / 2, part.len() / 2))?,
+            launch: None,
             fill: Some(bytes as f64 / on_each_core(|part| std::hint::black_box(part).fill(1))?),
             arithmetic: Some(
                 (cores * gemcut_cpu::multiply_adds()) as f64 / on_each_core(|_| _ = gemcut_cpu::multiply_adds())?,
@@ -81,7 +90,8 @@ impl Ceilings {
             _ => ("copy", (read + written) as f64 / self.copy),
         };
         let arithmetic = self.arithmetic.map_or(0.0, |rate| instructions as f64 / rate);
-        if arithmetic > memory.1 { ("arithmetic", arithmetic) } else { memory }
+        let others = [("arithmetic", arithmetic), ("a launch", self.launch.unwrap_or(0.0))];
+        others.into_iter().fold(memory, |longest, other| if other.1 > longest.1 { other } else { longest })
     }
 }
 

@@ -84,7 +84,8 @@ pub(crate) fn bench(global: &Global, options: &Bench) -> Outcome {
     let report = json!({
         "device": device.to_string(), "name": info.name, "units": info.units, "simulated": info.simulated,
         "copy_bytes_per_second": ceilings.copy, "fill_bytes_per_second": ceilings.fill,
-        "instructions_per_second": ceilings.arithmetic, "dispatch_seconds": dispatch, "rows": rows,
+        "instructions_per_second": ceilings.arithmetic, "launch_seconds": ceilings.launch,
+        "dispatch_seconds": dispatch, "rows": rows,
     });
     let text = format!(
         "{}\n{ceilings}; dispatch of a cached plan {:.0} ns\n{}",

@@ -12,7 +12,8 @@ constexpr int GROUP_PACKS = DEPTH / 16 * 2 * LANES;
 // So ordered that a lane's four results in a row of the output are neighbours.
 GC_INLINE int row_of(int lane, int half) { return lane / 8 * 4 + 2 * half + lane / 4 % 2; }
 
-// A row's squared length, or NaN if its products cannot be trusted; and what undoes its scaling.
+// A row's squared length, or NaN if its products cannot be trusted; and what undoes its scaling. A row of weights has
+// their sum in place of a length.
 struct alignas(8) Measure { f32 square, unscale; };
 
 GC_INLINE f32 not_a_number() { return gc_bit_cast<f32>(0x7fc00000u); }

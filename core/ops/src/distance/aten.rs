@@ -1,6 +1,6 @@
 //! The overloads by which `torch.cdist` arrives.
 
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch};
+use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch, Setting};
 use gemcut_runtime::{DType, Value, View, broadcast_shapes};
 
 pub(super) fn forms() -> Vec<Forms> {
@@ -48,7 +48,17 @@ fn beats_a_matrix_product(call: &AtenCall<'_>) -> bool {
         (false, DType::F32) => (8, 1 << 20),
         (false, _) => (0, 1 << 20),
     };
-    *k <= few_features || terms(&x1, *n).max(terms(&x2, *m)) <= few_terms
+    let has_tensor_cores =
+        || call.device.info().architecture.strip_prefix("sm_").and_then(|number| number.parse().ok()) >= Some(80);
+    // The calls that tensor cores take both forward and backward.
+    let is_one_large_product = x1.dtype == DType::F32
+        && (terms(&x1, 1), terms(&x2, 1)) == (m * k, n * k)
+        && *k <= 6144
+        && *m.min(n) >= 256
+        && m.saturating_mul(*n) <= 1 << 28;
+    (is_one_large_product && call.on_gpu && has_tensor_cores() && !(call.setting)(Setting::RoughMatmul))
+        || *k <= few_features
+        || terms(&x1, *n).max(terms(&x2, *m)) <= few_terms
 }
 
 /// PyTorch gives `x1`'s gradient for each batch, and leaves the sum over a broadcast batch to autograd.

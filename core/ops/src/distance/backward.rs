@@ -86,7 +86,7 @@ impl Operator for CdistBackward {
     }
 
     fn cases(&self) -> Vec<Case> {
-        super::cases::backward()
+        [super::cases::backward(), super::product_cases::backward()].concat()
     }
 }
 

@@ -12,13 +12,29 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         super::forward_plan::plan(planner, distances.clone())?;
     }
     let gradients = Gradient::each(planner.args, planner.outputs, &distances)?;
-    gradients.into_iter().try_for_each(|gradient| plan_one(planner, gradient, &distances))
+    gradients.into_iter().try_for_each(|gradient| plan_one(planner, gradient, &distances, None))
 }
 
-fn plan_one(planner: &mut Planner<'_>, mut gradient: Gradient, distances: &Pairs) -> Result<()> {
+impl Gradient {
+    /// For a vendor's kernel: computes again the tiles that hold a row whose word in `doubts` is not 0.
+    ///
+    /// # Safety
+    /// There is one batch, earlier steps have written the whole gradient, and `doubts` has an i32 for each row.
+    pub unsafe fn mend(self, planner: &mut Planner<'_>, distances: &Pairs, doubts: Memory) -> Result<()> {
+        plan_one(planner, self, distances, Some(doubts))
+    }
+}
+
+fn plan_one(
+    planner: &mut Planner<'_>,
+    mut gradient: Gradient,
+    distances: &Pairs,
+    doubts: Option<Memory>,
+) -> Result<()> {
     let Gradient { dtype, norm, m, n, k, output, .. } = gradient;
     let (out, accumulator) = (&planner.outputs[output], dtype.accumulator());
     let [features, splits] = planner.choose("cdist_backward", &gradient.facts(), ["FEATURES", "SPLITS"])?;
+    let splits = if doubts.is_some() { 1 } else { splits };
     let own_rows = if features == 64 { 4 } else { 1 };
     let rows = THREADS / (features / 4) * own_rows;
     let depth = 64 / accumulator.size();
@@ -38,6 +54,8 @@ fn plan_one(planner: &mut Planner<'_>, mut gradient: Gradient, distances: &Pairs
     let mut kernel = planner.kernel("cdist_backward", &[NORM, include_str!("cdist_backward.cu")]);
     norm.declare(&mut kernel, dtype);
     kernel.alias("Out", target_dtype).constant("RUN", RUN).constant("DEPTH", depth);
+    kernel.define("MENDS", if doubts.is_some() { "1" } else { "0" });
+    doubts.inspect(|&doubts| _ = kernel.reads("doubts", gemcut_runtime::DType::I32, doubts));
     kernel.constant("FEATURES", features).constant("OWN_ROWS", own_rows);
     kernel.number("ratio_limit", accumulator, norm.ratio_limit().into());
     kernel.reads("own", dtype, Memory::Input(gradient.own_arg)).reads(

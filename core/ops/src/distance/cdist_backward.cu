@@ -58,6 +58,9 @@ GC_RESIDENT_KERNEL(cdist_backward, sizeof(Acc) == 4 ? 2 : 1) {
   __shared__ Stage stage;
   Index position = GC_BLOCK;
   const Index first_feature = gc_divide(position, p.across) * FEATURES, first_row = gc_divide(position, p.down) * ROWS;
+  #if MENDS
+  if (!gc_block_any(threadIdx.x < ROWS && p.doubts[gc_min(first_row + (Index)threadIdx.x, p.m - 1)])) return;
+#endif
   const Index split = gc_divide(position, p.splits);
   const Offsets<Index, 5> kept = gc_offsets(p.kept, position);
   const Index row = first_row + (Index)threadIdx.x / ACROSS * OWN_ROWS;

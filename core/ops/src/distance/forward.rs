@@ -46,7 +46,7 @@ impl Operator for Cdist {
     }
 
     fn cases(&self) -> Vec<Case> {
-        [super::cases::forward(), super::product_cases::cases()].concat()
+        [super::cases::forward(), super::product_cases::forward()].concat()
     }
 }
 

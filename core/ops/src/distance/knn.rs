@@ -167,7 +167,9 @@ impl Search {
         let ([cdist, topk, add, gather], dtype) = (self.ops, self.layouts[0].dtype());
         let ([m, n], k) = ([0, 1].map(|side| self.layouts[side].shape()[0]), self.layouts[2].shape()[1]);
         let starts = |count: usize, step: usize| {
-            (0..count).step_by(step).filter(move |&start| !samples || start < 3 * step || start + step >= count)
+            let blocks = count.div_ceil(step);
+            let early = if samples { blocks.min(3) } else { blocks };
+            (0..early).chain((blocks - 1).max(early)..blocks).map(move |block| block * step)
         };
         let rows_of = |tensor: usize, first: usize, count: usize| {
             let (layout, memory) =

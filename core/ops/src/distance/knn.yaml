@@ -4,6 +4,7 @@ kernels:
     params:
       # Long rows make selection cheap, and many rows spread the cost of reading the points.
       ROWS: 4096
-      COLUMNS: clamp(134217728 / next_pow2(min(M, ROWS)), 16, 4194304)
+      # cdist may copy a block's points, so their features bound it too.
+      COLUMNS: clamp(134217728 / next_pow2(max(min(M, ROWS), 2 * K)), 16, 4194304)
     tune:
       space: {ROWS: [256, 1024, 4096, 16384], COLUMNS: [2048, 8192, 32768, 131072]}

@@ -127,7 +127,7 @@ impl Work {
     fn is_fast(&self, call: &AtenCall<'_>, pytorch_sorts: bool) -> bool {
         let entries = self.lists.saturating_mul(self.list);
         let longest = if pytorch_sorts || (call.setting)(Setting::Deterministic) { 16384 } else { 1024 };
-        let is_short = self.list <= longest && entries <= 65536;
+        let is_short = self.list <= longest && entries <= if longest > 1024 { 65536 } else { 16384 };
         self.list / 32 <= self.slots && (is_short || self.columns >= 256 && self.list <= 65536)
     }
 }

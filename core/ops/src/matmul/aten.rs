@@ -32,8 +32,8 @@ fn adapt<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Dec
         if [beta, alpha].iter().any(|scale| number(scale).is_none_or(overflows)) {
             return Err("a number is outside the range of the dtype");
         }
-        if number(&alpha) == Some(0.0) {
-            return Err("with an alpha of 0, whether NaN in a factor counts depends on PyTorch's BLAS");
+        if number(&alpha).is_some_and(|alpha| alpha == 0.0 || !alpha.is_finite()) {
+            return Err("with an alpha that is 0 or not finite, where NaN appears depends on PyTorch's BLAS");
         }
         if number(&beta) == Some(1.0) {
             adapted.args[BETA] = Value::None;

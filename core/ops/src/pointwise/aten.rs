@@ -152,13 +152,29 @@ fn check_operands(entry: &Entry, call: &AtenCall<'_>, args: &[Value<'_>]) -> Res
         match (arg, arg.number()) {
             (Value::Tensor(view), _) if role != Role::Mask => {
                 has_float |= view.dtype.is_float();
+                if !call.on_gpu
+                    && view.dtype != promoted
+                    && view.strides.contains(&0)
+                    && entry.rule.gives != Gives::First
+                {
+                    return Err("PyTorch's converted copy of an expanded tensor has a say in the result's strides");
+                }
                 if entry.rule.takes == Takes::Floats && view.dtype != promoted {
                     return Err("the tensors' dtypes differ");
                 }
             }
             (_, Some((number, dtype))) => {
                 let is_rounded = matches!(entry.rule.accuracy, Accuracy::Moved | Accuracy::Exact);
-                if !fits(number, if is_rounded { promoted } else { promoted.accumulator() }) {
+                let is_setting = role == Role::Setting;
+                let is_changed =
+                    || promoted != promoted.accumulator() && promoted.round(number).to_f64() != number.to_f64();
+                if is_setting && (!number.to_f64().is_finite() || is_rounded && is_changed()) {
+                    return Err("a setting is not finite, or PyTorch's devices differ on how to round it");
+                }
+                if !fits(
+                    number,
+                    if is_rounded || is_setting || entry.name == "pow" { promoted } else { promoted.accumulator() },
+                ) {
                     return Err("a number is outside the range of the dtype");
                 }
                 if role == Role::Setting && kind(dtype) > kind(promoted).max(1) {
@@ -186,12 +202,14 @@ fn gelu<'a>(call: &AtenCall<'a>) -> Result<Adapted<'a>, Decline> {
 /// PyTorch too treats these exponents apart, which shows at negative zero and infinity.
 fn power<'a>(call: &AtenCall<'a>) -> Result<Adapted<'a>, Decline> {
     let special = [2.0, 3.0, 0.5, -0.5, -1.0].iter().position(|&known| number(&call.args[1]) == Some(known));
-    let is_float = call.tensor(0)?.dtype.is_float();
+    let dtype = call.tensor(0)?.dtype;
+    let is_float = dtype.is_float() && (call.on_gpu || dtype != DType::F16);
     Ok(Adapted { op: special.filter(|_| is_float).map_or(0, |position| position + 1), ..Adapted::new(call.args) })
 }
 
 fn clamp<'a>(call: &AtenCall<'a>) -> Result<Adapted<'a>, Decline> {
     match *call.args {
+        [_, min, max] if [min, max].iter().any(|bound| number(bound).is_some_and(f64::is_nan)) => Err("a bound is NaN"),
         [_, Value::None, Value::None] => Err("neither bound is given"),
         [input, min, Value::None] => Ok(Adapted { op: 1, ..Adapted::new(&[input, min]) }),
         [input, Value::None, max] => Ok(Adapted { op: 2, ..Adapted::new(&[input, max]) }),

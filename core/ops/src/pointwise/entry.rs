@@ -76,11 +76,13 @@ pub(super) struct Rule {
     pub accuracy: Accuracy,
     /// Its name in PyTorch's OpInfo, if that is not its own.
     pub function: Option<&'static str>,
+    /// Whether the second operand has the first say in the result's strides.
+    pub second_leads: bool,
 }
 
 impl Rule {
     pub(super) const fn new(takes: Takes, gives: Gives) -> Self {
-        Self { takes, gives, accuracy: Accuracy::Exact, function: None }
+        Self { takes, gives, accuracy: Accuracy::Exact, function: None, second_leads: false }
     }
 
     pub(super) const fn moved(self) -> Self {
@@ -93,6 +95,10 @@ impl Rule {
 
     pub(super) const fn absolute(self, epsilons: u8) -> Self {
         Self { accuracy: Accuracy::Absolute(epsilons as f64), ..self }
+    }
+
+    pub(super) const fn second_leads(self) -> Self {
+        Self { second_leads: true, ..self }
     }
 
     pub(super) const fn of(self, function: &'static str) -> Self {

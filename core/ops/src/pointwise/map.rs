@@ -102,11 +102,17 @@ impl<'a> Map<'a> {
                 format!("cannot hold the result, which is {}; got {dtype}", self.result),
             ));
         }
-        let tensors: SmallVec<[_; 4]> = args.tensors().collect();
+        let mut tensors: SmallVec<[_; 4]> = args.tensors().collect();
+        if entry.rule.second_leads {
+            tensors.reverse();
+        }
         match entry.rule.gives {
             Gives::First if self.copied().is_some() => strides::preserved(tensors[0], dtype),
             Gives::First => Layout::contiguous("out", dtype, &shape),
-            _ => strides::elementwise(&tensors, dtype, &shape),
+            _ if entry.name == "pow" && matches!(args.at(0), Arg::Number(_)) => {
+                Layout::contiguous("out", dtype, &shape)
+            }
+            _ => strides::elementwise(&tensors, args.iter().any(|arg| matches!(arg, Arg::Number(_))), dtype, &shape),
         }
     }
 

@@ -4,7 +4,8 @@ kernels:
   pointwise:
     params:
       BLOCK: min(128, prev_pow2(device.max_threads))
-      ITEMS: 2 if FLAT else 1
+      # 32 bytes in flight for each thread.
+      ITEMS: 2 if FLAT and TENSORS <= 1 else 1
   pointwise_turned:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 32, 128)

@@ -11,7 +11,9 @@ FROM_C(abs, fabs) SAME_AS_C(sqrt) SAME_AS_C(floor) SAME_AS_C(ceil) SAME_AS_C(tru
 SAME_AS_C(exp) SAME_AS_C(exp2) SAME_AS_C(expm1) SAME_AS_C(log) SAME_AS_C(log2) SAME_AS_C(log10) SAME_AS_C(log1p)
 SAME_AS_C(sin) SAME_AS_C(cos) SAME_AS_C(tan) SAME_AS_C(asin) SAME_AS_C(acos) SAME_AS_C(atan)
 SAME_AS_C(sinh) SAME_AS_C(cosh) SAME_AS_C(tanh) SAME_AS_C(asinh) SAME_AS_C(acosh) SAME_AS_C(atanh)
-SAME_AS_C(erf) SAME_AS_C(erfc) SAME_AS_C(lgamma)
+SAME_AS_C(erf) SAME_AS_C(erfc)
+// A macro, so that a compiler which lacks it fails only that op.
+#define lgamma(x) (sizeof(T) == 4 ? ::lgammaf(x) : ::lgamma(x))
 FROM_C_2(copysign) FROM_C_2(fmod) FROM_C_2(pow) FROM_C_2(hypot) FROM_C_2(atan2)
 
 #define INF T(gc_bit_cast<f32>(0x7f800000u))
@@ -29,7 +31,7 @@ GC_INLINE T logit(T x) { return log(x / (1 - x)); }
 GC_INLINE T sigmoid(T x) { return gc_fast_reciprocal(1 + exp(-x)); }
 GC_INLINE T silu_slope(T x) { return sigmoid(x) * (1 + x * (1 - sigmoid(x))); }
 GC_INLINE T normal_below(T x) { return T(0.5) * (1 + erf(x * T(0.7071067811865476))); }
-GC_INLINE T gelu_slope(T x) { return normal_below(x) + x * exp(T(-0.5) * x * x) * (SQRT_2_OVER_PI / 2); }
+GC_INLINE T gelu_slope(T x) { return normal_below(x) + x * gc_fast_exp2(T(-0.5) * LOG2_E * x * x) * (SQRT_2_OVER_PI / 2); }
 GC_INLINE T gelu_odds(T x) { return 2 * SQRT_2_OVER_PI * x * (1 + T(0.044715) * x * x); }
 GC_INLINE T gelu_tanh_slope(T x) {
   const T odds_slope = 2 * SQRT_2_OVER_PI * (1 + T(3 * 0.044715) * x * x);

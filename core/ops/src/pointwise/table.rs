@@ -56,7 +56,7 @@ pub fn visit(formulas: &mut impl Formulas) {
         // Arithmetic
         both add(input, other; alpha = 1.0) = input + alpha * other, ANY.absolute(1), ARITHMETIC;
         both sub(input, other; alpha = 1.0) = input - alpha * other, NUMBERS.absolute(1), ARITHMETIC;
-        both rsub(input, other; alpha = 1.0) = other - alpha * input, NUMBERS.absolute(1), ".Tensor,.Scalar";
+        both rsub(input, other; alpha = 1.0) = other - alpha * input, NUMBERS.absolute(1).second_leads(), ".Tensor,.Scalar";
         both mul(input, other) = input * other, ANY.relative(1), ARITHMETIC;
         real div(input, other) = input / other, TO_FLOAT.relative(1), ARITHMETIC;
         both div_trunc(input, other) = divide_toward_zero(input, other), NUMBERS.relative(1), CHOSEN;
@@ -169,11 +169,11 @@ pub fn visit(formulas: &mut impl Formulas) {
         // Activations, each with its gradient
         both relu(input) = maximum(input, ZERO), NUMBERS.of("nn.functional.relu"), ",_";
         both threshold(input; threshold, value) = select(input <= threshold, value, input), NUMBERS.of("nn.functional.threshold"), PLAIN;
-        real threshold_backward(grad_output, input; threshold) = select(input <= threshold, 0.0, grad_output), FLOATS.of("nn.functional.threshold"), BACKWARD;
+        real threshold_backward(grad_output, input; threshold) = select(input <= threshold, 0.0, grad_output), FLOATS.second_leads().of("nn.functional.threshold"), BACKWARD;
         real hardtanh(input; min_val = -1.0, max_val = 1.0) = minimum(maximum(input, min_val), max_val), FLOATS.of("nn.functional.hardtanh"), PLAIN;
         real hardtanh_backward(grad_output, input; min_val, max_val) = select(input <= min_val || input >= max_val, 0.0, grad_output), FLOATS.of("nn.functional.hardtanh"), BACKWARD;
         real leaky_relu(input; negative_slope = 0.01) = select(input > 0.0, input, input * negative_slope), FLOATS.relative(1).of("nn.functional.leaky_relu"), PLAIN;
-        real leaky_relu_backward(grad_output, input; negative_slope) = select(input > 0.0, grad_output, grad_output * negative_slope), FLOATS.relative(1).of("nn.functional.leaky_relu"), BACKWARD;
+        real leaky_relu_backward(grad_output, input; negative_slope) = select(input > 0.0, grad_output, grad_output * negative_slope), FLOATS.relative(1).second_leads().of("nn.functional.leaky_relu"), BACKWARD;
         real sigmoid(input) = sigmoid(input), TO_FLOAT.relative(4), PLAIN;
         real sigmoid_backward(grad_output, output) = grad_output * (1.0 - output) * output, FLOATS.relative(2).of("sigmoid"), BACKWARD;
         real tanh_backward(grad_output, output) = grad_output * (1.0 - output * output), FLOATS.absolute(2).of("tanh"), BACKWARD;

@@ -45,7 +45,7 @@ pub(super) fn forms() -> Vec<Forms> {
             .fast_when(is_fast_in_order)
             .fast_on_cpu_when(|call| call.is_along_long_rows(1))
     };
-    let spread = |names, op| Forms::new(names, &[op], spread).fast_on_cpu_when(|call| call.is_along_long_rows(1));
+    let spread = |names, op| Forms::new(names, &[op], spread);
     let norms = "linalg_vector_norm linalg_vector_norm.out norm.Scalar norm.ScalarOpt_dim norm.out";
     vec![
         plain("sum sum.out sum.dim_IntList sum.IntList_out", "sum"),

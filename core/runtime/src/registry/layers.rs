@@ -56,7 +56,7 @@ pub(super) fn read_tuned(device: Device, kernels: &[KernelSpec]) -> Option<Arc<L
     let text = text.ok().filter(|text| !text.is_empty())?;
     let (layer, skipped) = with_catalog(kernels, |catalog| Layer::parse_tuned(&path.to_string_lossy(), &text, catalog));
     if let Some(first) = skipped.last() {
-        warn(format!("skipping {} of the tuned results, which `gemcut tune` can find again: {first}", skipped.len()));
+        warn(format!("skipping {} of the tuned results; tune again, or delete them: {first}", skipped.len()));
     }
     Some(Arc::new(layer))
 }

@@ -1,0 +1,111 @@
+//! Two matrices that are split in the workspace, as `layout.cuh` describes, and the launches that make and multiply them.
+
+use gemcut_ops::distance::Pairs;
+use gemcut_runtime::{DType, Error, Kernel, Memory, Planner, Result};
+
+pub(super) const LAYOUT: &str = include_str!("layout.cuh");
+pub(super) const SPLIT: &str = include_str!("split.cuh");
+/// The features in a stage.
+pub(super) const DEPTH: usize = 32;
+/// Those of a block's tile.
+const ROWS: usize = 128;
+pub(super) const SPLIT_THREADS: usize = 256;
+/// So that offsets into the split rows fit the kernels' 32-bit `Index`.
+const MAX_SPLIT_BYTES: usize = 1 << 32;
+
+/// In each batch, `m` rows against `n` rows, of `k` terms each.
+pub(super) struct Factors {
+    batches: usize,
+    sizes: [usize; 3],
+    /// The rows of each side, in whole tiles.
+    pub padded: [usize; 2],
+    /// Those of a block's tile.
+    columns: usize,
+    pub split: Memory,
+    pub measures: Memory,
+}
+
+impl Factors {
+    /// The bytes of the split rows, if they are within the limit.
+    pub(super) fn bytes(batches: usize, [m, n, k]: [usize; 3]) -> Result<usize> {
+        let rows = batches * (m.next_multiple_of(ROWS) + n.next_multiple_of(2 * ROWS));
+        let bytes = Some(rows.saturating_mul(k.next_multiple_of(DEPTH) * 4)).filter(|&bytes| bytes <= MAX_SPLIT_BYTES);
+        bytes.ok_or_else(|| Error::unsupported("the split rows would take more than 4 GiB"))
+    }
+
+    /// `split` has at least [`Factors::bytes`].
+    pub(super) fn new(
+        planner: &mut Planner<'_>,
+        batches: usize,
+        sizes: [usize; 3],
+        wide: bool,
+        split: Memory,
+    ) -> Result<Self> {
+        let columns = if wide && super::generation(planner) == 90 { 2 * ROWS } else { ROWS };
+        let padded = [sizes[0].next_multiple_of(ROWS), sizes[1].next_multiple_of(columns)];
+        let measures = planner.workspace(batches * (padded[0] + padded[1]) * 8)?;
+        Ok(Self { batches, sizes, padded, columns, split, measures })
+    }
+
+    fn steps(&self) -> usize {
+        self.sizes[2].div_ceil(DEPTH)
+    }
+
+    /// Of 16 rows, in one batch.
+    pub(super) fn groups(&self) -> usize {
+        (self.padded[0] + self.padded[1]) / 16
+    }
+
+    pub(super) fn declare(&self, kernel: &mut Kernel<'_>) {
+        kernel.size("m", self.sizes[0]).size("n", self.sizes[1]).size("k", self.sizes[2]).size("steps", self.steps());
+        kernel.size("padded_m", self.padded[0]).size("padded_n", self.padded[1]);
+        kernel.writes("split", DType::I32, self.split).writes("measures", DType::F32, self.measures);
+    }
+
+    /// Centres and splits the two sets of points, which have these sizes, and gives the centre.
+    pub(super) fn split_points(&self, planner: &mut Planner<'_>, pairs: &Pairs) -> Result<Memory> {
+        let centre = planner.workspace(self.batches * self.steps() * DEPTH * 4)?;
+        let declare = |kernel: &mut Kernel<'_>| {
+            self.declare(kernel);
+            kernel.alias("T", pairs.dtype).walk("batch", &pairs.batch).writes("centre", DType::F32, centre);
+            kernel.reads("x1", pairs.dtype, Memory::Input(pairs.first_arg)).stride("x1_row", pairs.x1[0]);
+            kernel.reads("x2", pairs.dtype, Memory::Input(pairs.first_arg + 1)).stride("x2_row", pairs.x2[0]);
+            kernel.stride("x1_feature", pairs.x1[1]).stride("x2_feature", pairs.x2[1]);
+        };
+        let mut kernel = planner.kernel("euclidean_centre", &[LAYOUT, include_str!("centre.cu")]);
+        declare(&mut kernel);
+        kernel.divisor("parts", self.steps());
+        // SAFETY: a thread for each padded feature of each batch, which reads only rows and features that exist.
+        unsafe { planner.launch(kernel, self.batches * self.steps(), DEPTH) }?;
+
+        let mut kernel = planner.kernel("euclidean_split", &[LAYOUT, SPLIT, include_str!("split.cu")]);
+        declare(&mut kernel);
+        kernel.constant("PACK", if pairs.takes_packs(planner.args) { 4 } else { 1 }).divisor("groups", self.groups());
+        // SAFETY: a block for each 16 padded rows, which guards its reads with the sizes given.
+        unsafe { planner.launch(kernel, self.batches * self.groups(), SPLIT_THREADS) }.map(|()| centre)
+    }
+
+    /// Multiplies them. `finish` is the source that writes the results, and `declare` adds its parameters.
+    ///
+    /// # Safety
+    /// Earlier steps have split both sides, and `finish` guards its accesses with the sizes.
+    pub(super) unsafe fn multiply(
+        &self,
+        planner: &mut Planner<'_>,
+        stages: usize,
+        finish: &'static str,
+        declare: impl FnOnce(&mut Kernel<'_>),
+    ) -> Result<()> {
+        let (entry, source) = match self.columns {
+            ROWS => ("euclidean_products", include_str!("products.cu")),
+            _ => ("euclidean_wide_products", include_str!("wide_products.cu")),
+        };
+        let tiles = [self.padded[0] / ROWS, self.padded[1] / self.columns];
+        let mut kernel = planner.kernel(entry, &[LAYOUT, include_str!("products.cuh"), finish, source]);
+        self.declare(&mut kernel);
+        kernel.constant("ROWS", ROWS).constant("COLUMNS", self.columns).constant("STAGES", stages);
+        declare(kernel.divisor("down", tiles[0]).divisor("across", tiles[1]));
+        // SAFETY: the tiles cover the padded rows, and the caller vouches for the rest.
+        unsafe { planner.launch(kernel, self.batches * tiles[0] * tiles[1], self.columns) }
+    }
+}
