@@ -15,7 +15,7 @@ _recording = threading.Lock()
 
 @contextlib.contextmanager
 def record(file: str | os.PathLike[str]) -> Iterator[None]:
-    """Writes each distinct call that is served within a `with` block to `file`, most frequent first, without its data."""
+    """Writes each distinct call served within a `with` block to `file`, most frequent first, without its data."""
     path = Path(file).absolute()
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder")

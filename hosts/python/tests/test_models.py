@@ -1,4 +1,4 @@
-"""Whole transformer models under Gemcut: pretrained ones on the CPU, and the same shapes with random weights on a GPU."""
+"""Whole transformer models under Gemcut: pretrained on the CPU, and the same shapes with random weights on a GPU."""
 
 import copy
 import shutil

@@ -214,7 +214,7 @@ def test_gradients_are_right(function, target):
 
             def run(*values):
                 replacements = {id(leaf): value for leaf, value in zip(leaves, values, strict=True)}
-                return call(info, sample.transform(lambda x: replacements.get(id(x), x)))
+                return call(info, sample.transform(lambda item: replacements.get(id(item), item)))
 
             return torch.autograd.gradcheck(run, leaves, fast_mode=True, raise_exception=False)
 
