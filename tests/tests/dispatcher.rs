@@ -147,7 +147,8 @@ fn every_length_needs_only_a_few_kernels_and_the_plan_cache_is_bounded() {
             let args = [&vec![Value::Tensor(points(device, 4096, &shape, &strides)); tensors], rest].concat();
             op(name).unwrap().plan(device, &args).unwrap();
         }
-        assert!(loads.load(Ordering::Relaxed) - before <= 8, "{name}: {loads:?} from {before}");
+        // At most one for each power of two.
+        assert!(loads.load(Ordering::Relaxed) - before <= 10, "{name}: {loads:?} from {before}");
     }
 
     let plan = |length| Arc::downgrade(&op("randn").unwrap().plan(device, &randn_args(&[length])).unwrap());

@@ -86,6 +86,9 @@ def _covers() -> dict[str, set[str]]:
         for name in (overload, base, base.removesuffix("_"), function, function.rpartition(".")[2], *ops[:1]):
             covers.setdefault(_ALL_REDUCTION if name == "all" else name, set()).add(overload)
         covers["all"].add(overload)
+    # PyTorch's own `rand` and `randn` end in these, so leaving out the first would still reach our kernel.
+    covers["rand"].add("uniform_")
+    covers["randn"].add("normal_")
     return covers
 
 

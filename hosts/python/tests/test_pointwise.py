@@ -33,7 +33,7 @@ def test_strides_are_pytorchs_for_mixed_layouts(device):
 def test_a_number_is_rounded_as_pytorch_rounds_it(target):
     half, byte = torch.tensor([0.1, 1e-3], device=target.device).half(), torch.zeros(2, device=target.device).byte()
     with target.use():
-        assert (half == 0.1).tolist() == [True, False] and (half * 1e5).isfinite().all()
+        assert (half == 0.1).tolist() == [True, False] and (half * 1e5).tolist() == [10000, 100.0625]
         assert served("eq.Scalar") == served("mul.Tensor") == 1
         with pytest.raises(RuntimeError, match="overflow"):
             half.masked_fill(half > 0, -1e9)

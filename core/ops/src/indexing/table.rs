@@ -172,7 +172,12 @@ impl Selection {
             self.subscripts.iter().map(|subscript| self.spread(args.tensor(subscript.position), self.index_end));
         let stretched = [self.kept_strides(table)].into_iter().chain(indices);
         let stretched = stretched.map(|strides| Layout::new("out", table.dtype(), &self.shape, &strides));
-        elementwise(&stretched.collect::<Result<Vec<_>>>()?.iter().collect::<Vec<_>>(), false, table.dtype(), &self.shape)
+        elementwise(
+            &stretched.collect::<Result<Vec<_>>>()?.iter().collect::<Vec<_>>(),
+            false,
+            table.dtype(),
+            &self.shape,
+        )
     }
 }
 
