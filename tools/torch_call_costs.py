@@ -19,7 +19,7 @@ ROUNDS, CALLS = 41, 100
 def small_calls(device: str) -> dict[str, Callable[[], object]]:
     x, square = torch.rand(8, 64, device=device), torch.rand(64, 64, device=device)
     row, distances, picks, part = x[0].clone(), torch.cdist(x, x, 1), torch.arange(8, device=device), x[1:]
-    complex_row = row.cfloat()
+    complex_row = row.to(torch.complex64)
     return {
         "cdist, p=1": lambda: torch.cdist(x, x, 1),
         "cdist, p=2": lambda: torch.cdist(x, x),

@@ -125,6 +125,7 @@ impl<'a> Adapted<'a> {
     }
 }
 
+type Gate = fn(&AtenCall<'_>) -> bool;
 type Adapter = dyn for<'a> Fn(&AtenCall<'a>, &'a mut Scratch) -> Result<Adapted<'a>, Decline> + Send + Sync;
 
 /// One overload that we can serve.
@@ -142,7 +143,7 @@ pub struct Overload {
     pub is_aten: bool,
     /// For the CPU and for a GPU, the calls that were measured to be no slower than PyTorch's, if any were. Only
     /// those are served by default.
-    pub is_fast: [Option<fn(&AtenCall<'_>) -> bool>; 2],
+    pub is_fast: [Option<Gate>; 2],
 }
 
 /// Overloads that differ only in where they write.
@@ -183,12 +184,12 @@ impl Forms {
     }
 
     /// Narrows the calls that are served by default on a GPU.
-    pub(crate) fn fast_when(self, is_fast: fn(&AtenCall<'_>) -> bool) -> Self {
+    pub(crate) fn fast_when(self, is_fast: Gate) -> Self {
         self.each(|overload| overload.is_fast[1] = Some(is_fast))
     }
 
     /// Serves these calls by default on the CPU, where otherwise none is.
-    pub(crate) fn fast_on_cpu_when(self, is_fast: fn(&AtenCall<'_>) -> bool) -> Self {
+    pub(crate) fn fast_on_cpu_when(self, is_fast: Gate) -> Self {
         self.each(|overload| overload.is_fast[0] = Some(is_fast))
     }
 }
