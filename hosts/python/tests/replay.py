@@ -104,7 +104,9 @@ def recast(call, name):
         if "number" in kind and isinstance(value, torch.Tensor):
             return value.flatten()[0].item() if value.numel() else 1
         if kind in ("Tensor", "Optional[Tensor]") and isinstance(value, int | float) and name != call.name:
-            return torch.tensor(value, device=device)
+            number = torch.tensor(value, device=device)
+            # A fill from a tensor of another dtype is left to PyTorch.
+            return number.to(call.args[0].dtype) if stem(name) == "fill" else number
         return value
 
     outs = [argument.name for argument in schema.arguments if argument.kwarg_only and is_written(argument)]

@@ -196,7 +196,7 @@ def is_differentiable(function):
     return not any(map(is_random, OVERLOADS[function])) and any(info.supports_autograd for info in infos(function))
 
 
-@pytest.mark.parametrize("function", filter(is_differentiable, OVERLOADS))
+@pytest.mark.parametrize("function", list(filter(is_differentiable, OVERLOADS)))
 def test_gradients_are_right(function, target):
     skip_if_absent(function, target)
     # The gradients' own ops have their own tests, and would each cost the simulator more compiles.
