@@ -241,6 +241,17 @@ fn the_distribution_is_normal_into_the_tails() {
 }
 
 #[test]
+fn a_dimension_of_one_may_have_any_stride() {
+    for (device, stride) in devices().into_iter().flat_map(|device| [(device, isize::MIN), (device, isize::MAX)]) {
+        let (x, strides) = (tensor(&[1f32, -2.0], &[1, 2], device), [stride, 1]);
+        let view = Value::Tensor(View::new(device, x.view().data, DType::F32, x.shape(), &strides));
+        // SAFETY: it reaches the elements of `x`.
+        let sum = unsafe { gemcut::host::call(gemcut::host::op("add").unwrap(), device, &[view, view]) }.unwrap();
+        assert_eq!(values(&sum[0]), [2.0, -4.0]);
+    }
+}
+
+#[test]
 fn bad_input_is_a_typed_error_that_names_the_cause() {
     let (cpu, sim) = (Device::cpu().unwrap(), Device::named("sim:0").unwrap());
     let x = full(0.0, &[2, 3], cpu);

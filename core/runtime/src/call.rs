@@ -29,10 +29,67 @@ impl Call {
         Ok(Self { args, outputs, in_place: is_in_place(values, given) })
     }
 
+    /// Whether a plan of this call can run another: one that differs only in what is read at run time.
+    pub(crate) fn check_repeat(
+        &self,
+        schema: &Schema,
+        device: Device,
+        values: &[Value<'_>],
+        outputs: &[View<'_>],
+    ) -> Result<()> {
+        let planned = self.args.iter().count();
+        if values.len().max(schema.args.len()) != planned {
+            return Err(miscount("arguments", planned, values.len()));
+        }
+        if outputs.len() != self.outputs.len() {
+            return Err(miscount("outputs", self.outputs.len(), outputs.len()));
+        }
+        for ((spec, value), planned) in filled(schema, values).zip(self.args.iter()) {
+            check_as_planned(spec.name, &check_arg(spec, value, device)?, planned)?;
+        }
+        for ((name, view), planned) in schema.outputs.iter().zip(outputs).zip(&self.outputs) {
+            check_as_planned(name, &Arg::Tensor(check_view(name, view, device)?), &Arg::Tensor(planned.clone()))?;
+        }
+        check_no_overlap(schema, values, outputs)?;
+        let starts_there = |value: &Value<'_>| {
+            matches!((value, outputs), (Value::Tensor(view), [out, ..])
+                if view.data == out.data && !view.shape.contains(&0) && !out.shape.contains(&0))
+        };
+        if !self.in_place && values.iter().any(starts_there) {
+            return Err(Error::invalid(schema.outputs[0], "is one of the inputs, but the plan was not made so"));
+        }
+        Ok(())
+    }
+
     /// The dtype that heuristics see: the first tensor's.
     pub(crate) fn dtype(&self) -> DType {
         self.args.tensors().chain(&self.outputs).next().map_or(DType::F32, Layout::dtype)
     }
+}
+
+fn check_as_planned(name: &str, given: &Arg, planned: &Arg) -> Result<()> {
+    let same = match (given, planned) {
+        (Arg::Tensor(a), Arg::Tensor(b)) => {
+            (a.dtype(), a.shape()) == (b.dtype(), b.shape())
+                && (a.numel() == 0 || a.alignment() >= b.alignment() && same_steps(a, b))
+        }
+        (Arg::Int(a), Arg::Int(b)) => a == b,
+        (Arg::Float(a), Arg::Float(b)) => a.to_bits() == b.to_bits(),
+        (Arg::Ints(a), Arg::Ints(b)) => a == b,
+        (Arg::DType(a), Arg::DType(b)) | (Arg::Number(a), Arg::Number(b)) => a == b,
+        (Arg::RunTime, Arg::RunTime) | (Arg::None, Arg::None) => true,
+        _ => false,
+    };
+    if same {
+        Ok(())
+    } else {
+        Err(Error::invalid(name, format!("is not as it was planned: {given:?}, not {planned:?}")))
+    }
+}
+
+/// A dimension of one element may have any stride.
+fn same_steps(a: &Layout, b: &Layout) -> bool {
+    (0..a.rank()).all(|dim| a.shape()[dim] == 1 || a.strides()[dim] == b.strides()[dim])
 }
 
 /// Whether the first output starts where an argument does.
@@ -135,9 +192,13 @@ fn check_outputs(
         Ok(layout)
     };
     let layouts = given.iter().zip(inferred).enumerate().map(check).collect::<Result<_>>()?;
-    match illegal_overlap(schema, values, given) {
+    check_no_overlap(schema, values, given).map(|()| layouts)
+}
+
+fn check_no_overlap(schema: &Schema, values: &[Value<'_>], outputs: &[View<'_>]) -> Result<()> {
+    match illegal_overlap(schema, values, outputs) {
         Some([output, other]) => Err(Error::invalid(output, format!("must not share memory with `{other}`"))),
-        None => Ok(layouts),
+        None => Ok(()),
     }
 }
 

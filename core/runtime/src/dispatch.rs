@@ -113,7 +113,7 @@ impl Op {
             self.select(device, args, outputs, forced, Some(&mut notes)).map_err(|error| error.context(self.name()))?;
         Ok(Explanation {
             implementation: plan.implementation,
-            outputs: plan.outputs,
+            outputs: plan.call.outputs,
             workspace: plan.workspace,
             ..notes
         })

@@ -38,7 +38,9 @@ impl Layout {
         if steps.fold(0, usize::saturating_add) > MAX_BYTES / dtype.size() {
             return Err(Error::invalid(name, format!("has strides {strides:?}, which reach past 2^56 bytes")));
         }
-        Ok(Self { dtype, shape: shape.into(), strides: strides.into(), alignment: ALIGNMENT })
+        // A stride that is never stepped may be any number, on which a planner's arithmetic could overflow.
+        let strides = strides.iter().map(|&stride| stride.clamp(-(MAX_BYTES as isize), MAX_BYTES as isize)).collect();
+        Ok(Self { dtype, shape: shape.into(), strides, alignment: ALIGNMENT })
     }
 
     /// Row-major.
@@ -113,6 +115,7 @@ impl Layout {
     }
 
     /// Its dimensions from innermost to outermost. One with stride 0 says nothing of the order, so it stays put.
+    #[doc(hidden)]
     pub fn order(&self) -> Dims {
         let mut order: Dims = (0..self.rank()).rev().collect();
         let mut moving: Dims = order.iter().copied().filter(|&dim| self.strides[dim] != 0).collect();
@@ -155,6 +158,7 @@ impl Layout {
     }
 
     /// The strides of its first `dims` dimensions when they are broadcast to `rank` dimensions.
+    #[doc(hidden)]
     pub fn broadcast_strides(&self, dims: usize, rank: usize) -> Dims<isize> {
         let own = (0..dims).map(|dim| if self.shape[dim] == 1 { 0 } else { self.strides[dim] });
         std::iter::repeat_n(0, rank - dims).chain(own).collect()

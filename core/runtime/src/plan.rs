@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::kernel::{Fault, LaunchRecipe, Memory, Patch, PatchSource, scalar_bytes};
 use crate::layout::{ALIGNMENT, Layout};
 use crate::planner::HostStep;
-use crate::value::{Philox, Value};
+use crate::value::{Philox, Value, View};
 
 /// What CUDA and HIP allow a kernel's parameters.
 pub(crate) const MAX_PARAM_BYTES: usize = 4096;
@@ -32,8 +32,8 @@ pub struct Plan {
     device: Device,
     steps: Vec<Step>,
     counters: u64,
+    pub(crate) call: Call,
     pub(crate) implementation: String,
-    pub(crate) outputs: Vec<Layout>,
     pub(crate) workspace: usize,
 }
 
@@ -47,12 +47,12 @@ impl Plan {
         workspace: usize,
     ) -> Self {
         let counters = op.operator().counters(&call.args, &call.outputs);
-        Self { op, device, steps, counters, implementation, outputs: call.outputs, workspace }
+        Self { op, device, steps, counters, call, implementation, workspace }
     }
 
     /// The outputs that `run` writes.
     pub fn outputs(&self) -> &[Layout] {
-        &self.outputs
+        &self.call.outputs
     }
 
     /// The bytes of scratch memory that `run` needs.
@@ -73,6 +73,13 @@ impl Plan {
     /// The names of the kernels that it launches.
     pub fn kernels(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter_map(|step| if let Step::Launch(launch) = step { Some(&*launch.entry) } else { None })
+    }
+
+    /// Fails unless `args` and `outputs` meet the first condition of [`run`](Self::run). It reads no tensor's data.
+    pub fn check(&self, args: &[Value<'_>], outputs: &[View<'_>]) -> Result<()> {
+        self.call
+            .check_repeat(self.op.schema(), self.device, args, outputs)
+            .map_err(|error| error.context(self.op.name()))
     }
 
     /// Queues the call on `stream`. It allocates no device memory and does not wait, so a graph can capture it.
@@ -161,15 +168,15 @@ impl Plan {
     }
 
     fn check_memory(&self, outputs: &[*mut u8], workspace: *mut u8) -> Result<()> {
-        if outputs.len() != self.outputs.len() {
-            return Err(miscount("outputs", self.outputs.len(), outputs.len()));
+        if outputs.len() != self.outputs().len() {
+            return Err(miscount("outputs", self.outputs().len(), outputs.len()));
         }
         let check =
             |name: &str, data: *mut u8, alignment: usize| match data.is_null() || data.addr() & (alignment - 1) != 0 {
                 true => Err(Error::invalid(name, format!("must be memory that is aligned to {alignment} bytes"))),
                 false => Ok(()),
             };
-        for ((layout, &data), name) in self.outputs.iter().zip(outputs).zip(&self.op.schema().outputs) {
+        for ((layout, &data), name) in self.outputs().iter().zip(outputs).zip(&self.op.schema().outputs) {
             check(name, data, layout.alignment())
                 .or_else(|error| if layout.numel() == 0 { Ok(()) } else { Err(error) })?;
         }
