@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::error::Error as _;
 use std::ffi::OsStr;
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use libloading::os::unix::{Library as Handle, RTLD_LOCAL, RTLD_NOW};
@@ -11,7 +12,9 @@ use crate::error::{Error, Result};
 
 /// A library that is never unloaded, so what it exports stays valid.
 #[derive(Clone, Copy)]
-pub struct Library(&'static Handle);
+pub struct Library {
+    handle: usize,
+}
 
 fn describe(error: libloading::Error) -> Error {
     Error::device(error.source().map_or_else(|| error.to_string(), ToString::to_string))
@@ -25,7 +28,7 @@ impl Library {
     pub unsafe fn open(name: impl AsRef<OsStr>) -> Result<Self> {
         // SAFETY: the caller trusts the library.
         let handle = unsafe { Handle::open(Some(name.as_ref()), RTLD_NOW | RTLD_LOCAL) }.map_err(describe)?;
-        Ok(Self(Box::leak(Box::new(handle))))
+        Ok(Self { handle: handle.into_raw().expose_provenance() })
     }
 
     /// A function or the address of a variable.
@@ -33,8 +36,11 @@ impl Library {
     /// # Safety
     /// `T` is the symbol's true pointer type.
     pub unsafe fn symbol<T: Copy>(self, name: &str) -> Result<T> {
-        // SAFETY: the caller vouches for the type.
-        unsafe { self.0.get::<T>(name) }.map(|symbol| *symbol).map_err(describe)
+        // SAFETY: the handle came from `into_raw` and is not closed here, and the caller vouches for the type.
+        unsafe {
+            let handle = ManuallyDrop::new(Handle::from_raw(std::ptr::with_exposed_provenance_mut(self.handle)));
+            handle.get::<T>(name).map(|symbol| *symbol).map_err(describe)
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 
 use gemcut_abi::*;
 
-use super::export::{Exported, leak_list, leak_text};
+use super::export::{Exported, kept, leak_list, leak_text};
 use super::wire::{DIRECTIONS, answer, read, slice, text, write};
 use crate::driver::{DeviceInfo, Event, KernelHandle, Launch, Stream};
 use crate::error::{Error, Result};
@@ -51,7 +51,7 @@ macro_rules! slots {
 
 slots! {
     this;
-    fn devices(list: *mut *const *const GemcutDevice) { leak_list(this.devices()?, c_device).map(|made| *list = made) }
+    fn devices(list: *mut *const *const GemcutDevice) { leak_list(this.devices()?, c_device).map(|made| *list = kept(made)) }
     fn alloc(device: usize, bytes: usize, data: *mut *mut c_void) { this.driver.alloc(device, bytes).map(|made| *data = made.cast()) }
     fn free(device: usize, data: *mut c_void, bytes: usize) { this.driver.free(device, data.cast(), bytes) }
     fn copy(device: usize, direction: u32, to: *mut c_void, from: *const c_void, bytes: usize, stream: *mut c_void) {
