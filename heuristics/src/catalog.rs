@@ -20,8 +20,10 @@ pub struct KernelSpec {
     /// Its family's name under `families:`.
     pub family: Cow<'static, str>,
     /// The facts about a call that its rules may read, in the order in which the planner passes them.
+    #[doc(hidden)]
     pub inputs: Vec<Cow<'static, str>>,
     /// What its rules choose.
+    #[doc(hidden)]
     pub params: Vec<ParamSpec>,
     /// Results that were tuned for another version are skipped.
     pub version: u32,

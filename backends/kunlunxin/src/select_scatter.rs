@@ -20,7 +20,8 @@ pub(crate) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let index = planner.args.int(3).rem_euclid(out.shape()[dim] as i64) as usize;
 
     // The pass follows the output's memory, not its row-major order, so a transposed output is written rightly.
-    let order = out.order();
+    let mut order: Vec<_> = (0..out.rank()).rev().collect();
+    order.sort_by_key(|&other| (out.strides()[other], out.shape()[other]));
     let in_src = order.iter().filter(|&&other| other != dim).map(|&other| other - usize::from(other > dim));
     if !(is_packed(out, order.iter().copied()) && is_packed(input, order.iter().copied()) && is_packed(src, in_src)) {
         return Err(Error::unsupported("the tensors are not all dense in one order of dimensions"));

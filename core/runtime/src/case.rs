@@ -76,8 +76,10 @@ pub struct Input {
     pub dtype: DType,
     pub shape: Vec<usize>,
     pub arrangement: Arrangement,
+    #[doc(hidden)]
     pub fill: Arc<dyn Fn(Draw<'_>) -> Scalar + Send + Sync>,
     /// In place of the arrangement's.
+    #[doc(hidden)]
     pub strides: Option<Vec<isize>>,
 }
 
@@ -148,18 +150,25 @@ pub enum Effort {
 #[non_exhaustive]
 pub struct Case {
     /// Unique within the op, and stable: it seeds the case's data.
+    #[doc(hidden)]
     pub name: String,
     /// In schema order.
+    #[doc(hidden)]
     pub args: Vec<CaseArg>,
     /// Where the outputs go.
+    #[doc(hidden)]
     pub outputs: OutputForm,
     /// The argument that the op must refuse, if any.
+    #[doc(hidden)]
     pub refused: Option<&'static str>,
     /// The argument that holds an index out of range, which the run must report.
+    #[doc(hidden)]
     pub bad_index: Option<&'static str>,
     /// Which runs include it.
+    #[doc(hidden)]
     pub effort: Effort,
     /// Whether the suite repeats it with every legal value of every heuristic that it consults.
+    #[doc(hidden)]
     pub sweeps_heuristics: bool,
     #[doc(hidden)]
     pub pinned: Vec<crate::Forced>,
@@ -222,6 +231,7 @@ impl Case {
     }
 
     /// Sets a heuristic value outright, so that a small case reaches the same kernel on a device of any size.
+    #[doc(hidden)]
     pub fn pin(mut self, kernel: &str, param: &str, value: i64) -> Self {
         self.pinned.push(crate::Forced { kernel: kernel.into(), param: param.into(), value });
         self

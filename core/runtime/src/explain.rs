@@ -35,10 +35,13 @@ pub struct Choice {
     /// Every value that it may have.
     pub legal: Vec<i64>,
     /// The values that the tuner tries.
+    #[doc(hidden)]
     pub space: Vec<i64>,
     /// The condition under which the tuner saves a winner for this call.
+    #[doc(hidden)]
     pub when: String,
     /// The kernel's version.
+    #[doc(hidden)]
     pub kernel_version: u32,
     /// `default`, `vendor`, `architecture`, `tuned` or `user`.
     pub layer: &'static str,

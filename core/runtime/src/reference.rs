@@ -79,6 +79,7 @@ impl Sample {
     }
 
     /// The element at `index` of a shape that this broadcasts to, as an f64.
+    #[doc(hidden)]
     pub fn broadcast_at(&self, index: &[usize]) -> f64 {
         self.broadcast(index).to_f64()
     }

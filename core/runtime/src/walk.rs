@@ -35,6 +35,7 @@ impl<const N: usize> Walk<N> {
     }
 
     /// The same walk with at least `rank` dimensions. Each rank is a compile, so this lets one kernel serve several.
+    #[doc(hidden)]
     pub fn padded(mut self, rank: usize) -> Self {
         self.dims.resize(self.dims.len().max(rank), (1, [0; N]));
         self
@@ -65,6 +66,7 @@ impl<const N: usize> Walk<N> {
 
     /// Calls `visit(offsets, length)` for each piece of `positions` that lies along the innermost dimension.
     #[inline]
+    #[doc(hidden)]
     pub fn for_each_run(&self, positions: std::ops::Range<usize>, mut visit: impl FnMut([isize; N], usize)) {
         let (size, mut position) = (self.dims[0].0, positions.start);
         while position < positions.end {
@@ -75,6 +77,7 @@ impl<const N: usize> Walk<N> {
     }
 
     /// Whether every aligned run of `width` positions is one aligned run of elements in tensor `tensor`.
+    #[doc(hidden)]
     pub fn is_vectorizable(&self, tensor: usize, width: usize) -> bool {
         let ((size, strides), outer) = (self.dims[0], &self.dims[1..]);
         strides[tensor] == 1

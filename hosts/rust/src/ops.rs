@@ -23,6 +23,15 @@ pub fn cdist_backward(grad: &Tensor, x1: &Tensor, x2: &Tensor, p: f64, distances
     run("cdist_backward", grad.device(), args).map(|[first, second]| (first, second))
 }
 
+/// The distances and the i64 indices of the `k` rows of `points` that are nearest to each row of `queries`.
+///
+/// The nearest comes first, and ties go to the lower index.
+pub fn knn(queries: &Tensor, points: &Tensor, k: usize, p: f64) -> Result<(Tensor, Tensor)> {
+    let k = Argument::Int(k.try_into().unwrap_or(i64::MAX));
+    run("knn", queries.device(), [queries.into(), points.into(), k, p.into()])
+        .map(|[distances, indices]| (distances, indices))
+}
+
 /// A copy of `input` in which the slice at `index` along `dim` is `src`. Negative values count from the end.
 pub fn select_scatter(input: &Tensor, src: &Tensor, dim: i64, index: i64) -> Result<Tensor> {
     run("select_scatter", input.device(), [input.into(), src.into(), dim.into(), index.into()]).map(|[out]| out)
