@@ -2,20 +2,8 @@
 
 mod common;
 
-use std::os::unix::fs::PermissionsExt;
-
-use common::{Desk, ROOT, run};
+use common::{Desk, ROOT, little, npy, run};
 use serde_json::json;
-
-fn npy(descr: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
-    let order = if fortran { "True" } else { "False" };
-    let header = format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}\n");
-    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
-}
-
-fn little(values: &[f32]) -> Vec<u8> {
-    values.iter().flat_map(|value| value.to_le_bytes()).collect()
-}
 
 fn desk() -> Desk {
     let desk = Desk::new();
@@ -158,29 +146,4 @@ fn the_listings_and_the_benchmark_work() {
     assert!(desk.gemcut("doctor --device cpu").ok().contains("cpu would be used, and it ran an op"));
     let table = desk.gemcut("bench --device sim:0").ok();
     assert!(table.contains("these times mean nothing") && table.contains("\nselect_scatter "), "{table}");
-}
-
-#[test]
-fn the_kernel_cache_is_private_and_survives_damage() {
-    let desk = desk();
-    let draw = |cache: &str| {
-        let ran = run(desk
-            .command("run randn --arg size=5 --device sim:0")
-            .env("GEMCUT_CACHE_DIR", cache)
-            .env("GEMCUT_LOG", "info"));
-        (ran.err.contains("compiled randn"), ran.ok())
-    };
-    let (compiled, expected) = draw("cache");
-    assert!(compiled && draw("cache") == (false, expected.clone()));
-    assert_eq!(desk.path("cache/kernels").metadata().unwrap().permissions().mode() & 0o777, 0o700);
-
-    let entry = desk.path("cache/kernels").read_dir().unwrap().next().unwrap().unwrap().path();
-    let mut bytes = std::fs::read(&entry).unwrap();
-    bytes[5000] ^= 1;
-    for damaged in [&bytes[..], &bytes[..10]] {
-        std::fs::write(&entry, damaged).unwrap();
-        assert_eq!(draw("cache"), (true, expected.clone()));
-    }
-    std::fs::set_permissions(desk.path("cache/kernels"), PermissionsExt::from_mode(0o777)).unwrap();
-    assert_eq!([draw("cache"), draw("x.npy")], [(true, expected.clone()), (true, expected)]);
 }

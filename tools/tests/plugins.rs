@@ -5,7 +5,7 @@ mod common;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use common::{Desk, ROOT, dynamic_library, run};
+use common::{Desk, ROOT, cc, dynamic_library, frozen, run};
 use serde_json::json;
 
 fn desk_with(packages: &[&str]) -> Desk {
@@ -14,21 +14,6 @@ fn desk_with(packages: &[&str]) -> Desk {
         desk.write(&format!("{package}.so"), std::fs::read(dynamic_library(&format!("gemcut-{package}"))).unwrap());
     }
     desk
-}
-
-fn cc(desk: &Desk, output: &str, args: &[&str]) {
-    std::fs::create_dir_all(desk.path(output).parent().unwrap()).unwrap();
-    run(Command::new("cc")
-        .args(["-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-o", output])
-        .args(args)
-        .arg("-lm")
-        .current_dir(desk.path("")))
-    .ok();
-}
-
-/// The frozen 1.0 plugin, with `tamper` run at its entry.
-fn frozen(desk: &Desk, output: &str, tamper: &str) {
-    cc(desk, output, &[&format!("-DTAMPER={tamper}"), &format!("{ROOT}/core/abi/tests/v1.0/plugin.c")]);
 }
 
 /// The ops and dtypes of the cases that passed, in a run that did.

@@ -34,7 +34,8 @@ fn check(status: CUresult) -> Result<()> {
 pub(crate) fn version() -> Result<i32> {
     // SAFETY: cudarc panics on a missing library, so nothing else is called unless it is there.
     unsafe {
-        if !sys::is_culib_present() {
+        // cudarc's own test is left out of a build in which another crate, such as candle, has it link CUDA.
+        if ["libcuda.so", "libcuda.so.1"].into_iter().all(|name| libloading::Library::new(name).is_err()) {
             return Err(Error::device(
                 "libcuda.so.1 was not found; on a machine with an NVIDIA GPU, install its driver",
             ));

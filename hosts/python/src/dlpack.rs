@@ -2,36 +2,20 @@
 
 use std::ffi::{CStr, c_void};
 
+use gemcut::dlpack::{Described, Descriptor, Place};
 use gemcut::host::View;
-use gemcut::{DType, Device, Tensor};
+use gemcut::{Device, Tensor};
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-const CPU: i32 = 1;
-const CUDA: i32 = 2;
-const CUDA_HOST: i32 = 3;
-const ROCM: i32 = 10;
 const VERSIONED: &CStr = c"dltensor_versioned";
 const LEGACY: &CStr = c"dltensor";
 
 #[repr(C)]
-struct Described {
-    data: *mut u8,
-    device: [i32; 2],
-    rank: i32,
-    code: u8,
-    bits: u8,
-    lanes: u16,
-    shape: *const usize,
-    strides: *const isize,
-    byte_offset: usize,
-}
-
-#[repr(C)]
 struct Legacy {
-    tensor: Described,
+    tensor: Descriptor,
     owner: *mut c_void,
     deleter: unsafe extern "C" fn(*mut Legacy),
 }
@@ -42,27 +26,13 @@ struct Versioned {
     owner: *mut c_void,
     deleter: unsafe extern "C" fn(*mut Versioned),
     flags: u64,
-    tensor: Described,
-}
-
-fn type_code(dtype: DType) -> (u8, u8) {
-    let code = match dtype {
-        DType::U8 => 1,
-        DType::BF16 => 4,
-        DType::Bool => 6,
-        _ if dtype.is_float() => 2,
-        _ => 0,
-    };
-    (code, 8 * dtype.size() as u8)
+    tensor: Descriptor,
 }
 
 /// Another library's array. The capsule is left unconsumed, so it keeps the memory alive and frees it itself.
 pub(crate) struct Borrowed<'py> {
     _capsule: Bound<'py, PyAny>,
-    data: *mut u8,
-    dtype: DType,
-    shape: Vec<usize>,
-    strides: Vec<isize>,
+    tensor: Described,
     /// `None` for host memory.
     pub gpu: Option<Device>,
 }
@@ -76,19 +46,20 @@ impl<'py> Borrowed<'py> {
             )));
         }
         let (options, (kind, ordinal)) =
-            (PyDict::new(array.py()), array.call_method0("__dlpack_device__")?.extract::<(i32, i64)>()?);
-        let gpu = match kind {
-            CPU | CUDA_HOST => None,
-            CUDA | ROCM => Some(crate::gpu(kind == ROCM, ordinal).map_err(crate::to_python)?),
-            _ => {
+            (PyDict::new(array.py()), array.call_method0("__dlpack_device__")?.extract::<(i32, i32)>()?);
+        let place = Place(kind, ordinal);
+        let gpu = match place.gpu_backend() {
+            Some(backend) => Some(Device::named(&format!("{backend}:{ordinal}")).map_err(crate::to_python)?),
+            None if place.is_host() => None,
+            None => {
                 return Err(PyValueError::new_err(format!(
                     "`{name}` is on DLPack device type {kind}, for which there is no backend"
                 )));
             }
         };
-        if gpu.is_some() {
+        if let Some(gpu) = gpu {
             // We work on the default stream, which DLPack numbers 1 for CUDA and 0 for ROCm.
-            options.set_item("stream", i32::from(kind == CUDA))?;
+            options.set_item("stream", i32::from(gpu.backend() == "nvidia"))?;
         }
         let modern = options.copy()?;
         modern.set_item("max_version", (1, 0))?;
@@ -110,31 +81,13 @@ impl<'py> Borrowed<'py> {
                 (_, Some(held)) => &(*held.cast::<Legacy>()).tensor,
                 _ => return Err(PyBufferError::new_err(format!("`{name}` did not give a DLPack 1 capsule"))),
             };
-            let dtype =
-                DType::ALL.iter().find(|&&dtype| type_code(dtype) == (tensor.code, tensor.bits) && tensor.lanes == 1);
-            let unknown =
-                || PyTypeError::new_err(format!("`{name}` must be f64, f32, f16, bf16, i64, i32, i16, i8, u8 or bool"));
-            let (dtype, rank) = (*dtype.ok_or_else(unknown)?, tensor.rank.max(0) as usize);
-            let shape: Vec<_> = (0..rank).map(|dim| *tensor.shape.add(dim)).collect();
-            let strides = match tensor.strides.is_null() {
-                true => {
-                    gemcut::host::Layout::contiguous(name, dtype, &shape).map_err(crate::to_python)?.strides().to_vec()
-                }
-                false => (0..rank).map(|dim| *tensor.strides.add(dim)).collect(),
-            };
-            Ok(Self {
-                data: tensor.data.wrapping_add(tensor.byte_offset),
-                _capsule: capsule,
-                dtype,
-                shape,
-                strides,
-                gpu,
-            })
+            tensor.dtype.dtype(name).map_err(|error| PyTypeError::new_err(error.to_string()))?;
+            Ok(Self { tensor: tensor.read(name).map_err(crate::to_python)?, _capsule: capsule, gpu })
         }
     }
 
     pub(crate) fn view(&self, device: Device) -> View<'_> {
-        View::new(device, self.data, self.dtype, &self.shape, &self.strides)
+        self.tensor.view(device)
     }
 }
 
@@ -188,10 +141,8 @@ fn capsule<M: Managed>(py: Python<'_>, managed: M) -> PyResult<Bound<'_, PyAny>>
 impl Array {
     fn __dlpack_device__(&self) -> PyResult<(i32, i32)> {
         let device = self.0.device();
-        match device.backend() {
-            _ if device.info().shares_host_memory => Ok((CPU, 0)),
-            "nvidia" => Ok((CUDA, device.ordinal() as i32)),
-            "amd" => Ok((ROCM, device.ordinal() as i32)),
+        match Place::of(device) {
+            place if place.is_named() => Ok((place.0, place.1)),
             _ => Err(PyBufferError::new_err(format!("DLPack has no name for the memory of {device}"))),
         }
     }
@@ -211,19 +162,7 @@ impl Array {
             return Err(PyBufferError::new_err("a Gemcut result is shared where it is, and not copied"));
         }
         let owner = Box::new(self.0.clone());
-        let (view, (code, bits)) = (owner.view(), type_code(owner.dtype()));
-        let (shape, strides, rank) = (view.shape.as_ptr(), view.strides.as_ptr(), view.shape.len() as i32);
-        let tensor = Described {
-            data: view.data,
-            device: device.into(),
-            rank,
-            code,
-            bits,
-            lanes: 1,
-            shape,
-            strides,
-            byte_offset: 0,
-        };
+        let tensor = Descriptor::of(owner.view());
         let owner = Box::into_raw(owner).cast();
         match max_version {
             Some((1.., _)) => capsule(py, Versioned { version: [1, 0], owner, deleter: delete, flags: 0, tensor }),

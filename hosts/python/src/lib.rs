@@ -31,11 +31,6 @@ fn host_device(name: &str) -> PyResult<Device> {
     }
 }
 
-/// The GPU that a framework calls `ordinal`.
-fn gpu(is_rocm: bool, ordinal: i64) -> gemcut::Result<Device> {
-    Device::named(&format!("{}:{ordinal}", if is_rocm { "amd" } else { "nvidia" }))
-}
-
 #[pyfunction]
 fn command(py: Python<'_>, args: Vec<OsString>) -> u8 {
     py.detach(|| gemcut_cli::main(args))

@@ -15,6 +15,8 @@
 //!
 //! What is documented here keeps working in every later release. Items that are hidden from these pages do not.
 
+#[doc(hidden)]
+pub mod dlpack;
 pub mod extend;
 pub mod host;
 mod ops;
@@ -22,8 +24,12 @@ mod tensor;
 
 pub use gemcut_runtime::registry::{load_heuristics, load_plugin};
 pub use gemcut_runtime::{DType, Device, DeviceInfo, Element, Error, ErrorKind, Result, Scalar, bf16, f16};
-pub use ops::{Argument, Generator, call, cdist, cdist_backward, randn, select_scatter};
+pub use ops::{Argument, Generator, call, cdist, cdist_backward, knn, randn, select_scatter};
 pub use tensor::Tensor;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/adding-an-op.md")]
+struct Manual;
 
 // A crate that nothing refers to is not linked, and so registers nothing.
 use {gemcut_amd as _, gemcut_nvidia as _, gemcut_ops as _, gemcut_sim as _};

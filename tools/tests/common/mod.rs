@@ -78,13 +78,36 @@ impl Desk {
     }
 }
 
+pub fn npy(descr: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+    let order = if fortran { "True" } else { "False" };
+    let header = format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+pub fn little(values: &[f32]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+/// Compiles a dynamic library.
+pub fn cc(desk: &Desk, output: &str, args: &[&str]) {
+    std::fs::create_dir_all(desk.path(output).parent().unwrap()).unwrap();
+    let options = ["-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-o", output];
+    run(Command::new("cc").args(options).args(args).arg("-lm").current_dir(desk.path(""))).ok();
+}
+
+/// The frozen 1.0 plugin, with `tamper` run at its entry.
+pub fn frozen(desk: &Desk, output: &str, tamper: &str) {
+    cc(desk, output, &[&format!("-DTAMPER={tamper}"), &format!("{ROOT}/core/abi/tests/v1.0/plugin.c")]);
+}
+
 /// Builds a package of this workspace that is only a dynamic library, which `cargo test` does not.
 pub fn dynamic_library(package: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_BIN_EXE_gemcut")).parent().unwrap();
     let profile = if folder.ends_with("release") { "release" } else { "dev" };
-    run(Command::new(env!("CARGO"))
-        .args(["build", "--quiet", "--profile", profile, "--package", package])
-        .current_dir(ROOT))
-    .ok();
-    folder.join(format!("lib{}.so", package.replace('-', "_")))
+    // Alone, a package has other features than it had in tools/check's build, and would be compiled again.
+    if std::env::var_os("WORKSPACE_IS_BUILT").is_none() {
+        let args = ["build", "--quiet", "--profile", profile, "--package", package];
+        run(Command::new(env!("CARGO")).args(args).current_dir(ROOT)).ok();
+    }
+    folder.join(format!("lib{}.so", package.trim_start_matches("lib").replace('-', "_")))
 }

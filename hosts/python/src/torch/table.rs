@@ -98,6 +98,7 @@ pub(super) fn device(ordinal: i64) -> Result<Device> {
     }
     let slot =
         DEVICES.get((ordinal + 1) as usize).ok_or_else(|| Error::device(format!("there is no GPU {ordinal}")))?;
-    let find = || if ordinal < 0 { Device::cpu() } else { crate::gpu(IS_ROCM.load(Relaxed), ordinal) };
+    let backend = if IS_ROCM.load(Relaxed) { "amd" } else { "nvidia" };
+    let find = || if ordinal < 0 { Device::cpu() } else { Device::named(&format!("{backend}:{ordinal}")) };
     slot.get_or_init(|| Box::new(without_fork(find))).clone()
 }

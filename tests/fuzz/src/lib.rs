@@ -1,0 +1,19 @@
+//! Each target takes any bytes, and panics if Gemcut breaks a promise on them.
+
+mod arguments;
+mod call;
+mod descriptors;
+mod heuristics;
+
+pub use arguments::{arguments, how_far_arguments_get};
+pub use descriptors::{descriptors, how_far_descriptors_get};
+pub use heuristics::{expressions, heuristics};
+
+/// How far a call got, which lets the tests show that the targets reach past the checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Reached {
+    Refused,
+    Planned,
+    Ran,
+}
