@@ -69,6 +69,11 @@ impl CaseResult {
     }
 }
 
+/// The library drops control characters, but not these two, which XML also forbids.
+fn xml_text(text: &str) -> String {
+    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
 /// The results of a run. It displays as the failures, a table of ops by dtype, and the counts.
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -128,8 +133,8 @@ impl Report {
                 Verdict::Fail => failure(),
                 Verdict::Unsupported | Verdict::Skipped => TestCaseStatus::skipped(),
             };
-            status.set_message(&case.message).set_description(&case.repeat);
-            let mut entry = TestCase::new(&case.id, status);
+            status.set_message(xml_text(&case.message)).set_description(xml_text(&case.repeat));
+            let mut entry = TestCase::new(xml_text(&case.id), status);
             entry.set_classname(case.op).set_time(Duration::from_secs_f64(case.seconds));
             suite.add_test_case(entry);
         }

@@ -139,11 +139,13 @@ def _compile(options: list[str], library: Path) -> None:
         file=sys.stderr,
         flush=True,
     )
-    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
+    # Away from the cache, so that a full one is an OSError and not a compiler's failure.
+    with tempfile.TemporaryDirectory() as scratch:
         built = Path(scratch) / library.name
         command = [*compiler, str(_SOURCES / "shim.cpp"), *options, "-o", str(built)]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
         if done.returncode != 0:
             details = f"{shlex.join(command)}\n{done.stderr[-4000:]}"
             raise RuntimeError(f"Gemcut's shim did not compile; it needs g++ 10 or later.\n{details}")
-        built.replace(library)
+        # A running process may have the old file mapped. Only the lock's holder writes this one.
+        Path(shutil.copy(built, library.with_suffix(".new"))).replace(library)

@@ -65,6 +65,17 @@ def test_a_name_covers_every_overload_that_its_function_reaches():
     assert gemcut.stats() == {name: {"served": 0, "declined": 0} for name in gemcut.registered_ops()}
 
 
+def test_excluding_a_name_turns_off_each_of_its_overloads():
+    def count(**options):
+        x = torch.eye(2)
+        with gemcut.use(include="all", **options):
+            torch.addmm(x, x, x), torch.addmm(x, x, x, out=torch.empty(2, 2)), x @ x
+        stats = gemcut.stats(reset=True)
+        return [stats[name]["served"] for name in ("addmm", "addmm.out", "mm")]
+
+    assert [count(), count(exclude="addmm")] == [[1, 1, 1], [0, 0, 1]]
+
+
 def test_a_seeded_script_is_unchanged_on_the_cpu_and_stats_say_why():
     theirs = torch.randn(100)
     torch.manual_seed(0)
@@ -309,13 +320,26 @@ print('loaded', [value.item() for value in loader])
     assert lines == ["busy 1", "busy 3", "loaded [0.0, 0.0, 0.0, 0.0]"]
 
 
-def test_the_shim_is_compiled_once_by_several_processes_and_again_if_damaged(tmp_path):
+def test_the_shim_is_compiled_once_and_outlasts_a_full_or_damaged_cache(tmp_path):
     script = "import gemcut, torch; gemcut.enable(); print(torch.cdist(torch.ones(1, 4), torch.zeros(1, 4)).item())"
     outputs = [output_of(process) for process in [start_python(script, GEMCUT_CACHE_DIR=tmp_path) for _ in range(3)]]
     assert all(output.endswith("2.0\n") for output in outputs)
     assert sum("compiling the shim" in output for output in outputs) == 1
 
     (library,) = tmp_path.glob("shims/*.so")
+    full_cache = f"""
+import errno, shutil, subprocess, gemcut._shim
+def copy(source, target, original=shutil.copy):
+    if 'full' in str(target.parent.parent.name): raise OSError(errno.ENOSPC, 'No space left')
+    return original(source, target)
+def compiler(command, **options):
+    return subprocess.CompletedProcess(shutil.copyfile({str(library)!r}, command[-1]), 0)
+import torch
+shutil.copy, subprocess.run = copy, compiler
+{script}"""
+    output = output_of(start_python(full_cache, GEMCUT_CACHE_DIR=tmp_path / "full"))
+    assert "cannot be cached" in output and output.endswith("2.0\n")
+
     library.write_bytes(library.read_bytes()[:5000])
     failed = start_python(script, GEMCUT_CACHE_DIR=tmp_path, PATH="", CXX="")
     assert "needs a C++ compiler" in (output := failed.communicate()[0]) and "apt install g++" in output

@@ -54,8 +54,10 @@ impl Timer {
             // SAFETY: every device has the default stream, and each event is used once.
             times.push(unsafe {
                 let start = driver.record(ordinal, Stream::DEFAULT)?;
-                work()?;
-                driver.elapsed(ordinal, start, driver.record(ordinal, Stream::DEFAULT)?)?
+                // Reading the events releases them, so it comes before any failure of the work.
+                let outcome = work();
+                outcome
+                    .and(driver.record(ordinal, Stream::DEFAULT).and_then(|end| driver.elapsed(ordinal, start, end)))?
             });
         }
         times.sort_by(f64::total_cmp);

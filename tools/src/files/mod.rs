@@ -17,17 +17,36 @@ pub(crate) struct Array {
     pub dtype: DType,
     pub shape: Vec<usize>,
     pub column_major: bool,
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
+}
+
+pub(crate) enum Bytes {
+    Owned(Vec<u8>),
+    /// A contiguous result in host memory, which may be too large to copy.
+    Shared(Tensor),
+}
+
+impl std::ops::Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Owned(bytes) => bytes,
+            Self::Shared(tensor) => {
+                let size = tensor.shape().iter().product::<usize>() * tensor.dtype().size();
+                // SAFETY: `download` checked where and how it lies, and a tensor never changes.
+                unsafe { std::slice::from_raw_parts(tensor.view().data, size) }
+            }
+        }
+    }
 }
 
 impl Array {
     pub(crate) fn download(tensor: &Tensor) -> Outcome<Self> {
-        Ok(Self {
-            dtype: tensor.dtype(),
-            shape: tensor.shape().to_vec(),
-            column_major: false,
-            bytes: tensor.to_bytes()?,
-        })
+        let layout = gemcut::host::Layout::new("out", tensor.dtype(), tensor.shape(), tensor.strides())?;
+        let is_readable = tensor.device().info().shares_host_memory && layout.is_contiguous();
+        let bytes = if is_readable { Bytes::Shared(tensor.clone()) } else { Bytes::Owned(tensor.to_bytes()?) };
+        Ok(Self { dtype: tensor.dtype(), shape: tensor.shape().to_vec(), column_major: false, bytes })
     }
 
     pub(crate) fn upload(&self, device: Device) -> Outcome<Tensor> {
@@ -59,7 +78,7 @@ impl Array {
             // SAFETY: the chunk holds one element.
             with_element!(dtype, T => unsafe { to.as_mut_ptr().cast::<T>().write_unaligned(T::from_scalar(self.at(position))) });
         }
-        Ok(Self { dtype, bytes, ..self })
+        Ok(Self { dtype, bytes: Bytes::Owned(bytes), ..self })
     }
 }
 

@@ -6,7 +6,7 @@ use gemcut::DType;
 use gemcut::host::Layout;
 use npyz::{Endianness, NpyHeader, Order};
 
-use super::{Array, read_exactly};
+use super::{Array, Bytes, read_exactly};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit.
@@ -56,7 +56,7 @@ pub(super) fn read(file: &mut File) -> Result<Array, String> {
     if ![Endianness::of_machine(), Endianness::Irrelevant].contains(&stored.endianness()) {
         bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
     }
-    Ok(Array { dtype, shape, column_major: header.order() == Order::Fortran, bytes })
+    Ok(Array { dtype, shape, column_major: header.order() == Order::Fortran, bytes: Bytes::Owned(bytes) })
 }
 
 pub(super) fn header(array: &Array) -> Vec<u8> {

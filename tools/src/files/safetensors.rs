@@ -7,7 +7,7 @@ use gemcut::DType;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::{Array, read_exactly};
+use super::{Array, Bytes, read_exactly};
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
@@ -49,7 +49,7 @@ pub(super) fn read(
         let (start, end) = info.data_offsets;
         file.seek(SeekFrom::Start((8 + length).saturating_add(start as u64))).map_err(|error| error.to_string())?;
         let bytes = read_exactly(file, end.saturating_sub(start) as u64, &format!("{name:?}"))?;
-        Ok::<_, String>(Array { dtype, shape: info.shape.clone(), column_major: false, bytes })
+        Ok::<_, String>(Array { dtype, shape: info.shape.clone(), column_major: false, bytes: Bytes::Owned(bytes) })
     };
     match (picked, &names[..]) {
         (Some(name), _) => Ok(vec![(None, load(name)?)]),
