@@ -211,6 +211,8 @@ const char *gemcut_op_output_name(const struct gemcut_op *op, size_t position);
 //
 // `args` are in the op's order, and those left off the end take their defaults. With no `outputs`, the plan lays them
 // out itself. Else they are all of the op's outputs, with the right shapes and dtypes and any strides.
+// The addresses say how aligned each run's tensors will be, and whether it may work in place. A tensor whose `data` is
+// NULL stands for memory of its own that is aligned to 16 bytes.
 gemcut_status gemcut_plan_create(const struct gemcut_op *op,
                                  const struct gemcut_device *device,
                                  const struct gemcut_value *args,
@@ -226,7 +228,7 @@ void gemcut_plan_destroy(struct gemcut_plan *plan);
 // NULL: set it to memory of the size that `bytes` receives, aligned to 16 bytes. `bytes` may be NULL.
 gemcut_status gemcut_plan_output(const struct gemcut_plan *plan, size_t position, gemcut_tensor *output, size_t *bytes);
 
-// The bytes of scratch memory that a run needs on the device, aligned to 16 bytes.
+// The bytes of scratch memory that a run needs on the device, aligned to 16 bytes and apart from every tensor.
 size_t gemcut_plan_workspace(const struct gemcut_plan *plan);
 
 // How far a generator's offset must advance after each run.

@@ -21,6 +21,14 @@ fn handle(device: Device) -> *const gemcut_device {
     from_ref(lasting(&KEPT, &device.to_string(), || gemcut_device(device)))
 }
 
+/// The CPU would read any other stream as a Rust host's table of threads.
+pub(crate) fn stream_of(device: Device, stream: *mut c_void) -> gemcut::Result<Stream> {
+    match device.backend() == "cpu" && !stream.is_null() {
+        true => Err(Error::invalid("stream", "must be null on cpu")),
+        false => Ok(Stream(stream)),
+    }
+}
+
 /// Loads a plugin, which is trusted code. `backend` receives its name, and may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gemcut_load_plugin(file: *const c_char, backend: *mut *const c_char) -> gemcut_status {

@@ -9,11 +9,13 @@ use gemcut::host::{Op, Plan, Stream, Value, View};
 use gemcut::{Device, Error, Result};
 use smallvec::SmallVec;
 
-use crate::devices::gemcut_device;
+use crate::devices::{gemcut_device, stream_of};
 use crate::ops::gemcut_op;
 use crate::pointers::{given, lasting_text, slot};
 use crate::status::{answer, gemcut_status};
-use crate::values::{gemcut_value, with_call};
+use crate::values::{Purpose, gemcut_value, with_call};
+
+const ALIGNMENT: usize = 16;
 
 /// How one call runs. It holds no data pointer and never changes, so threads may share it.
 pub struct gemcut_plan {
@@ -25,6 +27,8 @@ pub struct gemcut_plan {
 ///
 /// `args` are in the op's order, and those left off the end take their defaults. With no `outputs`, the plan lays them
 /// out itself. Else they are all of the op's outputs, with the right shapes and dtypes and any strides.
+/// The addresses say how aligned each run's tensors will be, and whether it may work in place. A tensor whose `data` is
+/// NULL stands for memory of its own that is aligned to 16 bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gemcut_plan_create(
     op: *const gemcut_op,
@@ -38,9 +42,10 @@ pub unsafe extern "C" fn gemcut_plan_create(
     // SAFETY: the header's rules.
     answer(|| unsafe {
         let (op, device, made) = (given("op", op)?.0, given("device", device)?.0, slot("plan", plan)?);
-        let plan = with_call((op, device), (args, arg_count), (outputs, output_count), |args, outputs| {
-            op.plan_into(device, args, outputs)
-        })?;
+        let plan =
+            with_call(Purpose::Planning, (op, device), (args, arg_count), (outputs, output_count), |args, outputs| {
+                op.plan_into(device, args, outputs)
+            })?;
         made.write(Box::into_raw(Box::new(gemcut_plan { target: (op, device), plan })));
         Ok(())
     })
@@ -50,8 +55,11 @@ pub unsafe extern "C" fn gemcut_plan_create(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gemcut_plan_destroy(plan: *mut gemcut_plan) {
     if !plan.is_null() {
-        // SAFETY: it came from `gemcut_plan_create`.
-        answer(|| unsafe { Ok(drop(Box::from_raw(plan))) });
+        answer(|| {
+            // SAFETY: it came from `gemcut_plan_create`.
+            drop(unsafe { Box::from_raw(plan) });
+            Ok(())
+        });
     }
 }
 
@@ -70,15 +78,17 @@ pub unsafe extern "C" fn gemcut_plan_output(
         let past = || Error::invalid("position", format!("must be below {}, got {position}", plan.outputs().len()));
         let layout = plan.outputs().get(position).ok_or_else(past)?;
         let view = View::new(*device, null_mut(), layout.dtype(), layout.shape(), layout.strides());
-        slot("output", output)?.write(Descriptor::of(view));
+        // A negative stride reaches back from the first element.
+        let before = layout.extent().start.unsigned_abs().next_multiple_of(ALIGNMENT);
+        slot("output", output)?.write(Descriptor { byte_offset: before as u64, ..Descriptor::of(view) });
         if let Ok(bytes) = slot("bytes", bytes) {
-            bytes.write(layout.extent().len());
+            bytes.write(before + layout.extent().end.unsigned_abs());
         }
         Ok(())
     })
 }
 
-/// The bytes of scratch memory that a run needs on the device, aligned to 16 bytes.
+/// The bytes of scratch memory that a run needs on the device, aligned to 16 bytes and apart from every tensor.
 #[unsafe(no_mangle)]
 pub extern "C" fn gemcut_plan_workspace(plan: Option<&gemcut_plan>) -> usize {
     plan.map_or(0, |plan| plan.plan.workspace())
@@ -114,10 +124,11 @@ unsafe fn checked(
         if bytes < plan.workspace() {
             return Err(Error::invalid("workspace", format!("must have {} bytes, got {bytes}", plan.workspace())));
         }
-        with_call(*target, args, outputs, |args, outputs| {
+        let stream = stream_of(target.1, stream)?;
+        with_call(Purpose::Running, *target, args, outputs, |args, outputs| {
             plan.check(args, outputs)?;
             let addresses: SmallVec<[_; 4]> = outputs.iter().map(|output| output.data).collect();
-            run(plan, args, &addresses, workspace.cast(), Stream(stream))
+            run(plan, args, &addresses, workspace.cast(), stream)
         })
     })
 }

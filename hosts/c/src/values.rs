@@ -72,27 +72,40 @@ enum Held<'a> {
     Plain(Value<'a>),
 }
 
+/// What a call is read for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// A tensor may have no memory yet.
+    Planning,
+    Running,
+}
+
+/// A tensor with no data is taken to be at `stand_in`.
+///
 /// # Safety
 /// `tensor` is as DLPack describes.
-unsafe fn read_tensor(name: &str, tensor: &Descriptor, device: Device) -> Result<Described> {
+unsafe fn read_tensor(name: &str, tensor: &Descriptor, device: Device, stand_in: *mut u8) -> Result<Described> {
     if !tensor.device.suits(device) {
         let [Place(kind, id), Place(own_kind, own_id)] = [tensor.device, Place::of(device)];
         let problem = format!("must be on {device}, DLPack's device ({own_kind}, {own_id}), but is on ({kind}, {id})");
         return Err(Error::invalid(name, problem));
     }
+    let data = if tensor.data.is_null() { stand_in } else { tensor.data };
     // SAFETY: passed on from the caller.
-    unsafe { tensor.read(name) }
+    unsafe { Descriptor { data, ..*tensor }.read(name) }
 }
 
 /// # Safety
 /// The field that `kind` names is set, and valid for `'a`.
-unsafe fn hold<'a>(name: &str, value: &gemcut_value, device: Device) -> Result<Held<'a>> {
+unsafe fn hold<'a>(name: &str, value: &gemcut_value, device: Device, stand_in: *mut u8) -> Result<Held<'a>> {
     let payload = &value.r#as;
     // SAFETY: passed on from the caller.
     Ok(Held::Plain(unsafe {
         match value.kind {
             GEMCUT_VALUE_NONE => Value::None,
-            GEMCUT_VALUE_TENSOR => return read_tensor(name, given(name, payload.tensor)?, device).map(Held::Tensor),
+            GEMCUT_VALUE_TENSOR => {
+                return read_tensor(name, given(name, payload.tensor)?, device, stand_in).map(Held::Tensor);
+            }
             GEMCUT_VALUE_INT => Value::Int(payload.integer),
             GEMCUT_VALUE_FLOAT => Value::Float(payload.real),
             GEMCUT_VALUE_BOOL => Value::Bool(payload.integer != 0),
@@ -109,6 +122,7 @@ unsafe fn hold<'a>(name: &str, value: &gemcut_value, device: Device) -> Result<H
 /// # Safety
 /// Each list is null or holds that many valid items.
 pub(crate) unsafe fn with_call<T>(
+    purpose: Purpose,
     (op, device): (Op, Device),
     args: (*const gemcut_value, usize),
     outputs: (*const Descriptor, usize),
@@ -117,11 +131,16 @@ pub(crate) unsafe fn with_call<T>(
     let schema = op.schema();
     let arg_name = |position| schema.arg_at(position).map_or("args", |spec| spec.name);
     let output_name = |position| schema.outputs.get(position).copied().unwrap_or("outputs");
+    // Past any real address, and further apart than a tensor can reach.
+    let stand_in =
+        |place: usize| std::ptr::without_provenance_mut(if purpose == Purpose::Planning { place << 58 } else { 0 });
     // SAFETY: passed on from the caller.
     let read = || unsafe {
         let (args, outputs) = (list("args", args.0, args.1)?.iter(), list("outputs", outputs.0, outputs.1)?.iter());
-        let args = args.enumerate().map(|(position, value)| hold(arg_name(position), value, device));
-        let outputs = outputs.enumerate().map(|(position, out)| read_tensor(output_name(position), out, device));
+        let args = args.enumerate().map(|(position, value)| hold(arg_name(position), value, device, stand_in(1)));
+        let outputs = outputs
+            .enumerate()
+            .map(|(position, out)| read_tensor(output_name(position), out, device, stand_in(2 + position)));
         Ok((args.collect::<Result<Few<_>>>()?, outputs.collect::<Result<Few<_>>>()?))
     };
     let (held, outputs) = read().map_err(|error: Error| error.context(op.name()))?;

@@ -93,6 +93,7 @@ static void a_run_is_held_to_its_plan(void) {
   REFUSED(args[0].as.tensor, NULL, "`x1` must not be null");
   INVALID(gemcut_plan_run(plan, args, SIZE_MAX, &out, 1, NULL, 0, NULL), "at most 1048576");
   INVALID(gemcut_plan_run(plan, args, 3, NULL, 0, NULL, 0, NULL), "1 outputs");
+  INVALID(gemcut_plan_run(plan, args, 3, &out, 1, NULL, 0, x), "`stream` must be null");
   INVALID(gemcut_plan_run(NULL, args, 3, &out, 1, NULL, 0, NULL), "`plan`");
   INVALID(gemcut_plan_output(plan, 1, &out, NULL), "must be below 1");
   gemcut_plan_destroy(plan);
@@ -102,6 +103,30 @@ static void a_run_is_held_to_its_plan(void) {
   INVALID(RUN(), "`workspace` must have");
   gemcut_plan_destroy(plan);
   gemcut_plan_destroy(NULL);
+}
+
+static void a_call_is_planned_before_its_memory_exists(void) {
+  _Alignas(16) float x[] = {1, 2, 3};
+  gemcut_tensor vector = {NULL, {1, 0}, 1, F32, (int64_t[]){3}, NULL, 0}, out = vector;
+  gemcut_value arg = of_tensor(&vector);
+  gemcut_plan *plan;
+  size_t bytes;
+  out.strides = (int64_t[]){-1};
+  OK(gemcut_plan_create(op("neg"), cpu, &arg, 1, &out, 1, &plan));
+  OK(gemcut_plan_output(plan, 0, &out, &bytes));
+  float *y = out.data = malloc(bytes);
+  INVALID(gemcut_plan_run(plan, &arg, 1, &out, 1, NULL, 0, NULL), "data pointer is null");
+  vector.data = x;
+  OK(gemcut_plan_run(plan, &arg, 1, &out, 1, NULL, 0, NULL));
+  EXPECT(bytes == 20 && out.byte_offset == 16 && y[4] == -1 && y[2] == -3);
+  gemcut_plan_destroy(plan);
+
+  out = vector;
+  out.data = y;
+  OK(gemcut_plan_create(op("neg"), cpu, &arg, 1, &out, 1, &plan));
+  INVALID(gemcut_plan_run(plan, &arg, 1, &vector, 1, NULL, 0, NULL), "is one of the inputs");
+  gemcut_plan_destroy(plan);
+  free(y);
 }
 
 static void scalars_generators_and_indices_are_read_at_each_run(void) {
@@ -152,6 +177,7 @@ int main(void) {
   OK(gemcut_find_device("cpu", &cpu));
   listings();
   a_run_is_held_to_its_plan();
+  a_call_is_planned_before_its_memory_exists();
   scalars_generators_and_indices_are_read_at_each_run();
   FAILS(gemcut_alloc(cpu, SIZE_MAX, &data), GEMCUT_OUT_OF_MEMORY, "out of memory");
   INVALID(gemcut_upload(cpu, NULL, &data, 1, NULL), "`to`");
