@@ -9,17 +9,19 @@ const WORKSPACE_ALIGNMENT: usize = 16;
 
 /// One device's kind of storage.
 pub(crate) trait Memory: BackendStorage {
+    /// Where the work is queued. Every tensor is ordered against it, whichever stream made the tensor.
+    type Queue: 'static;
     /// Held until the work has been queued.
     type Guard<'a>
     where
         Self: 'a;
 
-    fn place(&self) -> Result<(gemcut::Device, Stream)>;
+    fn place(&self) -> Result<(gemcut::Device, Stream, Self::Queue)>;
     /// New storage on the same device.
     fn allocate(&self, dtype: DType, count: usize) -> Result<Self>;
     /// Its address, and the number of its elements.
-    fn read(&self) -> Result<(*mut u8, usize, Self::Guard<'_>)>;
-    fn write(&mut self) -> Result<(*mut u8, Self::Guard<'_>)>;
+    fn read<'a>(&'a self, queue: &'a Self::Queue) -> Result<(*mut u8, usize, Self::Guard<'a>)>;
+    fn write<'a>(&'a mut self, queue: &'a Self::Queue) -> Result<(*mut u8, Self::Guard<'a>)>;
     fn into_storage(self) -> Storage;
 }
 
@@ -92,8 +94,8 @@ impl<Guard> Lent<Guard> {
     }
 }
 
-fn lend<'a, M: Memory>(op: &str, storage: &'a M, layout: &Layout) -> Result<Lent<M::Guard<'a>>> {
-    let ((data, count, guard), dtype) = (storage.read()?, our_dtype(storage.dtype())?);
+fn lend<'a, M: Memory>(op: &str, storage: &'a M, layout: &Layout, queue: &'a M::Queue) -> Result<Lent<M::Guard<'a>>> {
+    let ((data, count, guard), dtype) = (storage.read(queue)?, our_dtype(storage.dtype())?);
     let strides: Vec<_> = layout.stride().iter().map(|&stride| stride.try_into().unwrap_or(isize::MAX)).collect();
     let ours = gemcut::host::Layout::new(op, dtype, layout.dims(), &strides).map_err(Error::wrap)?;
     // candle's safe API can give a tensor a shape that its storage does not fill.
@@ -106,8 +108,8 @@ fn lend<'a, M: Memory>(op: &str, storage: &'a M, layout: &Layout) -> Result<Lent
 /// Runs `name` into new contiguous outputs. The first argument is a tensor, and all of the tensors are on its device.
 pub(crate) fn on_storage<M: Memory>(name: &str, args: &[Arg<(&M, &Layout)>]) -> Result<Vec<(M, Shape)>> {
     let Some(&(first, _)) = args.first().and_then(Arg::tensor) else { bail!("{name} needs a tensor") };
-    let (op, (device, stream)) = (gemcut::host::op(name).map_err(Error::wrap)?, first.place()?);
-    let lent = args.iter().map(|arg| arg.try_map(|&(storage, layout)| lend(name, storage, layout)));
+    let (op, (device, stream, queue)) = (gemcut::host::op(name).map_err(Error::wrap)?, first.place()?);
+    let lent = args.iter().map(|arg| arg.try_map(|&(storage, layout)| lend(name, storage, layout, &queue)));
     let lent = lent.collect::<Result<Vec<_>>>()?;
     let values: Vec<_> = (lent.iter())
         .map(|arg| match arg {
@@ -124,7 +126,7 @@ pub(crate) fn on_storage<M: Memory>(name: &str, args: &[Arg<(&M, &Layout)>]) -> 
     let mut outputs = layouts.iter().map(allocate).collect::<Result<Vec<_>>>()?;
     let written = outputs.iter_mut().map(|(storage, shape)| {
         let layout = gemcut::host::Layout::contiguous(name, our_dtype(storage.dtype())?, shape.dims());
-        let (data, guard) = storage.write()?;
+        let (data, guard) = storage.write(&queue)?;
         Ok(Lent { data, layout: layout.map_err(Error::wrap)?, _guard: guard })
     });
     let written = written.collect::<Result<Vec<_>>>()?;
@@ -132,7 +134,7 @@ pub(crate) fn on_storage<M: Memory>(name: &str, args: &[Arg<(&M, &Layout)>]) -> 
     let plan = op.plan_into(device, &values, &views).map_err(Error::wrap)?;
 
     let mut workspace = first.allocate(DType::U8, plan.workspace() + WORKSPACE_ALIGNMENT)?;
-    let (scratch, _guard) = workspace.write()?;
+    let (scratch, _guard) = workspace.write(&queue)?;
     let scratch = scratch.map_addr(|address| address.next_multiple_of(WORKSPACE_ALIGNMENT));
     let addresses: Vec<_> = views.iter().map(|view| view.data).collect();
     // SAFETY: these are the planned tensors, each within its storage. The CPU has finished on return, and candle frees
