@@ -1,5 +1,7 @@
 """Several processes, through torch.distributed. Importing this gives DTensor its rules for `cdist` and `knn`."""
 
+import numbers
+import struct
 from typing import Any
 
 import torch
@@ -9,6 +11,10 @@ from torch import Tensor
 from gemcut._torch_ops import sharding
 
 __all__ = ["knn"]
+
+_DTYPES = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
+# What each number from `_describe` stands for.
+_SHARED = (*["`queries`"] * 4, "`queries.requires_grad`", "`k`", "`p`")
 
 sharding.register()
 
@@ -37,30 +43,48 @@ def knn(
     through the ranks' points in order. Only `k` candidates a query leave each rank. For gradients, every rank
     backpropagates the same loss.
     """
-    counts = _point_counts(queries, points, k, group)
-    found = torch.ops.gemcut.knn(_SumGradient.apply(queries, group), points, min(k, len(points)), p)
+    counts = _point_counts(queries, points, k, p, group)
+    shared = _SumGradient.apply(queries, group)  # type: ignore[no-untyped-call]
+    found = torch.ops.gemcut.knn(shared, points, min(k, len(points)), p)
     start, widths = sum(counts[: dist.get_rank(group)]), [min(k, count) for count in counts]
     distances, indices = _join(found[0], widths, group), _join(found[1] + start, widths, group)
-    # The candidates are in rank order, so a stable sort gives a tie to the lower index.
+    # The candidates are in rank order, so of equal distances a stable sort takes the lower index.
     nearest = distances.detach().argsort(dim=1, stable=True)[:, :k]
     return distances.gather(1, nearest), indices.gather(1, nearest)
 
 
-def _point_counts(queries: Tensor, points: Tensor, k: int, group: dist.ProcessGroup | None) -> list[int]:
-    """Every rank raises if one must, since the others would wait for it for ever."""
-    is_sound = (
+def _describe(queries: Tensor, points: Tensor, k: int, p: float) -> list[int] | None:
+    """What every rank must agree on, if this rank's arguments are sound."""
+    if not (
         queries.dim() == points.dim() == 2
-        and queries.shape[1] == points.shape[1]
-        and (queries.dtype, queries.device) == (points.dtype, points.device)
-    )
-    kind = [*queries.shape, k, torch.finfo(queries.dtype).bits] if is_sound and queries.is_floating_point() else None
-    own = torch.tensor([len(points), *kind] if kind else [-1] * 5, device=queries.device)
-    rows = [row.tolist() for row in _gather(own, group)]
+        and (queries.shape[1], queries.dtype, queries.device) == (points.shape[1], points.dtype, points.device)
+        and queries.dtype in _DTYPES
+        and isinstance(k, numbers.Integral)
+        and abs(k) < 2**63
+        and isinstance(p, numbers.Real)
+        and p >= 0
+    ):
+        return None
+    checksum = queries.detach().clone(memory_format=torch.contiguous_format).flatten().view(torch.uint8).sum()
+    wants_gradient = queries.requires_grad and torch.is_grad_enabled()
+    p_bits = struct.unpack("q", struct.pack("d", p))[0]
+    return [*queries.shape, _DTYPES.index(queries.dtype), int(checksum), wants_gradient, k, p_bits]
+
+
+def _point_counts(queries: Tensor, points: Tensor, k: int, p: float, group: dist.ProcessGroup | None) -> list[int]:
+    """Every rank raises if one must, since the others would wait for it for ever."""
+    if dist.get_rank(group) < 0:
+        raise ValueError("this process is not in `group`")
+    call = _describe(queries, points, k, p)
+    own = [len(points), *call] if call else [-1] * (1 + len(_SHARED))
+    rows = [row.tolist() for row in _gather(torch.tensor(own, dtype=torch.int64, device=queries.device), group)]
     for rank, (count, *theirs) in enumerate(rows):
         if count < 0:
-            raise ValueError(f"on rank {rank}, `queries` and `points` are not float matrices of one width and kind")
-        if theirs != rows[0][1:]:
-            raise ValueError(f"rank {rank} has other `queries` or another `k` than rank 0")
+            rule = "float matrices of one width, dtype and device, a whole `k`, and `p` from 0 to infinity"
+            raise ValueError(f"on rank {rank}, the arguments are not {rule}")
+        for name, value, first in zip(_SHARED, theirs, rows[0][1:], strict=True):
+            if value != first:
+                raise ValueError(f"ranks 0 and {rank} differ in {name}")
     counts = [row[0] for row in rows]
     if not 0 <= k <= sum(counts):
         raise ValueError(f"`k` must be from 0 to the {sum(counts)} points, got {k}")

@@ -84,16 +84,33 @@ def sharded_knn_is_the_one_process_answer():
         sum((distances * weights[:, :k]).sum() for distances, _ in results).backward()
         assert_close([leaves[0].grad, leaves[1].grad], [leaves[2].grad, leaves[3].grad[own]])
 
-    mesh = init_device_mesh("cpu", (2,))
-    found = torch.ops.gemcut.knn(*(distribute_tensor(x, mesh, [Shard(0)]) for x in (queries, points)), 5)
-    assert_close([x.full_tensor() for x in found], torch.ops.gemcut.knn(queries, points, 5), rtol=0, atol=0)
+    mesh, masks = init_device_mesh("cpu", (2,)), [(True, True), (False, True), (True, False)]
+    for placements, mask in itertools.product(itertools.product([Shard(0), Replicate()], repeat=2), masks):
+        plain = [x.clone().requires_grad_(wanted) for x, wanted in zip((queries, points), mask, strict=True)]
+        spread = [distribute_tensor(x, mesh, [place]) for x, place in zip(plain, placements, strict=True)]
+        results = [[x.full_tensor() for x in torch.ops.gemcut.knn(*spread, 5)], torch.ops.gemcut.knn(*plain, 5)]
+        assert_close(*results, rtol=0, atol=0)
+        sum((distances * weights[:, :5]).sum() for distances, _ in results).backward()
+        for ours, theirs in itertools.compress(zip(spread, plain, strict=True), mask):
+            assert_close(ours.grad.full_tensor(), theirs.grad)
+
+    queries, points = torch.randn(20, 64), torch.randn(3000, 64)
+    found = gemcut.distributed.knn(queries, points.tensor_split([3])[rank], 10)
+    assert_close(found, torch.ops.gemcut.knn(queries, points, 10))
 
 
 def one_ranks_mistake_raises_on_both():
     x, rank = torch.ones(4, 3), dist.get_rank()
+    half = x.to([torch.float16, torch.bfloat16][rank])
     for args, problem in [
-        ((x, x[:, rank:], 1), "on rank 1, `queries` and `points`"),
-        ((x, x, 1 + rank), "rank 1 has other"),
+        ((x, x[:, rank:], 1), "on rank 1, the arguments"),
+        ((x, x, [2, 2.0][rank]), "on rank 1, the arguments"),
+        ((x, x, 1, -rank), "on rank 1, the arguments"),
+        ((x, x, 1 + rank), "differ in `k`"),
+        ((x, x, 1, 1 + rank), "differ in `p`"),
+        ((half, half, 1), "differ in `queries`"),
+        ((x + rank, x, 1), "differ in `queries`"),
+        ((x.clone().requires_grad_(rank == 1), x, 1), "requires_grad"),
         ((x, x, 9), "from 0 to the 8 points"),
     ]:
         with pytest.raises(ValueError, match=problem):

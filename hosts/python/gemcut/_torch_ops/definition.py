@@ -33,14 +33,26 @@ class NoDerivative(_SingleLevelFunction):
         raise NotImplementedError("an op of torch.ops.gemcut has no second derivative")
 
 
-def define(name: str, schema: str, fake: Callable[..., Any], function: Any = NoDerivative) -> None:
-    library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
+def _rust_kernel(name: str, schema: str) -> Callable[..., Any]:
     _kernels.define(name + schema)
-    op, kernel = getattr(torch.ops.gemcut, name).default, getattr(torch.ops._gemcut_kernels, name).default
+    kernel = getattr(torch.ops._gemcut_kernels, name).default
 
     def run(*args: Any) -> Any:
         _shim.add_own_kernels()
         return kernel(*args)
+
+    return run
+
+
+def define(
+    name: str,
+    schema: str,
+    fake: Callable[..., Any],
+    function: Any = NoDerivative,
+    kernel: Callable[..., Any] | None = None,
+) -> None:
+    library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
+    op, run = getattr(torch.ops.gemcut, name).default, kernel or _rust_kernel(name, schema)
 
     def with_autograd(*args: Any) -> Any:
         records, has_tangents = torch.is_grad_enabled(), forward_ad._is_fwd_grad_enabled()

@@ -28,18 +28,36 @@ class Knn(_SingleLevelFunction):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        queries, points, distances, indices = ctx.saved_tensors
         mask = [int(wanted) for wanted in ctx.needs_input_grad[1:3]]
-        # Each query is a batch of one row, against its own neighbours.
-        sides = (queries.unsqueeze(1), points[indices])
-        own, others = torch.ops.gemcut.cdist_backward(
-            grads[0].unsqueeze(1), *sides, ctx.p, distances.unsqueeze(1), mask
-        )
-        # Unlike index_add, this adds in a fixed order on a GPU.
-        for_points = torch.zeros_like(points).index_put((indices,), others, accumulate=True) if mask[1] else None
-        return None, own.squeeze(1) if mask[0] else None, for_points, None, None
+        sides = torch.ops.gemcut._knn_backward(grads[0], *ctx.saved_tensors, ctx.p, mask)
+        return None, *(side if wanted else None for side, wanted in zip(sides, mask, strict=True)), None, None
 
 
+def _fake_backward(grad: Tensor, queries: Tensor, points: Tensor, *rest: Any) -> tuple[Tensor, ...]:
+    return tuple(
+        x.new_empty(x.shape if wanted else (0,)) for x, wanted in zip((queries, points), rest[-1], strict=True)
+    )
+
+
+def _backward(
+    grad: Tensor, queries: Tensor, points: Tensor, distances: Tensor, indices: Tensor, p: float, mask: list[int]
+) -> tuple[Tensor, Tensor]:
+    """One op, since DTensor would apply the indices to each shard of the points as if it were the whole."""
+    # Each query is a batch of one row, against its own neighbours.
+    sides = (queries.unsqueeze(1), points[indices])
+    own, others = torch.ops.gemcut.cdist_backward(grad.unsqueeze(1), *sides, p, distances.unsqueeze(1), mask)
+    # Unlike index_add, this adds in a fixed order on a GPU.
+    for_points = points.new_zeros(points.shape).index_put_((indices,), others, accumulate=True) if mask[1] else others
+    return own.squeeze(1) if mask[0] else own, for_points
+
+
+define(
+    "_knn_backward",
+    "(Tensor grad, Tensor queries, Tensor points, Tensor distances, Tensor indices, float p, int[] mask)"
+    " -> (Tensor, Tensor)",
+    _fake_backward,
+    kernel=_backward,
+)
 define("knn", "(Tensor queries, Tensor points, int k, float p=2.0) -> (Tensor, Tensor)", _fake, Knn)
 for _device_type in ("cpu", "cuda"):
     torch.library.register_autocast("gemcut::knn", _device_type, torch.float32, lib=library)

@@ -64,12 +64,24 @@ def _knn(queries: Any, points: Any, *numbers: Any) -> _Ways:
     return [([rows, rows], [rows, Replicate(), *[None] * len(numbers)]) for rows in (Replicate(), Shard(0))]
 
 
+def _knn_backward(*args: Any) -> _Ways:
+    whole, (wants_queries, wants_points) = Replicate(), args[-1]
+    return [
+        (
+            [rows if wants_queries else whole, total if wants_points else whole],
+            [rows, rows, whole, rows, rows, None, None],
+        )
+        for rows, total in [(whole, whole), (Shard(0), Partial())]
+    ]
+
+
 def register() -> None:
     aten, ours, propagator = torch.ops.aten, torch.ops.gemcut, DTensor._op_dispatcher.sharding_propagator
     rules: dict[Any, Callable[..., _Ways]] = {
         ours.cdist.default: _forward,
         ours.cdist_backward.default: _backward,
         ours.knn.default: _knn,
+        ours._knn_backward.default: _knn_backward,
         aten._cdist_forward.default: _forward,
         aten._euclidean_dist.default: _forward,
         aten._cdist_backward.default: _aten_backward,
