@@ -5,7 +5,7 @@ mod common;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use common::{Desk, ROOT, cc, dynamic_library, frozen, run};
+use common::{Desk, ROOT, cc, dynamic_library, frozen, npy, run};
 use serde_json::json;
 
 fn desk_with(packages: &[&str]) -> Desk {
@@ -201,12 +201,14 @@ fn a_panic_in_any_slot_or_a_lost_device_is_an_error_that_names_the_file() {
             .env("GEMCUT_LOG", "info");
         run(&mut command)
     };
+    desk.write("x.npy", npy("'<f4'", false, "(1,)", &[0; 4]));
     let draw = "run randn --arg size=3 --device faulty:0";
     with("entry", draw).fails(1, "faulty-plugin.so: its entry function failed: it panicked: planted in entry");
     with("lost", draw).fails(1, "faulty-plugin.so: the device was lost");
     for (slots, line, status) in [
         (&["devices"][..], draw, 2),
-        (&["alloc", "copy", "synchronize", "compiler", "compile", "load", "launch", "plan", "run"], draw, 1),
+        (&["copy"], "run neg x.npy --device faulty:0", 1),
+        (&["alloc", "synchronize", "compiler", "compile", "load", "launch", "plan", "run"], draw, 1),
         (&["record", "elapsed"], "bench randn --device faulty:0", 1),
         (&["free"], draw, 0),
     ] {
