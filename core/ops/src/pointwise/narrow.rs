@@ -1,6 +1,8 @@
 //! What formulas call in f32 on a CPU. Nothing here branches or calls out, so a loop over it becomes vector code.
 
 use std::f32::consts::{LN_2, LOG10_E};
+use std::f64::consts as wide_consts;
+use std::ops::{Add, Mul};
 
 super::real::functions!(f32);
 
@@ -11,7 +13,7 @@ const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
 
 /// From the highest coefficient down.
 #[inline(always)]
-fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
+fn polynomial<T: Copy + Add<Output = T> + Mul<Output = T>, const N: usize>(x: T, coefficients: [T; N]) -> T {
     let (mut sum, mut next) = (coefficients[0], 1);
     while next < N {
         (sum, next) = (sum * x + coefficients[next], next + 1);
@@ -70,6 +72,63 @@ fn split_log(x: f32) -> (f32, f32) {
     (select(x == 0.0, -INF, select(x < 0.0, NOT_A_NUMBER, exponent)), rest - s * (rest - tail))
 }
 
+/// `|x|^y`, in f64, so that a power that f32 can hold comes out exactly.
+#[inline(always)]
+fn power_of_magnitude(x: f32, y: f32) -> f32 {
+    const WIDE_ROUNDER: f64 = (3_u64 << 51) as f64;
+    let bits = f64::from(abs(x)).to_bits();
+    let exponent = (bits.wrapping_sub(wide_consts::FRAC_1_SQRT_2.to_bits()) >> 32) as i32 >> 20;
+    let mantissa = f64::from_bits(bits.wrapping_sub((exponent as u64) << 52));
+    let s = (mantissa - 1.0) / (mantissa + 1.0);
+    let artanh = s * polynomial(s * s, [1.0 / 13.0, 1.0 / 11.0, 1.0 / 9.0, 1.0 / 7.0, 0.2, 1.0 / 3.0, 1.0]);
+    let exponent = select(x == 0.0, -INF, select(abs(x) < INF, exponent as f32, abs(x)));
+    let doublings = (f64::from(y) * (f64::from(exponent) + artanh * (2.0 * wide_consts::LOG2_E))).clamp(-160.0, 160.0);
+    let scale = f64::from_bits((doublings + WIDE_ROUNDER).to_bits().wrapping_add(1023) << 52);
+    let rest = (doublings - (doublings + WIDE_ROUNDER - WIDE_ROUNDER)) * wide_consts::LN_2;
+    let series = [1.0 / 40320.0, 1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+    (polynomial(rest, series) * scale) as f32
+}
+
+/// The 32 bits of 2/π from the `start`th, for a `start` below 160 and `word` words on. Selects stand in for a lookup.
+#[inline(always)]
+fn bits_of_two_over_pi(start: u32, word: usize) -> u64 {
+    const WORDS: [u32; 8] =
+        [0, 0xa2f9_836e, 0x4e44_1529, 0xfc27_57d1, 0xf534_ddc0, 0xdb62_9599, 0x3c43_9041, 0xfe51_63ab];
+    let (mut high, mut low, mut skipped) = (WORDS[word], WORDS[word + 1], 1);
+    while skipped < 5 {
+        if start >= 32 * skipped as u32 {
+            (high, low) = (WORDS[word + skipped], WORDS[word + skipped + 1]);
+        }
+        skipped += 1;
+    }
+    (high << (start & 31) | low >> 1 >> (!start & 31)).into()
+}
+
+/// `(n, sin r, cos r)`, where `|x| = n π/2 + r`. The fraction of a turn is a product of integers, as in Payne and
+/// Hanek's method, so `r` keeps its precision however large `x` is.
+#[inline(always)]
+fn split_angle(x: f32) -> (u32, f32, f32) {
+    let (start, mantissa) =
+        ((x.to_bits() >> 23 & 0xff).saturating_sub(120), u64::from(x.to_bits() << 8 >> 8 | 1 << 23));
+    let turn = ((mantissa * bits_of_two_over_pi(start, 0)) << 32)
+        .wrapping_add(mantissa * bits_of_two_over_pi(start, 1))
+        .wrapping_add((mantissa * bits_of_two_over_pi(start, 2)) >> 32);
+    let rest = f64::from((turn >> 30) as i32) + f64::from(turn as i32 & 0x3fff_ffff) / f64::from(1 << 30);
+    let rest = select(abs(x) < INF, (rest * (wide_consts::FRAC_PI_2 / 4_294_967_296.0)) as f32, NOT_A_NUMBER);
+    let (quadrant, r) =
+        if abs(x) < 0.75 { (0, abs(x)) } else { (((turn >> 32) as u32).wrapping_add(1 << 29) >> 30, rest) };
+    let sin = r + r * r * r * polynomial(r * r, [1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0]);
+    (quadrant, sin, polynomial(r * r, [-1.0 / 3_628_800.0, 1.0 / 40320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5, 1.0]))
+}
+
+/// The sine of `|x|` and that many quarter turns more.
+#[inline(always)]
+fn shifted_sine(x: f32, quarters: u32) -> f32 {
+    let (quadrant, sin, cos) = split_angle(x);
+    let magnitude = select((quadrant + quarters) & 1 == 0, sin, cos);
+    select((quadrant + quarters) & 2 == 0, magnitude, -magnitude)
+}
+
 super::real::inlined! { f32;
     exp2(x) = {
         let x = x.clamp(-152.0, 130.0);
@@ -92,6 +151,17 @@ super::real::inlined! { f32;
     log10(x) = log(x) * LOG10_E;
     // The quotient makes up for what the sum lost to rounding.
     log1p(x) = select(1.0 + x == 1.0 || x == INF, x, log(1.0 + x) * (x / (1.0 + x - 1.0)));
+    pow(x, y) = {
+        let (is_whole, is_even) = (trunc(y) == y, trunc(0.5 * y) == 0.5 * y);
+        let sign = select(is_whole, select(is_even, 1.0, copysign(1.0, x)), select(x < 0.0 && x > -INF, NOT_A_NUMBER, 1.0));
+        select(y == 0.0 || x == 1.0 || (x == -1.0 && abs(y) == INF), 1.0, sign * power_of_magnitude(x, y))
+    };
+    sin(x) = copysign(1.0, x) * shifted_sine(x, 0);
+    cos(x) = shifted_sine(x, 1);
+    tan(x) = {
+        let (quadrant, sin, cos) = split_angle(x);
+        copysign(1.0, x) * select(quadrant & 1 == 0, sin, -cos) / select(quadrant & 1 == 0, cos, sin)
+    };
     tanh(x) = {
         let grown = expm1(2.0 * abs(x).clamp(0.0, 10.0));
         copysign(grown / (grown + 2.0), x)
@@ -122,5 +192,31 @@ mod tests {
             )*};
         }
         check!(exp 2.0, exp2 2.0, expm1 2.0, log 2.0, log2 2.0, log10 2.0, log1p 3.0, tanh 3.0, erf 3.0);
+        check!(sin 2.0, cos 2.0, tan 3.0);
+    }
+
+    #[test]
+    fn an_angle_that_is_nearly_whole_quarter_turns_keeps_its_precision() {
+        // The second is the f32 that comes nearest of all.
+        for x in [std::f32::consts::PI, 16_367_173.0 * 2_f32.powi(72), 252.898_21, 505.796_42] {
+            for (ours, truth) in [(super::sin(x), f64::from(x).sin()), (super::cos(x), f64::from(x).cos())] {
+                assert!((f64::from(ours) / truth - 1.0).abs() <= f64::from(f32::EPSILON), "{x}: {ours}, not {truth}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_power_is_the_c_librarys_in_every_corner_and_exact_where_it_can_be() {
+        let corners =
+            [0.0, 1e-45, 1e-39, 0.5, 1.0, 2.0, 3.0, 4.0, 10.0, 16_777_215.0, f32::MAX, f32::INFINITY, f32::NAN];
+        let spread = (0..0x7f80_0000).step_by(9_000_011).map(f32::from_bits);
+        let near_one = (-40..40).map(|step| 1.0 + step as f32 / 64.0 / 7.0);
+        let values: Vec<f32> = corners.into_iter().chain(spread).chain(near_one).flat_map(|x| [x, -x]).collect();
+        for (x, y) in values.iter().flat_map(|&x| values.iter().map(move |&y| (x, y))) {
+            let (ours, truth) = (super::pow(x, y), wide::pow(x.into(), y.into()));
+            let ulps = if f64::from(truth as f32) == truth { 0 } else { 1 };
+            let close = ours.to_bits().abs_diff((truth as f32).to_bits()) <= ulps;
+            assert!(close || (ours.is_nan() && truth.is_nan()), "{x:e} to the {y:e} is {ours:e}, not {truth:e}");
+        }
     }
 }

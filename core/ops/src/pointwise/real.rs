@@ -18,11 +18,7 @@ macro_rules! functions {
             rint(x) = x.round_ties_even();
             copysign(x, y) = x.copysign(y);
             fmod(x, y) = x % y;
-            pow(x, y) = x.powf(y);
             hypot(x, y) = x.hypot(y);
-            sin(x) = x.sin();
-            cos(x) = x.cos();
-            tan(x) = x.tan();
             asin(x) = x.asin();
             acos(x) = x.acos();
             atan(x) = x.atan();

@@ -10,6 +10,10 @@ super::real::inlined! { f64;
     log2(x) = x.log2();
     log10(x) = x.log10();
     log1p(x) = x.ln_1p();
+    pow(x, y) = x.powf(y);
+    sin(x) = x.sin();
+    cos(x) = x.cos();
+    tan(x) = x.tan();
     tanh(x) = x.tanh();
     erf(x) = libm::erf(x);
 }
