@@ -1,6 +1,6 @@
 //! The scan family's overloads.
 
-use gemcut_runtime::Value;
+use gemcut_runtime::{DType, Value};
 
 use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch, unchanged};
 
@@ -9,9 +9,9 @@ const CACHED_BYTES: usize = 32 << 20;
 
 pub(super) fn forms() -> Vec<Forms> {
     vec![
-        Forms::new("cumsum cumsum_ cumsum.out", &["cumsum"], with_dtype)
-            .fast_when(is_fast)
-            .fast_on_cpu_when(|call| call.is_along_long_rows(1)),
+        Forms::new("cumsum cumsum_ cumsum.out", &["cumsum"], with_dtype).fast_when(is_fast).fast_on_cpu_when(|call| {
+            call.is_along_long_rows(1) && call.tensor(0).is_ok_and(|x| x.dtype == DType::BF16)
+        }),
         Forms::new("cumprod cumprod_ cumprod.out", &["cumprod"], with_dtype).fast_when(is_fast),
         Forms::new("logcumsumexp logcumsumexp.out", &["logcumsumexp"], unchanged),
     ]
