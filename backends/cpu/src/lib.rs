@@ -4,6 +4,7 @@ mod convert;
 mod copy;
 mod distance;
 mod fused;
+mod grid;
 mod indexing;
 mod math;
 mod matmul;
@@ -12,6 +13,7 @@ mod random;
 mod reduction;
 mod rowwise;
 mod scan;
+mod scratch;
 mod sort;
 mod threads;
 

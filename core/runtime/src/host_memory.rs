@@ -7,9 +7,11 @@ use crate::error::{Error, ErrorKind, Result};
 const HUGE_PAGE: usize = 2 << 20;
 /// Smaller requests do not pay for reading `/proc`.
 const CHECKED_FROM: usize = 256 << 20;
+/// glibc reuses freed blocks of up to this size, but maps new pages for every one that is aligned to a huge page.
+const REUSED_UP_TO: usize = 32 << 20;
 
 fn layout(bytes: usize) -> Option<Layout> {
-    Layout::from_size_align(bytes.max(1), if bytes >= 2 * HUGE_PAGE { HUGE_PAGE } else { 64 }).ok()
+    Layout::from_size_align(bytes.max(1), if bytes >= REUSED_UP_TO { HUGE_PAGE } else { 64 }).ok()
 }
 
 fn number_after(file: &str, label: &str) -> Option<usize> {

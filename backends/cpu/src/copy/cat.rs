@@ -6,11 +6,11 @@ use std::ops::Range;
 use gemcut_ops::copy::Part;
 use gemcut_runtime::{Invocation, Memory, Planner, Result};
 
-use crate::convert::{Run, convert};
+use crate::convert::Run;
+use crate::grid::{Grid, convert_grid};
 use crate::threads::share;
 
-/// Rows shorter than this are copied a column at a time, in tiles of `TILE_ROWS`.
-const NARROW: usize = 8;
+/// Narrow rows are copied a column at a time, so this many must stay in cache.
 const TILE_ROWS: usize = 512;
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
@@ -48,23 +48,14 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
 unsafe fn copy(part: &Part, mut positions: Range<usize>, to: Run, from: Run) {
     let (width, across) = part.walk.dims()[0];
     let (height, down) = part.walk.dims().get(1).copied().unwrap_or((1, [0; 2]));
-    let line = |offsets: [isize; 2], strides: [isize; 2], length: usize| {
-        let [to, from] = [(to, 0), (from, 1)].map(|(base, i)| Run::new(base.data, base.dtype, offsets[i], strides[i]));
-        // SAFETY: passed on from the caller.
-        unsafe { convert(to, from, length) };
-    };
     while !positions.is_empty() {
         let (offsets, column) = (part.walk.offsets(positions.start), positions.start % width);
         let rows = (height - positions.start / width % height).min(positions.len() / width).min(TILE_ROWS);
-        if column != 0 || rows == 0 {
-            let length = (width - column).min(positions.len());
-            line(offsets, across, length);
-            positions.start += length;
-            continue;
-        }
-        let (lines, apart, along, length) =
-            if width < NARROW.min(rows) { (width, across, down, rows) } else { (rows, down, across, width) };
-        (0..lines as isize).for_each(|number| line([0, 1].map(|i| offsets[i] + number * apart[i]), along, length));
-        positions.start += rows * width;
+        let shape = if column != 0 || rows == 0 { [1, (width - column).min(positions.len())] } else { [rows, width] };
+        let [to, from] = [(to, 0), (from, 1)]
+            .map(|(base, i)| Grid { first: Run::new(base.data, base.dtype, offsets[i], across[i]), pitch: down[i] });
+        // SAFETY: passed on from the caller.
+        unsafe { convert_grid(to, from, shape) };
+        positions.start += shape[0] * shape[1];
     }
 }

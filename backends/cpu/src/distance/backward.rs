@@ -8,11 +8,11 @@ use fearless_simd::{Simd, dispatch};
 use gemcut_ops::distance::{Gradient, Pairs, Power};
 use gemcut_runtime::{Invocation, Memory, Planner, Result};
 
-use super::scratch::with_scratch;
 use super::sums::{RUN, lanes, whole_power};
 use crate::LEVEL;
 use crate::convert::Run;
 use crate::math::{Real, Vector};
+use crate::scratch::with_scratch;
 use crate::threads::share;
 
 pub(super) fn plan<A: Real>(planner: &mut Planner<'_>) -> Result<()> {

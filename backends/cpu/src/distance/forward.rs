@@ -10,12 +10,17 @@ use gemcut_ops::distance::{Pairs, Power};
 use gemcut_runtime::{Invocation, Memory, Planner, Result};
 
 use super::pair::{CHUNK, Metric};
-use super::scratch::with_scratch;
 use super::sums::{Block, STRIP, lanes};
 use crate::LEVEL;
 use crate::convert::Run;
+use crate::grid::{Grid, convert_grid};
 use crate::math::{Real, Vector};
+use crate::scratch::with_scratch;
 use crate::threads::share;
+
+/// The rows of a tile whose roots are taken and written together, and the pairs likewise.
+const BAND: usize = 16;
+const PAIRS: usize = 256;
 
 pub(super) fn plan<A: Real>(planner: &mut Planner<'_>, pairs: Pairs) -> Result<()> {
     let width = 2 * lanes::<A>();
@@ -62,28 +67,14 @@ struct Job<A> {
     width: usize,
 }
 
-/// One batch of a tensor.
-#[derive(Clone, Copy)]
-struct Matrix {
-    first_row: Run,
-    row_stride: isize,
-}
-
-impl Matrix {
-    #[inline]
-    fn row(self, row: usize) -> Run {
-        Run::new(self.first_row.data, self.first_row.dtype, row as isize * self.row_stride, self.first_row.stride)
-    }
-}
-
 impl<A: Real> Job<A> {
     /// The rows, the columns and the output.
-    fn matrices(&self, call: &Invocation<'_>, batch: usize) -> [Matrix; 3] {
+    fn matrices(&self, call: &Invocation<'_>, batch: usize) -> [Grid; 3] {
         let Pairs { dtype, first_arg, target, ref layout, x1, x2, out, .. } = self.pairs;
         let offsets = self.pairs.batch.offsets(batch);
-        let matrix = |memory, dtype, offset, [row_stride, stride]: [isize; 2]| Matrix {
-            first_row: Run::new(call.address(memory), dtype, offset, stride),
-            row_stride,
+        let matrix = |memory, dtype, offset, [pitch, stride]: [isize; 2]| Grid {
+            first: Run::new(call.address(memory), dtype, offset, stride),
+            pitch,
         };
         let x1 = matrix(Memory::Input(first_arg), dtype, offsets[0], x1);
         let x2 = matrix(Memory::Input(first_arg + 1), dtype, offsets[1], x2);
@@ -94,19 +85,20 @@ impl<A: Real> Job<A> {
     }
 
     fn pairs(&self, call: &Invocation<'_>, pairs: Range<usize>) {
-        with_scratch::<A, 1>([2 * CHUNK], |[spare]| {
+        with_scratch::<A, 2>([2 * CHUNK, PAIRS], |[spare, distances]| {
             let mut next = pairs.start;
             while next < pairs.end {
                 let (row, first) = (next / self.n % self.m, next % self.n);
                 let [x1, x2, out] = self.matrices(call, next / self.n / self.m);
-                let count = (self.n - first).min(pairs.end - next);
-                for column in first..first + count {
-                    // SAFETY: the pair is within the planned tensors, and no other task has it.
-                    unsafe {
-                        out.row(row).skip(column).write(&[self.metric.distance([x1.row(row), x2.row(column)], spare)])
-                    };
+                let distances = &mut distances[..(self.n - first).min(pairs.end - next).min(PAIRS)];
+                // SAFETY: the pairs are within the planned tensors, and no other task has them.
+                unsafe {
+                    for (column, distance) in (first..).zip(&mut *distances) {
+                        *distance = self.metric.distance([x1.row(row), x2.row(column)], spare);
+                    }
+                    out.row(row).skip(first).write(distances);
                 }
-                next += count;
+                next += distances.len();
             }
         });
     }
@@ -114,70 +106,60 @@ impl<A: Real> Job<A> {
     fn tiles(&self, call: &Invocation<'_>, tiles: Range<usize>) {
         let (down, across) = (self.m.div_ceil(self.rows), self.n.div_ceil(self.columns));
         let Self { rows, columns, depth, .. } = *self;
-        let lengths =
-            [rows * depth, self.width * depth, rows * columns, rows * columns, (2 * CHUNK).max(depth), columns];
+        let lengths = [rows * depth, self.width * depth, rows * columns, rows * columns, 2 * CHUNK, BAND * columns];
         with_scratch::<A, 6>(lengths, |[packed, panel, totals, carries, spare, distances]| {
             for tile in tiles {
                 let (top, left) = (tile / across % down * rows, tile % across * columns);
-                let (rows, columns) = (top..self.m.min(top + rows), left..self.n.min(left + columns));
+                let (height, count) = (rows.min(self.m - top), columns.min(self.n - left));
                 let [x1, x2, out] = self.matrices(call, tile / across / down);
-                // SAFETY: the ranges are within the planned tensors, and no other task has this tile.
+                let (x1, x2) = (x1.at(top, 0), x2.at(left, 0));
+                // SAFETY: the tile is within the planned tensors, and no other task has it.
                 unsafe {
-                    self.add_up([x1, x2], &rows, &columns, [packed, panel, totals, carries, spare]);
-                    for (row, sums) in rows.zip(totals.chunks_exact(self.columns)) {
-                        let sums = &sums[..columns.len().next_multiple_of(self.width)];
-                        if !dispatch!(*LEVEL, simd => roots(simd, &self.metric, sums, columns.len(), distances)) {
-                            for (j, column) in
-                                columns.clone().enumerate().filter(|&(j, _)| !self.metric.trusts(sums[j]))
-                            {
-                                distances[j] = self.metric.scaled_distance([x1.row(row), x2.row(column)], spare);
+                    self.add_up([x1, x2], [height, count], [packed, panel, totals, carries]);
+                    for (first, sums) in (0..).step_by(BAND).zip(totals[..height * columns].chunks(BAND * columns)) {
+                        if !dispatch!(*LEVEL, simd => roots(simd, &self.metric, sums, [columns, count], distances)) {
+                            for i in (0..sums.len()).filter(|&i| !self.metric.trusts(sums[i]) && i % columns < count) {
+                                let pair = [x1.row(first + i / columns), x2.row(i % columns)];
+                                distances[i] = self.metric.scaled_distance(pair, spare);
                             }
                         }
-                        out.row(row).skip(left).write(&distances[..columns.len()]);
+                        let band = Grid::of_rows(distances.as_mut_ptr().cast(), A::DTYPE, columns);
+                        convert_grid(out.at(top + first, left), band, [sums.len() / columns, count]);
                     }
                 }
             }
         });
     }
 
-    /// Leaves a tile's sums in `totals`. Columns past the end repeat the last, and are ignored.
+    /// Leaves in `totals` the sums of the first `height` rows of `x1` against the first `count` of `x2`.
     ///
     /// # Safety
-    /// The ranges are within the matrices.
-    unsafe fn add_up(
-        &self,
-        [x1, x2]: [Matrix; 2],
-        rows: &Range<usize>,
-        columns: &Range<usize>,
-        scratch: [&mut [A]; 5],
-    ) {
-        let [packed, panel, totals, carries, spare] = scratch;
+    /// The matrices have those rows.
+    unsafe fn add_up(&self, [x1, x2]: [Grid; 2], [height, count]: [usize; 2], scratch: [&mut [A]; 4]) {
+        let [packed, panel, totals, carries] = scratch;
         let k = self.pairs.k;
-        let in_place = x1.first_row.dtype == A::DTYPE && x1.first_row.stride == 1 && k > 0;
+        let in_place = x1.first.dtype == A::DTYPE && x1.first.stride == 1 && k > 0;
         for start in (0..k.max(1)).step_by(self.depth) {
-            let depth = self.depth.min(k - start);
+            let (depth, mut rows) = (self.depth.min(k - start), x1.at(0, start));
             if !in_place {
-                for (row, to) in rows.clone().zip(packed.chunks_exact_mut(self.depth)) {
-                    // SAFETY: the caller vouches for the row, and the features are below `k`.
-                    unsafe { x1.row(row).skip(start).read(&mut to[..depth]) };
-                }
+                rows = Grid::of_rows(packed.as_mut_ptr().cast(), A::DTYPE, self.depth);
+                // SAFETY: the caller vouches for the rows, and the features are below `k`.
+                unsafe { convert_grid(rows, x1.at(0, start), [height, depth]) };
             }
-            let (first_row, row_stride) = match in_place {
-                true => (x1.row(rows.start).skip(start).data.cast_const().cast(), x1.row_stride),
-                false => (packed.as_ptr(), self.depth as isize),
-            };
-            for left in (0..columns.len()).step_by(self.width) {
-                for lane in 0..self.width {
-                    let column = (columns.start + left + lane).min(columns.end - 1);
-                    // SAFETY: as above.
-                    let features = unsafe { x2.row(column).skip(start).view(&mut spare[..depth]) };
-                    panel.chunks_exact_mut(self.width).zip(features).for_each(|(to, &feature)| to[lane] = feature);
+            for left in (0..count).step_by(self.width) {
+                let (panel, lanes) = (&mut panel[..self.width * depth], self.width.min(count - left));
+                if lanes < self.width {
+                    // The spare lanes are ignored, but what they last held could be slow to compute with.
+                    panel.fill(A::default());
                 }
+                let turned = Grid::of_rows(panel.as_mut_ptr().cast(), A::DTYPE, self.width);
+                // SAFETY: as above.
+                unsafe { convert_grid(turned, x2.at(left, start).turned(), [depth, lanes]) };
                 let block = Block {
-                    rows: first_row,
-                    row_stride,
-                    height: rows.len(),
-                    panel: &panel[..self.width * depth],
+                    rows: rows.first.data.cast(),
+                    row_stride: rows.pitch,
+                    height,
+                    panel,
                     totals: &mut totals[left..],
                     carries: &mut carries[left..],
                     pitch: self.columns,
@@ -191,22 +173,30 @@ impl<A: Real> Job<A> {
     }
 }
 
-/// Takes the roots of the first `count` sums, which are padded to whole vectors, and says whether all are trusted.
+/// Takes the roots of the first `count` sums in each row of `pitch`, which is whole vectors. Says whether all are trusted.
 #[inline(always)]
-fn roots<A: Real, S: Simd>(simd: S, metric: &Metric<A>, sums: &[A], count: usize, distances: &mut [A]) -> bool {
-    let lanes = Vector::<A, S>::LEN;
-    match metric.power {
-        Power::Count | Power::One | Power::Largest => distances[..count].copy_from_slice(&sums[..count]),
-        Power::Two => {
-            for (sums, to) in sums.chunks_exact(lanes).zip(distances.chunks_exact_mut(lanes)) {
-                Vector::<A, S>::from_slice(simd, sums).sqrt().store_slice(to);
+fn roots<A: Real, S: Simd>(
+    simd: S,
+    metric: &Metric<A>,
+    sums: &[A],
+    [pitch, count]: [usize; 2],
+    distances: &mut [A],
+) -> bool {
+    let (lanes, mut trusted) = (Vector::<A, S>::LEN, true);
+    for (sums, distances) in sums.chunks_exact(pitch).zip(distances.chunks_exact_mut(pitch)) {
+        let vectors = sums.chunks_exact(lanes).zip(distances.chunks_exact_mut(lanes)).take(count.div_ceil(lanes));
+        match metric.power {
+            Power::Count | Power::One | Power::Largest | Power::Two => {
+                for (sums, to) in vectors {
+                    let sums = Vector::<A, S>::from_slice(simd, sums);
+                    (if metric.power == Power::Two { sums.sqrt() } else { sums }).store_slice(to);
+                }
             }
+            _ => sums[..count].iter().zip(distances).for_each(|(sum, to)| *to = sum.powf(metric.inverse_p)),
         }
-        _ => sums[..count].iter().zip(distances).for_each(|(sum, to)| *to = sum.powf(metric.inverse_p)),
-    }
-    let mut trusted = true;
-    for &sum in &sums[..count] {
-        trusted &= metric.trusts(sum);
+        for &sum in &sums[..count] {
+            trusted &= metric.trusts(sum);
+        }
     }
     trusted
 }

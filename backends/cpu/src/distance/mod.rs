@@ -3,7 +3,6 @@
 mod backward;
 mod forward;
 mod pair;
-mod scratch;
 mod sums;
 
 use gemcut_ops::distance::Pairs;

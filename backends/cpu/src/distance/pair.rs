@@ -66,6 +66,7 @@ impl<A: Real> Metric<A> {
 
     /// # Safety
     /// As for [`Self::chunks`].
+    #[inline]
     pub(super) unsafe fn distance(&self, rows: [Run; 2], spare: &mut [A]) -> A {
         let mut sum = 0.0;
         // SAFETY: passed on from the caller.

@@ -3,32 +3,37 @@
 use std::ops::Range;
 
 use fearless_simd::dispatch;
-use gemcut_ops::rowwise::{Pass, SLOTS, Slot};
+use gemcut_ops::rowwise::{Pass, Slot};
 use gemcut_runtime::Invocation;
 
 use super::Real;
-use super::lines::{Line, Tensors};
+use super::lines::{Buffer, Tensors};
 use crate::LEVEL;
 
 /// # Safety
 /// `call` has the planned tensors, and no other thread has these features.
-pub(super) unsafe fn run<T: Real>(pass: &Pass, call: &Invocation<'_>, features: Range<usize>) {
+pub(super) unsafe fn run<T: Real>(pass: &Pass, call: &Invocation<'_>, features: Range<usize>, in_band: usize) {
     let tensors = Tensors::new(pass, call);
-    let mut lines = [Slot::Input, Slot::Other].map(Line::<T>::new);
+    let mut inputs = [Slot::Input, Slot::Other].map(Buffer::<T>::new);
     let [mut weights, mut biases] = [(); 2].map(|()| vec![0.0; features.len()]);
+    let [mut means, mut rstds] = [(); 2].map(|()| vec![T::default(); in_band]);
+    let spans = [0..pass.columns.count(), features.clone()];
     // SAFETY: passed on from the caller; the walks stay within the tensors, and no output overlaps an input.
-    unsafe {
-        for sample in 0..pass.columns.count() {
-            let at = pass.columns.offsets(sample);
-            let [x, grad] =
-                lines.each_mut().map(|line| line.read(&tensors, &pass.rows, features.clone(), &at).unwrap_or_default());
-            let [mean, rstd] =
-                [Slot::Addend, Slot::Weight].map(|slot| tensors.number::<T>(slot, &at).unwrap_or_default());
-            dispatch!(*LEVEL, _ => accumulate([&mut weights, &mut biases], x, grad, mean, rstd));
-        }
-        tensors.write(Slot::First, &pass.rows, features.start, &[0; SLOTS], &weights);
-        tensors.write(Slot::Second, &pass.rows, features.start, &[0; SLOTS], &biases);
-    }
+    tensors.for_each_band([&pass.columns, &pass.rows], spans, in_band, |band| unsafe {
+        let [Some(x), Some(grad)] = inputs.each_mut().map(|buffer| buffer.read(band)) else { return };
+        band.numbers(Slot::Addend).inspect(|from| from.read(&mut means[..band.lines]));
+        band.numbers(Slot::Weight).inspect(|from| from.read(&mut rstds[..band.lines]));
+        dispatch!(*LEVEL, _ => for i in 0..band.lines {
+            accumulate([&mut weights, &mut biases], x.line(i), grad.line(i), means[i], rstds[i]);
+        });
+    });
+    let mut done = 0;
+    // SAFETY: as above.
+    tensors.for_each_band([&pass.rows, &pass.columns], [features, 0..0], usize::MAX, |band| unsafe {
+        band.numbers(Slot::First).inspect(|to| to.write(&weights[done..done + band.lines]));
+        band.numbers(Slot::Second).inspect(|to| to.write(&biases[done..done + band.lines]));
+        done += band.lines;
+    });
 }
 
 #[inline(always)]

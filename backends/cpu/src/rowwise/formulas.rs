@@ -32,6 +32,9 @@ fn fold<T: Real>(a: &[T], b: &[T], start: T, term: impl Fn(T, T) -> T, combine: 
     for (&a, &b) in a_rest.iter().zip(b_rest) {
         rest = combine(rest, term(a, b));
     }
+    if a.is_empty() {
+        return rest;
+    }
     for apart in [8, 4, 2, 1] {
         for lane in 0..apart {
             lanes[lane] = combine(lanes[lane], lanes[lane + apart]);
@@ -117,12 +120,15 @@ fn softmax<T: Real>(formula: Formula, x: &[T], out: &mut [T]) {
 
 #[inline(always)]
 fn scale_and_shift<T: Real>(row: &Row<'_, T>, out: &mut [T], normal: impl Fn(T) -> T) {
-    match row.weight {
-        Some(weight) => set(out, row.x, weight, |_, x, weight| normal(x) * weight),
-        None => set(out, row.x, row.x, |_, x, _| normal(x)),
-    }
-    if let Some(addend) = row.addend {
-        set(out, addend, addend, |out, addend, _| out + addend);
+    match (row.weight, row.addend) {
+        (Some(weight), Some(addend)) => {
+            for (((out, &x), &weight), &addend) in out.iter_mut().zip(row.x).zip(weight).zip(addend) {
+                *out = normal(x) * weight + addend;
+            }
+        }
+        (Some(weight), None) => set(out, row.x, weight, |_, x, weight| normal(x) * weight),
+        (None, Some(addend)) => set(out, row.x, addend, |_, x, addend| normal(x) + addend),
+        (None, None) => set(out, row.x, row.x, |_, x, _| normal(x)),
     }
 }
 

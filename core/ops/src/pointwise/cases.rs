@@ -69,7 +69,8 @@ pub(super) fn cases(entry: &Entry) -> Vec<Case> {
     }
     match entry.name {
         "add" => cases.extend([layouts(entry), promotions(entry), sizes(entry)].concat()),
-        "where" | "copy_" => cases.extend(layouts(entry)),
+        "where" => cases.extend(layouts(entry)),
+        "copy_" => cases.extend([layouts(entry), turned_casts(entry)].concat()),
         "lt" => cases.extend(promotions(entry)),
         "clone" => cases.extend(casts()),
         _ => {}
@@ -117,6 +118,17 @@ fn layouts(entry: &Entry) -> Vec<Case> {
     }
     cases.push(shaped("refused/broadcast".into(), &[3, 4], &[3]).refused(entry.operands[1].0));
     cases
+}
+
+/// Each element size is turned in tiles of its own, with or without a change of dtype.
+fn turned_casts(entry: &Entry) -> Vec<Case> {
+    use DType::*;
+    let case = |(from, to): (DType, DType)| {
+        let source = Input::new(from, &[70, 37]).arranged(Arrangement::Transposed);
+        let tensor = |position, _| Some(if position == 0 { Input::new(to, &[70, 37]) } else { source.clone() });
+        call(entry, format!("{from}/transposed-to-{to}"), to, tensor)
+    };
+    [(U8, U8), (I64, I64), (F32, BF16), (F16, F32), (I8, I32), (F64, F32)].map(case).into()
 }
 
 fn promotions(entry: &Entry) -> Vec<Case> {

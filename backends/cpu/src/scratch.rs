@@ -13,7 +13,7 @@ thread_local! {
 }
 
 /// Lends `N` aligned slices of the given lengths, holding any values.
-pub(super) fn with_scratch<A: Real, const N: usize>(lengths: [usize; N], work: impl FnOnce([&mut [A]; N])) {
+pub(crate) fn with_scratch<A: Real, const N: usize>(lengths: [usize; N], work: impl FnOnce([&mut [A]; N])) {
     let lines_for = |length: usize| (length * size_of::<A>()).div_ceil(size_of::<Line>());
     LINES.with_borrow_mut(|lines| {
         lines.resize(lines.len().max(lengths.map(lines_for).iter().sum()), Line([0; 64]));
