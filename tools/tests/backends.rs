@@ -17,14 +17,13 @@ fn cpu() {
     assert!(String::from_utf8(desk.read("report.xml")).unwrap().contains("<testcase name=\"randn/f32/1025\""));
 }
 
+/// One after the other, so that the second finds in the cache each kernel that ignores the warp's size.
 #[test]
-fn simulator_with_warp_32() {
-    passes(Desk::new().gemcut("conform --device sim:0 --json --timeout 300").json(), 1000);
-}
-
-#[test]
-fn simulator_with_warp_64() {
-    passes(Desk::new().gemcut("conform --device sim:1 --json --timeout 300").json(), 1000);
+fn simulator_with_warps_of_32_and_64() {
+    let desk = Desk::new();
+    for device in ["sim:0", "sim:1"] {
+        passes(desk.gemcut(&format!("conform --device {device} --json --timeout 300")).json(), 1000);
+    }
 }
 
 #[test]

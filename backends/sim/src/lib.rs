@@ -80,7 +80,7 @@ unsafe impl Driver for Simulator {
 
 fn backend() -> Backend {
     let device = |warp_size: usize| {
-        let mut info = DeviceInfo::new(format!("Simulated GPU, warp {warp_size}"), format!("warp{warp_size}"));
+        let mut info = DeviceInfo::new(format!("Simulated GPU, warp {warp_size}"), "host");
         // So few blocks in a launch that ordinary tests need several.
         (info.warp_size, info.units, info.max_blocks, info.memory) = (warp_size, 4, 256, 2 << 30);
         info

@@ -39,12 +39,10 @@ impl KernelCache {
 
 pub(crate) fn full_source(device: Device, recipe: &LaunchRecipe) -> String {
     let info = device.info();
-    let facts = format!(
-        "#define GC_WARP {}\n#define GC_HAS_F64 {}\n",
-        info.warp_size,
-        u8::from(info.dtypes.contains(&DType::F64))
-    );
-    [&*facts, &device.0.backend.primitives, PRELUDE, &recipe.header, &recipe.sources.join("\n")].join("\n")
+    let body = [&device.0.backend.primitives, PRELUDE, &recipe.header, &recipe.sources.join("\n")].join("\n");
+    // Devices that differ only in their warps then share the binaries of all other kernels.
+    let warp = if body.contains("GC_WARP") { format!("#define GC_WARP {}\n", info.warp_size) } else { String::new() };
+    format!("{warp}#define GC_HAS_F64 {}\n\n{body}", u8::from(info.dtypes.contains(&DType::F64)))
 }
 
 fn build(device: Device, recipe: &LaunchRecipe) -> Result<KernelHandle> {
