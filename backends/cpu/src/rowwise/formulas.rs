@@ -52,9 +52,17 @@ fn sum<T: Real>(a: &[T], b: &[T], term: impl Fn(T, T) -> T + Copy) -> f64 {
     total
 }
 
+/// Fills `out` with `value` of each pair. It never reads `out`, which may be fresh memory.
+#[inline(always)]
+fn set<T: Real>(out: &mut [T], a: &[T], b: &[T], value: impl Fn(T, T) -> T) {
+    for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+        *out = value(a, b);
+    }
+}
+
 /// Replaces each of `out` with `value` of it and of its like in `a` and `b`.
 #[inline(always)]
-fn set<T: Real>(out: &mut [T], a: &[T], b: &[T], value: impl Fn(T, T, T) -> T) {
+fn update<T: Real>(out: &mut [T], a: &[T], b: &[T], value: impl Fn(T, T, T) -> T) {
     for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
         *out = value(*out, a, b);
     }
@@ -62,7 +70,7 @@ fn set<T: Real>(out: &mut [T], a: &[T], b: &[T], value: impl Fn(T, T, T) -> T) {
 
 #[inline(always)]
 pub(super) fn add<T: Real>(out: &mut [T], a: &[T], b: &[T]) {
-    set(out, a, b, |_, a, b| a + b);
+    set(out, a, b, |a, b| a + b);
 }
 
 /// Fills `out`, and gives the row's `First` and `Second`.
@@ -73,7 +81,7 @@ pub(super) fn apply<T: Real>(formula: Formula, row: &Row<'_, T>, out: &mut [T]) 
         Formula::Softmax | Formula::SafeSoftmax | Formula::LogSoftmax => softmax(formula, x, out),
         Formula::SoftmaxBackward => {
             let total = T::of(sum(grad, x, |g, y| g * y));
-            set(out, grad, x, |_, g, y| y * (g - total));
+            set(out, grad, x, |g, y| y * (g - total));
         }
         Formula::LogSoftmaxBackward => {
             let total = T::of(sum(grad, grad, |g, _| g));
@@ -82,7 +90,7 @@ pub(super) fn apply<T: Real>(formula: Formula, row: &Row<'_, T>, out: &mut [T]) 
                 grad,
                 x,
                 #[inline(always)]
-                |_, g, y| g - y.exp() * total,
+                |g, y| g - y.exp() * total,
             );
         }
         Formula::LayerNorm => return layer_norm(row, out),
@@ -106,15 +114,15 @@ fn softmax<T: Real>(formula: Formula, x: &[T], out: &mut [T]) {
         x,
         x,
         #[inline(always)]
-        |_, x, _| (x - peak).exp(),
+        |x, _| (x - peak).exp(),
     );
     let total = sum(out, out, |power, _| power);
     if formula == Formula::LogSoftmax {
         let log = T::of(total.ln());
-        set(out, x, x, |_, x, _| x - peak - log);
+        set(out, x, x, |x, _| x - peak - log);
     } else if formula == Formula::Softmax || total != 0.0 {
         let scale = T::of(1.0 / total);
-        set(out, x, x, |power, _, _| power * scale);
+        update(out, x, x, |power, _, _| power * scale);
     }
 }
 
@@ -126,9 +134,9 @@ fn scale_and_shift<T: Real>(row: &Row<'_, T>, out: &mut [T], normal: impl Fn(T) 
                 *out = normal(x) * weight + addend;
             }
         }
-        (Some(weight), None) => set(out, row.x, weight, |_, x, weight| normal(x) * weight),
-        (None, Some(addend)) => set(out, row.x, addend, |_, x, addend| normal(x) + addend),
-        (None, None) => set(out, row.x, row.x, |_, x, _| normal(x)),
+        (Some(weight), None) => set(out, row.x, weight, |x, weight| normal(x) * weight),
+        (None, Some(addend)) => set(out, row.x, addend, |x, addend| normal(x) + addend),
+        (None, None) => set(out, row.x, row.x, |x, _| normal(x)),
     }
 }
 
@@ -155,14 +163,14 @@ fn norm_backward<T: Real>(row: &Row<'_, T>, grad: &[T], out: &mut [T]) -> T {
     let (x, mean, share) = (row.x, row.mean.unwrap_or_default(), 1.0 / row.x.len() as f64);
     let rstd = if let Some(rstd) = row.rstd { rstd } else { inverse_rms(row) };
     match row.weight {
-        Some(weight) => set(out, grad, weight, |_, grad, weight| grad * weight),
+        Some(weight) => set(out, grad, weight, |grad, weight| grad * weight),
         None => out.copy_from_slice(grad),
     }
     let level = if row.mean.is_some() { T::of(sum(out, out, |g, _| g) * share) } else { T::default() };
     let slope = T::of(sum(out, x, |g, x| g * (x - mean)) * share) * rstd * rstd;
     match row.addend {
-        Some(addend) => set(out, x, addend, |g, x, addend| (g - level - (x - mean) * slope) * rstd + addend),
-        None => set(out, x, x, |g, x, _| (g - level - (x - mean) * slope) * rstd),
+        Some(addend) => update(out, x, addend, |g, x, addend| (g - level - (x - mean) * slope) * rstd + addend),
+        None => update(out, x, x, |g, x, _| (g - level - (x - mean) * slope) * rstd),
     }
     rstd
 }
