@@ -1,5 +1,9 @@
 //! The typed API on inputs that break operator libraries, on the CPU, the simulator and any real accelerator.
 
+use std::cell::Cell;
+use std::panic::AssertUnwindSafe;
+use std::sync::mpsc::{Sender, channel};
+
 use gemcut::host::{Stream, Value, View};
 use gemcut::{
     DType, Device, Element, ErrorKind, Generator, Tensor, bf16, cdist, cdist_backward, randn, select_scatter,
@@ -276,4 +280,31 @@ fn bad_input_is_a_typed_error_that_names_the_cause() {
     assert!(Device::named("nvida:0").unwrap_err().to_string().contains("did you mean \"nvidia\"?"));
     assert!(Device::named("sim:2").unwrap_err().to_string().contains("has sim:0, sim:1"));
     assert!(!Device::preferred().unwrap().info().simulated);
+}
+
+#[test]
+fn ops_run_on_a_thread_whose_locals_are_being_destroyed() {
+    fn sums_and_distances(device: Device) -> [Vec<f32>; 2] {
+        let x = tensor(&[0f32, 0.0, 3.0, 4.0], &[2, 2], device);
+        let sums = gemcut::call("add", device, [(&x).into(), (&x).into()]).unwrap();
+        [values(&sums[0]), values(&cdist(&x, &x, 1.0).unwrap())]
+    }
+    struct AtExit(Device, Sender<Option<[Vec<f32>; 2]>>);
+    impl Drop for AtExit {
+        fn drop(&mut self) {
+            self.1.send(std::panic::catch_unwind(AssertUnwindSafe(|| sums_and_distances(self.0))).ok()).unwrap();
+        }
+    }
+    thread_local!(static AT_EXIT: Cell<Option<AtExit>> = const { Cell::new(None) });
+
+    for device in devices() {
+        let (sender, receiver) = channel();
+        let work = move || {
+            // Locals are destroyed last first, so this one outlives those that the ops make.
+            AT_EXIT.set(Some(AtExit(device, sender)));
+            sums_and_distances(device);
+        };
+        std::thread::spawn(work).join().unwrap();
+        assert_eq!(receiver.recv().unwrap(), Some([vec![0.0, 0.0, 6.0, 8.0], vec![0.0, 7.0, 7.0, 0.0]]), "{device}");
+    }
 }

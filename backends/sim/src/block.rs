@@ -151,7 +151,9 @@ impl Block<'_> {
     }
 
     fn start(&mut self, index: usize) -> Result<Fiber, String> {
-        let stack = SPARE_STACKS.with_borrow_mut(Vec::pop).map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
+        // A host thread that is exiting may have lost its spares.
+        let spare = SPARE_STACKS.try_with(|stacks| stacks.borrow_mut().pop()).ok().flatten();
+        let stack = spare.map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
         let stack = stack.map_err(|error| format!("there is no memory for a thread's stack: {error}"))?;
         self.threads[index].stack = [stack.limit().get(), stack.base().get()];
         let (entry, params) = (self.module.entry, self.launch.params.as_ptr());
@@ -171,7 +173,7 @@ impl Block<'_> {
         match fiber.resume(answer) {
             CoroutineResult::Return(()) => {
                 thread.state = State::Ended;
-                SPARE_STACKS.with_borrow_mut(|stacks| stacks.push(fiber.into_stack()));
+                let _ = SPARE_STACKS.try_with(|stacks| stacks.borrow_mut().push(fiber.into_stack()));
             }
             CoroutineResult::Yield(pause) => {
                 thread.fiber = Some(fiber);
