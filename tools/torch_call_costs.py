@@ -1,19 +1,19 @@
-"""Times what a small call costs from Python with `gemcut.enable()`, beside a process that has never enabled it.
+"""Times what a small call costs from Python with `gemcut.enable()`, beside processes that have never enabled it.
 
 Usage: python tools/torch_call_costs.py [cpu|cuda]
 """
 
-import os
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 
 import gemcut
 import torch
+import turns
 
-ROUNDS, CALLS = 41, 100
+PROCESSES, ROUNDS, CALLS = 7, 11, 100
 
 
 def small_calls(device: str) -> dict[str, Callable[[], object]]:
@@ -47,6 +47,7 @@ def small_calls(device: str) -> dict[str, Callable[[], object]]:
         "declined for its dtype: neg": complex_row.neg,
         "declined for its dtype: normal_": torch.empty(8, 64, dtype=torch.float64, device=device).normal_,
         "declined for its layout: select_scatter": lambda: torch.select_scatter(part, row, 0, 1),
+        "excluded: exp": x.exp,
         # Never served, so any difference in this row is the measurement's own.
         "control: digamma": x.digamma,
     }
@@ -66,33 +67,22 @@ def microseconds(call: Callable[[], object], device: str) -> float:
 
 
 def main() -> None:
-    device = sys.argv[1] if len(sys.argv) > 1 else "cpu"
-    if sys.argv[2:] == ["peer"]:
+    device, task = (sys.argv[1:] + ["", ""])[:2]
+    device = device or "cpu"
+    if task:
         calls = small_calls(device)
-        for line in sys.stdin:
-            print(microseconds(calls[line.rstrip("\n")], device), flush=True)
-        return
-    pipe = subprocess.PIPE
-    with subprocess.Popen([sys.executable, __file__, device, "peer"], stdin=pipe, stdout=pipe, text=True) as peer:
-        calls = small_calls(device)
-
-        def theirs(name: str) -> float:
-            assert peer.stdout
-            print(name, file=peer.stdin, flush=True)
-            return float(peer.stdout.readline())
-
-        theirs("neg")
         began = time.perf_counter()
-        gemcut.enable()
-        print(f"The first enable() took {(time.perf_counter() - began) * 1e3:.0f} ms.\n")
-        # The two take turns on one core, so that a slow spell cannot fall on one alone.
-        for process in (0, peer.pid):
-            os.sched_setaffinity(process, {max(os.sched_getaffinity(0))})
-        print("| A call on 8 × 64 | Gemcut, µs | PyTorch, µs |\n|---|--:|--:|")
-        for name, call in calls.items():
-            rounds = [(microseconds(call, device), theirs(name)) for _ in range(ROUNDS)]
-            own, other = (statistics.quantiles(times)[0] for times in zip(*rounds, strict=True))
-            print(f"| {name} | {own:.2f} | {other:.2f} |", flush=True)
+        if task != "pytorch":
+            gemcut.enable(exclude=["exp"])
+        if task == "enable":
+            return print(f"{(time.perf_counter() - began) * 1e3:.0f}")
+        return turns.answer({name: partial(microseconds, call, device) for name, call in calls.items()})
+    gemcut.enable()
+    milliseconds = subprocess.check_output([sys.executable, __file__, device, "enable"], text=True).strip()
+    print(f"With the shim cached, the first enable() took {milliseconds} ms.\n")
+    print("| A call on 8 × 64 | Gemcut, µs | PyTorch, µs |\n|---|--:|--:|")
+    for name, ours, theirs in turns.compare([__file__, device], PROCESSES, ROUNDS):
+        print(f"| {name} | {ours:.2f} | {theirs:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,49 @@
+"""Compares host-side times with and without Gemcut, in processes that take turns on one core.
+
+Two processes that run the same code can differ by several percent for their whole lives, so each side has several.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+
+SIDES = ("gemcut", "pytorch")
+
+
+def answer(timers: dict[str, Callable[[], float]]) -> None:
+    """A worker's part: runs each timer that it is asked for."""
+    print(json.dumps(list(timers)), flush=True)
+    for line in sys.stdin:
+        print(timers[line.rstrip("\n")](), flush=True)
+
+
+def _reply(worker: "subprocess.Popen[str]") -> str:
+    assert worker.stdout
+    return worker.stdout.readline() or sys.exit(f"error: a worker ended with status {worker.wait()}")
+
+
+def _ask(worker: "subprocess.Popen[str]", name: str) -> float:
+    print(name, file=worker.stdin, flush=True)
+    return float(_reply(worker))
+
+
+def compare(arguments: list[str], processes: int, rounds: int) -> Iterator[tuple[str, float, float]]:
+    """Each timer's name and its time on each side: the median, over the processes, of their lower quartiles.
+
+    A worker is Python run with `arguments` and then its side.
+    """
+    with ExitStack() as stack:
+        pipe = subprocess.PIPE
+        commands = [[sys.executable, *arguments, side] for side in SIDES * processes]
+        workers = [stack.enter_context(subprocess.Popen(each, stdin=pipe, stdout=pipe, text=True)) for each in commands]
+        names = [json.loads(_reply(worker)) for worker in workers][0]
+        for worker in workers:
+            os.sched_setaffinity(worker.pid, {max(os.sched_getaffinity(0))})
+        for name in names:
+            times = [[_ask(worker, name) for worker in workers] for _ in range(rounds)]
+            quartiles = [statistics.quantiles(own)[0] for own in zip(*times, strict=True)]
+            yield name, statistics.median(quartiles[::2]), statistics.median(quartiles[1::2])
