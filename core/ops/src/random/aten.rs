@@ -23,15 +23,20 @@ const BLOCK: usize = 256;
 /// The bounds of `rand`, and also the mean and the standard deviation of `randn`.
 const STANDARD: [f64; 2] = [0.0, 1.0];
 
-/// The threads that PyTorch would launch.
-fn threads(call: &AtenCall<'_>, count: usize, dtype: DType) -> Result<Value<'static>, Decline> {
-    let info = call.device.info();
-    if !call.on_gpu || info.resident_threads == 0 {
+fn require_known_stream(call: &AtenCall<'_>, dtype: DType) -> Result<(), Decline> {
+    if !call.on_gpu || call.device.info().resident_threads == 0 {
         return Err("PyTorch's random stream is reproduced only on NVIDIA GPUs");
     }
     if !matches!(dtype, DType::F32 | DType::F16 | DType::BF16) {
         return Err("PyTorch's random stream is reproduced only in f32, f16 and bf16");
     }
+    Ok(())
+}
+
+/// The threads that PyTorch would launch.
+fn threads(call: &AtenCall<'_>, count: usize, dtype: DType) -> Result<Value<'static>, Decline> {
+    require_known_stream(call, dtype)?;
+    let info = call.device.info();
     if count == 0 || count > i32::MAX as usize / dtype.size() {
         return Err("the tensor is empty, or so large that PyTorch draws it in parts");
     }
@@ -68,6 +73,7 @@ fn like<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Result<Adapted<'a>
 /// PyTorch fills a dense tensor in the order of its memory, so it is passed as a vector.
 fn in_place<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch, numbers: [f64; 2]) -> Result<Adapted<'a>, Decline> {
     let mut out = call.tensor(0)?;
+    require_known_stream(call, out.dtype)?;
     let count = Some(layout_of(&out)?).filter(|layout| layout.is_dense()).ok_or("the tensor is not dense")?.numel();
     scratch.shape.push(count);
     scratch.ints.push(count as i64);

@@ -37,6 +37,12 @@ pub(super) unsafe extern "C" fn serve(entry: *const Entry, call: *mut Call) -> i
     // SAFETY: the shim passes an address from `entry_points`, and a call that it has filled in.
     unsafe {
         let entry = &*entry;
+        // Before the work below is set up, which would be much of a declined call's cost.
+        if entry.overload.is_aten
+            && let Some(reason) = (*call).refusal()
+        {
+            return (entry.count_declined(reason), DECLINED).1;
+        }
         let panicked = |panic: Box<dyn std::any::Any + Send>| {
             Err(Stop::Failed(format!("Gemcut panicked: {}", gemcut_runtime::panic_message(&*panic))))
         };
@@ -69,12 +75,13 @@ fn stop_for(error: Error, entry: &Entry, on_gpu: bool) -> Stop {
 
 /// # Safety
 /// The shim filled `call` in.
+#[inline(never)]
 unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
-    // SAFETY: passed on from the caller. A refusal is a static ASCII string.
+    // SAFETY: passed on from the caller.
     unsafe {
-        let Call { refusal, ordinal, arguments, list, written, text, spans_storage, only_asks, .. } = *call;
-        if !refusal.is_null() {
-            return Err(Stop::Declined(CStr::from_ptr(refusal).to_string_lossy()));
+        let Call { ordinal, arguments, list, written, text, spans_storage, only_asks, .. } = *call;
+        if let Some(reason) = (*call).refusal() {
+            return Err(reason.into());
         }
         let on_gpu = ordinal >= 0;
 

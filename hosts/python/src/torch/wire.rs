@@ -1,6 +1,6 @@
 //! What `shim.cpp` passes. The two are built from one version of the package, and must be changed together.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 
 use gemcut::host::{HostThreads, Philox, Stream, Value, View};
 use gemcut::{DType, Device};
@@ -75,7 +75,7 @@ impl Arguments {
 #[repr(C)]
 pub(super) struct Call {
     /// Why the shim itself declines, or null.
-    pub refusal: *const c_char,
+    refusal: *const c_char,
     /// Of the GPU, or -1 for the CPU.
     pub ordinal: i64,
     /// The arguments less any `out=`, the list of tensors among them, and the tensors that are written.
@@ -102,4 +102,14 @@ pub(super) struct Call {
     pub draw: unsafe extern "C" fn(*mut Call, u64, *mut Philox) -> bool,
     pub setting: unsafe extern "C" fn(*mut Call, Setting) -> bool,
     pub fail: unsafe extern "C" fn(*mut Call, *const u8, usize),
+}
+
+impl Call {
+    /// # Safety
+    /// The shim filled it in.
+    #[inline]
+    pub(super) unsafe fn refusal(&self) -> Option<&'static str> {
+        // SAFETY: a refusal is a static ASCII string.
+        (!self.refusal.is_null()).then(|| unsafe { str::from_utf8_unchecked(CStr::from_ptr(self.refusal).to_bytes()) })
+    }
 }
