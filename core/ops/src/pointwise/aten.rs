@@ -8,7 +8,8 @@ use crate::aten::{Adapted, AtenCall, Decline, Forms};
 pub(super) fn forms() -> Vec<Forms> {
     let named = ENTRIES.values().map(|defined| &defined.entry).filter_map(|entry| {
         let names: Vec<_> = entry.forms?.split(',').map(|suffix| [entry.name, suffix].concat()).collect();
-        Some(regular(&names.join(" "), entry.name).function(entry.rule.function.unwrap_or(entry.name)))
+        let forms = regular(&names.join(" "), entry.name).function(entry.rule.function.unwrap_or(entry.name));
+        Some(if entry.name == "pow" { forms.fast_when(pow_is_fast) } else { forms })
     });
     let shifts = [
         regular("__lshift__.Tensor __lshift__.Scalar __ilshift__.Tensor __ilshift__.Scalar", "bitwise_left_shift"),
@@ -48,6 +49,11 @@ pub(super) fn forms() -> Vec<Forms> {
         .function("nn.functional.elu"),
     ];
     named.chain(shifts).chain(others).collect()
+}
+
+/// In the half types, instructions bound a large `pow` by a tensor, and PyTorch's kernel is a little faster.
+fn pow_is_fast(call: &AtenCall<'_>) -> bool {
+    call.largest() < 1 << 20 || !call.tensor(1).is_ok_and(|exponent| matches!(exponent.dtype, DType::F16 | DType::BF16))
 }
 
 /// Overloads whose first arguments are the op's.
