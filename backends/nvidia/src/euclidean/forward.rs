@@ -43,6 +43,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     };
     let for_mending = |kernel: &mut Kernel<'_>| {
         kernel.reads("doubts", DType::I32, doubts).size("doubts_down", down).size("doubts_across", across);
+        kernel.size("doubts_count", batches * down * across);
     };
     // SAFETY: the products write every distance and every count, and `mend.cuh` reads those of its own tile.
     unsafe {

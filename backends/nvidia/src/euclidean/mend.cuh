@@ -44,12 +44,29 @@ GC_COLD bool mend_pairs(const Params& p) {
   return !gc_block_any(out_of_range);
 }
 
+// A unit holds one block, so no other hides its waits for memory.
+GC_INLINE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+// A tile ends by reading the distances that it keeps.
+GC_INLINE void prefetch_distances(const Params& p) {
+  constexpr int IN_LINE = 128 / sizeof(Out), LINES = TILE / IN_LINE;
+  const Rows rows = locate(p, GC_BLOCK, TILE);
+  for (int line = threadIdx.x; line < TILE * LINES; line += THREADS) {
+    const Index row = line / LINES, column = line % LINES * IN_LINE;
+    if (row < rows.down && column < rows.across) prefetch(rows.out + (row * p.out_row + column * p.out_column));
+  }
+}
+
 // Whether the tile is done.
 GC_INLINE bool mended(const Params& p) {
   constexpr int HIGH = TILE / 16, WIDE = TILE / 64;
+  // Each block fetches as many counts as it reads, for a later one.
+  const i64 ahead = ((i64)GC_BLOCK + p.across.value + 512) * (HIGH * WIDE) + threadIdx.x;
+  if (threadIdx.x < HIGH * WIDE && ahead < p.doubts_count) prefetch(p.doubts + ahead);
   Index batch = GC_BLOCK;
   const Index across = gc_divide(batch, p.across) * WIDE, down = gc_divide(batch, p.down) * HIGH, i = threadIdx.x % 32;
   const Index place = (batch * p.doubts_down + down + i / WIDE) * p.doubts_across + across + i % WIDE;
   const u32 doubts = __reduce_add_sync(0xffffffffu, i < HIGH * WIDE ? p.doubts[place] : 0);
-  return doubts == 0 || (doubts <= FEW && mend_pairs(p));
+  if (doubts > FEW) return prefetch_distances(p), false;
+  return doubts == 0 || mend_pairs(p);
 }
