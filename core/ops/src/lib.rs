@@ -15,6 +15,7 @@ pub mod reduction;
 pub mod rowwise;
 pub mod scan;
 pub mod sort;
+mod staging;
 mod strides;
 
 use gemcut_runtime::{BuiltinOps, DType, Error, Operator, Result};

@@ -16,7 +16,12 @@ pub(crate) fn name_of(input: &Input) -> String {
 pub(super) fn streamed(mut case: Case, splits: i64) -> Case {
     case.name += &format!("/splits={splits}");
     let pins = |case: Case, kernel| case.pin(kernel, "LANES", 16).pin(kernel, "ITEMS", 2).pin(kernel, "SPLITS", splits);
-    ["rowwise", "rowwise_across"].into_iter().fold(case, pins)
+    ["rowwise", "rowwise_turned", "rowwise_across"].into_iter().fold(case, pins)
+}
+
+/// Takes the rows through shared memory, however few they are.
+pub(super) fn short(case: Case) -> Case {
+    renamed(case, "short").pin("rowwise_short", "USE", 1)
 }
 
 /// Each dtype held in registers, and f32 with narrow rows and in the streamed stages. Rows are the last dimension.
@@ -61,6 +66,10 @@ pub(super) fn softmax() -> Vec<Case> {
     let special = || renamed(along(Input::new(DType::F32, &[9, 701]).filled(special_rows), 1), "special");
     let f32 = |shape: &[usize], dim| along(Input::new(DType::F32, shape), dim);
     cases.extend([special(), streamed(special(), 1), streamed(special(), 4), f32(&[], 0), f32(&[2, 19, 12], 1)]);
+    cases.extend(DType::FLOATS.iter().map(|&dtype| short(along(spread(Input::new(dtype, &[301, 33])), 1))));
+    // Every tenth column of those rows.
+    let thinned = |draw: Draw<'_>| special_rows(Draw::new(&[draw.index[0], draw.index[1] * 10], draw.bits, &[]));
+    cases.push(short(renamed(along(Input::new(DType::F32, &[9, 63]).filled(thinned), 1), "special")));
     cases.push(renamed(along(Input::new(DType::F16, &[3, 200]), 1), "widened").value(Value::DType(DType::F32)));
     cases.extend([
         renamed(f32(&[2, 3], 2), "refused").refused("dim"),
@@ -87,6 +96,14 @@ pub(super) fn layouts() -> Vec<Case> {
     cases.extend([[3, 1000], [3000, 3], [600, 40]].map(|shape| along(input(&shape), 0)));
     cases.extend([along(Input::new(DType::BF16, &[11, 77]), 1), along(Input::new(DType::BF16, &[300, 12]), 0)]);
     cases.extend([along(input(&[5, 333]), 1).sweep_heuristics(), along(input(&[2, 150, 12]), 1).sweep_heuristics()]);
+    cases.extend([[1501, 3], [99, 127]].map(|shape| short(along(input(&shape), 1)).sweep_heuristics()));
+    cases.extend(Arrangement::ALL.iter().map(|&arrangement| short(along(input(&[70, 7]).arranged(arrangement), 1))));
+    for (dtype, channels) in [(DType::F32, 64), (DType::BF16, 64), (DType::F32, 77), (DType::F32, 300)] {
+        let channels_last =
+            Input::new(dtype, &[2, channels, 20]).strided(&[20 * channels as isize, 1, channels as isize], false);
+        let case = renamed(along(spread(channels_last), 1), "channels-last");
+        cases.push(if channels == 300 { case.sweep_heuristics() } else { case });
+    }
     cases.push(streamed(along(input(&[2, 150, 12]), 1), 4));
     cases.push(along(Input::new(DType::F16, &[(1 << 21) + 1, 1024]), 1).effort(Effort::Large));
     cases

@@ -2,7 +2,7 @@
 
 use gemcut_runtime::{Arrangement, Case, DType, Draw, Effort, Input, OutputForm, Value};
 
-use super::cases::{name_of, renamed, stages, streamed};
+use super::cases::{name_of, renamed, short, stages, streamed};
 
 fn f32(shape: &[usize]) -> Input {
     Input::new(DType::F32, shape)
@@ -45,6 +45,13 @@ fn forward(case: impl Fn(Input, usize) -> Case) -> Vec<Case> {
         streamed(special(), 4),
         case(f32(&[2, 5, 40]), 2),
         case(f32(&[9]), 1),
+    ]);
+    cases.extend(DType::FLOATS.iter().map(|&dtype| short(case(Input::new(dtype, &[301, 33]), 1))));
+    // Every tenth column of those rows.
+    let thinned = |draw: Draw<'_>| special_rows(Draw::new(&[draw.index[0], draw.index[1] * 10], draw.bits, &[]));
+    cases.extend([
+        short(renamed(case(f32(&[7, 127]).filled(thinned), 1), "special")),
+        short(renamed(bare(&f32(&[4, 50, 3, 5]), 2), "bare")),
     ]);
     cases.extend([1, 2].map(|dims| case(f32(&[12, 3, 20]).arranged(Arrangement::Transposed), dims)));
     cases.extend([

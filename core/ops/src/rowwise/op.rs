@@ -51,7 +51,9 @@ impl Operator for RowOp {
         };
         (self.signature)(Schema::new(self.name, "rowwise", self.summary))
             .kernel(kernel("rowwise", &["M", "N", "PACK", "TENSORS"]).pow2_param("ROWS", 1, 4))
+            .kernel(kernel("rowwise_turned", &["M", "N", "PACK", "TENSORS"]).pow2_param("ROWS", 1, 4))
             .kernel(kernel("rowwise_across", &["M", "N", "PACK", "TENSORS", "TURNED"]))
+            .kernel(crate::staging::kernel_spec("rowwise_short", "rowwise"))
             .heuristics("core/ops/src/rowwise/rowwise.yaml", include_str!("rowwise.yaml"))
     }
 

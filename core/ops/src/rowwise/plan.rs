@@ -1,8 +1,9 @@
 //! Chooses and fills in the portable kernel of a pass.
 
-use gemcut_runtime::{DType, Kernel, Layout, Memory, Planner, Result, Scalar};
+use gemcut_runtime::{DType, Kernel, Layout, Planner, Result, Scalar};
 
 use super::pass::{Formula, Pass, SLOTS, Slot};
+use crate::staging::{self, Staging};
 
 const NAMES: [&str; SLOTS] = ["input", "other", "weight", "addend", "mean", "rstd", "out", "sum", "first", "second"];
 /// Below this width, too much of a ragged row would lie outside its packs.
@@ -34,6 +35,8 @@ enum Stage {
 struct Packing {
     /// Whether a pack holds one element of neighbouring rows, and not neighbouring elements of one.
     across: bool,
+    /// Whether just one of the input and the output lies across rows.
+    turned: bool,
     /// Whether rows may start and end between packs.
     ragged: bool,
     pack: usize,
@@ -47,8 +50,9 @@ impl Packing {
         let layout = |slot: usize| pass.tensors[slot].as_ref().map(|tensor| &tensor.1);
         let [input, out] = [Slot::Input as usize, Slot::Out as usize];
         let (width, [along, beside]) = (pass.columns.count(), [&pass.columns, &pass.rows].map(|walk| walk.dims()[0]));
-        let across = along.1[input] != 1 && beside.1[input] == 1;
-        let anchor = if across || layout(out).is_none() { input } else { out };
+        let lies_across = |slot: usize| along.1[slot] != 1 && beside.1[slot] == 1;
+        let (across, turned) = (lies_across(input), lies_across(input) != lies_across(out));
+        let anchor = if across || along.1[out] != 1 { input } else { out };
         let widest = [input, out].into_iter().filter_map(layout).map(|layout| layout.dtype().size()).max().unwrap_or(1);
         let full = (16 / widest).min(if across { 4 } else { 8 });
         let (length, steps) = if across { beside } else { along };
@@ -57,8 +61,10 @@ impl Packing {
         let aligned = |layout: &Layout| layout.alignment() >= (full * layout.dtype().size()).min(16);
         let runs = |slot: usize| steps[slot] == 1 && layout(slot).is_some_and(aligned);
         let exact = length % full == 0 && outer().all(|dim| dim.1[anchor] % full as isize == 0);
-        let packs = runs(anchor)
-            && if across { exact } else { pass.columns.dims().len() == 1 && (exact || width >= NARROWEST_RAGGED) };
+        // The many lanes of a ragged row would scatter a turned output's writes.
+        let may_be_ragged = width >= NARROWEST_RAGGED && !turned;
+        let packs =
+            runs(anchor) && if across { exact } else { pass.columns.dims().len() == 1 && (exact || may_be_ragged) };
         let access = |slot: usize| match () {
             _ if layout(slot).is_none() => Access::Absent,
             _ if !packs
@@ -72,6 +78,7 @@ impl Packing {
         };
         Self {
             across,
+            turned,
             ragged: packs && !exact,
             pack: if packs { full } else { 1 },
             anchor,
@@ -82,7 +89,30 @@ impl Packing {
 
 pub(super) fn plan(planner: &mut Planner<'_>, pass: &Pass) -> Result<()> {
     let packing = Packing::new(pass);
-    let Packing { across, ragged, pack, access, .. } = packing;
+    let Some(staging) = staging(planner, pass)? else { return plan_teams(planner, pass, &packing) };
+    let mut kernel =
+        begin(planner, pass, &packing, "rowwise_short", [staging::SOURCE, include_str!("rowwise_short.cu")]);
+    kernel.walk("rows", &pass.rows);
+    // SAFETY: beside its rows, it reads a weight and an addend for each column, and writes two values for each row.
+    unsafe { staging.launch(planner, kernel) }
+}
+
+/// There is one only for a forward formula of one tensor, whose rows lie end to end.
+fn staging(planner: &mut Planner<'_>, pass: &Pass) -> Result<Option<Staging>> {
+    let layout = |slot: Slot| pass.tensors[slot as usize].as_ref().map(|tensor| &tensor.1);
+    let (Some(input), None, Some(out)) = (layout(Slot::Input), layout(Slot::Other), layout(Slot::Out)) else {
+        return Ok(None);
+    };
+    let (&[(count, down)], &[(width, along)]) = (pass.rows.dims(), pass.columns.dims()) else { return Ok(None) };
+    let is_dense = |slot: Slot| along[slot as usize] == 1 && down[slot as usize] == width as isize;
+    match is_dense(Slot::Input) && is_dense(Slot::Out) {
+        true => Staging::choose(planner, "rowwise_short", [input, out], [count, width]),
+        false => Ok(None),
+    }
+}
+
+fn plan_teams(planner: &mut Planner<'_>, pass: &Pass, packing: &Packing) -> Result<()> {
+    let Packing { across, ragged, pack, access, .. } = *packing;
     let (count, width) = (pass.rows.count(), pass.columns.count());
     let (m, n) = if across { (count / pack, width) } else { (count, width / pack) };
     let tensors = 1 + usize::from(access[Slot::Other as usize] != Access::Absent);
@@ -94,7 +124,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, pass: &Pass) -> Result<()> {
             planner.choose("rowwise_across", &inputs, ["BLOCK", "LANES", "ITEMS", "SPLITS"])?;
         [block, lanes, items, splits, 1]
     } else {
-        planner.choose("rowwise", &inputs[..4], ["BLOCK", "LANES", "ITEMS", "SPLITS", "ROWS"])?
+        let kernel = if packing.turned { "rowwise_turned" } else { "rowwise" };
+        planner.choose(kernel, &inputs[..4], ["BLOCK", "LANES", "ITEMS", "SPLITS", "ROWS"])?
     };
     // Two rounds of shuffles must reach all of a row's threads.
     let most_lanes = if across { block } else { block.min(planner.device.warp_size.pow(2)) };
@@ -114,7 +145,15 @@ pub(super) fn plan(planner: &mut Planner<'_>, pass: &Pass) -> Result<()> {
 
     for &stage in stages {
         let blocks = if stage == Stage::Finish && !rewrites { batches } else { batches * splits };
-        let mut kernel = begin(planner, pass, &packing, summaries);
+        let mut kernel =
+            begin(planner, pass, packing, "rowwise", [include_str!("tile.cuh"), include_str!("rowwise.cu")]);
+        match summaries {
+            Some(memory) => kernel.writes("summaries", pass.compute, memory),
+            None => kernel.size("summaries", 0),
+        };
+        kernel.size("count", count).size("width", width).walk("rows", &pass.rows.clone().padded(2));
+        kernel.constant("PACK", pack).constant("ANCHOR", packing.anchor);
+        kernel.constant("ACROSS", across.into()).constant("RAGGED", ragged.into());
         kernel.constant("STAGE", stage as usize).constant("ITEMS", items).constant("ROWS", rows);
         let fast_bits = if across { block / lanes } else { lanes }.ilog2();
         for (name, value) in [("lanes", lanes), ("groups", block / lanes), ("fast_bits", fast_bits as usize)] {
@@ -128,8 +167,14 @@ pub(super) fn plan(planner: &mut Planner<'_>, pass: &Pass) -> Result<()> {
     Ok(())
 }
 
-/// A kernel that has the formula, the tensors and their layouts.
-fn begin<'a>(planner: &Planner<'a>, pass: &Pass, packing: &Packing, summaries: Option<Memory>) -> Kernel<'a> {
+/// A kernel that has the formula, the tensors and their columns.
+fn begin<'a>(
+    planner: &Planner<'a>,
+    pass: &Pass,
+    packing: &Packing,
+    entry: &'static str,
+    own: [&'static str; 2],
+) -> Kernel<'a> {
     let formula = match pass.formula {
         Formula::Softmax | Formula::SafeSoftmax | Formula::LogSoftmax => include_str!("softmax.cuh"),
         Formula::SoftmaxBackward | Formula::LogSoftmaxBackward => include_str!("softmax_backward.cuh"),
@@ -138,10 +183,8 @@ fn begin<'a>(planner: &Planner<'a>, pass: &Pass, packing: &Packing, summaries: O
         Formula::NormBackward => include_str!("norm_backward.cuh"),
         Formula::AffineBackward => include_str!("affine_backward.cuh"),
     };
-    let sources = [include_str!("slots.cuh"), formula, include_str!("tile.cuh"), include_str!("rowwise.cu")];
-    let mut kernel = planner.kernel("rowwise", &sources);
-    kernel.alias("T", pass.compute).constant("PACK", packing.pack).constant("ANCHOR", packing.anchor);
-    kernel.constant("ACROSS", packing.across.into()).constant("RAGGED", packing.ragged.into());
+    let mut kernel = planner.kernel(entry, &[include_str!("slots.cuh"), formula, own[0], own[1]]);
+    kernel.alias("T", pass.compute);
     kernel.constant("LOG", matches!(pass.formula, Formula::LogSoftmax | Formula::LogSoftmaxBackward).into());
     kernel.define("ACCESSES", &packing.access.map(|access| ["0", "1", "2", "3"][access as usize]).join(","));
     // An absent tensor is a field that nothing reads.
@@ -153,16 +196,8 @@ fn begin<'a>(planner: &Planner<'a>, pass: &Pass, packing: &Packing, summaries: O
             None => kernel.size(name, 0),
         };
     }
-    match summaries {
-        Some(memory) => kernel.writes("summaries", pass.compute, memory),
-        None => kernel.size("summaries", 0),
-    };
-    let width = pass.columns.count();
-    kernel.number("eps", pass.compute, pass.eps.into()).number("share", pass.compute, (1.0 / width as f64).into());
-    kernel
-        .size("safe", (pass.formula == Formula::SafeSoftmax).into())
-        .size("count", pass.rows.count())
-        .size("width", width);
-    kernel.walk("rows", &pass.rows.clone().padded(2)).walk("columns", &pass.columns);
+    let share = 1.0 / pass.columns.count() as f64;
+    kernel.number("eps", pass.compute, pass.eps.into()).number("share", pass.compute, share.into());
+    kernel.size("safe", (pass.formula == Formula::SafeSoftmax).into()).walk("columns", &pass.columns);
     kernel
 }

@@ -18,10 +18,21 @@ kernels:
       LANES: min(next_pow2(max(cdiv(N, ITEMS), 1)), 1024 / TENSORS, prev_pow2(device.max_threads))
       BLOCK: max(LANES, clamp(prev_pow2(device.max_threads), 64, 128))
       # A second launch pays only for long rows that leave units idle.
-      SPLITS:
+      SPLITS: &splits
         - when: N * PACK <= 65536 or M >= device.units
           then: 1
         - min(next_pow2(cdiv(2 * device.units, M)), 1024)
+  # It reads along rows and writes across them, as a softmax over channels-last channels does.
+  rowwise_turned:
+    params:
+      ITEMS: 4 if N <= 16 or TENSORS > 1 else 8
+      ROWS: 1
+      # Few lanes leave a warp enough rows to write whole sectors. There are more only to fill the device.
+      LANES: >-
+        min(next_pow2(max(cdiv(N, ITEMS), 1)), max(itemsize, prev_pow2(max(256 * device.units / M, 1))),
+        prev_pow2(device.max_threads), 256)
+      BLOCK: max(LANES, clamp(prev_pow2(device.max_threads), 64, 128))
+      SPLITS: *splits
   rowwise_across:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 64, 256)
@@ -35,3 +46,10 @@ kernels:
         - when: N < 16 * LANES * ITEMS or M * LANES >= 4 * BLOCK * device.units
           then: 1
         - min(prev_pow2(max(min(8 * BLOCK * device.units / (M * LANES), N / (4 * LANES * ITEMS)), 1)), 256)
+  # M rows of N elements.
+  rowwise_short:
+    params:
+      # One thread takes long over a row, so there must be rows for many.
+      USE: (N <= 64 or itemsize == 2) and M * N >= 8192 * device.units
+      BLOCK: clamp(prev_pow2(device.max_threads), 64, 128)
+      ITEMS: 2 if N * itemsize <= 8 else 4

@@ -25,6 +25,11 @@ fn case(what: &str, input: Input, dim: i64) -> Case {
     Case::new(format!("{}/{what}{}/dim={dim}", input.dtype, size.join("x"))).tensor(input).value(Value::Int(dim))
 }
 
+/// Takes the rows through shared memory, however few they are.
+fn short(what: &str, input: Input) -> Case {
+    case(&format!("short-{what}"), input, -1).pin("scan_short", "USE", 1)
+}
+
 fn specials(draw: Draw<'_>) -> f64 {
     [f64::NAN, f64::INFINITY, -f64::INFINITY, -f64::INFINITY, -0.0, 0.0, 1.0, -2.0, 3.0, 200.0][draw.bits as usize % 10]
 }
@@ -40,7 +45,9 @@ pub(super) fn cases(scan: Scan) -> Vec<Case> {
     for &dtype in dtypes {
         let effort = if matches!(dtype, DType::F32 | DType::BF16) { Effort::Quick } else { Effort::Normal };
         cases.extend([plain(dtype, &[3, 1101], -1).effort(effort), plain(dtype, &[70, 24], 0).effort(effort)]);
+        cases.push(short("", input(scan, dtype, &[301, 33])));
     }
+    cases.push(short("specials-", Input::new(DType::F32, &[200, 5]).filled(specials)));
     for dim in 0..2 {
         cases.push(case("specials-", Input::new(DType::F32, &[200, 4]).filled(specials), dim));
     }
@@ -101,6 +108,12 @@ fn layouts() -> Vec<Case> {
         plain(DType::I32, &[0], 0),
         plain(DType::Bool, &[2, 9001], 1).pin("scan_rows", "SPLITS", 8),
         plain(DType::F32, &[2, 9003], 1).pin("scan_rows", "SPLITS", 2).outputs(OutputForm::InPlace(0)),
+        short("", Input::new(DType::F32, &[3, 501, 3])).sweep_heuristics(),
+        short("", Input::new(DType::BF16, &[99, 127])).sweep_heuristics(),
+        short("", Input::new(DType::I8, &[999, 9])).value(Value::DType(DType::I8)),
+        short("in-place-", Input::new(DType::F32, &[700, 7])).outputs(OutputForm::InPlace(0)),
+        short("padded-", Input::new(DType::F32, &[70, 7]).arranged(Arrangement::Padded)),
+        short("misaligned-", Input::new(DType::F32, &[70, 7]).arranged(Arrangement::Misaligned)),
         plain(DType::F32, &[3, 4501], 1).sweep_heuristics(),
         plain(DType::F32, &[530, 20], 0).sweep_heuristics(),
     ]);

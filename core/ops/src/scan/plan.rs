@@ -1,16 +1,19 @@
 //! Chooses and fills in the portable kernel of a scan.
 
-use gemcut_runtime::{DType, KernelSpec, Layout, Memory, Planner, Result, Scalar, Schema};
+use gemcut_runtime::{DType, Kernel, KernelSpec, Layout, Memory, Planner, Result, Scalar, Schema};
 
 use super::{Lines, Scan};
+use crate::staging::{self, Staging};
 
 pub(super) fn declare(schema: Schema) -> Schema {
-    let shared = |kernel: KernelSpec| {
-        kernel.pow2_param("BLOCK", 64, 512).pow2_param("ITEMS", 1, 8).pow2_param("SPLITS", 1, 4096)
+    let tiled = |name, most_items| {
+        let kernel = KernelSpec::new(name, "scan", &["LINES", "N", "PACK"]).pow2_param("BLOCK", 64, 512);
+        kernel.pow2_param("ITEMS", 1, most_items).pow2_param("SPLITS", 1, 4096)
     };
     schema
-        .kernel(shared(KernelSpec::new("scan_rows", "scan", &["LINES", "N", "PACK"])).pow2_param("LANES", 1, 512))
-        .kernel(shared(KernelSpec::new("scan_columns", "scan", &["LINES", "N", "PACK"])).pow2_param("ACROSS", 1, 512))
+        .kernel(tiled("scan_rows", 8).pow2_param("LANES", 1, 512))
+        .kernel(tiled("scan_columns", 16).pow2_param("ACROSS", 1, 512))
+        .kernel(staging::kernel_spec("scan_short", "scan"))
         .heuristics("core/ops/src/scan/scan.yaml", include_str!("scan.yaml"))
 }
 
@@ -78,34 +81,50 @@ fn columns(planner: &mut Planner<'_>, lines: &Lines<2>, pack: usize) -> Result<T
     Ok(Tiling { entry, source, access: Access::Packed, block, items, pack, splits, lanes, lines_in_block, tile, span })
 }
 
+/// The type that totals are kept in, and its name in a kernel, where integers are unsigned so that they may wrap.
+fn total_type(out: DType) -> (DType, &'static str) {
+    match out {
+        _ if out.is_float() => (out.accumulator(), out.accumulator().name()),
+        DType::I64 => (DType::I64, "u64"),
+        _ => (DType::I32, "u32"),
+    }
+}
+
+/// A kernel that has the formula and the tensors.
+fn begin<'a>(planner: &Planner<'a>, scan: Scan, entry: &'static str, sources: [&'static str; 2]) -> Kernel<'a> {
+    let (from, to) = (planner.args.tensor(0).dtype(), planner.outputs[0].dtype());
+    let mut kernel = planner.kernel(entry, &[include_str!("combine.cuh"), sources[0], sources[1]]);
+    kernel.alias("In", from).alias("Out", to).define("Total", total_type(to).1);
+    kernel.define("FORMULA", scan.entry().formula).define("IDENTITY", scan.entry().identity);
+    kernel.reads("input", from, Memory::Input(0)).writes("out", to, Memory::Output(0));
+    kernel
+}
+
 pub(super) fn plan(scan: Scan, planner: &mut Planner<'_>) -> Result<()> {
     let (input, out) = (planner.args.tensor(0), &planner.outputs[0]);
     let lines = Lines::new([input, out], planner.args.int(1))?;
     let (from, to, count) = (input.dtype(), out.dtype(), lines.starts.count());
+    if lines.steps == [1, 1]
+        && lines.starts.dims() == [(count, [lines.length as isize; 2])]
+        && let Some(staging) = Staging::choose(planner, "scan_short", [input, out], [count, lines.length])?
+    {
+        let kernel = begin(planner, scan, "scan_short", [staging::SOURCE, include_str!("scan_short.cu")]);
+        // SAFETY: it touches only its rows.
+        return unsafe { staging.launch(planner, kernel) };
+    }
     let pack = (16 / from.size().max(to.size())).min(8);
     let tiling = if lines.are_columns() { columns(planner, &lines, pack) } else { rows(planner, &lines, pack) }?;
 
     let part_length = tiling.span.div_ceil(tiling.splits).next_multiple_of(tiling.tile);
     let parts = tiling.span.div_ceil(part_length);
     let blocks = count.div_ceil(tiling.lines_in_block) * parts;
-    // Integers are unsigned there, so that they may wrap.
-    let (total, total_name) = match to {
-        _ if to.is_float() => (to.accumulator(), to.accumulator().name()),
-        DType::I64 => (DType::I64, "u64"),
-        _ => (DType::I32, "u32"),
-    };
+    let total = total_type(to).0;
     // A line in one part has no totals, and the kernel ignores the pointer.
     let totals = if parts > 1 { planner.workspace(count * parts * total.size())? } else { Memory::Output(0) };
     for only_totals in [true, false].into_iter().skip(usize::from(parts == 1)) {
-        let mut kernel = planner.kernel(tiling.entry, &[include_str!("scan.cuh"), tiling.source]);
-        kernel.alias("In", from).alias("Out", to).define("Total", total_name);
-        kernel.define("FORMULA", scan.entry().formula).define("IDENTITY", scan.entry().identity);
+        let mut kernel = begin(planner, scan, tiling.entry, [include_str!("scan.cuh"), tiling.source]);
         kernel.constant("PACK", tiling.pack).constant("ITEMS", tiling.items).constant("LANES", tiling.lanes);
-        kernel.constant("ACCESS", tiling.access as usize).reads("input", from, Memory::Input(0)).writes(
-            "out",
-            to,
-            Memory::Output(0),
-        );
+        kernel.constant("ACCESS", tiling.access as usize);
         kernel.writes("totals", total, totals).number("only_totals", DType::I32, Scalar::Int(only_totals.into()));
         kernel.size("blocks", blocks).size("lines", count).size("length", lines.length).size("span", tiling.span);
         kernel.size("part_length", part_length).divisor("parts", parts);

@@ -1,19 +1,7 @@
-// What the scan kernels share. FORMULA is associative and commutative.
+// What the tiled scan kernels share.
 //
 // Blocks cannot wait for each other, so a line that is split into parts takes two launches of one kernel. The first
 // writes only each part's total, and in the second a part starts from the totals of those before it.
-
-#define LOG_OF_ZERO gc_bit_cast<f32>(0xff800000u)
-
-// Not inlined, since a kernel has dozens of calls.
-template <class F> GC_COLD F add_logs(F a, F b) {
-  if (a == b) return a + F(0.6931471805599453);
-  const F ratio = gc_exp(-gc_abs(a - b));
-  if constexpr (sizeof(F) == 4) return gc_max(a, b) + log1pf(ratio);
-  else return gc_max(a, b) + log1p(ratio);
-}
-
-GC_INLINE Total combine(Total a, Total b) { return FORMULA; }
 
 template <int N> GC_INLINE Pack<Total, N> combine(Pack<Total, N> a, const Pack<Total, N>& b) {
   GC_UNROLL for (int i = 0; i < N; ++i) a.at[i] = combine(a.at[i], b.at[i]);

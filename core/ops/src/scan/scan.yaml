@@ -28,3 +28,9 @@ kernels:
         - when: LINES > ACROSS * PACK * device.units * 3 / 4 or N * ACROSS <= 8 * BLOCK * ITEMS
           then: 1
         - clamp(next_pow2(cdiv(8 * device.units, cdiv(LINES, ACROSS * PACK))), 1, 4096)
+  scan_short:
+    params:
+      # One thread takes long over a row, so there must be rows for many.
+      USE: M >= 32 * device.units
+      BLOCK: clamp(prev_pow2(device.max_threads), 64, 128)
+      ITEMS: 4

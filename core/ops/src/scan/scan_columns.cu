@@ -12,19 +12,23 @@ GC_KERNEL(scan_columns) {
 
   Pack<Total, PACK> carry = total_before<ACROSS, PACK>(p, line, p.only_totals ? 0 : part);
   const Index end = gc_min(p.span, (part + 1) * p.part_length);
-  GC_NO_UNROLL for (Index tile = part * p.part_length; tile < end; tile += LANES * ITEMS) {
-    const Index first = tile + lane * ITEMS;
-    Held packs[ITEMS];
+  Held packs[ITEMS];
+  const auto fetch = [&](Index first) {
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
       packs[item] = hold(identities<In, PACK>());
       if (first + item < length) packs[item] = load_held(p.input + starts.of[0] + (first + item) * p.input_step);
     }
-
+  };
+  fetch(part * p.part_length + lane * ITEMS);
+  GC_NO_UNROLL for (Index tile = part * p.part_length; tile < end; tile += LANES * ITEMS) {
+    const Index first = tile + lane * ITEMS;
     Pack<Total, PACK> running[ITEMS];
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
       running[item] = widen(packs[item]);
       if (item > 0) running[item] = combine(running[item - 1], running[item]);
     }
+    // The next tile arrives while this one is scanned and stored.
+    if (tile + LANES * ITEMS < end) fetch(first + LANES * ITEMS);
     const Scanned<PACK> lanes = scan_in_warp<ACROSS, THREADS>(running[ITEMS - 1]);
     const Scanned<PACK> warps = scan_warps<ACROSS, THREADS>(lanes.all);
     const Pack<Total, PACK> base = LANES == 1 ? carry : combine(carry, combine(warps.before, lanes.before));
