@@ -2,7 +2,7 @@ import gemcut
 import numpy as np
 import pytest
 import torch
-from conftest import served
+from conftest import needs_gpu, served
 
 DTYPES = [torch.bool, torch.uint8, torch.int8, torch.int64, torch.float16, torch.bfloat16, torch.float32, torch.float64]
 
@@ -92,3 +92,14 @@ def test_every_op_is_there_for_numpy():
     assert gemcut.ops.rand((3,), seed=1, dtype=np.float64).dtype == np.float64 and "softmax" in dir(gemcut.ops)
     with pytest.raises(ValueError, match="`indices` holds the index 5"):
         gemcut.ops.embedding(x, np.array([5]))
+
+
+@needs_gpu
+@pytest.mark.parametrize(
+    ("dtype", "count", "calls"), [(torch.bfloat16, 1 << 20, 0), (torch.bfloat16, 99, 1), (torch.float32, 1 << 20, 1)]
+)
+def test_by_default_a_gpu_leaves_only_a_large_half_power_to_pytorch(dtype, count, calls):
+    x = torch.rand(count, dtype=dtype, device="cuda")
+    with gemcut.use():
+        x.pow(x)
+    assert served("pow.Tensor_Tensor") == calls
