@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::path::Path;
 
 use gemcut::host::{ArgKind, ArgSpec, Op, Value, ops};
 use gemcut_runtime::registry;
@@ -38,6 +39,11 @@ fn no_released_op_has_changed() {
     check_record("ops.txt", ops().iter().map(line).collect(), |line, now| now.contains(line));
 }
 
+/// A line's name, and the words after its colon.
+fn parts(line: &str) -> (&str, BTreeSet<&str>) {
+    line.split_once(':').map(|(name, words)| (name, words.split_whitespace().collect())).unwrap()
+}
+
 #[test]
 fn no_kernel_has_lost_an_input_a_parameter_or_a_value() {
     let mut lines = BTreeSet::new();
@@ -48,14 +54,43 @@ fn no_kernel_has_lost_an_input_a_parameter_or_a_value() {
             lines.insert(format!("{}.{}: {}", kernel.name, param.name, values.join(" ")));
         }
     }
-    let parts = |line: &str| {
-        line.split_once(':')
-            .map(|(name, words)| (name.to_owned(), words.split(' ').map(str::to_owned).collect::<BTreeSet<_>>()))
-            .unwrap()
-    };
     check_record("kernels.txt", lines, |line, now| {
         let (name, words) = parts(line);
         now.iter().map(|line| parts(line)).any(|current| current.0 == name && current.1.is_superset(&words))
+    });
+}
+
+fn heuristics_under(folder: &Path) -> Vec<serde_json::Value> {
+    let read = |path: &Path| match path.extension() {
+        _ if path.is_dir() => heuristics_under(path),
+        Some(extension) if extension == "yaml" => {
+            vec![serde_saphyr::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()]
+        }
+        _ => Vec::new(),
+    };
+    folder.read_dir().unwrap().flat_map(|entry| read(&entry.unwrap().path())).collect()
+}
+
+/// A user's rule may read the other way, and the two would then make a cycle.
+#[test]
+fn no_released_parameter_has_started_to_read_another() {
+    let files = ["core/ops", "backends"].map(|folder| heuristics_under(&Path::new(ROOT).join(folder))).concat();
+    let mut lines = BTreeSet::new();
+    for kernel in registry::kernels() {
+        for param in &kernel.params {
+            let sections =
+                files.iter().flat_map(|file| [&file["kernels"][&*kernel.name], &file["families"][&*kernel.family]]);
+            let rules: String = sections.map(|section| section["params"][&*param.name].to_string()).collect();
+            let words: BTreeSet<_> =
+                rules.split(|letter: char| !letter.is_ascii_uppercase() && letter != '_').collect();
+            let read = kernel.params.iter().filter(|other| other.name != param.name && words.contains(&*other.name));
+            let names: String = read.flat_map(|other| [" ", &other.name]).collect();
+            lines.insert(format!("{}.{}:{names}", kernel.name, param.name));
+        }
+    }
+    check_record("reads.txt", lines, |line, now| {
+        let (name, allowed) = parts(line);
+        now.iter().map(|line| parts(line)).all(|current| current.0 != name || current.1.is_subset(&allowed))
     });
 }
 

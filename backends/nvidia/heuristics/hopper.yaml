@@ -40,7 +40,8 @@ kernels:
             min(next_pow2(max(K, 16)), prev_pow2(max(N / 32, 1))))
       SPLITS:
         - when: *few
-          then: clamp(prev_pow2(max(min(512 * device.units / (LINES * LANES), N / max(100 * K, 4096)), 1)), 1, 1024)
+          then: >-
+            clamp(prev_pow2(max(min((4 if LINES <= 32 else 8) * device.units / LINES, N / max(100 * K, 4096)), 1)), 1, 1024)
   # With a block or less for each unit, only a larger tile puts more bytes in flight.
   scan_columns:
     params:
