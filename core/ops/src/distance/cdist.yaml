@@ -3,7 +3,9 @@ kernels:
   cdist:
     params:
       # Tiles reuse each row many times. That pays unless they would be mostly padding, or too few to fill the device.
-      TILED: min(M, N) >= 8 and M * N >= 128 and BATCH * M * N >= (64 if K < 128 or K > 4096 else 256) * device.units / (4 if K > 4096 else 1)
+      TILED: >-
+        min(M, N) >= 8 and M * N >= 128
+        and BATCH * M * N >= (16 if K > 4096 else 64 if K < 128 or K >= 1024 else 256) * device.units
       # Splitting the features costs a second launch, so it waits until the device would be half idle.
       SPLITS:
         # The smallest tiles are mostly latency, which more of them hide.
