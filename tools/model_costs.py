@@ -19,7 +19,7 @@ import turns
 
 LLAMA = {"hidden_size": 576, "intermediate_size": 1536, "num_attention_heads": 9, "num_key_value_heads": 3}
 MARK = "generating from token "
-PROCESSES, ROUNDS = 5, 15
+PROCESSES, ROUNDS = 5, 11
 
 
 def build(kind: str) -> Any:
@@ -55,27 +55,45 @@ def growth_while_generating(model: Any, tokens: torch.Tensor) -> float:
     return memory[-1] - memory[127]
 
 
+def second_pass(model: Any, tokens: torch.Tensor) -> float:
+    """The first pays for another process having had the core and the GPU."""
+    seconds(model, tokens)
+    return seconds(model, tokens)
+
+
 @torch.no_grad()
 def work(task: str, kind: str, side: str) -> None:
     model, tokens = build(kind), torch.randint(1000, (1, 128), device="cuda")
+    if task != "turns":
+        print("ready", flush=True)
+        sys.stdin.read()
     began = time.perf_counter()
     if side == "gemcut":
         gemcut.enable()
     figures = {"first": time.perf_counter() - began + seconds(model, tokens)}
     if task == "turns":
-        return turns.answer({kind: partial(seconds, model, tokens)})
+        return turns.answer({kind: partial(second_pass, model, tokens)})
     if task == "generate":
         figures["growth"] = growth_while_generating(model, tokens[:, :8])
     print(json.dumps(figures))
 
 
-def alone(task: str, kind: str, side: str, cache: str) -> tuple[dict[str, float], str]:
-    """The figures and the log of a process that has the GPU to itself."""
-    environment = {**os.environ, "GEMCUT_CACHE_DIR": cache, "GEMCUT_LOG": "info"}
-    run = subprocess.run([sys.executable, __file__, task, kind, side], env=environment, capture_output=True, text=True)
-    if run.returncode:
-        sys.exit(run.stderr[-3000:])
-    return json.loads(run.stdout.splitlines()[-1]), run.stderr
+def one_by_one(kind: str, jobs: list[tuple[str, str]]) -> list[tuple[dict[str, float], str]]:
+    """The figures and the log of each task and side. They start together, and share a cache that is empty at first."""
+    with tempfile.TemporaryDirectory() as cache:
+        os.symlink(gemcut._native.cache_dir("shims"), f"{cache}/shims")
+        # NVRTC keeps what it compiles in CUDA's own cache too.
+        environment = {**os.environ, "GEMCUT_CACHE_DIR": cache, "GEMCUT_LOG": "info", "CUDA_CACHE_DISABLE": "1"}
+        pipe = subprocess.PIPE
+        start = partial(subprocess.Popen, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+        workers = [start([sys.executable, __file__, task, kind, side]) for task, side in jobs]
+        for worker in workers:
+            assert worker.stdout
+            worker.stdout.readline()
+        outputs = [worker.communicate() for worker in workers]
+    if failed := [log for worker, (_, log) in zip(workers, outputs, strict=True) if worker.returncode]:
+        sys.exit(failed[0][-3000:])
+    return [(json.loads(output.splitlines()[-1]), log) for output, log in outputs]
 
 
 def main() -> None:
@@ -86,11 +104,8 @@ def main() -> None:
     gemcut.enable()
     for kind, task in (("BERT-base", "first"), ("Llama-135M", "generate")):
         [(_, ours, peer)] = turns.compare([__file__, "turns", kind], PROCESSES, ROUNDS)
-        with tempfile.TemporaryDirectory() as cache:
-            os.symlink(gemcut._native.cache_dir("shims"), f"{cache}/shims")
-            theirs, _ = alone(task, kind, "pytorch", cache)
-            cold, _ = alone("first", kind, "gemcut", cache)
-            warm, log = alone(task, kind, "gemcut", cache)
+        jobs = [(task, "pytorch"), ("first", "gemcut"), (task, "gemcut")]
+        (theirs, _), (cold, _), (warm, log) = one_by_one(kind, jobs)
         times = f"{ours * 1e3:.2f} | {peer * 1e3:.2f} | {peer / ours:.2f}×"
         print(f"| {kind} | {times} | {theirs['first']:.2f} | {cold['first']:.2f} | {warm['first']:.2f} |", flush=True)
     steps = [step for step, lines in enumerate(log.split(MARK)[1:]) if "compiled" in lines]
