@@ -17,6 +17,12 @@ inline Role role_of(const c10::Argument& argument) {
        : name == "generator" ? Role::GENERATOR : Role::PLAIN;
 }
 
+// Newer releases of PyTorch have no named tensors.
+inline bool has_names(const auto& impl) {
+  if constexpr (requires { impl.has_named_tensor_meta(); }) return impl.has_named_tensor_meta();
+  return false;
+}
+
 class Description : public Wire {
  public:
   Description(c10::ArrayRef<c10::IValue> values, c10::ArrayRef<Role> roles, c10::DeviceType type) : device_(type) {
@@ -71,7 +77,7 @@ class Description : public Wire {
     if (!tensor.defined()) return role == Role::PLAIN ? nullptr : "a tensor is undefined";
     if (tensor.layout() != at::kStrided || (role != Role::SHAPE_ONLY && !tensor.has_storage())) return "a tensor is not strided";
     const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-    if (impl.is_conj() || impl.is_neg() || impl._is_zerotensor() || impl.has_named_tensor_meta())
+    if (impl.is_conj() || impl.is_neg() || impl._is_zerotensor() || has_names(impl))
       return "a tensor is lazily conjugated, negated or zero, or has names";
     if (impl.is_wrapped_number()) return role == Role::PLAIN && impl.is_cpu() ? describe_wrapped_number(tensor, out) : "a number is written";
     const c10::Device device = tensor.device();
