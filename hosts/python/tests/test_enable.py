@@ -211,7 +211,7 @@ def test_near_duplicates_have_the_right_euclidean_gradient(target):
         for gradient in (euclidean_gradient(x), torch.func.grad(total)(x), compiled):
             torch.testing.assert_close(gradient, right)
     # Without our backward pass, the forward one must be PyTorch's too.
-    with target.use(exclude="_cdist_backward"):
+    with target.use(include="cdist", exclude="_cdist_backward"):
         assert torch.equal(euclidean_gradient(x), theirs)
 
 
