@@ -138,7 +138,7 @@ super::real::inlined! { f32;
     expm1(x) = {
         let (exponent, rest) = split_exp(x.clamp(-20.0, 89.0));
         let half = power_of_two(exponent.wrapping_sub(1));
-        select(exponent == 0, rest, 2.0 * (half * rest + (half - 0.5)))
+        select(exponent == 0, copysign(rest, x), 2.0 * (half * rest + (half - 0.5)))
     };
     log(x) = {
         let (exponent, rest) = split_log(x);
@@ -183,8 +183,9 @@ mod tests {
     fn each_function_is_close_over_the_whole_range() {
         macro_rules! check {
             ($($name:ident $epsilons:literal),*) => {$(
-                for x in (0..=u32::MAX).step_by(20_011).map(f32::from_bits) {
+                for x in (0..=u32::MAX).step_by(20_011).map(f32::from_bits).chain([-0.0]) {
                     let (ours, truth) = (f64::from(super::$name(x)), wide::$name(x.into()));
+                    assert!(x != 0.0 || ours.to_bits() == truth.to_bits(), "{}({x:?}) is {ours:?}", stringify!($name));
                     let close = (ours - truth).abs() <= $epsilons * f64::from(f32::EPSILON) * truth.abs() + 2e-45;
                     let same = ours as f32 == truth as f32 || (ours.is_nan() && truth.is_nan());
                     assert!(close || same, "{}({x:e}) is {ours:e}, not {truth:e}", stringify!($name));
