@@ -26,7 +26,7 @@ pub enum Setting {
     RoughMatmul,
     /// `torch.use_deterministic_algorithms(True)`.
     Deterministic,
-    /// It is a later release than 2.11.
+    /// It is a later release than 2.11, the last that was tested on a GPU.
     NewerThanTested,
 }
 

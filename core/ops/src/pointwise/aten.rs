@@ -3,7 +3,7 @@
 use gemcut_runtime::{DType, Scalar, Value};
 
 use super::entry::{Accuracy, ENTRIES, Entry, Gives, Role, Takes, kind};
-use crate::aten::{Adapted, AtenCall, Decline, Forms};
+use crate::aten::{Adapted, AtenCall, Decline, Forms, Setting};
 
 pub(super) fn forms() -> Vec<Forms> {
     let named = ENTRIES.values().map(|defined| &defined.entry).filter_map(|entry| {
@@ -38,6 +38,10 @@ pub(super) fn forms() -> Vec<Forms> {
         ),
         chosen("bitwise_not bitwise_not_ bitwise_not.out", &["bitwise_not", "logical_not"], |call| {
             Ok(Adapted { op: usize::from(call.tensor(0)?.dtype == DType::Bool), ..Adapted::new(call.args) })
+        }),
+        chosen("angle angle.out", &["angle"], |call| match (call.setting)(Setting::NewerThanTested) {
+            true => Err("PyTorch's later releases differ on the angle of -0"),
+            false => Ok(Adapted::new(call.args)),
         }),
         chosen("nan_to_num nan_to_num_ nan_to_num.out", &["nan_to_num"], nan_to_num),
         chosen("elu_backward elu_backward.grad_input", &["elu_backward"], |call| match *call.args {

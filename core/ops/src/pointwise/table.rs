@@ -162,7 +162,7 @@ pub fn visit(formulas: &mut impl Formulas) {
         real acosh(input) = acosh(input), TO_FLOAT.relative(4), PLAIN;
         real atanh(input) = atanh(input), TO_FLOAT.relative(4), PLAIN;
         real sinc(input) = select(input == 0.0, 1.0, sin(PI * input) / (PI * input)), TO_FLOAT.absolute(4), PLAIN;
-        real angle(input) = select(is_nan(input), input, select(input < 0.0, PI, 0.0)), TO_FLOAT, NO_IN_PLACE;
+        real angle(input) = select(is_nan(input), input, select(input < 0.0, PI, 0.0)), TO_FLOAT, CHOSEN;
         real deg2rad(input) = input * (PI / 180.0), TO_FLOAT.relative(2), PLAIN;
         real rad2deg(input) = input * (180.0 / PI), TO_FLOAT.relative(2), PLAIN;
 
