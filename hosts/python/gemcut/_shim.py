@@ -15,16 +15,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 from pathlib import Path
 
-from gemcut import _native
+from gemcut import _fork, _native
 
 Recorder = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p)
 
 _SOURCES = Path(__file__).parent / "shim"
 _OLDEST_TORCH, _NEWEST_TESTED_TORCH = (2, 10), (2, 11)
-_lock = threading.RLock()
+_lock = _fork.safe_lock()
 _installed: set[str] = set()
 
 

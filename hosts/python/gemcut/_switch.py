@@ -3,11 +3,10 @@
 import contextlib
 import difflib
 import functools
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from gemcut import _native, _shim
+from gemcut import _fork, _native, _shim
 
 Names = str | Iterable[str] | None
 # A bare "all" is every op.
@@ -21,7 +20,7 @@ class _Setting:
     cpu_route: str | None = None
 
 
-_lock = threading.RLock()
+_lock = _fork.safe_lock()
 # What `enable` set, then what each open `use` did, by a key of its own. The last is in force.
 _settings: dict[object, _Setting] = {None: _Setting()}
 

@@ -2,11 +2,10 @@
 
 import contextlib
 import json
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gemcut import _shim
+from gemcut import _fork, _shim
 
 _MISMATCHES_KEPT = 100
 # As `Finding` in shim.cpp.
@@ -63,7 +62,7 @@ class Report:
         return "\n".join(lines)
 
 
-_lock = threading.Lock()
+_lock = _fork.safe_lock()
 _open: dict[object, Report] = {}
 
 

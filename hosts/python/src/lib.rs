@@ -75,9 +75,8 @@ mod _native {
     use super::{cache_dir, chart, command, devices, load_heuristics, load_plugin};
 
     #[pymodule_init]
-    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        crate::fork::install();
-        Ok(())
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::fork::install(module.py())
     }
 
     #[pymodule_export]

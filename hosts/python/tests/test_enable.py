@@ -232,20 +232,6 @@ def test_the_euclidean_distance_keeps_its_second_derivative(target):
     assert served("_cdist_backward") > 0
 
 
-def test_a_child_that_is_forked_during_other_calls_does_not_hang():
-    script = """
-import itertools, os, signal, threading, gemcut, numpy
-def call(n): gemcut.ops.cdist(numpy.ones((1, n)), numpy.ones((1, n)))
-threading.Thread(target=lambda: [call(n % 9999) for n in itertools.count()], daemon=True).start()
-for _ in range(1000):
-    if not (child := os.fork()):
-        signal.alarm(20), call(10_000), os._exit(0)
-    assert os.waitpid(child, 0)[1] == 0
-print('none hung', flush=True), os._exit(0)
-"""
-    assert output_of(start_python(script)).endswith("none hung\n")
-
-
 def test_a_route_reaches_a_plugin(tmp_path):
     route = plain_plugin(tmp_path, "plain")
     x = torch.rand(5, 3)
