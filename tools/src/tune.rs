@@ -19,6 +19,8 @@ use crate::output::{print, print_json, progress_bar, table};
 /// A smaller gain than this is within the noise of a measurement.
 const WORTHWHILE: f64 = 1.02;
 const LEAST_GAIN: f64 = 2e-7;
+/// A candidate that starts this many times slower than the best is not timed further.
+const HOPELESS: f64 = 1.5;
 const MAX_ROUNDS: usize = 2;
 
 #[derive(Serialize)]
@@ -144,7 +146,7 @@ impl Searcher<'_> {
     fn time(&mut self, plan: &Plan) -> gemcut::Result<f64> {
         self.stage.new_workspace(plan, 0)?;
         // SAFETY: the stage has been checked, and has this plan's workspace.
-        self.timer.median(|| unsafe { self.stage.run(plan) })
+        self.timer.median_unless_over(HOPELESS * self.seconds, || unsafe { self.stage.run(plan) })
     }
 
     fn is_beaten_by(&self, seconds: f64) -> bool {
@@ -207,7 +209,7 @@ fn tune_call(name: &str, call: &CallSpec, timer: &Timer, deadline: Instant) -> O
     stage.load()?;
     gemcut_conformance::check_once(&mut stage, &plan, CHECKED)
         .map_err(|problem| Failure::new(format!("the result is wrong: {problem}")))?;
-    let mut searcher = Searcher { stage, timer, best: Vec::new(), seconds: 0.0, tried: Vec::new() };
+    let mut searcher = Searcher { stage, timer, best: Vec::new(), seconds: f64::INFINITY, tried: Vec::new() };
     let seconds_before = searcher.time(&plan)?;
     let seconds_before =
         if Instant::now() < deadline { seconds_before.min(searcher.time(&plan)?) } else { seconds_before };

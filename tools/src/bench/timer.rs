@@ -6,6 +6,7 @@ use gemcut_runtime::Direction;
 
 const FLUSH_BYTES: usize = 256 << 20;
 const SECONDS: f64 = 0.25;
+const TRIAL_RUNS: usize = 2;
 const MIN_RUNS: usize = 5;
 const MAX_RUNS: usize = 50;
 
@@ -46,6 +47,11 @@ impl Timer {
 
     /// The median seconds of `work`, after one run that is not counted.
     pub(crate) fn median(&self, work: impl Fn() -> Result<()>) -> Result<f64> {
+        self.median_unless_over(f64::INFINITY, work)
+    }
+
+    /// As `median`, but it stops early if each of the first runs takes more than `hopeless` seconds.
+    pub(crate) fn median_unless_over(&self, hopeless: f64, work: impl Fn() -> Result<()>) -> Result<f64> {
         let (driver, ordinal) = (self.device.driver(), self.device.ordinal());
         let mut times = Vec::new();
         work()?;
@@ -59,6 +65,9 @@ impl Timer {
                 outcome
                     .and(driver.record(ordinal, Stream::DEFAULT).and_then(|end| driver.elapsed(ordinal, start, end)))?
             });
+            if times.len() == TRIAL_RUNS && times.iter().all(|&seconds| seconds > hopeless) {
+                break;
+            }
         }
         times.sort_by(f64::total_cmp);
         Ok(times[times.len() / 2])
