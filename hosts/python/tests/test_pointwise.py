@@ -7,6 +7,15 @@ from conftest import needs_gpu, served
 DTYPES = [torch.bool, torch.uint8, torch.int8, torch.int64, torch.float16, torch.bfloat16, torch.float32, torch.float64]
 
 
+def test_an_out_that_needs_a_cast_is_declined_before_planning(target):
+    x = torch.rand(3, device=target.device)
+    with target.use():
+        assert torch.equal(torch.add(x, x, out=torch.empty_like(x, dtype=torch.float64)), (2 * x).double())
+        assert torch.eq(x, x, out=torch.empty_like(x, dtype=torch.bool)).all()
+    assert gemcut.stats(why=True)["add.out"]["reasons"] == {"`out` needs a cast": 1}
+    assert served("eq.Tensor_out") == 1
+
+
 def test_promotion_is_pytorchs(device):
     tensors = [torch.ones(shape, dtype=dtype, device=device) for dtype in DTYPES for shape in ((), (3,))]
     pairs = [(a, b) for a in tensors for b in [*tensors, True, 2, 2.5]]

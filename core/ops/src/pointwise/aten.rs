@@ -78,7 +78,7 @@ fn chosen(
             return Err("PyTorch refuses these arguments, or may");
         }
         adapted.args.resize(entry.operands.len(), Value::None);
-        check_operands(entry, call, &adapted.args)?;
+        let result = entry.rule.result(check_operands(entry, call, &adapted.args)?);
         // In place, the result is converted to the tensor's dtype.
         if let ([out], Value::Tensor(first)) = (call.written, call.args[0])
             && std::ptr::eq(out.shape, first.shape)
@@ -89,6 +89,9 @@ fn chosen(
                 return Err("PyTorch's devices differ on a bound that is wider than the tensor");
             }
             adapted.args.push(Value::DType(out.dtype));
+        } else if call.written.iter().any(|out| out.dtype != result) {
+            // Planning would refuse it too, but at several times the cost.
+            return Err("`out` needs a cast");
         }
         Ok(adapted)
     })
@@ -151,7 +154,8 @@ fn largest(dtype: DType) -> f64 {
     }
 }
 
-fn check_operands(entry: &Entry, call: &AtenCall<'_>, args: &[Value<'_>]) -> Result<(), Decline> {
+/// Gives their promoted dtype.
+fn check_operands(entry: &Entry, call: &AtenCall<'_>, args: &[Value<'_>]) -> Result<DType, Decline> {
     let described = args.iter().map(|arg| match arg {
         Value::Tensor(view) => Some((view.dtype, Some(view.shape.len()))),
         _ => arg.number().map(|(_, dtype)| (dtype, None)),
@@ -196,7 +200,7 @@ fn check_operands(entry: &Entry, call: &AtenCall<'_>, args: &[Value<'_>]) -> Res
     }
     match promoted.is_float() && !has_float && call.default_dtype != DType::F32 && entry.rule.gives != Gives::First {
         true => Err("the result would take the default dtype, which is not f32"),
-        false => Ok(()),
+        false => Ok(promoted),
     }
 }
 

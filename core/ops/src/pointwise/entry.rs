@@ -85,6 +85,11 @@ impl Rule {
         Self { takes, gives, accuracy: Accuracy::Exact, function: None, second_leads: false }
     }
 
+    /// The dtype of the formula's value.
+    pub(super) fn result(self, promoted: DType) -> DType {
+        if self.gives == Gives::Bool { DType::Bool } else { promoted }
+    }
+
     pub(super) const fn moved(self) -> Self {
         Self { accuracy: Accuracy::Moved, ..self }
     }

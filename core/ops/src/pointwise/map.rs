@@ -76,8 +76,7 @@ impl<'a> Map<'a> {
             Ok(Operand { source, rounded })
         };
         let operands = entry.operands.iter().zip(args.iter()).map(operand).collect::<Result<_>>()?;
-        let result = if rule.gives == Gives::Bool { DType::Bool } else { promoted };
-        Ok(Self { defined, operands, promoted, compute, result })
+        Ok(Self { defined, operands, promoted, compute, result: rule.result(promoted) })
     }
 
     /// The operand that is the whole formula, for an op that only copies or converts.
