@@ -90,7 +90,7 @@ def _load_from(folder: Path) -> ctypes.CDLL:
     import torch
 
     options = _options()
-    build = [torch.__version__, torch.version.git_version, platform.machine(), _native.VERSION, *options]
+    build = [torch.__version__, torch.version.git_version, platform.machine(), _native.VERSION, _unboxed(), *options]
     sources = [source.read_text() for source in sorted(_SOURCES.iterdir())]
     key = hashlib.sha256(repr([build, sources]).encode()).hexdigest()[:32]
     library, checksum = folder / f"{key}.so", folder / f"{key}.sha256"
@@ -124,6 +124,11 @@ def _options() -> list[str]:
     ]
 
 
+def _unboxed() -> str:
+    """The option that gives each overload a kernel which skips boxing."""
+    return "-DGEMCUT_OVERLOADS=" + ",".join(name.replace(".", "_") for name, _, _ in _native.overloads())
+
+
 def _compile(options: list[str], library: Path) -> None:
     named = shlex.split(os.environ.get("CXX", ""))
     compiler = named or [name for name in ("c++", "g++", "clang++") if shutil.which(name)][:1]
@@ -134,7 +139,7 @@ def _compile(options: list[str], library: Path) -> None:
             "(`apt install g++`, `dnf install gcc-c++` or `conda install cxx-compiler`), or set CXX to one."
         )
     print(
-        "gemcut: compiling the shim for this PyTorch build, once; it takes about 15 seconds",
+        "gemcut: compiling the shim for this PyTorch build, once; it takes about 25 seconds",
         file=sys.stderr,
         flush=True,
     )
@@ -142,9 +147,12 @@ def _compile(options: list[str], library: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         built = Path(scratch) / library.name
         command = [*compiler, str(_SOURCES / "shim.cpp"), *options, "-o", str(built)]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-        if done.returncode != 0:
-            details = f"{shlex.join(command)}\n{done.stderr[-4000:]}"
-            raise RuntimeError(f"Gemcut's shim did not compile; it needs g++ 10 or later.\n{details}")
+        run = functools.partial(subprocess.run, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+        # Unboxed kernels rely on PyTorch's private members, which a later release may rename.
+        if run([*command, _unboxed()]).returncode != 0:
+            if (done := run(command)).returncode != 0:
+                details = f"{shlex.join(command)}\n{done.stderr[-4000:]}"
+                raise RuntimeError(f"Gemcut's shim did not compile; it needs g++ 10 or later.\n{details}")
+            print("gemcut: unboxed kernels did not compile here, so each call costs a little more", file=sys.stderr)
         # A running process may have the old file mapped. Only the lock's holder writes this one.
         Path(shutil.copy(built, library.with_suffix(".new"))).replace(library)

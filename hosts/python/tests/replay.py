@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -40,8 +41,11 @@ class Call:
     args: list
     kwargs: dict
 
-    def run(self):
-        """The results, or the error. What it writes is copied first, so it can run again."""
+    def run(self, boxed_on=None):
+        """The results, or the error. What it writes is copied first, so it can run again.
+
+        PyTorch's own layers unbox a call. `boxed_on` names a device whose kernel gets it boxed instead.
+        """
         overload = overload_named(self.name)
         written = {argument.name for argument in overload._schema.arguments if is_written(argument)}
         names = [argument.name for argument in overload._schema.arguments]
@@ -49,6 +53,8 @@ class Call:
         kwargs = {name: twin(value) if name in written else value for name, value in self.kwargs.items()}
         if torch.Tag.nondeterministic_seeded in overload.tags:
             torch.manual_seed(1)
+        if boxed_on:
+            overload = partial(overload._op_dk, getattr(torch.DispatchKey, boxed_on.upper()))
         try:
             results = overload(*args, **kwargs)
         except Exception as error:

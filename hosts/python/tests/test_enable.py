@@ -311,6 +311,7 @@ def test_the_shim_is_compiled_once_and_outlasts_a_full_or_damaged_cache(tmp_path
     outputs = [output_of(process) for process in [start_python(script, GEMCUT_CACHE_DIR=tmp_path) for _ in range(3)]]
     assert all(output.endswith("2.0\n") for output in outputs)
     assert sum("compiling the shim" in output for output in outputs) == 1
+    assert not any("unboxed" in output for output in outputs)
 
     (library,) = tmp_path.glob("shims/*.so")
     full_cache = f"""
@@ -319,12 +320,13 @@ def copy(source, target, original=shutil.copy):
     if 'full' in str(target.parent.parent.name): raise OSError(errno.ENOSPC, 'No space left')
     return original(source, target)
 def compiler(command, **options):
+    if 'OVERLOADS' in command[-1]: return subprocess.CompletedProcess(command, 1)
     return subprocess.CompletedProcess(shutil.copyfile({str(library)!r}, command[-1]), 0)
 import torch
 shutil.copy, subprocess.run = copy, compiler
 {script}"""
     output = output_of(start_python(full_cache, GEMCUT_CACHE_DIR=tmp_path / "full"))
-    assert "cannot be cached" in output and output.endswith("2.0\n")
+    assert "cannot be cached" in output and "unboxed kernels did not compile" in output and output.endswith("2.0\n")
 
     library.write_bytes(library.read_bytes()[:5000])
     failed = start_python(script, GEMCUT_CACHE_DIR=tmp_path, PATH="", CXX="")

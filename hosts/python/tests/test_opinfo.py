@@ -159,6 +159,11 @@ def error_text(error):
     return type(error), re.sub(r"0x\w+", "", str(error).partition("\nException raised from")[0])
 
 
+def counted(call, boxed_on):
+    gemcut._native.counts(True)
+    return call.run(boxed_on), gemcut._native.counts(False)[call.name]
+
+
 @each_function
 def test_samples_give_pytorchs_answers(function, target):
     skip_if_absent(function, target)
@@ -177,6 +182,17 @@ def test_samples_give_pytorchs_answers(function, target):
     stats = gemcut.stats(why=True)
     for name in OVERLOADS[function]:
         assert stats[name][expected_outcome(name, target)] > 0, (name, stats[name])
+
+    # The shim has a boxed and an unboxed way in, which must agree.
+    worked = [call for call, results in zip(calls, ours, strict=True) if isinstance(results, list)]
+    for name in OVERLOADS[function]:
+        own = [call for call in worked if call.name == name]
+        with target.use(include=OVERLOADS[function]):
+            for call in own[:: len(own) // 4 + 1]:
+                (boxed, boxed_count), (unboxed, count) = (counted(call, way) for way in (target.device, None))
+                assert boxed_count == count, call
+                if count[0]:
+                    torch.testing.assert_close(boxed, unboxed, rtol=0, atol=0, equal_nan=True)
 
 
 def test_error_samples_give_pytorchs_errors(target):

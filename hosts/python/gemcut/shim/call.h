@@ -30,14 +30,14 @@ class Call : public Description {
   c10::SmallVector<at::Tensor, 4> made;
   std::exception_ptr thrown;
 
-  Call(c10::ArrayRef<c10::IValue> values, c10::ArrayRef<Role> roles, size_t new_results, c10::DeviceType type)
-      : Description(values, roles, type) {
+  C10_NOINLINE Call(size_t new_results, c10::DeviceType type) : Description(type) {
     returns = new_results, begin = begin_work, allocate = make_tensor, draw = draw_state, setting = read_setting, fail = keep_failure;
   }
+  C10_NOINLINE ~Call() {}
+
+  at::Tensor take_result(size_t position) { return undefined >> position & 1 ? at::Tensor() : std::move(made[position]); }
 
  private:
-  
-
   // An exception must not unwind through Rust.
   template <class Work> static bool keeping_exception(Wire* wire, Work work) {
     Call& call = *static_cast<Call*>(wire);
@@ -65,7 +65,6 @@ class Call : public Description {
         return;
       }
 #if defined(GEMCUT_CUDA) || defined(GEMCUT_HIP)
-      
       TORCH_CHECK(aoti_torch_get_current_cuda_stream(call.device_.index(), stream) == 0, "Gemcut found no current stream");
 #endif
     });

@@ -1,7 +1,8 @@
-// Describes a boxed call's arguments for Rust, or says why they are beyond it.
+// Describes a call's arguments, boxed or not, for Rust, or says why they are beyond it.
 #pragma once
 
 #include <ATen/Context.h>
+#include <ATen/core/IListRef.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include "wire.h"
@@ -25,22 +26,33 @@ inline bool has_names(const auto& impl) {
 
 class Description : public Wire {
  public:
-  Description(c10::ArrayRef<c10::IValue> values, c10::ArrayRef<Role> roles, c10::DeviceType type) : device_(type) {
-    for (size_t i = 0; i < values.size() && !refusal; ++i) {
-      refusal = describe(values[i], roles[i], roles[i] == Role::OUT ? written_.emplace_back() : arguments_.emplace_back());
-      if (roles[i] == Role::IN_PLACE) written_.push_back(arguments_.back());
-    }
-    if (refusal) return;
+  explicit Description(c10::DeviceType type) : device_(type) {}
+
+  // The next argument, which must outlive the description. Returns whether the call may still be served.
+  template <class Value> C10_NOINLINE bool add(const Value& value, Role role) {
+    refusal = describe(value, role, role == Role::OUT ? written_.emplace_back() : arguments_.emplace_back());
+    if (role == Role::IN_PLACE) written_.push_back(arguments_.back());
+    return !refusal;
+  }
+
+  // Follows the last argument.
+  void finish() {
     arguments = {arguments_.data(), arguments_.size()};
     list = {list_.data(), list_.size()};
     written = {written_.data(), written_.size()};
     refusal = number_dtype(c10::get_default_dtype_as_scalartype(), default_dtype);
     if (device_.is_cpu()) return;
     if (!device_.has_index()) {
-      at::globalContext().lazyInitDevice(type);
-      device_ = c10::impl::getDeviceGuardImpl(type)->getDevice();
+      at::globalContext().lazyInitDevice(device_.type());
+      device_ = c10::impl::getDeviceGuardImpl(device_.type())->getDevice();
     }
     ordinal = device_.index();
+  }
+
+  void add_all(c10::ArrayRef<c10::IValue> values, c10::ArrayRef<Role> roles) {
+    for (size_t i = 0; i < values.size(); ++i)
+      if (!add(values[i], roles[i])) return;
+    finish();
   }
 
   at::Generator generator() const { return generator_ ? *generator_ : at::globalContext().defaultGenerator(device_); }
@@ -49,6 +61,7 @@ class Description : public Wire {
   c10::Device device_;
 
  private:
+  static constexpr const char* UNKNOWN_LIST = "a list is symbolic, or of an unknown kind";
   bool has_tensor_ = false, has_list_ = false;
   c10::SmallVector<Argument, 10> arguments_;
   c10::SmallVector<Argument, 4> list_;
@@ -56,8 +69,9 @@ class Description : public Wire {
   // It never grows past this room, so that pointers into it last.
   c10::SmallVector<at::DimVector, 3> integers_;
   std::optional<at::Generator> generator_;
+  std::string text_;
 
-  // Each of these returns why the call is declined, or null.
+  // Each of these returns why the call is declined, or null. `out` starts as zeros.
   static const char* number_dtype(at::ScalarType type, int32_t& number) {
     number = std::find(std::begin(DTYPES), std::end(DTYPES), type) - DTYPES;
     return number == std::size(DTYPES) ? "the dtype is not one of Gemcut's" : nullptr;
@@ -73,7 +87,7 @@ class Description : public Wire {
     }
   }
 
-  const char* describe_tensor(const at::Tensor& tensor, Role role, Argument& out) {
+  const char* describe(const at::Tensor& tensor, Role role, Argument& out) {
     if (!tensor.defined()) return role == Role::PLAIN ? nullptr : "a tensor is undefined";
     if (tensor.layout() != at::kStrided || (role != Role::SHAPE_ONLY && !tensor.has_storage())) return "a tensor is not strided";
     const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
@@ -98,21 +112,23 @@ class Description : public Wire {
     return nullptr;
   }
 
+  const char* describe_tensors(const auto& items) {
+    if (std::exchange(has_list_, true)) return "there are two lists of tensors";
+    for (const auto& item : items)
+      if (const char* refusal = describe(item, Role::PLAIN, list_.emplace_back())) return refusal;
+    return nullptr;
+  }
+
   const char* describe_list(const c10::IValue& value, Argument& out) {
     const auto items = value.toListRef();
-    if (value.isTensorList() || value.isOptionalTensorList()) {
-      if (std::exchange(has_list_, true)) return "there are two lists of tensors";
-      for (const c10::IValue& item : items)
-        if (const char* refusal = describe(item, Role::PLAIN, list_.emplace_back())) return refusal;
-      return nullptr;
-    }
+    if (value.isTensorList() || value.isOptionalTensorList()) return describe_tensors(items);
     if (integers_.size() == integers_.capacity()) return "there are too many lists";
     at::DimVector& integers = integers_.emplace_back();
     for (const c10::IValue& item : items) {
-      if (!item.isInt() && !item.isBool()) return "a list is symbolic, or of an unknown kind";
+      if (!item.isInt() && !item.isBool()) return UNKNOWN_LIST;
       integers.push_back(item.isInt() ? item.toInt() : item.toBool());
     }
-    return out.kind = Argument::INTEGERS, out.sizes = integers.data(), out.count = integers.size(), nullptr;
+    return describe(at::IntArrayRef(integers), Role::PLAIN, out);
   }
 
   const char* describe_device(c10::Device device) {
@@ -124,8 +140,7 @@ class Description : public Wire {
   }
 
   const char* describe(const c10::IValue& value, Role role, Argument& out) {
-    out = {};
-    if (value.isTensor()) return describe_tensor(value.toTensor(), role, out);
+    if (value.isTensor()) return describe(value.toTensor(), role, out);
     if (value.isNone()) return nullptr;
     switch (role) {
       case Role::DTYPE: return out.kind = Argument::DTYPE, number_dtype(value.toScalarType(), out.dtype);
@@ -141,7 +156,25 @@ class Description : public Wire {
     if (value.isInt()) return out.kind = Argument::INTEGER, out.integer = value.toInt(), nullptr;
     if (value.isDouble()) return out.kind = Argument::REAL, out.real = value.toDouble(), nullptr;
     if (value.isBool()) return out.kind = Argument::TRUTH, out.integer = value.toBool(), nullptr;
-    if (value.isString()) return text = value.toStringRef().c_str(), nullptr;
+    if (value.isString()) return describe(value.toStringView(), role, out);
     return value.isList() && role == Role::PLAIN ? describe_list(value, out) : "an argument is symbolic, or of an unknown kind";
+  }
+
+  // Unboxed arguments are boxed one at a time, but for those whose box would be on the heap.
+  template <class Value> const char* describe(const Value& value, Role role, Argument& out) { return describe(c10::IValue(value), role, out); }
+  template <class Value> const char* describe(const std::optional<Value>& value, Role role, Argument& out) {
+    return value ? describe(*value, role, out) : nullptr;
+  }
+  template <class Item> const char* describe(const c10::OptionalArrayRef<Item>& items, Role role, Argument& out) {
+    return items ? describe(*items, role, out) : nullptr;
+  }
+  const char* describe(const at::ITensorListRef& items, Role, Argument&) { return describe_tensors(items); }
+  const char* describe(std::string_view word, Role, Argument&) { return text = (text_ = word).c_str(), nullptr; }
+  const char* describe(at::IntArrayRef items, Role, Argument& out) {
+    return out.kind = Argument::INTEGERS, out.sizes = items.data(), out.count = items.size(), nullptr;
+  }
+  const char* describe(c10::SymIntArrayRef items, Role role, Argument& out) {
+    const std::optional<at::IntArrayRef> plain = c10::asIntArrayRefSlowOpt(items);
+    return plain ? describe(*plain, role, out) : UNKNOWN_LIST;
   }
 };

@@ -55,7 +55,8 @@ inline std::optional<at::Tensor> euclidean_dist(c10::ArrayRef<c10::IValue> argum
   const at::Tensor &x1 = arguments[0].toTensor(), &x2 = arguments[1].toTensor();
   auto is_symbolic = [](const at::Tensor& x) { return x.unsafeGetTensorImpl()->has_symbolic_sizes_strides(); };
   auto would_serve = [&] {
-    Call call(arguments, {Role::SHAPE_ONLY, Role::SHAPE_ONLY}, 1, type);
+    Call call(1, type);
+    call.add_all(arguments, {Role::SHAPE_ONLY, Role::SHAPE_ONLY});
     return call.only_asks = true, serve(euclidean, &call) == SERVED;
   };
   constexpr int64_t NEVER_A_MATRIX_PRODUCT = 2;

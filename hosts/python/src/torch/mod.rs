@@ -1,4 +1,4 @@
-//! The Rust half of the PyTorch host. `shim.cpp` hands it boxed calls; Python tells it which to serve.
+//! The Rust half of the PyTorch host. `shim.cpp` describes each call to it; Python tells it which to serve.
 
 mod recording;
 mod serve;

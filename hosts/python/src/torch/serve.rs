@@ -37,16 +37,14 @@ pub(super) unsafe extern "C" fn serve(entry: *const Entry, call: *mut Call) -> i
     // SAFETY: the shim passes an address from `entry_points`, and a call that it has filled in.
     unsafe {
         let entry = &*entry;
-        // Before the work below is set up, which would be much of a declined call's cost.
-        if entry.overload.is_aten
-            && let Some(reason) = (*call).refusal()
-        {
-            return (entry.count_declined(reason), DECLINED).1;
-        }
         let panicked = |panic: Box<dyn std::any::Any + Send>| {
             Err(Stop::Failed(format!("Gemcut panicked: {}", gemcut_runtime::panic_message(&*panic))))
         };
-        let message = match catch_unwind(AssertUnwindSafe(|| attempt(entry, call))).unwrap_or_else(panicked) {
+        let outcome = match (*call).refusal() {
+            Some(reason) => Err(reason.into()),
+            None => catch_unwind(AssertUnwindSafe(|| attempt(entry, call))).unwrap_or_else(panicked),
+        };
+        let message = match outcome {
             Ok(()) => return (entry.count_served(), SERVED).1,
             Err(Stop::Thrown) => return FAILED,
             Err(Stop::Declined(reason)) if entry.overload.is_aten => {
@@ -74,15 +72,12 @@ fn stop_for(error: Error, entry: &Entry, on_gpu: bool) -> Stop {
 }
 
 /// # Safety
-/// The shim filled `call` in.
+/// The shim filled `call` in, and did not refuse it.
 #[inline(never)]
 unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
     // SAFETY: passed on from the caller.
     unsafe {
         let Call { ordinal, arguments, list, written, text, spans_storage, only_asks, .. } = *call;
-        if let Some(reason) = (*call).refusal() {
-            return Err(reason.into());
-        }
         let on_gpu = ordinal >= 0;
 
         let stop = |error| stop_for(error, entry, on_gpu);
