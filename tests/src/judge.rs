@@ -42,7 +42,10 @@ pub(crate) fn judge(
         (!expected.admits(actual, dtype)).then_some((1usize, Miss { position, expected, actual, badness }))
     };
     let worse = |(m, a): (usize, Miss), (n, b): (usize, Miss)| (m + n, if b.badness > a.badness { b } else { a });
-    let Some((count, worst)) = positions.par_iter().with_min_len(16).filter_map(miss).reduce_with(worse) else {
+    // Where few are judged, each may take seconds.
+    let Some((count, worst)) =
+        positions.par_iter().with_min_len((positions.len() / 16).clamp(1, 16)).filter_map(miss).reduce_with(worse)
+    else {
         return Ok(());
     };
     Err(format!(

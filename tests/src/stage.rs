@@ -30,7 +30,7 @@ impl Placed {
     }
 
     pub(crate) fn download(&self) -> Result<Vec<u8>> {
-        // SAFETY: `upload` made the buffer from bytes.
+        // SAFETY: `upload` filled the buffer; a workspace is read only after `reset`.
         self.buffer.as_ref().map_or(Ok(Vec::new()), |buffer| unsafe { buffer.read() })
     }
 
@@ -191,16 +191,21 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    /// Makes a workspace for `plan`, filled with `poison`.
-    pub fn new_workspace(&mut self, plan: &Plan, poison: u8) -> Result<()> {
+    /// Makes a workspace for `plan` and leaves it unwritten, since it may have gigabytes.
+    pub fn new_workspace(&mut self, plan: &Plan) -> Result<()> {
         let scratch = Storage::new(Layout::contiguous("workspace", gemcut_runtime::DType::U8, &[plan.workspace()])?);
-        let workspace = self.workspace.insert(Placed::new(scratch, 0));
-        workspace.upload(self.device, &workspace.storage.poisoned(poison)?)
+        self.workspace = None;
+        let buffer = Buffer::new(self.device, scratch.bytes())?;
+        self.workspace = Some(Placed { storage: scratch, base: buffer.data(), buffer: Some(buffer) });
+        Ok(())
     }
 
     /// Fills the outputs and the workspace with `poison`, or an output that is an input with that input.
     pub(crate) fn reset(&mut self, plan: &Plan, poison: u8) -> Result<()> {
-        self.new_workspace(plan, poison)?;
+        self.new_workspace(plan)?;
+        if let Some(workspace) = &mut self.workspace {
+            workspace.upload(self.device, &workspace.storage.poisoned(poison)?)?;
+        }
         for &place in &self.outputs {
             let tensor = &mut self.tensors[place];
             match self.inputs.tensors.get(place) {

@@ -1,5 +1,7 @@
 //! Runs one case, and reaches its verdict.
 
+use std::time::{Duration, Instant};
+
 use gemcut_runtime::{Arg, Device, Effort, Error, ErrorKind, Plan, Sample, host_memory};
 
 use crate::catalog::Test;
@@ -13,6 +15,9 @@ use crate::storage::POISON;
 const SECOND_POISON: u8 = 0x5a;
 /// The elements of each output that a large case compares with the reference.
 const LARGE_SAMPLE: usize = 1 << 20;
+/// The first step of [`check_within`], which is always taken, and by how much each step is larger.
+const FIRST_SAMPLE: usize = 8;
+const GROWTH: u32 = 4;
 
 pub(crate) fn run(test: &Test, device: Device) -> Outcome {
     if let Some(lacking) = test.dtypes().find(|dtype| !device.info().dtypes.contains(dtype)) {
@@ -94,8 +99,26 @@ fn judge_outputs(stage: &Stage<'_>, outputs: &[Sample], sample: usize) -> Result
     })
 }
 
-/// For the benchmark and the tuner: runs `plan` on a loaded stage, and judges about `sample` elements of each output.
+/// For the benchmark: runs `plan` on a loaded stage, and judges about `sample` elements of each output.
 pub fn check_once(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String> {
+    let outputs = outputs_of(stage, plan)?;
+    judge_outputs(stage, &outputs, sample)
+}
+
+/// For the tuner, which takes any call: the same, but it judges fewer if the reference would take longer than `patience`.
+pub fn check_within(stage: &mut Stage<'_>, plan: &Plan, most: usize, patience: Duration) -> Result<(), String> {
+    let (outputs, mut sample) = (outputs_of(stage, plan)?, FIRST_SAMPLE.min(most));
+    loop {
+        let start = Instant::now();
+        judge_outputs(stage, &outputs, sample)?;
+        if sample == most || start.elapsed() * GROWTH > patience {
+            return Ok(());
+        }
+        sample = most.min(sample * GROWTH as usize);
+    }
+}
+
+fn outputs_of(stage: &mut Stage<'_>, plan: &Plan) -> Result<Vec<Sample>, String> {
     let read =
         |tensor: &Placed| Ok(Sample::new(tensor.storage.layout.clone(), tensor.download()?, tensor.storage.first));
     // SAFETY: the stage is reset for this plan first.
@@ -103,7 +126,7 @@ pub fn check_once(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(
     let outputs = ran.and_then(|()| {
         stage.outputs.iter().map(|&place| read(&stage.tensors[place])).collect::<Result<Vec<_>, Error>>()
     });
-    judge_outputs(stage, &outputs.map_err(|error| error.to_string())?, sample)
+    outputs.map_err(|error| error.to_string())
 }
 
 /// Runs `plan` twice on a loaded stage, and judges up to about `sample` elements of each output.

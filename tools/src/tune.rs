@@ -21,6 +21,8 @@ const WORTHWHILE: f64 = 1.02;
 const LEAST_GAIN: f64 = 2e-7;
 /// A candidate that starts this many times slower than the best is not timed further.
 const HOPELESS: f64 = 1.5;
+/// The reference for one element of a large `knn` takes seconds, so a check is bounded by time too.
+const CHECK_TIME: Duration = Duration::from_secs(1);
 const MAX_ROUNDS: usize = 2;
 
 #[derive(Serialize)]
@@ -144,7 +146,7 @@ struct Searcher<'a> {
 
 impl Searcher<'_> {
     fn time(&mut self, plan: &Plan) -> gemcut::Result<f64> {
-        self.stage.new_workspace(plan, 0)?;
+        self.stage.new_workspace(plan)?;
         // SAFETY: the stage has been checked, and has this plan's workspace.
         self.timer.median_unless_over(HOPELESS * self.seconds, || unsafe { self.stage.run(plan) })
     }
@@ -182,7 +184,7 @@ impl Searcher<'_> {
             let outcome = match plan.and_then(|plan| Ok((self.time(&plan)?, plan))) {
                 Ok((seconds, plan)) if self.is_beaten_by(seconds) => {
                     // Timed again, so that one lucky measurement cannot win.
-                    let checked = gemcut_conformance::check_once(&mut self.stage, &plan, CHECKED);
+                    let checked = gemcut_conformance::check_within(&mut self.stage, &plan, CHECKED, CHECK_TIME);
                     checked
                         .and_then(|()| self.time(&plan).map_err(|error| error.to_string()))
                         .map(|again| again.max(seconds))
@@ -207,7 +209,7 @@ fn tune_call(name: &str, call: &CallSpec, timer: &Timer, deadline: Instant) -> O
     let mut stage = Stage::new(&test, timer.device)?;
     let plan = stage.plan(&[])?;
     stage.load()?;
-    gemcut_conformance::check_once(&mut stage, &plan, CHECKED)
+    gemcut_conformance::check_within(&mut stage, &plan, CHECKED, CHECK_TIME)
         .map_err(|problem| Failure::new(format!("the result is wrong: {problem}")))?;
     let mut searcher = Searcher { stage, timer, best: Vec::new(), seconds: f64::INFINITY, tried: Vec::new() };
     let seconds_before = searcher.time(&plan)?;

@@ -3,6 +3,7 @@
 mod common;
 
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use common::{Desk, ROOT, Ran, run};
@@ -10,6 +11,7 @@ use gemcut::extend::{Args, Case, Expected, Inputs, KernelSpec, Memory, Operator,
 use gemcut::host::{ArgKind, Layout, Schema};
 use gemcut::{DType, Device, Error, Result};
 use gemcut_runtime::tuned::{self, Winner};
+use serde_json::json;
 
 const SIM_FILE: &str = "cache/tuned/sim-simulated-gpu-warp-32-4.yaml";
 const EXPLAIN: &str =
@@ -77,7 +79,7 @@ fn released_calls_are_tuned_and_a_bad_file_of_them_is_named() {
     let desk = Desk::new();
     desk.write("calls.json", released("calls-1.json"));
     let report = in_own_cache(&desk, "tune --device cpu --from calls.json --json").json();
-    assert_eq!((report["rows"].as_array().unwrap().len(), &report["skipped"]), (5, &serde_json::json!([])));
+    assert_eq!((report["rows"].as_array().unwrap().len(), &report["skipped"]), (5, &json!([])));
     for (text, problem) in
         [("{\"version\": 2}", "version 2"), ("[", "not a file of calls"), ("{\"version\": 1}", "calls")]
     {
@@ -166,6 +168,57 @@ fn a_wrong_candidate_never_wins_and_an_interrupted_run_keeps_what_it_found() {
     let explained =
         again(test, &desk, "gemcut explain napper --device cpu --arg n=29").stdout(Stdio::piped()).output().unwrap();
     assert!(String::from_utf8_lossy(&explained.stdout).contains("MODE = 2  tuned"));
+}
+
+/// Writes 10,000 ones, and its reference takes `n` milliseconds for each.
+struct SlowToJudge;
+static JUDGED: AtomicUsize = AtomicUsize::new(0);
+
+impl Operator for SlowToJudge {
+    fn schema(&self) -> Schema {
+        Schema::new("slow_to_judge", "test", "Ones").arg("n", ArgKind::Int)
+    }
+
+    fn infer(&self, _: &Args) -> Result<Vec<Layout>> {
+        Ok(vec![Layout::contiguous("out", DType::F32, &[10_000])?])
+    }
+
+    fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
+        Box::new(|_, _| {
+            JUDGED.fetch_add(1, Ordering::Relaxed);
+            std::thread::sleep(Duration::from_millis(inputs.args.int(0) as u64));
+            Expected::exactly(1.0.into())
+        })
+    }
+
+    fn cases(&self) -> Vec<Case> {
+        Vec::new()
+    }
+}
+
+#[test]
+fn a_slow_reference_is_asked_for_few_elements() {
+    let ones = |call: &gemcut::extend::Invocation<'_>| {
+        // SAFETY: the output is 10,000 f32.
+        unsafe { std::slice::from_raw_parts_mut(call.address(Memory::Output(0)).cast::<f32>(), 10_000).fill(1.0) };
+        Ok(())
+    };
+    gemcut::extend::register_op(SlowToJudge).unwrap();
+    // SAFETY: the step writes the output.
+    let plan = move |planner: &mut Planner<'_>| unsafe { planner.call(ones) };
+    gemcut::extend::register_override("cpu", Override::new("slow_to_judge", "ones", plan)).unwrap();
+    let desk = Desk::new();
+    let judged = |milliseconds: u32| {
+        desk.write(
+            "calls.json",
+            json!({"version": 1, "calls": [{"op": "slow_to_judge", "args": [milliseconds]}]}).to_string(),
+        );
+        let line = ["gemcut", "tune", "--device", "cpu", "--from"].map(Into::into);
+        assert_eq!(gemcut_cli::main(line.into_iter().chain([desk.path("calls.json").into()])), 0);
+        JUDGED.swap(0, Ordering::Relaxed)
+    };
+    assert!((4..=8).contains(&judged(300)));
+    assert!(judged(0) > 8);
 }
 
 #[test]
