@@ -19,7 +19,7 @@ PROCESSES, ROUNDS, CALLS = 7, 11, 100
 def small_calls(device: str) -> dict[str, Callable[[], object]]:
     x, square = torch.rand(8, 64, device=device), torch.rand(64, 64, device=device)
     row, distances, picks, part = x[0].clone(), torch.cdist(x, x, 1), torch.arange(8, device=device), x[1:]
-    complex_row = row.to(torch.complex64)
+    complex_row, wide, number = row.to(torch.complex64), x.double(), torch.tensor(2.0)
     return {
         "cdist, p=1": lambda: torch.cdist(x, x, 1),
         "cdist, p=2": lambda: torch.cdist(x, x),
@@ -45,8 +45,11 @@ def small_calls(device: str) -> dict[str, Callable[[], object]]:
         "mm": lambda: torch.mm(x, square),
         "addmm": lambda: torch.addmm(row, x, square),
         "declined for its dtype: neg": complex_row.neg,
-        "declined for its dtype: normal_": torch.empty(8, 64, dtype=torch.float64, device=device).normal_,
+        "declined for its dtype: normal_": wide.normal_,
         "declined for its layout: select_scatter": lambda: torch.select_scatter(part, row, 0, 1),
+        "declined for its out=: add": lambda: torch.add(x, x, out=wide),
+        "declined for its devices: mul": lambda: x * number,
+        "declined twice: rand, then uniform_": lambda: torch.rand(8, 64, dtype=torch.float64, device=device),
         "excluded: exp": x.exp,
         # Never served, so any difference in this row is the measurement's own.
         "control: digamma": x.digamma,

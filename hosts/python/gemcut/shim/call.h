@@ -19,10 +19,16 @@ extern "C" int32_t torch_parallel_for(int64_t begin, int64_t end, int64_t grain,
 #pragma GCC visibility pop
 
 // While one of these lives, its thread's calls go to PyTorch's own kernels.
-struct LeaveToPyTorch {
-  static inline thread_local int depth = 0;
-  LeaveToPyTorch() { ++depth; }
-  ~LeaveToPyTorch() { --depth; }
+class LeaveToPyTorch {
+ public:
+  LeaveToPyTorch() { ++in_thread_, ++in_process_; }
+  ~LeaveToPyTorch() { --in_thread_, --in_process_; }
+  // Finding a thread's variable takes a call into the loader.
+  static bool is_alive() { return in_process_.load(std::memory_order_relaxed) != 0 && in_thread_ != 0; }
+
+ private:
+  static inline thread_local int in_thread_ = 0;
+  static inline std::atomic<int> in_process_ = 0;
 };
 
 class Call : public Description {
@@ -30,10 +36,10 @@ class Call : public Description {
   c10::SmallVector<at::Tensor, 4> made;
   std::exception_ptr thrown;
 
-  C10_NOINLINE Call(size_t new_results, c10::DeviceType type) : Description(type) {
+  EVERY_CALL Call(size_t new_results, c10::DeviceType type) : Description(type) {
     returns = new_results, begin = begin_work, allocate = make_tensor, draw = draw_state, setting = read_setting, fail = keep_failure;
   }
-  C10_NOINLINE ~Call() {}
+  EVERY_CALL ~Call() {}
 
   at::Tensor take_result(size_t position) { return undefined >> position & 1 ? at::Tensor() : std::move(made[position]); }
 

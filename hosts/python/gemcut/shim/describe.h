@@ -7,6 +7,9 @@
 
 #include "wire.h"
 
+// Launching a kernel empties the processor's caches, so a call costs what it touches. This keeps its code on few pages.
+#define EVERY_CALL __attribute__((hot, noinline))
+
 // What an argument means beyond its type.
 enum class Role { PLAIN, SHAPE_ONLY, IN_PLACE, OUT, DTYPE, LAYOUT, DEVICE, PIN_MEMORY, MEMORY_FORMAT, GENERATOR };
 
@@ -29,14 +32,14 @@ class Description : public Wire {
   explicit Description(c10::DeviceType type) : device_(type) {}
 
   // The next argument, which must outlive the description. Returns whether the call may still be served.
-  template <class Value> C10_NOINLINE bool add(const Value& value, Role role) {
+  template <class Value> EVERY_CALL bool add(const Value& value, Role role) {
     refusal = describe(value, role, role == Role::OUT ? written_.emplace_back() : arguments_.emplace_back());
     if (role == Role::IN_PLACE) written_.push_back(arguments_.back());
     return !refusal;
   }
 
   // Follows the last argument.
-  void finish() {
+  EVERY_CALL void finish() {
     arguments = {arguments_.data(), arguments_.size()};
     list = {list_.data(), list_.size()};
     written = {written_.data(), written_.size()};
@@ -87,7 +90,7 @@ class Description : public Wire {
     }
   }
 
-  const char* describe(const at::Tensor& tensor, Role role, Argument& out) {
+  EVERY_CALL const char* describe(const at::Tensor& tensor, Role role, Argument& out) {
     if (!tensor.defined()) return role == Role::PLAIN ? nullptr : "a tensor is undefined";
     if (tensor.layout() != at::kStrided || (role != Role::SHAPE_ONLY && !tensor.has_storage())) return "a tensor is not strided";
     const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
@@ -139,7 +142,7 @@ class Description : public Wire {
     return has_tensor_ && device != device_ ? "the tensors are on two devices" : (device_ = device, nullptr);
   }
 
-  const char* describe(const c10::IValue& value, Role role, Argument& out) {
+  EVERY_CALL const char* describe(const c10::IValue& value, Role role, Argument& out) {
     if (value.isTensor()) return describe(value.toTensor(), role, out);
     if (value.isNone()) return nullptr;
     switch (role) {

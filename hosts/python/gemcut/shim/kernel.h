@@ -49,10 +49,10 @@ class Kernel final : public c10::OperatorKernel {
   std::optional<c10::SafeKernelFunction> original_;
   c10::KernelFunction boxed_;
 
-  bool is_on() const { return entry_->is_on(type_) && LeaveToPyTorch::depth == 0; }
+  bool is_on() const { return entry_->is_on(type_) && !LeaveToPyTorch::is_alive(); }
   Call new_call() const { return Call(written_.empty() ? returns_ : 0, type_); }
 
-  C10_NOINLINE bool serve(Call& call) const {
+  EVERY_CALL bool serve(Call& call) const {
     const Status status = serve_(entry_, &call);
     if (status == FAILED) std::rethrow_exception(call.thrown);
     return status == SERVED;

@@ -1,6 +1,5 @@
 //! One call from PyTorch: adapt it, plan it, and run it on PyTorch's memory and stream.
 
-use std::borrow::Cow;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,7 +11,7 @@ use gemcut_ops::aten::{Adapted, AtenCall, MemoryFormat, Scratch};
 use gemcut_runtime::host_memory::prefer_huge_pages;
 use smallvec::SmallVec;
 
-use super::table::{self, Entry, FAST_ONLY};
+use super::table::{self, Entry, FAST_ONLY, Reason};
 use super::wire::{Call, DECLINED, FAILED, SERVED};
 
 use crate::fork::without_fork;
@@ -21,7 +20,7 @@ const MEMORY_FORMATS: [MemoryFormat; 4] =
     [MemoryFormat::Contiguous, MemoryFormat::Preserve, MemoryFormat::ChannelsLast, MemoryFormat::ChannelsLast3d];
 
 enum Stop {
-    Declined(Cow<'static, str>),
+    Declined(Reason),
     Failed(String),
     /// The shim holds PyTorch's own exception.
     Thrown,
@@ -48,7 +47,7 @@ pub(super) unsafe extern "C" fn serve(entry: *const Entry, call: *mut Call) -> i
             Ok(()) => return (entry.count_served(), SERVED).1,
             Err(Stop::Thrown) => return FAILED,
             Err(Stop::Declined(reason)) if entry.overload.is_aten => {
-                return (entry.count_declined(&reason), DECLINED).1;
+                return (entry.count_declined(reason), DECLINED).1;
             }
             Err(Stop::Declined(reason)) => reason,
             Err(Stop::Failed(message)) => message.into(),
@@ -77,15 +76,18 @@ fn stop_for(error: Error, entry: &Entry, on_gpu: bool) -> Stop {
 unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
     // SAFETY: passed on from the caller.
     unsafe {
-        let Call { ordinal, arguments, list, written, text, spans_storage, only_asks, .. } = *call;
+        let Call { ordinal, text, spans_storage, only_asks, .. } = *call;
         let on_gpu = ordinal >= 0;
 
         let stop = |error| stop_for(error, entry, on_gpu);
         let device = table::device(ordinal).map_err(stop)?;
-        let args: SmallVec<[_; 8]> = arguments.values(device).collect();
-        let list: SmallVec<[_; 4]> = list.values(device).collect();
+        // Filled in place, since `collect` would copy each whole buffer.
+        let (mut args, mut list, mut written) =
+            (SmallVec::<[_; 8]>::new(), SmallVec::<[_; 4]>::new(), SmallVec::<[_; 2]>::new());
         let view = |value| if let Value::Tensor(view) = value { Some(view) } else { None };
-        let written: SmallVec<[_; 2]> = written.values(device).filter_map(view).collect();
+        (*call).arguments.values(device).for_each(|value| args.push(value));
+        (*call).list.values(device).for_each(|value| list.push(value));
+        (*call).written.values(device).filter_map(view).for_each(|view| written.push(view));
         let aten = AtenCall {
             args: &args,
             list: &list,

@@ -1,5 +1,6 @@
 //! What the host keeps for each overload, and which device stands behind each of PyTorch's.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -17,6 +18,8 @@ pub(super) const FAST_ONLY: u8 = 1;
 pub(super) const ALWAYS: u8 = 2;
 /// A reason may quote shapes, of which there is no end.
 const MAX_REASONS: usize = 63;
+
+pub(super) type Reason = Cow<'static, str>;
 
 pub(super) static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     // If this fails, so does each lookup of those ops, with a clear error.
@@ -40,7 +43,7 @@ pub(super) struct Entry {
     pub ops: Vec<Result<Op>>,
     served: AtomicU64,
     /// Without a lock, which would be most of the cost of declining, and which a forked child might inherit.
-    declined: [(OnceBox<String>, AtomicU64); MAX_REASONS + 1],
+    declined: [(OnceBox<Reason>, AtomicU64); MAX_REASONS + 1],
 }
 
 impl Entry {
@@ -60,9 +63,13 @@ impl Entry {
         self.served.fetch_add(1, Relaxed);
     }
 
-    pub(super) fn count_declined(&self, reason: &str) {
-        let claims =
-            |slot: &&(OnceBox<String>, AtomicU64)| slot.0.get_or_init(|| Box::new(reason.to_owned())) == reason;
+    #[inline]
+    pub(super) fn count_declined(&self, reason: Reason) {
+        let claims = |slot: &&(OnceBox<Reason>, AtomicU64)| {
+            let known = slot.0.get_or_init(|| Box::new(reason.clone()));
+            // Most reasons are constants, whose text need not be read.
+            std::ptr::eq::<str>(&**known, &*reason) || *known == reason
+        };
         self.declined[..MAX_REASONS].iter().find(claims).unwrap_or(&self.declined[MAX_REASONS]).1.fetch_add(1, Relaxed);
     }
 
