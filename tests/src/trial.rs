@@ -91,30 +91,35 @@ fn after_error(test: &Test, error: &Error, refused: Option<&str>) -> Outcome {
     }
 }
 
-fn judge_outputs(stage: &Stage<'_>, outputs: &[Sample], sample: usize) -> Result<(), String> {
-    let reference = stage.test.op.operator().reference(&stage.inputs);
-    outputs.iter().zip(&stage.test.op.schema().outputs).enumerate().try_for_each(|(output, (actual, name))| {
-        let positions = positions(actual.layout().numel(), sample);
-        judge(&reference, output, actual, &positions).map_err(|problem| format!("`{name}`: {problem}"))
-    })
+/// Judges about so many elements of each output. Its calls share what the reference has worked out.
+fn judge_of<'a>(stage: &'a Stage<'_>, outputs: &'a [Sample]) -> impl Fn(usize) -> Result<(), String> + 'a {
+    let (reference, names) = (stage.test.op.operator().reference(&stage.inputs), &stage.test.op.schema().outputs);
+    move |sample| {
+        outputs.iter().zip(names).enumerate().try_for_each(|(output, (actual, name))| {
+            let positions = positions(actual.layout().numel(), sample);
+            judge(&reference, output, actual, &positions).map_err(|problem| format!("`{name}`: {problem}"))
+        })
+    }
 }
 
 /// For the benchmark: runs `plan` on a loaded stage, and judges about `sample` elements of each output.
 pub fn check_once(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String> {
     let outputs = outputs_of(stage, plan)?;
-    judge_outputs(stage, &outputs, sample)
+    judge_of(stage, &outputs)(sample)
 }
 
 /// For the tuner, which takes any call: the same, but it judges fewer if the reference would take longer than `patience`.
 pub fn check_within(stage: &mut Stage<'_>, plan: &Plan, most: usize, patience: Duration) -> Result<(), String> {
-    let (outputs, mut sample) = (outputs_of(stage, plan)?, FIRST_SAMPLE.min(most));
+    let outputs = outputs_of(stage, plan)?;
+    // The first step also pays for the reference's set-up, which the others do not.
+    let (judge, mut sample, mut allowed) = (judge_of(stage, &outputs), FIRST_SAMPLE.min(most), patience * GROWTH);
     loop {
         let start = Instant::now();
-        judge_outputs(stage, &outputs, sample)?;
-        if sample == most || start.elapsed() * GROWTH > patience {
+        judge(sample)?;
+        if sample == most || start.elapsed() > allowed {
             return Ok(());
         }
-        sample = most.min(sample * GROWTH as usize);
+        (sample, allowed) = (most.min(sample * GROWTH as usize), patience / GROWTH);
     }
 }
 
@@ -142,7 +147,7 @@ fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String
     }
     stage.generator = None;
     let first = run_once(stage, plan, POISON)?;
-    judge_outputs(stage, &first, sample)?;
+    judge_of(stage, &first)(sample)?;
     if stage.test.case.effort != Effort::Large {
         stage.relocate().map_err(|error| error.to_string())?;
     }
