@@ -1,4 +1,4 @@
-# Measured on an H100.
+# Found on an H100, by `gemcut tune` and by sweeps. Each range ends where other shapes stopped gaining.
 version: 1
 arch: sm_90
 kernels:
@@ -11,7 +11,57 @@ kernels:
       # With few features a block is mostly latency, which only other blocks can hide.
       RESIDENT:
         - when: itemsize < 8 and TILE <= 64
-          then: 4 if K <= 32 else 2
+          then: 4 if K <= 32 else 3 if K >= 64 and K < 128 and not POWERS else 2
+      # Larger tiles with their features split beat smaller ones, if they add little padding and still fill the device.
+      TILE:
+        - when: >-
+            not POWERS and itemsize < 8 and min(M, N) >= 64
+            and 3 * cdiv(M, 64) * cdiv(N, 64) <= cdiv(M, 32) * cdiv(N, 32)
+            and BATCH * cdiv(M, 64) * cdiv(N, 64) * max(K / 512, 1) < device.units
+            and BATCH * cdiv(M, 64) * cdiv(N, 64) * (K / 256) >= device.units * 7 / 8
+          then: 64
+      # Few very long rows gain less from more parts than it costs to add them up.
+      SPLITS:
+        - when: not TILED and K >= 524288
+          then: clamp(prev_pow2(min(K / 8192, 4 * device.units / (BATCH * M * N))), 1, 128)
+  # A great many short rows that packs do not fit are better read as columns.
+  reduce:
+    params:
+      ROWS:
+        - when: itemsize == 2 and ALONG and K < 16 and K != 8 and M >= 4096 * device.units
+          then: 0
+  # Only two of the larger blocks fit on a unit, so more rows than that would take a second wave.
+  reduce_rows:
+    params:
+      BLOCK:
+        - when: M > 2 * device.units
+          then: 256
+  # With so few terms, a batch of loads is mostly padding.
+  reduce_columns:
+    params:
+      BLOCK:
+        - when: &tiny itemsize == 2 and K <= 4 and PACK == 4 and M >= 4096 * device.units
+          then: 64
+      ITEMS:
+        - when: *tiny
+          then: 1
+  rowwise:
+    params:
+      # A row this wide is then read once, or leaves room for a second block.
+      ITEMS:
+        - when: TENSORS == 1 and PACK > 1 and N > 3072 and N <= 8192 and M >= device.units
+          then: 8
+      LANES:
+        # A row that is split has blocks enough, and small ones spread better.
+        - when: N * PACK > 65536 and M < device.units
+          then: 256
+        - when: TENSORS == 2 and PACK > 1 and N > 3072
+          then: 1024
+  rowwise_across:
+    params:
+      BLOCK:
+        - when: itemsize == 2 and N >= 4096 and M * N >= 1048576
+          then: 128
   # In cat and in a transposition, small blocks keep the writes to one line of memory close together in time.
   cat:
     params:
@@ -21,6 +71,9 @@ kernels:
       ACROSS:
         - when: ALIGNED and itemsize == 4
           then: 4
+        # Without packs, it takes more threads side by side to write whole sectors.
+        - when: not ALIGNED and (itemsize == 2 or itemsize == 4)
+          then: 16
   # Few of many are kept. Small hands, in no more threads than it takes to keep memory busy, make the networks cheap.
   # Many lines whose entries take one word do better with the default.
   sort:
@@ -42,7 +95,15 @@ kernels:
         - when: *few
           then: >-
             clamp(prev_pow2(max(min((4 if LINES <= 32 else 8) * device.units / LINES, N / max(100 * K, 4096)), 1)), 1, 1024)
-  # With a block or less for each unit, only a larger tile puts more bytes in flight.
+      SIFT:
+        - when: K <= 4 and N >= 32 * K and itemsize == 4 and LINES >= 256 * device.units
+          then: 1
+  # With a few blocks or less for each unit, only a larger tile puts more bytes in flight.
+  scan_rows:
+    params:
+      ITEMS:
+        - when: PACK == 8 and N >= 16384 and LINES >= device.units and LINES <= 4 * device.units
+          then: 4
   scan_columns:
     params:
       BLOCK:
