@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import os
 from datetime import timedelta
 
 import gemcut
@@ -126,5 +127,7 @@ if __name__ == "__main__":
         cdist_keeps_its_shards()
     sharded_knn_is_the_one_process_answer()
     one_ranks_mistake_raises_on_both()
-    print(f"rank {dist.get_rank()} agrees")
+    print(f"rank {dist.get_rank()} agrees", flush=True)
     dist.destroy_process_group()
+    # A gloo thread that drops its last tensor while Python shuts down aborts the process (PyTorch's issue 190489).
+    os._exit(0)
