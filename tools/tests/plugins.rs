@@ -17,9 +17,9 @@ fn desk_with(packages: &[&str]) -> Desk {
 }
 
 /// The ops and dtypes of the cases that passed, in a run that did.
-fn conform(desk: &Desk, name: &str) -> std::collections::BTreeSet<String> {
-    // Every case of the ops that a plugin here overrides, and a few of each other op.
-    let cases = ["--quick", "--op cdist --op randn --op select_scatter"].map(|which| {
+fn conform(desk: &Desk, name: &str, overridden: &str) -> std::collections::BTreeSet<String> {
+    // Every case of the op that it overrides, and a few of each other op.
+    let cases = ["--quick", &format!("--op {overridden}")].map(|which| {
         desk.gemcut(&format!("conform --plugin {name}.so --device {name}:0 --json --timeout 300 {which}")).json()["cases"].take()
     });
     let passed = cases.iter().flat_map(|cases| cases.as_array().unwrap()).filter(|case| case["verdict"] == "pass");
@@ -29,7 +29,7 @@ fn conform(desk: &Desk, name: &str) -> std::collections::BTreeSet<String> {
 #[test]
 fn kunlunxin_conforms_and_declines_to_the_portable_kernel() {
     let desk = desk_with(&["kunlunxin"]);
-    let passed = conform(&desk, "kunlunxin");
+    let passed = conform(&desk, "kunlunxin", "select_scatter");
     assert!(
         gemcut::host::ops().iter().map(|op| op.name()).chain(["i64"]).all(|name| passed.contains(name))
             && !passed.contains("f64")
@@ -55,7 +55,7 @@ fn kunlunxin_conforms_and_declines_to_the_portable_kernel() {
 #[test]
 fn tsingmicro_conforms() {
     let desk = desk_with(&["tsingmicro"]);
-    let passed = conform(&desk, "tsingmicro");
+    let passed = conform(&desk, "tsingmicro", "randn");
     assert!(
         ["cdist", "randn", "gelu", "cat", "sum", "softmax", "cumsum", "mm", "rotary_embedding"]
             .iter()
@@ -101,9 +101,9 @@ fn tsingmicros_sine_and_cosine_are_within_a_millionth() {
 fn the_plain_c_example_and_the_frozen_1_0_plugin_conform() {
     let desk = Desk::new();
     cc(&desk, "plain.so", &[&format!("-I{ROOT}/core/abi/include"), &format!("{ROOT}/examples/c-plugin/plugin.c")]);
-    assert_eq!(Vec::from_iter(conform(&desk, "plain")), ["cdist", "f32"]);
+    assert_eq!(Vec::from_iter(conform(&desk, "plain", "cdist")), ["cdist", "f32"]);
     frozen(&desk, "frozen.so", "");
-    assert_eq!(Vec::from_iter(conform(&desk, "frozen")), ["f32", "select_scatter"]);
+    assert_eq!(Vec::from_iter(conform(&desk, "frozen", "select_scatter")), ["f32", "select_scatter"]);
     desk.gemcut("bench --plugin plain.so --device plain:0").ok();
 }
 

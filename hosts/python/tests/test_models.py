@@ -1,6 +1,7 @@
 """Whole transformer models under Gemcut: pretrained on the CPU, and the same shapes with random weights on a GPU."""
 
 import copy
+import os
 import shutil
 import subprocess
 from collections import Counter
@@ -121,7 +122,8 @@ def test_training_follows_pytorchs_loss_curve(kind, device):
 
 @pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo, to build the plugin")
 def test_a_forward_pass_runs_on_a_plugin():
-    subprocess.run(["cargo", "build", "--quiet", "--package", "gemcut-kunlunxin"], cwd=ROOT, check=True)
+    if "WORKSPACE_IS_BUILT" not in os.environ:
+        subprocess.run(["cargo", "build", "--quiet", "--package", "gemcut-kunlunxin"], cwd=ROOT, check=True)
     gemcut.load_plugin(ROOT / "target/debug/libgemcut_kunlunxin.so")
     # The device is simulated, so it gets the pretrained model's first layer and a few tokens.
     model, inputs = load("bert", "cpu")
