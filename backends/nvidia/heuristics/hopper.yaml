@@ -1,4 +1,4 @@
-# Found on an H100, by `gemcut tune` and by sweeps. Each range ends where other shapes stopped gaining.
+# Found on an H100, by `gemcut tune` and by sweeps. docs/performance.md says how far the rules carry.
 version: 1
 arch: sm_90
 kernels:
@@ -36,7 +36,6 @@ kernels:
       BLOCK:
         - when: M > 2 * device.units
           then: 256
-  # With so few terms, a batch of loads is mostly padding.
   reduce_columns:
     params:
       BLOCK:
