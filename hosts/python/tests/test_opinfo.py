@@ -160,8 +160,8 @@ def error_text(error):
 
 
 def counted(call, boxed_on):
-    gemcut._native.counts(True)
-    return call.run(boxed_on), gemcut._native.counts(False)[call.name]
+    gemcut.stats(reset=True)
+    return call.run(boxed_on), gemcut.stats(why=True)[call.name]
 
 
 @each_function
@@ -191,7 +191,7 @@ def test_samples_give_pytorchs_answers(function, target):
             for call in own[:: len(own) // 4 + 1]:
                 (boxed, boxed_count), (unboxed, count) = (counted(call, way) for way in (target.device, None))
                 assert boxed_count == count, call
-                if count[0]:
+                if count["served"]:
                     torch.testing.assert_close(boxed, unboxed, rtol=0, atol=0, equal_nan=True)
 
 

@@ -129,5 +129,5 @@ if __name__ == "__main__":
     one_ranks_mistake_raises_on_both()
     print(f"rank {dist.get_rank()} agrees", flush=True)
     dist.destroy_process_group()
-    # A gloo thread that drops its last tensor while Python shuts down aborts the process (PyTorch's issue 190489).
+    # A gloo thread that drops its last tensor while Python shuts down aborts the process.
     os._exit(0)
