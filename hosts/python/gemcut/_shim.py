@@ -110,16 +110,25 @@ def _load_from(folder: Path) -> ctypes.CDLL:
     return ctypes.CDLL(str(library.absolute()))
 
 
-def _options() -> list[str]:
+def _header_folders() -> list[Path]:
+    """A wheel holds PyTorch's headers. conda's package only links to its libraries, and the headers are with those."""
     import torch
 
     root = Path(torch.__file__).parent
+    library = root / "lib/libc10.so"
+    return [root / "include", *([library.resolve().parents[1] / "include"] if library.is_symlink() else [])]
+
+
+def _options() -> list[str]:
+    import torch
+
     gpu = "hip" if torch.version.hip else "cuda" if torch.version.cuda else None
     return [
         *("-std=c++20", "-O2", "-shared", "-fPIC", "-w", "-fvisibility=hidden", "-s"),
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
         f"-DGEMCUT_NEWER_THAN_TESTED={int(_release(torch.__version__) > _NEWEST_TESTED_TORCH)}",
-        *(f"-I{root / 'include'}", f"-L{root / 'lib'}", "-lc10", "-ltorch_cpu"),
+        *(f"-I{folder}" for folder in _header_folders()),
+        *(f"-L{Path(torch.__file__).parent / 'lib'}", "-lc10", "-ltorch_cpu"),
         *([f"-DGEMCUT_{gpu.upper()}", f"-ltorch_{gpu}"] if gpu else []),
     ]
 
@@ -137,6 +146,12 @@ def _compile(options: list[str], library: Path) -> None:
         raise RuntimeError(
             f"Gemcut needs a C++ compiler, once for each PyTorch build, and {problem}. Install g++ 10 or later "
             "(`apt install g++`, `dnf install gcc-c++` or `conda install cxx-compiler`), or set CXX to one."
+        )
+    folders = _header_folders()
+    if not any((folder / "ATen/ATen.h").is_file() for folder in folders):
+        raise RuntimeError(
+            f"Gemcut needs PyTorch's C++ headers, once for each build, and found none in {folders[0]}. Install them "
+            "(`apt install libtorch-dev` beside Debian's python3-torch), or use PyTorch from pip or conda-forge."
         )
     print(
         "gemcut: compiling the shim for this PyTorch build, once; it takes about 25 seconds",

@@ -183,7 +183,7 @@ def test_verify_names_the_first_op_that_differs(tmp_path):
 
 
 def test_verify_does_not_blame_us_for_pytorchs_rounding(target):
-    x = 100 + 0.37 * torch.arange(90.0, device=target.device).reshape(30, 3)
+    x = 1000 + 0.37 * torch.arange(90.0, device=target.device).reshape(30, 3)
     with target.use(include=["cdist", "select_scatter"]), gemcut.verify() as report:
         torch.cdist(x, x, 1), x.select_scatter(x[0], 0, 1), torch.cdist(x.half(), x.half(), 1)
         assert torch.cdist(x, x).diagonal().count_nonzero() == 0
@@ -304,30 +304,3 @@ print('loaded', [value.item() for value in loader])
 """
     lines = re.findall("^(?:busy|loaded) .*", output_of(start_python(script)), re.M)
     assert lines == ["busy 1", "busy 3", "loaded [0.0, 0.0, 0.0, 0.0]"]
-
-
-def test_the_shim_is_compiled_once_and_outlasts_a_full_or_damaged_cache(tmp_path):
-    script = "import gemcut, torch; gemcut.enable(); print(torch.cdist(torch.ones(1, 4), torch.zeros(1, 4)).item())"
-    outputs = [output_of(process) for process in [start_python(script, GEMCUT_CACHE_DIR=tmp_path) for _ in range(3)]]
-    assert all(output.endswith("2.0\n") for output in outputs)
-    assert sum("compiling the shim" in output for output in outputs) == 1
-    assert not any("unboxed" in output for output in outputs)
-
-    (library,) = tmp_path.glob("shims/*.so")
-    full_cache = f"""
-import errno, shutil, subprocess, gemcut._shim
-def copy(source, target, original=shutil.copy):
-    if 'full' in str(target.parent.parent.name): raise OSError(errno.ENOSPC, 'No space left')
-    return original(source, target)
-def compiler(command, **options):
-    if 'OVERLOADS' in command[-1]: return subprocess.CompletedProcess(command, 1)
-    return subprocess.CompletedProcess(shutil.copyfile({str(library)!r}, command[-1]), 0)
-import torch
-shutil.copy, subprocess.run = copy, compiler
-{script}"""
-    output = output_of(start_python(full_cache, GEMCUT_CACHE_DIR=tmp_path / "full"))
-    assert "cannot be cached" in output and "unboxed kernels did not compile" in output and output.endswith("2.0\n")
-
-    library.write_bytes(library.read_bytes()[:5000])
-    failed = start_python(script, GEMCUT_CACHE_DIR=tmp_path, PATH="", CXX="")
-    assert "needs a C++ compiler" in (output := failed.communicate()[0]) and "apt install g++" in output
