@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from gemcut import _native
+from gemcut.bench.__main__ import Row, write
 
 CARD = "H100"
-Row = dict[str, Any]
 Cells = list[str]
 
 
@@ -145,10 +145,8 @@ def main() -> None:
     for header, table in TABLES.items():
         page = with_table(page, header, list(table(rows)))
     summary = "\n".join(quoted(ceilings, rows))
-    for name, text in {"performance.md": page, "speed.svg": chart(rows) + "\n"}.items():
-        draft = options.docs / f".{name}.draft"
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(options.docs / name)
+    for name, text in {"performance.md": page.removesuffix("\n"), "speed.svg": chart(rows)}.items():
+        write(options.docs / name, text)
     print(summary)
 
 
