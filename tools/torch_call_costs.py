@@ -48,6 +48,7 @@ def small_calls(device: str) -> dict[str, Callable[[], object]]:
         "declined for its dtype: normal_": wide.normal_,
         "declined for its layout: select_scatter": lambda: torch.select_scatter(part, row, 0, 1),
         "declined for its out=: add": lambda: torch.add(x, x, out=wide),
+        "declined for its empty out=: add": lambda: torch.add(x, x, out=x.new_empty(0)),
         "declined for its devices: mul": lambda: x * number,
         "declined twice: rand, then uniform_": lambda: torch.rand(8, 64, dtype=torch.float64, device=device),
         "excluded: exp": x.exp,

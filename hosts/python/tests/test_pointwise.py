@@ -16,6 +16,13 @@ def test_an_out_that_needs_a_cast_is_declined_before_planning(target):
     assert served("eq.Tensor_out") == 1
 
 
+def test_an_empty_out_is_declined_before_planning_and_resized(target):
+    x = torch.rand(3, device=target.device)
+    with target.use():
+        assert torch.equal(torch.add(x, x, out=x.new_empty(0)), 2 * x)
+    assert gemcut.stats(why=True)["add.out"]["reasons"] == {"an `out=` is empty": 1}
+
+
 def test_promotion_is_pytorchs(device):
     tensors = [torch.ones(shape, dtype=dtype, device=device) for dtype in DTYPES for shape in ((), (3,))]
     pairs = [(a, b) for a in tensors for b in [*tensors, True, 2, 2.5]]

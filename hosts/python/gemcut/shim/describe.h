@@ -97,6 +97,8 @@ class Description : public Wire {
     if (impl.is_conj() || impl.is_neg() || impl._is_zerotensor() || has_names(impl))
       return "a tensor is lazily conjugated, negated or zero, or has names";
     if (impl.is_wrapped_number()) return role == Role::PLAIN && impl.is_cpu() ? describe_wrapped_number(tensor, out) : "a number is written";
+    // PyTorch resizes it. Planning would refuse it too, but takes microseconds to say why.
+    if (role == Role::OUT && impl.numel() == 0) return "an `out=` is empty";
     const c10::Device device = tensor.device();
     if (device.type() != device_.type() || (device_.has_index() && device != device_)) return "the tensors are on two devices";
     if (const char* refusal = number_dtype(tensor.scalar_type(), out.dtype)) return refusal;
