@@ -13,16 +13,17 @@ kernels:
         - when: itemsize < 8 and TILE <= 64
           then: 4 if K <= 32 else 3 if K >= 64 and K < 128 and not POWERS else 2
       # Larger tiles with their features split beat smaller ones, if they add little padding and still fill the device.
+      # Fewer than four are split into so many parts that p=2 can lose.
       TILE:
         - when: >-
-            not POWERS and itemsize < 8 and min(M, N) >= 64
+            not POWERS and itemsize < 8 and min(M, N) >= 64 and BATCH * cdiv(M, 64) * cdiv(N, 64) >= 4
             and 3 * cdiv(M, 64) * cdiv(N, 64) <= cdiv(M, 32) * cdiv(N, 32)
             and BATCH * cdiv(M, 64) * cdiv(N, 64) * max(K / 512, 1) < device.units
             and BATCH * cdiv(M, 64) * cdiv(N, 64) * (K / 256) >= device.units * 7 / 8
           then: 64
-      # Few very long rows gain less from more parts than it costs to add them up.
+      # Few very long rows that packs fit gain less from more parts than it costs to add them up.
       SPLITS:
-        - when: not TILED and K >= 524288
+        - when: not TILED and K >= 524288 and K % 4 == 0
           then: clamp(prev_pow2(min(K / 8192, 4 * device.units / (BATCH * M * N))), 1, 128)
   # A great many short rows that packs do not fit are better read as columns.
   reduce:
@@ -48,7 +49,7 @@ kernels:
     params:
       # A row this wide is then read once, or leaves room for a second block.
       ITEMS:
-        - when: TENSORS == 1 and PACK > 1 and N > 3072 and N <= 8192 and M >= device.units
+        - when: TENSORS == 1 and PACK > 1 and N > 3072 and N <= 8192 and M >= (1 if itemsize == 2 else 4) * device.units
           then: 8
       LANES:
         # A row that is split has blocks enough, and small ones spread better.
@@ -56,11 +57,6 @@ kernels:
           then: 256
         - when: TENSORS == 2 and PACK > 1 and N > 3072
           then: 1024
-  rowwise_across:
-    params:
-      BLOCK:
-        - when: itemsize == 2 and N >= 4096 and M * N >= 1048576
-          then: 128
   # In cat and in a transposition, small blocks keep the writes to one line of memory close together in time.
   cat:
     params:
