@@ -37,10 +37,11 @@ kernels:
       BLOCK:
         - when: M > 2 * device.units
           then: 256
+  # Rows of 2 and 4 lose by this.
   reduce_columns:
     params:
       BLOCK:
-        - when: &tiny itemsize == 2 and K <= 4 and PACK == 4 and M >= 4096 * device.units
+        - when: &tiny itemsize == 2 and K == 3 and PACK == 4 and M >= 4096 * device.units
           then: 64
       ITEMS:
         - when: *tiny
