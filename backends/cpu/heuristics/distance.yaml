@@ -10,21 +10,6 @@ kernels:
           where: ROWS == 32 or BATCH * cdiv(M, ROWS) * cdiv(N, COLUMNS) >= 8 * device.units
       COLUMNS: 256 if K <= 32 else 64
       DEPTH: 256
-  cpu_cdist_by_products:
-    params:
-      # Intel's cores subtract on the units that multiply. It has been timed on no others.
-      USE: INTEL and K >= 96 and min(M, N) >= 128 and M * N >= 65536
-      # Each tile moves its own rows and columns to the centre, so it is large both ways.
-      ROWS:
-        - first_of: [512, 256, 128, 64]
-          where: ROWS == 64 or cdiv(M, ROWS) * cdiv(N, COLUMNS) >= 4 * device.units
-      COLUMNS: 256
-      DEPTH: 256
-      # A pair alone costs about ten times what it does in a tile.
-      DOUBTS: 1
-    # Whether it pays depends on the data, so USE and DOUBTS are not tuned.
-    tune:
-      space: {ROWS: [64, 128, 256, 512], COLUMNS: [128, 256, 512], DEPTH: [128, 256]}
   cpu_cdist_backward:
     params:
       # A task copies the other rows once for all of its own, so rows are split only when that feeds more threads.

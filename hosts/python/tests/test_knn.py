@@ -52,12 +52,3 @@ def test_equal_points_tie_wherever_they_lie_on_tensor_cores():
     torch.testing.assert_close(distances, expected.values[:, :400].float(), rtol=1e-5, atol=0)
     # Two distinct points may be nearer to a tie than f32 can tell.
     assert (indices == expected.indices[:, :400]).all(1).float().mean() > 0.995
-
-
-@pytest.mark.parametrize("clusters", [1, 4, 300])
-def test_a_call_large_enough_for_products_keeps_the_bound_and_its_ties(device, clusters):
-    centres = 50 + torch.randn(clusters, 200, device=device)
-    points = centres[torch.arange(600) % clusters] + 0.01 * torch.randn(600, 200, device=device)
-    distances = torch.ops.gemcut.cdist(points, points.repeat(2, 1), 2.0)
-    assert torch.equal(distances[:, :600], distances[:, 600:])
-    torch.testing.assert_close(distances[:, :600].double(), exact(points, points), rtol=1e-5, atol=0)

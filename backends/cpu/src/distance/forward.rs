@@ -1,26 +1,22 @@
 //! `cdist`. A task takes a tile of the output, turns its columns into panels so that a vector holds one feature of
 //! several rows, and passes strips of rows over each panel. The vector units bound it. When one side has too few
-//! rows for that, tasks take pairs instead. At p=2 a tile may add up products about a [`Centre`].
+//! rows for that, tasks take pairs instead.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
 use gemcut_ops::distance::{Pairs, Power};
 use gemcut_runtime::{Invocation, Memory, Planner, Result};
 
-use super::centre::{Centre, MAX_FEATURES};
 use super::pair::{CHUNK, Metric};
-use super::sums::{Block, STRIP, TALL_STRIP, lanes, products};
+use super::sums::{Block, STRIP, lanes};
 use crate::LEVEL;
 use crate::convert::Run;
 use crate::grid::{Grid, convert_grid};
 use crate::math::{Real, Vector};
 use crate::scratch::with_scratch;
 use crate::threads::share;
-
-pub(super) const BY_PRODUCTS: &str = "cpu_cdist_by_products";
 
 /// The rows of a tile whose roots are taken and written together, and the pairs likewise.
 const BAND: usize = 16;
@@ -32,20 +28,9 @@ pub(super) fn plan<A: Real>(planner: &mut Planner<'_>, pairs: Pairs) -> Result<(
     let swapped = pairs.n < width && pairs.m > pairs.n;
     let (m, n) = if swapped { (pairs.n, pairs.m) } else { (pairs.m, pairs.n) };
     let (k, batches) = (pairs.k, pairs.batch.count());
-    let suits_products = pairs.norm.power == Power::Two && batches == 1 && !swapped && m.min(n).min(k) > 0;
-    let [by_products, rows, columns, depth, doubts] = if suits_products && k <= MAX_FEATURES {
-        let facts = [("M", m), ("N", n), ("K", k), ("INTEL", is_intel().into())];
-        planner.choose(BY_PRODUCTS, &facts, ["USE", "ROWS", "COLUMNS", "DEPTH", "DOUBTS"])?
-    } else {
-        [0; 5]
-    };
     let facts = [("BATCH", batches), ("M", m), ("N", n), ("K", k)];
-    let [tiled, rows, columns, depth] = match by_products {
-        1 => [1, rows, columns, depth],
-        _ => planner.choose("cpu_cdist", &facts, ["TILED", "ROWS", "COLUMNS", "DEPTH"])?,
-    };
-    let strip = if by_products == 1 { TALL_STRIP } else { STRIP };
-    let (rows, columns) = (rows.min(m.next_multiple_of(strip)), columns.min(n.next_multiple_of(width)));
+    let [tiled, rows, columns, depth] = planner.choose("cpu_cdist", &facts, ["TILED", "ROWS", "COLUMNS", "DEPTH"])?;
+    let (rows, columns) = (rows.min(m.next_multiple_of(STRIP)), columns.min(n.next_multiple_of(width)));
     let job = Job::<A> {
         metric: Metric::new(pairs.norm, k),
         pairs,
@@ -60,16 +45,7 @@ pub(super) fn plan<A: Real>(planner: &mut Planner<'_>, pairs: Pairs) -> Result<(
     let step = move |call: &Invocation<'_>| {
         if tiled == 1 {
             let tiles = batches * m.div_ceil(rows) * n.div_ceil(columns);
-            let [x1, x2] = [0, 1].map(|side| {
-                let job = &job;
-                move || job.matrices(call, 0)[side]
-            });
-            // SAFETY: these are the planned tensors, which are not empty.
-            let centre = (by_products == 1)
-                .then(|| unsafe { Centre::find(call.stream(), [&x1, &x2], [m, n, k], doubts) })
-                .flatten();
-            let cost = rows * columns * (k + 16) / 16;
-            share(call.stream(), tiles, cost, &|tiles| job.tiles(call, tiles, centre.as_ref()));
+            share(call.stream(), tiles, rows * columns * (k + 16) / 16, &|tiles| job.tiles(call, tiles));
         } else {
             share(call.stream(), batches * m * n, 20 + k / 4, &|pairs| job.pairs(call, pairs));
         }
@@ -77,12 +53,6 @@ pub(super) fn plan<A: Real>(planner: &mut Planner<'_>, pairs: Pairs) -> Result<(
     };
     // SAFETY: the tasks cover the output.
     unsafe { planner.call(step) }
-}
-
-fn is_intel() -> bool {
-    static INTEL: LazyLock<bool> =
-        LazyLock::new(|| std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|text| text.contains("GenuineIntel")));
-    *INTEL
 }
 
 struct Job<A> {
@@ -133,7 +103,7 @@ impl<A: Real> Job<A> {
         });
     }
 
-    fn tiles(&self, call: &Invocation<'_>, tiles: Range<usize>, centre: Option<&Centre<A>>) {
+    fn tiles(&self, call: &Invocation<'_>, tiles: Range<usize>) {
         let (down, across) = (self.m.div_ceil(self.rows), self.n.div_ceil(self.columns));
         let Self { rows, columns, depth, .. } = *self;
         let lengths = [rows * depth, self.width * depth, rows * columns, rows * columns, 2 * CHUNK, BAND * columns];
@@ -145,19 +115,12 @@ impl<A: Real> Job<A> {
                 let (x1, x2) = (x1.at(top, 0), x2.at(left, 0));
                 // SAFETY: the tile is within the planned tensors, and no other task has it.
                 unsafe {
-                    self.add_up([x1, x2], [height, count], [packed, panel, totals, carries], centre);
-                    for (first, sums) in (0..).step_by(BAND).zip(totals[..height * columns].chunks_mut(BAND * columns))
-                    {
-                        if let Some(centre) = centre {
-                            centre.squares(sums, [top + first, left], [columns, count]);
-                        }
+                    self.add_up([x1, x2], [height, count], [packed, panel, totals, carries]);
+                    for (first, sums) in (0..).step_by(BAND).zip(totals[..height * columns].chunks(BAND * columns)) {
                         if !dispatch!(*LEVEL, simd => roots(simd, &self.metric, sums, [columns, count], distances)) {
                             for i in (0..sums.len()).filter(|&i| !self.metric.trusts(sums[i]) && i % columns < count) {
                                 let pair = [x1.row(first + i / columns), x2.row(i % columns)];
-                                distances[i] = match centre {
-                                    Some(_) => self.metric.distance(pair, spare),
-                                    None => self.metric.scaled_distance(pair, spare),
-                                };
+                                distances[i] = self.metric.scaled_distance(pair, spare);
                             }
                         }
                         let band = Grid::of_rows(distances.as_mut_ptr().cast(), A::DTYPE, columns);
@@ -168,29 +131,17 @@ impl<A: Real> Job<A> {
         });
     }
 
-    /// Leaves in `totals` the sums of the first `height` rows of `x1` against the first `count` of `x2`, or with a
-    /// `centre` their products about it.
+    /// Leaves in `totals` the sums of the first `height` rows of `x1` against the first `count` of `x2`.
     ///
     /// # Safety
     /// The matrices have those rows.
-    unsafe fn add_up(
-        &self,
-        [x1, x2]: [Grid; 2],
-        [height, count]: [usize; 2],
-        scratch: [&mut [A]; 4],
-        centre: Option<&Centre<A>>,
-    ) {
+    unsafe fn add_up(&self, [x1, x2]: [Grid; 2], [height, count]: [usize; 2], scratch: [&mut [A]; 4]) {
         let [packed, panel, totals, carries] = scratch;
         let k = self.pairs.k;
         let in_place = x1.first.dtype == A::DTYPE && x1.first.stride == 1 && k > 0;
-        let add = if centre.is_some() { products } else { self.metric.sums.block };
         for start in (0..k.max(1)).step_by(self.depth) {
             let (depth, mut rows) = (self.depth.min(k - start), x1.at(0, start));
-            if let Some(centre) = centre {
-                // SAFETY: the caller vouches for the rows, and the features are below `k`.
-                unsafe { centre.move_rows(x1, [start, depth], &mut packed[..height * self.depth], self.depth) };
-                rows = Grid::of_rows(packed.as_mut_ptr().cast(), A::DTYPE, self.depth);
-            } else if !in_place {
+            if !in_place {
                 rows = Grid::of_rows(packed.as_mut_ptr().cast(), A::DTYPE, self.depth);
                 // SAFETY: the caller vouches for the rows, and the features are below `k`.
                 unsafe { convert_grid(rows, x1.at(0, start), [height, depth]) };
@@ -204,9 +155,6 @@ impl<A: Real> Job<A> {
                 let turned = Grid::of_rows(panel.as_mut_ptr().cast(), A::DTYPE, self.width);
                 // SAFETY: as above.
                 unsafe { convert_grid(turned, x2.at(left, start).turned(), [depth, lanes]) };
-                if let Some(centre) = centre {
-                    centre.move_panel(panel, start, self.width);
-                }
                 let block = Block {
                     rows: rows.first.data.cast(),
                     row_stride: rows.pitch,
@@ -219,7 +167,7 @@ impl<A: Real> Job<A> {
                     continues: start + depth < k,
                 };
                 // SAFETY: the rows are `depth` contiguous `A`s, in the tensor or just packed.
-                unsafe { add(block, self.metric.p) };
+                unsafe { (self.metric.sums.block)(block, self.metric.p) };
             }
         }
     }

@@ -1,7 +1,6 @@
 //! `cdist` and `cdist_backward`.
 
 mod backward;
-mod centre;
 mod forward;
 mod pair;
 mod sums;
@@ -25,17 +24,8 @@ fn plan_backward(planner: &mut Planner<'_>) -> Result<()> {
 pub(crate) fn add(backend: Backend) -> Backend {
     let kernel = |name| KernelSpec::new(name, "distance", &["BATCH", "M", "N", "K"]);
     let forward = kernel("cpu_cdist").param("TILED", &[0, 1]).pow2_param("ROWS", 4, 512);
-    let by_products =
-        KernelSpec::new(forward::BY_PRODUCTS, "distance", &["M", "N", "K", "INTEL"]).param("USE", &[0, 1]);
     backend
         .kernel(forward.pow2_param("COLUMNS", 32, 512).pow2_param("DEPTH", 128, 1024))
-        .kernel(
-            by_products
-                .pow2_param("ROWS", 8, 512)
-                .pow2_param("COLUMNS", 32, 512)
-                .pow2_param("DEPTH", 128, centre::MAX_DEPTH as i64)
-                .pow2_param("DOUBTS", 1, 64),
-        )
         .kernel(kernel("cpu_cdist_backward").pow2_param("ROWS", 1, 128).pow2_param("DEPTH", 16, 256))
         .heuristics("backends/cpu/heuristics/distance.yaml", include_str!("../../heuristics/distance.yaml"))
         .with_override(Override::new("cdist", "cpu simd", plan_forward))

@@ -9,8 +9,6 @@ use crate::math::{Real, Vector};
 
 /// The rows whose sums are in registers at once, each against a panel of two vectors of columns.
 pub(super) const STRIP: usize = 4;
-/// Products wait on each other unless there are more sums, for which AVX-512 has the registers.
-pub(super) const TALL_STRIP: usize = 8;
 /// The terms that are added in a row before the sum is folded. This bounds the error, whatever the length.
 pub(super) const RUN: usize = 128;
 
@@ -19,7 +17,6 @@ const WHOLE: u8 = 1;
 const HALF: u8 = 2;
 const LARGEST: u8 = 3;
 const GENERAL: u8 = 4;
-const PRODUCT: u8 = 5;
 
 /// A tile's rows against a panel. The running sums are `totals + carries`, in rows that are `pitch` apart and padded
 /// to whole strips.
@@ -70,34 +67,18 @@ impl<A: Real> Sums<A> {
     fn of<const KIND: u8, const N: u32>() -> Self {
         Self {
             // SAFETY: this is an unsafe function, whose caller vouches for the rows.
-            block: |work, p| dispatch!(*LEVEL, simd => unsafe { block::<A, _, KIND, N, { 2 * STRIP }>(simd, work, p) }),
+            block: |work, p| dispatch!(*LEVEL, simd => unsafe { block::<A, _, KIND, N>(simd, work, p) }),
             pair: |a, b, p| dispatch!(*LEVEL, simd => pair::<A, _, KIND, N>(simd, a, b, p)),
         }
     }
 }
 
-/// As [`Sums::block`], but it adds up the products of the features.
-///
-/// # Safety
-/// The block's rows are readable.
-pub(super) unsafe fn products<A: Real>(work: Block<'_, A>, p: A) {
-    // SAFETY: passed on from the caller.
-    dispatch!(*LEVEL, simd => unsafe {
-        match lanes_at::<A, _>(simd) * size_of::<A>() {
-            64 => block::<A, _, PRODUCT, 0, { 2 * TALL_STRIP }>(simd, work, p),
-            _ => block::<A, _, PRODUCT, 0, { 2 * STRIP }>(simd, work, p),
-        }
-    })
-}
-
 /// The lanes in a vector of `A` on this machine.
 pub(super) fn lanes<A: Real>() -> usize {
-    dispatch!(*LEVEL, simd => lanes_at::<A, _>(simd))
-}
-
-#[inline(always)]
-fn lanes_at<A: Real, S: Simd>(_: S) -> usize {
-    Vector::<A, S>::LEN
+    fn at<A: Real, S: Simd>(_: S) -> usize {
+        Vector::<A, S>::LEN
+    }
+    dispatch!(*LEVEL, simd => at::<A, _>(simd))
 }
 
 /// `x^n` for `n` of 1 or more, by squaring. With a constant `n` only the multiplications remain.
@@ -138,25 +119,23 @@ fn add_power<A: Real, S: Simd, const KIND: u8, const N: u32>(
     }
 }
 
-/// Keeps `SUMS` vectors in registers, two for each row of a strip.
-///
 /// # Safety
 /// The block's rows are readable.
 #[inline(always)]
-unsafe fn block<A: Real, S: Simd, const KIND: u8, const N: u32, const SUMS: usize>(simd: S, work: Block<'_, A>, p: A) {
+unsafe fn block<A: Real, S: Simd, const KIND: u8, const N: u32>(simd: S, work: Block<'_, A>, p: A) {
     let Block { rows, row_stride, height, panel, totals, carries, pitch, first, continues } = work;
     let (lanes, zero) = (Vector::<A, S>::LEN, Vector::<A, S>::splat(simd, A::default()));
     let depth = panel.len() / (2 * lanes);
-    for top in (0..height).step_by(SUMS / 2) {
+    for top in (0..height).step_by(STRIP) {
         let place = |i: usize| (top + i / 2) * pitch + i % 2 * lanes..(top + i / 2) * pitch + (i % 2 + 1) * lanes;
         // Rows past the end repeat the last, and their sums are ignored.
-        let mut strip = [rows; TALL_STRIP];
-        for (i, row) in strip[..SUMS / 2].iter_mut().enumerate() {
+        let mut strip = [rows; STRIP];
+        for (i, row) in strip.iter_mut().enumerate() {
             *row = rows.wrapping_offset((top + i).min(height - 1) as isize * row_stride);
         }
-        let (mut total, mut run) = ([zero; SUMS], [zero; SUMS]);
+        let (mut total, mut run) = ([zero; 2 * STRIP], [zero; 2 * STRIP]);
         if !first {
-            for i in 0..SUMS {
+            for i in 0..2 * STRIP {
                 total[i] = Vector::<A, S>::from_slice(simd, &totals[place(i)]);
                 run[i] = Vector::<A, S>::from_slice(simd, &carries[place(i)]);
             }
@@ -166,27 +145,23 @@ unsafe fn block<A: Real, S: Simd, const KIND: u8, const N: u32, const SUMS: usiz
                 // SAFETY: `k` is below the panel's depth.
                 let (left, right) = unsafe { panel.get_unchecked(2 * lanes * k..2 * lanes * (k + 1)) }.split_at(lanes);
                 let columns = [Vector::<A, S>::from_slice(simd, left), Vector::<A, S>::from_slice(simd, right)];
-                for i in 0..SUMS / 2 {
+                for i in 0..STRIP {
                     // SAFETY: the caller vouches for that many features of each row.
                     let row = Vector::<A, S>::splat(simd, unsafe { *strip[i].add(k) });
-                    for (run, column) in run[2 * i..].iter_mut().zip(columns) {
-                        *run = match KIND {
-                            PRODUCT => row.mul_add(column, *run),
-                            _ => add_power::<A, S, KIND, N>(simd, *run, row - column, p),
-                        };
-                    }
+                    run[2 * i] = add_power::<A, S, KIND, N>(simd, run[2 * i], row - columns[0], p);
+                    run[2 * i + 1] = add_power::<A, S, KIND, N>(simd, run[2 * i + 1], row - columns[1], p);
                 }
             }
             if KIND != LARGEST && (continues || start + RUN < depth) {
                 // What the total cannot hold stays in the run, so no error builds up from run to run.
-                for i in 0..SUMS {
+                for i in 0..2 * STRIP {
                     let before = total[i];
                     total[i] += run[i];
                     run[i] -= total[i] - before;
                 }
             }
         }
-        for i in 0..SUMS {
+        for i in 0..2 * STRIP {
             if continues {
                 total[i].store_slice(&mut totals[place(i)]);
                 run[i].store_slice(&mut carries[place(i)]);

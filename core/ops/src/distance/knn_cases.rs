@@ -2,8 +2,6 @@
 
 use gemcut_runtime::{Arrangement, Case, DType, Effort, Input, OutputForm, Value};
 
-use super::product_cases::by_products_on_the_cpu;
-
 fn grid(dtype: DType, rows: usize, features: usize) -> Input {
     Input::new(dtype, &[rows, features]).filled(|draw| (3.0 * draw.uniform()).round())
 }
@@ -29,12 +27,10 @@ pub(super) fn cases() -> Vec<Case> {
     // Far from any grid, each of ten points comes back again and again.
     let repeated =
         Input::new(DType::F32, &[700, 40]).filled(|draw| ((draw.index[0] % 10 * 40 + draw.index[1]) as f64).sin());
-    let repeated = case("repeated", Input::new(DType::F32, &[9, 40]), repeated, 5, 2.0);
     let (transposed, sliced) = (f32(19).arranged(Arrangement::Transposed), f32(70).arranged(Arrangement::Sliced));
     cases.extend([
         in_blocks(case("not-finite", f32(3), not_finite, 60, 2.0)),
-        by_products_on_the_cpu(repeated.pin("knn", "COLUMNS", 256)),
-        by_products_on_the_cpu(in_blocks(case("by-products", f32(19), f32(165), 40, 2.0))),
+        case("repeated", Input::new(DType::F32, &[9, 40]), repeated, 5, 2.0).pin("knn", "COLUMNS", 256),
         in_blocks(case("strided", transposed, sliced, 4, 2.0)).outputs(OutputForm::Given(Arrangement::Transposed)),
         case("no-queries", f32(0), f32(9), 2, 2.0),
         case("no-features", grid(DType::F32, 2, 0), grid(DType::F32, 9, 0), 2, 2.0),

@@ -1,5 +1,5 @@
 //! The cases that break a Euclidean distance which is taken from dot products. Where a backend has such kernels, called
-//! `cdist_by_products` and `cdist_backward_by_products`, they are pinned to them, as they are to the CPU's.
+//! `cdist_by_products` and `cdist_backward_by_products`, they are pinned to them.
 
 use gemcut_runtime::{Arrangement, Case, DType, Draw, Effort, Input, OutputForm, Value};
 
@@ -36,12 +36,7 @@ const FILLS: [(&str, Fill); 13] = [
 
 fn case(name: String, [x1, x2]: [Input; 2]) -> Case {
     let case = Case::new(format!("{}/by-products/{name}", x1.dtype)).tensor(x1).tensor(x2).value(Value::Float(2.0));
-    by_products_on_the_cpu(case.pin("cdist_by_products", "USE", 1))
-}
-
-/// However many pairs cancel.
-pub(super) fn by_products_on_the_cpu(case: Case) -> Case {
-    case.pin("cpu_cdist_by_products", "USE", 1).pin("cpu_cdist_by_products", "DOUBTS", 64)
+    case.pin("cdist_by_products", "USE", 1)
 }
 
 fn sides(dtype: DType, [m, n, k]: [usize; 3], fill: Fill) -> [Input; 2] {
@@ -83,8 +78,6 @@ pub(super) fn forward() -> Vec<Case> {
     cases.extend([DType::F16, DType::BF16].map(|dtype| case("twins".into(), sides(dtype, [9, 20, 36], FILLS[4].1))));
     let strided = sides(DType::F32, [9, 21, 35], FILLS[4].1).map(|side| side.arranged(Arrangement::Transposed));
     cases.push(case("strided".into(), strided).outputs(OutputForm::Given(Arrangement::Sliced)).effort(Effort::Quick));
-    cases.push(case("every-angle".into(), sides(DType::F64, [21, 68, 140], FILLS[6].1)));
-    cases.push(case("tiles".into(), sides(DType::F32, [35, 67, 133], FILLS[6].1)).sweep_heuristics());
     let batch = |shape: &[usize]| {
         Input::new(DType::F32, shape).filled(|draw| wave(draw.index[2], draw.index[3].pow(2) + draw.index[0]))
     };
