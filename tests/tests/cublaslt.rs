@@ -1,4 +1,4 @@
-//! The cuBLASLt bindings against NVIDIA's real headers, and the override on a machine with no GPU.
+//! The cuBLASLt and CUDA driver bindings against NVIDIA's real headers, and the override on a machine with no GPU.
 
 use std::mem::offset_of;
 use std::process::Command;
@@ -17,6 +17,7 @@ const SAME_ABI: &str = "
 struct __half;
 struct __nv_bfloat16;
 #include <cublasLt.h>
+#include <cuda.h>
 #include <cstddef>
 #include <type_traits>
 template <class T, bool = std::is_enum_v<T>> struct Abi { using type = std::conditional_t<std::is_class_v<T>, void, T>; };
@@ -24,6 +25,7 @@ template <class T> struct Abi<T, true> { using type = std::make_signed_t<T>; };
 template <class T> struct Abi<T*> { using type = typename Abi<std::remove_const_t<T>>::type*; };
 template <class R, class... A> auto reduced(R (*)(A...)) -> typename Abi<R>::type (*)(typename Abi<A>::type...);
 template <class Ours, class Theirs> constexpr bool same = std::is_same_v<Ours, decltype(reduced(Theirs()))>;
+using c_uint = unsigned; using c_ulonglong = unsigned long long; using f32 = float;
 using c_int = int; using c_char = char; using c_void = void; using usize = size_t;
 using u64 = uint64_t; using i64 = int64_t; using Handle = void*; using Candidate = cublasLtMatmulHeuristicResult_t;
 ";
@@ -67,6 +69,14 @@ fn the_cublaslt_bindings_match_the_real_headers() {
 
     let wrong = compiles([declared_as(&("cublasLtCreate", &["Handle"], "c_int"))].into_iter());
     assert!(wrong.unwrap_err().contains("static assertion failed"));
+}
+
+#[test]
+#[ignore = "needs CUDA's headers"]
+fn the_driver_bindings_match_the_real_header() {
+    let functions = gemcut_nvidia::cuda::Api::SIGNATURES.iter().map(declared_as);
+    let constants = gemcut_nvidia::cuda::CONSTANTS.iter().map(|(value, in_c)| format!("{in_c} == {value}"));
+    compiles(functions.chain(constants)).unwrap_or_else(|errors| panic!("{errors}"));
 }
 
 #[test]

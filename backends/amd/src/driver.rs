@@ -11,7 +11,7 @@ use crate::hiprtc;
 
 // SAFETY: a test checks the table's signatures against HIP's headers.
 static RUNTIME: LazyLock<Result<Runtime>> =
-    LazyLock::new(|| unsafe { Runtime::load(hip::open("amdhip64")?.0, str::to_owned) });
+    LazyLock::new(|| unsafe { Runtime::load(hip::open_runtime()?, str::to_owned) });
 
 fn runtime() -> Result<&'static Runtime> {
     RUNTIME.as_ref().map_err(Error::clone)

@@ -2,9 +2,9 @@
 #![allow(missing_docs)]
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use gemcut_runtime::library::{Library, loaded_folders};
+use gemcut_runtime::library::{Library, loaded_folders, loaded_path};
 use gemcut_runtime::{Error, Result};
 
 /// A stream, event, module or function.
@@ -59,14 +59,51 @@ constants! {
     ARCHITECTURE_AT = 1160, "offsetof(hipDeviceProp_tR0600, gcnArchName)";
 }
 
-/// Opens `lib{stem}.so.7` or `.6`, and gives that major version.
-///
-/// `ROCM_PATH` decides if it is set. Otherwise a copy beside a loaded library, such as PyTorch's, comes first.
-pub(crate) fn open(stem: &str) -> Result<(Library, u32)> {
+const RUNTIME: &str = "amdhip64";
+
+/// A runtime that is loaded already, such as PyTorch's. A second one would know none of its memory or streams.
+fn loaded_runtime() -> Option<PathBuf> {
+    loaded_path(&format!("lib{RUNTIME}"))
+}
+
+pub(crate) fn open_runtime() -> Result<Library> {
+    match loaded_runtime() {
+        // SAFETY: it is loaded, so nothing new runs.
+        Some(file) => unsafe { Library::open(file) },
+        None => search(RUNTIME).map(|(library, _)| library),
+    }
+}
+
+/// hiprtc, and its ROCm's major version. The one beside the loaded runtime comes first, since that must load its code.
+pub(crate) fn open_compiler() -> Result<(Library, u32)> {
+    let beside = |runtime: PathBuf| {
+        let folder = runtime.parent()?;
+        open_in(&[folder.to_owned()], "hiprtc").ok().or_else(|| open_bundled_compiler(folder).ok())
+    };
+    loaded_runtime().and_then(beside).map_or_else(|| search("hiprtc"), Ok)
+}
+
+/// PyTorch's wheels leave the version out of each file's name, so the runtime is asked for it.
+fn open_bundled_compiler(folder: &Path) -> Result<(Library, u32)> {
+    let mut version = 0;
+    // SAFETY: the folder is that of a loaded library, and this is HIP's documented function.
+    unsafe {
+        open_runtime()?.symbol::<unsafe extern "C" fn(*mut c_int) -> c_int>("hipRuntimeGetVersion")?(&mut version);
+        Ok((Library::open(folder.join("libhiprtc.so"))?, version as u32 / 10_000_000))
+    }
+}
+
+/// Looks in `ROCM_PATH` if it is set. Otherwise a copy beside a loaded library comes first.
+fn search(stem: &str) -> Result<(Library, u32)> {
     let folders: Vec<PathBuf> = match std::env::var_os("ROCM_PATH").filter(|root| !root.is_empty()) {
         Some(root) => std::path::absolute(root).into_iter().map(|root| root.join("lib")).collect(),
         None => loaded_folders().into_iter().chain([PathBuf::new(), "/opt/rocm/lib".into()]).collect(),
     };
+    open_in(&folders, stem)
+}
+
+/// Opens `lib{stem}.so.7` or `.6`, and gives that major version.
+fn open_in(folders: &[PathBuf], stem: &str) -> Result<(Library, u32)> {
     let mut cause = String::new();
     for (folder, major) in folders.iter().flat_map(|folder| [(folder, 7), (folder, 6)]) {
         let file = folder.join(format!("lib{stem}.so.{major}"));

@@ -8,7 +8,7 @@ use gemcut_runtime::{Error, ErrorKind, Result};
 const OPTIONS: [&str; 2] = ["-std=c++17", "-O3"];
 
 /// hiprtc crashes on a target that it does not know, so each is listed with a ROCm major version that is sure to.
-const TARGETS: [(u32, &[&str]); 2] = [
+pub(crate) const TARGETS: [(u32, &[&str]); 2] = [
     (
         6,
         &[
@@ -21,7 +21,7 @@ const TARGETS: [(u32, &[&str]); 2] = [
 
 static HIPRTC: LazyLock<Result<(Compiler, u32)>> = LazyLock::new(|| {
     let (library, major) =
-        crate::hip::open("hiprtc").map_err(|error| Error::new(ErrorKind::Compile, error.to_string()))?;
+        crate::hip::open_compiler().map_err(|error| Error::new(ErrorKind::Compile, error.to_string()))?;
     // SAFETY: a test checks these signatures against hiprtc's header.
     Ok((unsafe { Compiler::load(library, |name| format!("hiprtc{name}")) }?, major))
 });

@@ -1,6 +1,8 @@
 //! The `nvidia` backend. The CUDA driver, NVRTC and cuBLASLt are found at run time, so it loads without them.
 
+mod context;
 pub mod cublaslt;
+pub mod cuda;
 mod driver;
 mod euclidean;
 mod matmul;

@@ -8,7 +8,7 @@ use gemcut_runtime::library::{Library, loaded_folders};
 
 /// The major versions of CUDA to look for, the best first. A driver runs code from its own and earlier ones.
 pub(crate) fn majors() -> &'static [u32] {
-    if crate::driver::version().is_ok_and(|version| version < 13_000) { &[12] } else { &[13, 12] }
+    if crate::cuda::version().is_ok_and(|version| version < 13_000) { &[12] } else { &[13, 12] }
 }
 
 /// The first library that `open` finds, given each folder and major version. An empty folder means the system's

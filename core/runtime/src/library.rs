@@ -68,10 +68,16 @@ pub fn loaded_folders() -> BTreeSet<PathBuf> {
     loaded_files().iter().filter_map(|file| Some(file.parent()?.to_owned())).collect()
 }
 
-/// The full file name of the loaded library whose name starts with `start`, which often holds its exact version.
+/// The loaded library whose file name starts with `start`.
+pub fn loaded_path(start: &str) -> Option<PathBuf> {
+    loaded_files()
+        .into_iter()
+        .find(|file| file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(start)))
+}
+
+/// The full file name of that library, which often holds its exact version.
 pub fn loaded_file(start: &str) -> String {
-    let names = loaded_files().into_iter().filter_map(|file| Some(file.file_name()?.to_string_lossy().into_owned()));
-    names.into_iter().find(|name| name.starts_with(start)).unwrap_or_default()
+    loaded_path(start).and_then(|file| Some(file.file_name()?.to_string_lossy().into_owned())).unwrap_or_default()
 }
 
 /// A function's name, argument types and result type, as Rust spells them.

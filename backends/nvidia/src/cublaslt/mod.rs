@@ -14,7 +14,7 @@ use gemcut_runtime::{DType, Error, Invocation, KernelSpec, Memory, Planner, Resu
 
 use self::api::{Api, Candidate, Handle};
 use self::describe::{Descriptors, Operands};
-use crate::driver::{on, outside_capture};
+use crate::context::{on, outside_capture};
 
 /// What cuBLASLt needs of a workspace, which is more than a plan promises.
 const WORKSPACE_ALIGNMENT: usize = 256;
