@@ -8,7 +8,7 @@ use gemcut_runtime::did_you_mean;
 
 use crate::cli::Call;
 use crate::failure::{Failure, Outcome};
-use crate::files::{self, Array};
+use crate::files::{self, Kind, Stored};
 use crate::listing::signature;
 
 enum Given {
@@ -23,6 +23,8 @@ pub(crate) struct Arguments {
     op: Op,
     device: Device,
     dtype: Option<DType>,
+    /// Whether a shape will do for a tensor, in which case only a file's header is read.
+    allows_shapes: bool,
     given: Vec<Option<Given>>,
 }
 
@@ -32,12 +34,13 @@ fn list<T: std::str::FromStr>(text: &str) -> Option<Vec<T>> {
     if items.is_empty() { Some(Vec::new()) } else { items.split(',').map(|item| item.trim().parse().ok()).collect() }
 }
 
-/// The arguments that `--dtype` leaves alone.
-const MASKS: [&str; 2] = ["mask", "condition"];
-const INDICES: [&str; 3] = ["index", "indices", "target"];
-
-fn is_structural(name: &str, dtype: DType) -> bool {
-    !dtype.is_float() && (MASKS.contains(&name) || INDICES.contains(&name))
+/// The usual dtype of a mask or of indices, which `--dtype` leaves alone.
+fn structural_dtype(name: &str) -> Option<DType> {
+    match name {
+        "mask" | "condition" => Some(DType::Bool),
+        "index" | "indices" | "target" => Some(DType::I64),
+        _ => None,
+    }
 }
 
 fn takes_a_tensor(spec: &ArgSpec) -> bool {
@@ -47,12 +50,13 @@ fn takes_a_tensor(spec: &ArgSpec) -> bool {
 impl Arguments {
     pub(crate) fn parse(op: Op, call: &Call, device: Device, allows_shapes: bool) -> Outcome<Self> {
         let specs = &op.schema().args;
-        let mut arguments = Self { op, device, dtype: call.dtype, given: specs.iter().map(|_| None).collect() };
+        let mut arguments =
+            Self { op, device, dtype: call.dtype, allows_shapes, given: specs.iter().map(|_| None).collect() };
         for text in &call.args {
             let (name, value) =
                 text.split_once('=').ok_or_else(|| Failure::usage(format!("--arg takes NAME=VALUE, got {text:?}")))?;
             let position = arguments.position(name.trim())?;
-            let given = arguments.parse_value(&specs[position], value, allows_shapes)?;
+            let given = arguments.parse_value(&specs[position], value)?;
             arguments.set(position, given)?;
         }
         call.files.iter().try_for_each(|file| arguments.add_file(file))?;
@@ -97,44 +101,51 @@ impl Arguments {
         }
     }
 
-    fn tensor(&self, name: &str, array: Array) -> Outcome<Given> {
-        let dtype = self.dtype.filter(|_| !is_structural(name, array.dtype)).unwrap_or(array.dtype);
-        array.convert(dtype)?.upload(self.device).map(Given::Tensor)
+    fn tensor(&self, name: &str, stored: Stored<'_>) -> Result<Given, String> {
+        let dtype = match (stored.kind, structural_dtype(name)) {
+            (Kind::Native(own), Some(_)) if !own.is_float() => own,
+            (Kind::Native(own), _) => self.dtype.unwrap_or(own),
+            (kind, usual) => usual
+                .or(self.dtype)
+                .ok_or_else(|| format!("no op takes {kind}; convert it with --dtype, as in --dtype f32"))?,
+        };
+        if self.allows_shapes {
+            return stored.layout(dtype).map(Given::Shape);
+        }
+        stored.load(dtype)?.upload(self.device).map(Given::Tensor).map_err(|error| error.to_string())
     }
 
     fn add_file(&mut self, file: &Path) -> Outcome {
         let specs = self.op.schema().args.iter().enumerate();
         let is_open = |position: usize, spec: &ArgSpec| self.given[position].is_none() || spec.kind == ArgKind::Tensors;
         let open: Vec<_> = specs.filter(|(position, spec)| takes_a_tensor(spec) && is_open(*position, spec)).collect();
-        let Some(&(next, _)) = open.first() else {
+        let wanted: Vec<_> = open.iter().map(|(_, spec)| spec.name).collect();
+        let Some(&next) = wanted.first() else {
             return Err(self.usage(format!("{} is one file too many", file.display())));
         };
-        for (name, array) in files::read(file, &open.iter().map(|(_, spec)| spec.name).collect::<Vec<_>>())? {
-            let position = name.map_or(Ok(next), |name| self.position(&name))?;
-            let tensor = self.tensor(self.op.schema().args[position].name, array)?;
-            self.set(position, tensor)?;
-        }
-        Ok(())
+        let tensors = files::read(file, &wanted, |name, stored| {
+            let name = name.unwrap_or(next);
+            Ok((name.to_owned(), self.tensor(name, stored)?))
+        })?;
+        tensors.into_iter().try_for_each(|(name, tensor)| self.set(self.position(&name)?, tensor))
     }
 
-    fn parse_value(&self, spec: &ArgSpec, text: &str, allows_shapes: bool) -> Outcome<Given> {
+    fn parse_value(&self, spec: &ArgSpec, text: &str) -> Outcome<Given> {
         let (int, float) = (text.trim().parse().ok().map(Value::Int), text.trim().parse().ok().map(Value::Float));
         let truth = text.trim().to_lowercase().parse().ok().map(Value::Bool);
-        let (value, expected) = match (spec.kind, list::<usize>(text).filter(|_| allows_shapes)) {
+        let (value, expected) = match (spec.kind, list::<usize>(text).filter(|_| self.allows_shapes)) {
             _ if text == "none" && (!spec.required || spec.kind == ArgKind::Tensors) => {
                 (Some(Given::Plain(Value::None)), "")
             }
             (ArgKind::Operand, _) if float.or(truth).is_some() => (int.or(float).or(truth).map(Given::Plain), ""),
             (_, Some(shape)) if takes_a_tensor(spec) => {
-                let dtype = match spec.name {
-                    name if MASKS.contains(&name) => DType::Bool,
-                    name if INDICES.contains(&name) => DType::I64,
-                    _ => self.dtype.unwrap_or(DType::F32),
-                };
+                let dtype = structural_dtype(spec.name).or(self.dtype).unwrap_or(DType::F32);
                 return Ok(Given::Shape(Layout::contiguous(spec.name, dtype, &shape)?));
             }
             (_, None) if takes_a_tensor(spec) => {
-                return self.tensor(spec.name, files::read(Path::new(text), &[spec.name])?.swap_remove(0).1);
+                return Ok(
+                    files::read(Path::new(text), &[spec.name], |_, stored| self.tensor(spec.name, stored))?.remove(0)
+                );
             }
             (ArgKind::Bool, _) => (truth.or(int).map(Given::Plain), "true or false"),
             (ArgKind::DType, _) => return Ok(Given::Plain(Value::DType(text.parse().map_err(Failure::usage)?))),

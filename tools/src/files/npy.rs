@@ -1,12 +1,12 @@
-//! NumPy's `.npy`.
+//! NumPy's `.npy`, by `npyz`.
 
-use std::fs::File;
+use std::io::{self, Write};
 
 use gemcut::DType;
-use gemcut::host::Layout;
-use npyz::{Endianness, NpyHeader, Order};
+use npyz::{Endianness, NpyHeader, Order, WriteOptions, WriterBuilder};
 
-use super::{Array, Bytes, read_exactly};
+use super::Array;
+use super::stored::{Kind, Source, Stored, read_exactly, read_header};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit.
@@ -14,56 +14,74 @@ const MAX_HEADER_BYTES: u64 = 10_000;
 /// A plain array's header has two: its dictionary and its shape. The parser's time grows steeply with more.
 const MAX_BRACKETS: usize = 2;
 
-fn code(dtype: DType) -> String {
-    let kind = match dtype {
-        DType::Bool => 'b',
-        DType::U8 => 'u',
-        _ if dtype.is_float() => 'f',
-        _ => 'i',
+/// Each type's code, its one-letter code and its name.
+const TYPES: [(Kind, [&str; 3]); 12] = [
+    (Kind::Native(DType::F64), ["f8", "d", "float64"]),
+    (Kind::Native(DType::F32), ["f4", "f", "float32"]),
+    (Kind::Native(DType::F16), ["f2", "e", "float16"]),
+    (Kind::Native(DType::I64), ["i8", "q", "int64"]),
+    (Kind::Native(DType::I32), ["i4", "i", "int32"]),
+    (Kind::Native(DType::I16), ["i2", "h", "int16"]),
+    (Kind::Native(DType::I8), ["i1", "b", "int8"]),
+    (Kind::Unsigned(8), ["u8", "Q", "uint64"]),
+    (Kind::Unsigned(4), ["u4", "I", "uint32"]),
+    (Kind::Unsigned(2), ["u2", "H", "uint16"]),
+    (Kind::Native(DType::U8), ["u1", "B", "uint8"]),
+    (Kind::Native(DType::Bool), ["b1", "?", "bool"]),
+];
+
+/// The library takes a header only as today's NumPy writes it. NumPy also reads `'=f4'`, `'float32'` and Python 2's `5L`.
+fn respell(header: &str) -> String {
+    let respell_type = |text: &str| {
+        let order =
+            text.get(..1).filter(|order| ["<", ">"].contains(order)).unwrap_or(Endianness::of_machine().to_str());
+        let name = text.strip_prefix(['<', '>', '=', '|']).unwrap_or(text);
+        TYPES.iter().find(|(_, names)| names.contains(&name)).map(|(_, [code, ..])| format!("{order}{code}"))
     };
-    format!("{kind}{}", dtype.size())
+    let pieces = header.split(['\'', '"']).enumerate().map(|(position, piece)| match position % 2 {
+        0 => piece.replace('L', ""),
+        _ => respell_type(piece).unwrap_or_else(|| piece.to_owned()),
+    });
+    pieces.collect::<Vec<_>>().join("'")
 }
 
 /// The library would allocate whatever length the file claims, so the header is measured and fetched here.
-fn read_header(file: &mut File) -> Result<NpyHeader, String> {
-    let start = read_exactly(file, 8, "the .npy signature")?;
+fn parse_header(source: &mut Source<'_>) -> Result<NpyHeader, String> {
+    let start = read_exactly(source, 8, "the .npy signature")?;
     if !start.starts_with(MAGIC) {
         return Err("it is not a .npy file: the signature is missing".into());
     }
-    let length_field = read_exactly(file, if start[6] == 1 { 2 } else { 4 }, "the header's length")?;
-    let length = length_field.iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
-    if length > MAX_HEADER_BYTES {
-        return Err(format!("the header claims {length} bytes, past the limit of {MAX_HEADER_BYTES}"));
-    }
-    let text = read_exactly(file, length, "the header")?;
+    let field = if start[6] == 1 { 2 } else { 4 };
+    let text = read_header(source, field as u64, MAX_HEADER_BYTES)?;
     if text.iter().filter(|byte| b"([{".contains(byte)).count() > MAX_BRACKETS {
         return Err("the header is not that of a plain array; records and nested dtypes are not supported".into());
     }
-    NpyHeader::from_reader(&[start, length_field, text].concat()[..])
+    let text = respell(String::from_utf8_lossy(&text).trim());
+    NpyHeader::from_reader(&[&start, &text.len().to_le_bytes()[..field], text.as_bytes()].concat()[..])
         .map_err(|error| format!("the header is damaged: {error}"))
 }
 
-pub(super) fn read(file: &mut File) -> Result<Array, String> {
-    let header = read_header(file)?;
+pub(super) fn open(mut data: Source<'_>) -> Result<Stored<'_>, String> {
+    let header = parse_header(&mut data)?;
     let npyz::DType::Plain(stored) = header.dtype() else { return Err("records are not supported".into()) };
-    let matches = |dtype: &&DType| **dtype != DType::BF16 && code(**dtype) == stored.to_string()[1..];
-    let supported = "float64, float32, float16, int64, int32, int16, int8, uint8 and bool";
-    let dtype =
-        *DType::ALL.iter().find(matches).ok_or_else(|| format!("the dtype {stored} is not one of {supported}"))?;
-    let shape: Vec<usize> = header.shape().iter().map(|&size| size as usize).collect();
-    let layout = Layout::contiguous("shape", dtype, &shape).map_err(|error| error.to_string())?;
-    let mut bytes = read_exactly(file, layout.extent().len() as u64, &format!("{dtype}{shape:?}"))?;
-    if ![Endianness::of_machine(), Endianness::Irrelevant].contains(&stored.endianness()) {
-        bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
-    }
-    Ok(Array { dtype, shape, column_major: header.order() == Order::Fortran, bytes: Bytes::Owned(bytes) })
+    let Some(&(kind, _)) = TYPES.iter().find(|(_, [code, ..])| stored.to_string()[1..] == **code) else {
+        let names = TYPES.map(|(_, [.., name])| name).join(", ");
+        return Err(format!("the dtype {stored} is not one of {names}; convert it with NumPy's `astype`"));
+    };
+    Ok(Stored {
+        kind,
+        shape: header.shape().iter().map(|&size| size as usize).collect(),
+        column_major: header.order() == Order::Fortran,
+        big_endian: stored.endianness() == Endianness::Big,
+        data,
+    })
 }
 
-pub(super) fn header(array: &Array) -> Vec<u8> {
-    let order = if array.dtype.size() == 1 { "|" } else { Endianness::of_machine().to_str() };
-    let shape: String = array.shape.iter().map(|size| format!("{size}, ")).collect();
-    let text = format!("{{'descr': '{order}{}', 'fortran_order': False, 'shape': ({shape}), }}", code(array.dtype));
-    // The data starts on a multiple of 64, after the ten bytes before the text and the newline that ends it.
-    let width = (text.len() + 11).next_multiple_of(64) - 11;
-    [MAGIC, &[1, 0], &(width as u16 + 1).to_le_bytes(), format!("{text:width$}\n").as_bytes()].concat()
+pub(super) fn write(to: &mut impl Write, array: &Array) -> io::Result<()> {
+    let found = TYPES.iter().find(|(kind, _)| *kind == Kind::Native(array.dtype));
+    let (_, [code, ..]) = found.ok_or_else(|| io::Error::other(format!("it cannot hold {}", array.dtype)))?;
+    let order = if array.dtype.size() == 1 { Endianness::Irrelevant } else { Endianness::of_machine() };
+    let dtype = npyz::DType::Plain(format!("{}{code}", order.to_str()).parse().map_err(io::Error::other)?);
+    let shape: Vec<_> = array.shape.iter().map(|&size| size as u64).collect();
+    WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(to).write_header_only()?.write_all(&array.bytes)
 }

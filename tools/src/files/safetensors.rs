@@ -1,88 +1,77 @@
 //! `.safetensors`. Only the tensors that are needed are read.
 
 use std::fs::File;
-use std::io::{Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use gemcut::DType;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::{Array, Bytes, read_exactly};
+use super::Array;
+use super::stored::{Archive, Kind, Stored, read_header};
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
-const DTYPES: [(DType, Dtype); 10] = [
-    (DType::F64, Dtype::F64),
-    (DType::F32, Dtype::F32),
-    (DType::F16, Dtype::F16),
-    (DType::BF16, Dtype::BF16),
-    (DType::I64, Dtype::I64),
-    (DType::I32, Dtype::I32),
-    (DType::I16, Dtype::I16),
-    (DType::I8, Dtype::I8),
-    (DType::U8, Dtype::U8),
-    (DType::Bool, Dtype::BOOL),
+const TYPES: [(Kind, Dtype); 13] = [
+    (Kind::Native(DType::F64), Dtype::F64),
+    (Kind::Native(DType::F32), Dtype::F32),
+    (Kind::Native(DType::F16), Dtype::F16),
+    (Kind::Native(DType::BF16), Dtype::BF16),
+    (Kind::Native(DType::I64), Dtype::I64),
+    (Kind::Native(DType::I32), Dtype::I32),
+    (Kind::Native(DType::I16), Dtype::I16),
+    (Kind::Native(DType::I8), Dtype::I8),
+    (Kind::Unsigned(8), Dtype::U64),
+    (Kind::Unsigned(4), Dtype::U32),
+    (Kind::Unsigned(2), Dtype::U16),
+    (Kind::Native(DType::U8), Dtype::U8),
+    (Kind::Native(DType::Bool), Dtype::BOOL),
 ];
 
-pub(super) fn read(
-    file: &mut File,
-    picked: Option<&str>,
-    wanted: &[&str],
-) -> Result<Vec<(Option<String>, Array)>, String> {
-    let length = read_exactly(file, 8, "the header's length")?
-        .iter()
-        .rev()
-        .fold(0, |length, &byte| length << 8 | u64::from(byte));
-    if length > MAX_HEADER_BYTES {
-        return Err(format!("the header claims {length} bytes, past the limit of {MAX_HEADER_BYTES}"));
-    }
-    let header = read_exactly(file, length, "the header")?;
-    let metadata: Metadata =
-        serde_json::from_slice(&header).map_err(|error| format!("the header is damaged: {error}"))?;
-    let names = metadata.offset_keys();
-    let held =
-        || format!("it holds {:?}{}", &names[..names.len().min(20)], if names.len() > 20 { " and more" } else { "" });
-    let mut load = |name: &str| {
-        let info = metadata.info(name).ok_or_else(|| format!("there is no tensor {name:?}; {}", held()))?;
-        let dtype = DTYPES.iter().find(|pair| pair.1 == info.dtype);
-        let dtype = dtype.ok_or_else(|| format!("{name:?} has the unsupported dtype {:?}", info.dtype))?.0;
-        let (start, end) = info.data_offsets;
-        file.seek(SeekFrom::Start((8 + length).saturating_add(start as u64))).map_err(|error| error.to_string())?;
-        let bytes = read_exactly(file, end.saturating_sub(start) as u64, &format!("{name:?}"))?;
-        Ok::<_, String>(Array { dtype, shape: info.shape.clone(), column_major: false, bytes: Bytes::Owned(bytes) })
-    };
-    match (picked, &names[..]) {
-        (Some(name), _) => Ok(vec![(None, load(name)?)]),
-        (None, [only]) => Ok(vec![(wanted.contains(&&**only).then(|| only.clone()), load(only)?)]),
-        (None, _) if !names.iter().any(|name| wanted.contains(&&**name)) => {
-            Err(format!("no tensor is called any of {wanted:?}; {}. Pick one with FILE:NAME", held()))
-        }
-        (None, _) => names
-            .iter()
-            .filter(|name| wanted.contains(&name.as_str()))
-            .map(|name| Ok((Some(name.clone()), load(name)?)))
-            .collect(),
+pub(super) struct Safetensors {
+    file: File,
+    metadata: Metadata,
+    /// Where the tensors' bytes start and end in the file.
+    data: [u64; 2],
+}
+
+impl Safetensors {
+    pub(super) fn new(file: File, length: u64) -> Result<Self, String> {
+        let header = read_header(&mut (&file).take(length), 8, MAX_HEADER_BYTES)?;
+        let metadata = serde_json::from_slice(&header).map_err(|error| format!("the header is damaged: {error}"))?;
+        Ok(Self { file, metadata, data: [8 + header.len() as u64, length] })
     }
 }
 
-/// What comes before the arrays' bytes, which follow in this order.
-pub(super) fn header(arrays: &[(&str, Array)]) -> Result<Vec<u8>, String> {
-    let mut end = 0;
-    let describe = |(name, array): &(&str, Array)| {
-        let dtype = DTYPES
-            .iter()
-            .find(|pair| pair.0 == array.dtype)
-            .ok_or_else(|| format!("it cannot hold {}", array.dtype))?
-            .1;
-        end += array.bytes.len();
-        Ok((
-            (*name).to_owned(),
-            TensorInfo { dtype, shape: array.shape.clone(), data_offsets: (end - array.bytes.len(), end) },
-        ))
-    };
-    let metadata = Metadata::new(None, arrays.iter().map(describe).collect::<Result<_, String>>()?)
-        .map_err(|error| error.to_string())?;
-    let mut text = serde_json::to_vec(&metadata).map_err(|error| error.to_string())?;
-    text.resize(text.len().next_multiple_of(8), b' ');
-    Ok([&(text.len() as u64).to_le_bytes()[..], &text].concat())
+impl Archive for Safetensors {
+    fn names(&self) -> Vec<String> {
+        self.metadata.offset_keys()
+    }
+
+    fn open(&mut self, name: &str) -> Result<Stored<'_>, String> {
+        let info = self.metadata.info(name).ok_or("there is no such tensor")?;
+        let found = TYPES.iter().find(|pair| pair.1 == info.dtype);
+        let kind = found.ok_or_else(|| format!("the dtype {:?} is not supported", info.dtype))?.0;
+        let offsets = [info.data_offsets.0, info.data_offsets.1];
+        let [start, end] = offsets.map(|offset| self.data[0].saturating_add(offset as u64).min(self.data[1]));
+        self.file.seek(SeekFrom::Start(start)).map_err(|error| error.to_string())?;
+        let data = (Box::new(&self.file) as Box<dyn Read>).take(end.saturating_sub(start));
+        Ok(Stored { kind, shape: info.shape.clone(), column_major: false, big_endian: false, data })
+    }
+}
+
+pub(super) fn write(to: &mut impl Write, arrays: &[(&str, Array)]) -> io::Result<()> {
+    let (mut infos, mut start) = (Vec::new(), 0);
+    for (name, array) in arrays {
+        let found = TYPES.iter().find(|pair| pair.0 == Kind::Native(array.dtype));
+        let dtype = found.ok_or_else(|| io::Error::other(format!("it cannot hold {}", array.dtype)))?.1;
+        let end = start + array.bytes.len();
+        infos.push(((*name).to_owned(), TensorInfo { dtype, shape: array.shape.clone(), data_offsets: (start, end) }));
+        start = end;
+    }
+    let mut header = serde_json::to_vec(&Metadata::new(None, infos).map_err(io::Error::other)?)?;
+    header.resize(header.len().next_multiple_of(8), b' ');
+    to.write_all(&(header.len() as u64).to_le_bytes())?;
+    to.write_all(&header)?;
+    arrays.iter().try_for_each(|(_, array)| to.write_all(&array.bytes))
 }
