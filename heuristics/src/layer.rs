@@ -7,6 +7,7 @@ use crate::error::{Error, Location, unknown};
 use crate::expr::{Expr, Variable};
 use crate::parse::parse;
 use crate::search::Tune;
+use crate::selector::Selector;
 use crate::yaml::{Document, Entry, Node};
 
 const FORMAT_VERSION: &str = "1";
@@ -29,14 +30,22 @@ pub(crate) struct Clause {
 /// A loaded heuristics file.
 #[derive(Debug, Default)]
 pub struct Layer {
-    backends: Vec<String>,
-    architectures: Vec<String>,
+    /// The name that errors call it by.
+    pub file: String,
+    /// The backends that it is for.
+    pub backend: Selector,
+    /// The architectures that it is for.
+    pub arch: Selector,
     /// By kernel, then by parameter: the kernel's own clauses, then its family's.
     rules: HashMap<String, Vec<Vec<Clause>>>,
     pub(crate) tunes: HashMap<String, Tune>,
 }
 
 impl Layer {
+    pub(crate) fn named(file: &str) -> Self {
+        Self { file: file.to_owned(), ..Self::default() }
+    }
+
     /// Reads `text`, which errors will call `file`.
     pub fn parse(file: &str, text: &str, catalog: Catalog<'_>) -> Result<Self, Error> {
         let document = Document::parse(file, text)?;
@@ -44,7 +53,7 @@ impl Layer {
         check_version(root)?;
         let [_, backend, arch, consts, kernels, families] =
             root.fields(["version", "backend", "arch", "consts", "kernels", "families"])?;
-        let mut layer = Self { backends: words(backend)?, architectures: words(arch)?, ..Self::default() };
+        let mut layer = Self { backend: Selector::parse(backend)?, arch: Selector::parse(arch)?, ..Self::named(file) };
         let constants = constants(consts, catalog)?;
         layer.add_section(kernels, "kernel", |kernel| &kernel.name, catalog, &constants)?;
         layer.add_section(families, "family", |kernel| &kernel.family, catalog, &constants)?;
@@ -54,13 +63,7 @@ impl Layer {
 
     /// Whether the file's `backend` and `arch` admit this device.
     pub fn applies_to(&self, backend: &str, architecture: &str) -> bool {
-        let admits = |names: &[String], name: &str| names.is_empty() || names.iter().any(|listed| listed == name);
-        admits(&self.backends, backend) && admits(&self.architectures, architecture)
-    }
-
-    /// Whether the file is limited to some architectures.
-    pub fn names_architecture(&self) -> bool {
-        !self.architectures.is_empty()
+        self.backend.admits(backend) && self.arch.admits(architecture)
     }
 
     pub(crate) fn clauses(&self, kernel: &str, param: usize) -> &[Clause] {
@@ -130,10 +133,6 @@ fn for_any<T>(kernels: impl IntoIterator<Item = T>, add: impl FnMut(T) -> Result
 
 fn entries(node: Option<Node<'_>>) -> Result<Vec<Entry<'_>>, Error> {
     node.map_or(Ok(Vec::new()), Node::entries)
-}
-
-fn words(node: Option<Node<'_>>) -> Result<Vec<String>, Error> {
-    node.into_iter().flat_map(Node::items).map(|item| item.text().map(str::to_owned)).collect()
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {

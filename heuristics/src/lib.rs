@@ -10,6 +10,7 @@ mod expr;
 mod layer;
 mod parse;
 mod search;
+mod selector;
 mod tuned;
 mod yaml;
 
@@ -18,5 +19,6 @@ pub use choose::{Chosen, Origin, Situation, choose};
 pub use error::{Error, Location, did_you_mean};
 pub use layer::Layer;
 pub use search::{Search, search};
+pub use selector::Selector;
 pub use tuned::Winner;
 pub use yaml::MAX_FILE_BYTES;

@@ -77,7 +77,7 @@ fn version_line(header: &str) -> Option<&str> {
 impl Layer {
     /// Reads a tuned file, and gives the mistake of each entry that was skipped. Later entries win.
     pub fn parse_tuned(file: &str, text: &str, catalog: Catalog<'_>) -> (Self, Vec<Error>) {
-        let (mut layer, parts) = (Self::default(), split(text));
+        let (mut layer, parts) = (Self::named(file), split(text));
         if let Err(error) = check_header(file, &parts[0].1) {
             return (layer, vec![error]);
         }

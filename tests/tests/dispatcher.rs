@@ -7,8 +7,9 @@ use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use gemcut::extend::{Args, Case, Inputs, Operator, Reference, register_op};
 use gemcut::extend::{Backend, Driver, KernelHandle, Launch, Override, register_backend, register_override};
-use gemcut::host::{HostThreads, Philox, Stream, Value, View, op};
+use gemcut::host::{HostThreads, Layout, Philox, Schema, Stream, Value, View, op};
 use gemcut::{DType, Device, DeviceInfo, Error, ErrorKind, Generator, Result};
 
 thread_local! {
@@ -181,6 +182,58 @@ fn overrides_go_from_architecture_to_vendor_to_portable_and_only_unsupported_mov
     assert_eq!(randn.plan(old, &randn_args(&[4])).unwrap_err().kind(), ErrorKind::Device);
     let error = register_override("layered", Override::new("rand_n", "lost", |_| Ok(()))).unwrap_err();
     assert!(error.to_string().contains("did you mean \"randn\"?"), "{error}");
+}
+
+/// An op with a name and a family, and nothing else.
+struct Bare(&'static str, &'static str);
+
+impl Operator for Bare {
+    fn schema(&self) -> Schema {
+        Schema::new(self.0, self.1, "Nothing")
+    }
+
+    fn infer(&self, _: &Args) -> Result<Vec<Layout>> {
+        Ok(vec![Layout::contiguous("out", DType::F32, &[1])?])
+    }
+
+    fn reference<'a>(&self, _: &'a Inputs) -> Reference<'a> {
+        unreachable!("it has no cases")
+    }
+
+    fn cases(&self) -> Vec<Case> {
+        Vec::new()
+    }
+}
+
+#[test]
+fn an_override_sees_only_the_ops_that_it_was_written_for() {
+    let _alone = REGISTRY.lock();
+    // A new op with a family's name would take over the overrides that vendors have written for the family.
+    let ops = gemcut::host::ops();
+    let is_a_family = |name: &&str| ops.iter().any(|op| op.schema().family == *name);
+    assert_eq!(Vec::from_iter(ops.iter().map(|op| op.name()).filter(is_a_family)), ["sort"]);
+
+    for (name, family) in [("shuffle", "sort"), ("cummin_late", "scan"), ("matmul", "ours"), ("second", "ours")] {
+        let error = register_op(Bare(name, family)).unwrap().plan(Device::cpu().unwrap(), &[]).unwrap_err();
+        assert!(error.to_string().contains("it has no implementation"), "{error}");
+    }
+    let ([device, _], _) = counting("choosy", |backend| {
+        let add = |backend: Backend, target| backend.with_override(Override::new(target, target, |_| Ok(())));
+        ["sort", "scan", "ours"].into_iter().fold(backend, add)
+    });
+    register_op(Bare("third", "ours")).unwrap();
+    for (name, expected) in [
+        ("sort", &["sort", "portable"][..]),
+        ("topk", &["portable"]),
+        ("shuffle", &["portable"]),
+        ("cumsum", &["scan", "portable"]),
+        ("cummin_late", &["portable"]),
+        ("second", &["ours", "portable"]),
+        ("third", &["portable"]),
+    ] {
+        assert_eq!(op(name).unwrap().implementations(device), expected, "{name}");
+    }
+    assert_eq!(op("topk").unwrap().implementations(Device::cpu().unwrap()), ["cpu simd"]);
 }
 
 #[test]

@@ -34,7 +34,9 @@ pub(crate) struct Global {
 
 impl Global {
     pub(crate) fn device(&self) -> gemcut::Result<Device> {
-        self.device.as_deref().map_or_else(Device::preferred, Device::named)
+        let device = self.device.as_deref().map_or_else(Device::preferred, Device::named)?;
+        gemcut_runtime::registry::check_named_plugins()?;
+        Ok(device)
     }
 }
 
@@ -44,7 +46,7 @@ pub(crate) enum Command {
     Devices,
     /// List the ops, and how the device runs each
     Ops,
-    /// Run an op on .npy or .safetensors files
+    /// Run an op on .npy, .npz or .safetensors files
     Run(Run),
     /// Show which implementation and which YAML rules a call gets
     ///
@@ -67,7 +69,7 @@ pub(crate) enum Command {
 pub(crate) struct Call {
     /// The op's name; `gemcut ops` lists them
     pub op: String,
-    /// Its tensors, in order. FILE.safetensors:NAME picks one tensor; a file of several is matched by name
+    /// Its tensors, in order. A .npz or .safetensors file of several is matched by name, and FILE:NAME picks one
     pub files: Vec<PathBuf>,
     /// Any other argument, as in p=1, dim=-1 or size=1000,3
     #[arg(long = "arg", value_name = "NAME=VALUE")]
@@ -84,7 +86,7 @@ pub(crate) struct Call {
 pub(crate) struct Run {
     #[command(flatten)]
     pub call: Call,
-    /// Write the result to a .npy or .safetensors file instead of summarising it
+    /// Write the result to a .npy, .npz or .safetensors file instead of summarising it
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
 }

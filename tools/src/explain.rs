@@ -3,6 +3,7 @@
 use gemcut::Device;
 use gemcut::host::{Choice, Explanation, Op};
 use gemcut_conformance::stage::Stage;
+use gemcut_runtime::registry::{FileNote, heuristics_files};
 use serde_json::json;
 
 use crate::arguments::Arguments;
@@ -18,13 +19,18 @@ pub(crate) fn explain(global: &Global, call: &Call) -> Outcome {
         Some(test) => Stage::new(test, device)?.explain(&[])?,
         None => op.explain(device, &Arguments::parse(op, call, device, true)?.values())?,
     };
+    let files = heuristics_files(device)?;
     if global.json {
-        return print_json(to_json(op, device, &explanation));
+        return print_json(to_json(op, device, &explanation, &files));
     }
     let Explanation { implementation, declined, choices, launches, outputs, workspace, .. } = explanation;
     let example = example.map_or(String::new(), |test| format!(", for example {}", test.case.name));
     print(format_args!("{} on {device}{example}\nimplementation: {implementation}", op.name()))?;
     declined.iter().try_for_each(|(name, reason)| print(format_args!("  after {name} declined: {reason}")))?;
+    for FileNote { file, layer, mismatch } in files {
+        let verdict = mismatch.map_or("applies".into(), |reason| format!("does not apply: {reason}"));
+        print(format_args!("{layer} file: {file} {verdict}"))?;
+    }
     for group in choices.chunk_by(|a, b| (&a.kernel, &a.inputs) == (&b.kernel, &b.inputs)) {
         let inputs: Vec<_> = group[0].inputs.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let row = |choice: &Choice| {
@@ -52,7 +58,10 @@ pub(crate) fn explain(global: &Global, call: &Call) -> Outcome {
     print(format_args!("workspace: {}", bytes(workspace)))
 }
 
-fn to_json(op: Op, device: Device, explanation: &Explanation) -> serde_json::Value {
+fn to_json(op: Op, device: Device, explanation: &Explanation, files: &[FileNote]) -> serde_json::Value {
+    let files = files.iter().map(|FileNote { file, layer, mismatch }| {
+        json!({"file": file, "layer": layer, "applies": mismatch.is_none(), "reason": mismatch})
+    });
     let declined = explanation.declined.iter().map(|(name, reason)| json!({"implementation": name, "reason": reason}));
     let choices = explanation.choices.iter().map(|choice| {
         let inputs: serde_json::Map<_, _> =
@@ -69,7 +78,7 @@ fn to_json(op: Op, device: Device, explanation: &Explanation) -> serde_json::Val
     });
     json!({
         "op": op.name(), "device": device.to_string(), "implementation": explanation.implementation,
-        "declined": declined.collect::<Vec<_>>(), "choices": choices.collect::<Vec<_>>(),
+        "declined": declined.collect::<Vec<_>>(), "files": files.collect::<Vec<_>>(), "choices": choices.collect::<Vec<_>>(),
         "launches": launches.collect::<Vec<_>>(), "outputs": outputs.collect::<Vec<_>>(), "workspace": explanation.workspace,
     })
 }

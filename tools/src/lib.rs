@@ -39,10 +39,8 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn dispatch(Cli { command, global }: Cli) -> Outcome {
-    // `doctor` is how a user learns what is wrong, so it goes on.
-    if !matches!(command, Command::Doctor) {
-        gemcut_runtime::registry::check_named_plugins()?;
-    }
+    // SAFETY: every command loads its plugins before it starts any work.
+    unsafe { gemcut_runtime::plugin::try_in_a_child_first() };
     // SAFETY: the user named each file.
     global.plugin.iter().try_for_each(|file| unsafe { gemcut::load_plugin(file) }.map(drop))?;
     // The suite loads these itself, since its workers and its commands to repeat a case need them too.

@@ -9,7 +9,8 @@ use crate::failure::{Failure, Outcome};
 use crate::output::{bytes, print, print_json, table};
 
 pub(crate) fn devices(global: &Global) -> Outcome {
-    let (chosen, mut devices) = (global.device()?, Device::all());
+    let mut devices = Device::all();
+    let chosen = global.device()?;
     devices.sort_by_key(|device| (*device != chosen, device.info().simulated));
     if global.json {
         let describe = |device: &Device| {
@@ -90,7 +91,8 @@ pub(crate) fn ops(global: &Global) -> Outcome {
 /// A missing vendor is ordinary. It fails only when the device that would be used cannot compute.
 pub(crate) fn doctor(global: &Global) -> Outcome {
     let mut findings = gemcut_runtime::registry::diagnose();
-    let trial = global.device().and_then(|device| {
+    // A plugin that failed is among the findings, and does not stop a device that is asked for by name.
+    let trial = global.device.as_deref().map_or_else(Device::preferred, Device::named).and_then(|device| {
         gemcut::randn(&[4], &mut gemcut::Generator::new(0), gemcut::DType::F32, device)?;
         Ok(format!("{device} would be used, and it ran an op"))
     });

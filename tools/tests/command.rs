@@ -52,6 +52,65 @@ fn every_ordinary_npy_file_reads() {
 }
 
 #[test]
+fn every_spelling_of_a_header_that_numpy_takes_reads() {
+    let desk = desk();
+    for descr in ["'=f4'", "'f4'", "'|f4'", "\"<f4\"", "'float32'", "'<f'"] {
+        desk.write("h.npy", npy(descr, false, "(1L, 2L)", &little(&[1.5, -2.0])));
+        assert_eq!(first(&desk, "neg h.npy"), json!([-1.5, 2.0]), "{descr}");
+    }
+}
+
+#[test]
+fn wide_unsigned_integers_are_converted() {
+    let desk = desk();
+    desk.write("u16.npy", npy("'>u2'", false, "(1,)", &[0xff, 0xfe]));
+    desk.write("u32.npy", npy("'<u4'", false, "(1,)", &[0xff; 4]));
+    desk.write("u64.npy", npy("'<u8'", false, "(1,)", &[0xff; 8]));
+    let header = br#"{"x":{"dtype":"U16","shape":[1],"data_offsets":[0,2]}}"#;
+    desk.write("u16.safetensors", [&(header.len() as u64).to_le_bytes()[..], header, &[0xfe, 0xff]].concat());
+    for (file, value) in
+        [("u16.npy", 65534.0), ("u16.safetensors", 65534.0), ("u32.npy", 4294967295.0), ("u64.npy", 2f64.powi(64))]
+    {
+        assert_eq!(first(&desk, &format!("abs {file} --dtype f64")), json!([value]), "{file}");
+        desk.gemcut(&format!("run abs {file}")).fails(1, "convert it with --dtype");
+    }
+    desk.write("index.npy", npy("'<u4'", false, "(1,)", &[1, 0, 0, 0]));
+    assert_eq!(first(&desk, "index_select x.npy index.npy --arg dim=0"), json!([2.0, 3.0, 6.0]));
+}
+
+#[test]
+fn npz_is_matched_by_name() {
+    let desk = desk();
+    // From `numpy.savez_compressed`: x2 is [[3, 4], [6, 8]] in Fortran order, x1 is [[0, 0]], and labels is text.
+    let points = include_bytes!("points.npz");
+    desk.write("p.npz", points);
+    assert_eq!(first(&desk, "cdist p.npz"), json!([5.0, 10.0]));
+    assert_eq!(first(&desk, "neg p.npz:x2 --dtype i32"), json!([-3, -4, -6, -8]));
+    desk.gemcut("run neg p.npz").fails(1, "it holds [\"x2\", \"x1\", \"labels\"]. Pick one with FILE:NAME");
+    desk.gemcut("run neg p.npz:x3").fails(1, "there is no tensor \"x3\"");
+    desk.gemcut("run neg p.npz:labels").fails(1, "the dtype <U1 is not one of");
+    desk.write("cut.npz", &points[..points.len() - 30]);
+    desk.gemcut("run cdist cut.npz").fails(1, "cut.npz: it is not a whole .npz file");
+
+    desk.gemcut("run topk x.npy --arg k=1 --out best.npz").ok();
+    assert_eq!(first(&desk, "neg best.npz:values"), json!([-0.0, -6.0]));
+    assert_eq!(first(&desk, "neg best.npz:indices"), json!([0, -2]));
+    let mut flipped = desk.read("best.npz");
+    let six = flipped.windows(4).position(|word| word == 6f32.to_le_bytes()).unwrap();
+    flipped[six] ^= 1;
+    desk.write("flipped.npz", flipped);
+    desk.gemcut("run neg flipped.npz:values").fails(1, "checksum");
+}
+
+#[test]
+fn explain_reads_only_a_files_header() {
+    let desk = desk();
+    desk.write("vast.npy", npy("'<u2'", true, "(1000000, 2000000)", &[]));
+    let output = desk.gemcut("explain neg vast.npy --dtype f16 --json").json()["outputs"][0].take();
+    assert_eq!(json!([output["dtype"], output["strides"]]), json!(["f16", [1, 1_000_000]]));
+}
+
+#[test]
 fn what_is_written_reads_back() {
     let desk = desk();
     for file in ["r.npy", "r.safetensors"] {
@@ -104,7 +163,11 @@ fn wrong_usage_exits_2_and_a_failure_exits_1() {
         ("run cdist x.npy x.npy --arg p=two", 2, "`p` must be a number"),
         ("run randn --arg sise=3", 2, "did you mean \"size\"?"),
         ("run randn --arg size=3 --dtype bf16 --out r.npy", 2, ".npy has no bf16"),
-        ("run randn --arg size=3 --out r.csv", 2, "must end in .npy or .safetensors"),
+        ("run randn --arg size=3 --out r.csv", 2, "must end in .npy, .npz or .safetensors"),
+        ("run randn --arg size=3 --dtype bf16 --out r.npz", 2, "nor has .npz"),
+        ("run neg x.csv", 2, "numpy.save(\"x.npy\", numpy.loadtxt(\"x.csv\", delimiter=\",\""),
+        ("run neg x.pt", 2, "torch.load(\"x.pt\")"),
+        ("run neg x.xlsx", 2, "numpy.save(\"x.npy\", array)"),
         ("run cdist x.npy x.npy --arg p=-1", 1, "`p` must be from 0 to infinity"),
         ("run cdist x.npy missing.npy", 1, "missing.npy: No such file"),
         ("run randn --arg size=1000000,1000000", 1, "out of memory"),
@@ -132,6 +195,37 @@ fn explain_names_the_rule_that_won() {
     desk.write("my.yaml", "version: 1\nkernels:\n  cdist:\n    params:\n      TILE: 48\n");
     desk.gemcut(&format!("{line} --heuristics my.yaml"))
         .fails(1, "my.yaml:5:13: TILE of cdist cannot be 48; the legal values are [16, 32, 64, 128]");
+}
+
+#[test]
+fn a_heuristics_file_says_whether_it_applies() {
+    let desk = desk();
+    let with = |selectors: &str, line: &str| {
+        desk.write("my.yaml", format!("version: 1\n{selectors}\nkernels: {{randn: {{params: {{BLOCK: 32}}}}}}"));
+        desk.gemcut(&format!("{line} --heuristics my.yaml"))
+    };
+    let architecture = gemcut::Device::named("sim:0").unwrap().info().architecture.to_uppercase();
+    for (selectors, verdict, warning) in [
+        ("backend: SIM", "applies", ""),
+        (&format!("arch: [sm_80, {architecture}]"), "applies", ""),
+        ("backend: [nvidia, amd]", "does not apply: its `backend` is nvidia or amd, not sim", ""),
+        ("arch: sm_80", "does not apply: its `arch` is sm_80, not ", ""),
+        ("backend: cuda", "does not apply", "my.yaml:2:10: unknown backend \"cuda\""),
+        ("backend: [sim, acme]", "applies", "expected one of: amd, cpu, nvidia, sim"),
+        ("arch: sm90", "does not apply", "unknown architecture \"sm90\" (did you mean \"sm_90\"?)"),
+        ("backend: amd\narch: sm_90", "does not apply", "expected one of: gfx900, "),
+    ] {
+        let ran = with(selectors, "explain randn --arg size=1000 --device sim:0");
+        assert!(ran.err.contains(warning) && ran.err.is_empty() == warning.is_empty(), "{selectors}: {}", ran.err);
+        let text = ran.ok();
+        assert!(text.contains(&format!("user file: my.yaml {verdict}")), "{selectors}: {text}");
+        assert_eq!(text.contains("my.yaml:3"), verdict == "applies", "{selectors}: {text}");
+    }
+    let files = with("backend: cpu", "explain randn --device sim:0 --json").json()["files"].take();
+    assert_eq!(json!([files[0]["file"], files[0]["applies"]]), json!(["my.yaml", false]));
+    assert!(with("backend: Sim", "doctor --device cpu").ok().contains("my.yaml applies to sim:0, sim:1\n"));
+    let doctor = with("backend: cuda", "doctor --device cpu").ok();
+    assert!(doctor.contains("my.yaml applies to no device here") && doctor.contains("unknown backend"), "{doctor}");
 }
 
 #[test]

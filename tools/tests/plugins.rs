@@ -190,6 +190,52 @@ fn plugins_are_found_where_the_manual_says_and_nowhere_else() {
 }
 
 #[test]
+fn a_plugin_that_dies_while_loading_is_named_and_harms_no_other_device() {
+    let desk = Desk::new();
+    desk.write("dies.c", "#include <signal.h>\n__attribute__((constructor)) static void die(void) { raise(SIGILL); }");
+    cc(&desk, "found/dies.so", &["dies.c"]);
+    frozen(&desk, "found/exits.so", "exit(0)");
+    frozen(&desk, "found/good.so", "");
+    let searching = |path: &str, line: &str| run(desk.command(line).env("GEMCUT_PLUGIN_PATH", path));
+    for path in ["found", "found/dies.so"] {
+        let ran = searching(path, "run randn --arg size=3 --device cpu");
+        assert_eq!((ran.status, &*ran.err), (0, ""));
+        assert!(
+            searching(path, "doctor --device cpu").ok().contains("dies.so: it died while loading (signal: 4 (SIGILL)")
+        );
+    }
+    let ran = searching("found", "devices");
+    assert!(ran.err.contains("exits.so: it died while loading (exit status: 0)"), "{}", ran.err);
+    assert!(ran.ok().contains("frozen:0"));
+    desk.gemcut("devices --plugin found/dies.so").fails(1, "dies.so: it died while loading");
+
+    let beside = std::path::Path::new(env!("CARGO_BIN_EXE_gemcut")).canonicalize().unwrap().with_file_name("plugins");
+    let places = format!("plugins were looked for in GEMCUT_PLUGIN_PATH (found) and {}", beside.display());
+    searching("found", "ops --device acme").fails(2, &places);
+}
+
+#[test]
+fn a_users_heuristics_reach_a_plugin_that_is_yet_to_load() {
+    let desk = Desk::new();
+    desk.write("found/kunlunxin.so", std::fs::read(dynamic_library("gemcut-kunlunxin")).unwrap());
+    let gemcut =
+        |line: &str| run(desk.command(line).env("GEMCUT_PLUGIN_PATH", "found").env("GEMCUT_HEURISTICS", "my.yaml"));
+    for rules in [
+        "kernels: {kunlunxin_select_scatter: {params: {BLOCK: 1024}}}",
+        "families: {copy: {params: {BLOCK: 1024}}}",
+        "backend: kunlunxin\nfamilies: {copy: {params: {BLOCK: 1024}}}",
+    ] {
+        desk.write("my.yaml", format!("version: 1\n{rules}"));
+        let ran = gemcut("run randn --arg size=3 --device cpu");
+        assert_eq!((ran.status, &*ran.err), (0, ""), "{rules}");
+        let line = "explain select_scatter --arg input=50,100 --arg src=100 --arg dim=0 --arg index=1";
+        let choice =
+            gemcut(&format!("{line} --device kunlunxin --heuristics my.yaml --json")).json()["choices"][0].take();
+        assert_eq!(json!([choice["kernel"], choice["layer"]]), json!(["kunlunxin_select_scatter", "user"]), "{rules}");
+    }
+}
+
+#[test]
 fn a_panic_in_any_slot_or_a_lost_device_is_an_error_that_names_the_file() {
     let desk = desk_with(&["faulty-plugin"]);
     let with = |fault: &str, line: &str| {

@@ -8,6 +8,7 @@ use gemcut_runtime::{Backend, BuiltinBackend};
 
 fn backend() -> Backend {
     Backend::new("amd", driver::Hip)
+        .architectures(hiprtc::TARGETS.iter().flat_map(|(_, names)| *names))
         .primitives(include_str!("primitives.cuh"))
         .heuristics("backends/amd/heuristics/cdna.yaml", include_str!("../heuristics/cdna.yaml"))
         .heuristics("backends/amd/heuristics/rdna.yaml", include_str!("../heuristics/rdna.yaml"))

@@ -11,8 +11,15 @@ mod search;
 
 use gemcut_runtime::{Backend, BuiltinBackend, Override};
 
+/// Those of CUDA 12 and 13.
+const ARCHITECTURES: [&str; 21] = [
+    "sm_50", "sm_52", "sm_53", "sm_60", "sm_61", "sm_62", "sm_70", "sm_72", "sm_75", "sm_80", "sm_86", "sm_87",
+    "sm_88", "sm_89", "sm_90", "sm_100", "sm_101", "sm_103", "sm_110", "sm_120", "sm_121",
+];
+
 fn backend() -> Backend {
     euclidean::add(Backend::new("nvidia", driver::Cuda))
+        .architectures(&ARCHITECTURES)
         .primitives(include_str!("primitives.cuh"))
         .heuristics("backends/nvidia/heuristics/nvidia.yaml", include_str!("../heuristics/nvidia.yaml"))
         .heuristics("backends/nvidia/heuristics/hopper.yaml", include_str!("../heuristics/hopper.yaml"))

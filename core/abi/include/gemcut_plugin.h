@@ -375,7 +375,7 @@ typedef struct GemcutPlanner {
 // An implementation that is tried before the portable kernel.
 typedef struct GemcutOverride {
   size_t size;
-  // The name of an op or of a family.
+  // The name of an op or of a family. A name that is both, as "sort" is, means the op.
   const char *target;
   // What `gemcut explain` shows.
   const char *name;

@@ -402,7 +402,7 @@ pub struct GemcutPlanner {
 #[repr(C)]
 pub struct GemcutOverride {
     pub size: usize,
-    /// The name of an op or of a family.
+    /// The name of an op or of a family. A name that is both, as "sort" is, means the op.
     pub target: *const c_char,
     /// What `gemcut explain` shows.
     pub name: *const c_char,

@@ -36,6 +36,9 @@ pub struct Override {
 impl Override {
     /// Implements the op or family called `target`, under the `name` that `explain` shows.
     ///
+    /// A name that is both, as `sort` is, means the op. A family of Gemcut's means its built-in ops, and any other
+    /// family the ops that it has when the override is registered.
+    ///
     /// `plan` declines a call by returning [`Error::unsupported`](crate::Error::unsupported).
     pub fn new(
         target: &str,
@@ -56,6 +59,7 @@ pub struct Backend {
     pub(crate) name: String,
     pub(crate) driver: Box<dyn Driver>,
     pub(crate) primitives: String,
+    pub(crate) architectures: Vec<&'static str>,
     pub(crate) kernels: Vec<KernelSpec>,
     pub(crate) heuristics: Vec<Heuristics>,
     pub(crate) overrides: Vec<Override>,
@@ -64,13 +68,28 @@ pub struct Backend {
 impl Backend {
     /// A backend whose devices are `name:0`, `name:1` and so on.
     pub fn new(name: &str, driver: impl Driver) -> Self {
-        let (primitives, kernels, heuristics, overrides) = Default::default();
-        Self { name: name.to_owned(), driver: Box::new(driver), primitives, kernels, heuristics, overrides }
+        let (primitives, architectures, kernels, heuristics, overrides) = Default::default();
+        Self {
+            name: name.to_owned(),
+            driver: Box::new(driver),
+            primitives,
+            architectures,
+            kernels,
+            heuristics,
+            overrides,
+        }
     }
 
     /// Adds C++ that comes before the prelude in every kernel, and defines the primitives under it.
     pub fn primitives(mut self, source: &str) -> Self {
         self.primitives.push_str(source);
+        self
+    }
+
+    /// Names its chips, so that a heuristics file's `arch` can be checked without waking the driver.
+    #[doc(hidden)]
+    pub fn architectures(mut self, names: impl IntoIterator<Item = &'static &'static str>) -> Self {
+        self.architectures.extend(names);
         self
     }
 

@@ -42,11 +42,15 @@ impl Device {
         let not_found = |problem: String| Error::new(ErrorKind::NotFound, format!("no device {name:?}{problem}"));
         let list = |devices: &[Self]| devices.iter().map(Self::to_string).collect::<Vec<_>>().join(", ");
         let (backend_name, ordinal) = name.split_once(':').unwrap_or((name, "0"));
+        registry::plugins::load_for(backend_name);
         let backends = registry::backends();
         let Some(backend) = backends.iter().find(|backend| backend.name == backend_name) else {
             registry::check_named_plugins()?;
             let hint = did_you_mean(backend_name, backends.iter().map(|backend| &*backend.name));
-            return Err(not_found(format!("{hint}; the devices here are {}", list(&Self::all()))));
+            let (devices, places) = (list(&Self::all()), crate::plugin::searched());
+            return Err(not_found(format!(
+                "{hint}; the devices here are {devices}; plugins were looked for in {places}"
+            )));
         };
         let devices = backend.devices().map_err(|error| not_found(format!(": {error}")))?;
         let found = ordinal.parse().ok().and_then(|ordinal: usize| devices.get(ordinal));
@@ -63,15 +67,22 @@ impl Device {
         if let Some(name) = std::env::var_os("GEMCUT_DEVICE").filter(|name| !name.is_empty()) {
             return Self::named(&name.to_string_lossy()).map_err(|error| error.context("GEMCUT_DEVICE"));
         }
+        let devices = Self::all();
         // The plugin that failed may be the accelerator that was meant.
         registry::check_named_plugins()?;
         let accelerator =
-            Self::all().into_iter().find(|device| device.backend() != HOST_BACKEND && !device.info().simulated);
+            devices.into_iter().find(|device| device.backend() != HOST_BACKEND && !device.info().simulated);
         accelerator.map_or_else(Self::cpu, Ok)
     }
 
     /// Every device of every backend.
     pub fn all() -> Vec<Self> {
+        registry::plugins::load();
+        Self::loaded()
+    }
+
+    /// The same, less those of the plugins that nothing has needed yet.
+    pub(crate) fn loaded() -> Vec<Self> {
         registry::backends().into_iter().flat_map(|backend| backend.devices().unwrap_or_default()).copied().collect()
     }
 

@@ -24,6 +24,7 @@ const PORTABLE: &str = "portable";
 pub(crate) struct OpEntry {
     pub schema: Schema,
     pub operator: Box<dyn Operator>,
+    pub is_built_in: bool,
 }
 
 /// A registered op. Look it up once; it is cheap to copy and lives as long as the process.
@@ -200,7 +201,7 @@ impl Op {
                 && dtypes.iter().all(|dtype| other.info().dtypes.contains(dtype))
                 && !self.candidates(*other).is_empty()
         };
-        let others: Vec<_> = Device::all().into_iter().filter(able).map(|other| other.to_string()).collect();
+        let others: Vec<_> = Device::loaded().into_iter().filter(able).map(|other| other.to_string()).collect();
         let others = if others.is_empty() { "no other device".into() } else { others.join(", ") };
         Error::unsupported(format!("unsupported on {device} ({reason}); {others} can run it"))
     }

@@ -24,6 +24,7 @@ pub(crate) fn add(backend: Backend) -> Backend {
         .kernel(crate::chunked("cpu_sort", "sort"))
         .heuristics("backends/cpu/heuristics/sort.yaml", include_str!("../../heuristics/sort.yaml"))
         .with_override(Override::new("sort", "cpu simd", plan))
+        .with_override(Override::new("topk", "cpu simd", plan))
 }
 
 /// The entries of a line that may yet be among the best `kept`.

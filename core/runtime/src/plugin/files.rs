@@ -16,11 +16,25 @@ pub(crate) struct Found {
     pub named: bool,
 }
 
+fn setting() -> Vec<PathBuf> {
+    let setting = std::env::var_os("GEMCUT_PLUGIN_PATH").unwrap_or_default();
+    std::env::split_paths(&setting).filter(|entry| !entry.as_os_str().is_empty()).collect()
+}
+
+fn own_folder() -> Option<PathBuf> {
+    own_file().map(|file| file.with_file_name("plugins"))
+}
+
+/// The places that [`discover`] looks in, for a message.
+pub(crate) fn searched() -> String {
+    let named: Vec<_> = setting().iter().map(|entry| entry.display().to_string()).collect();
+    let named = if named.is_empty() { "not set".to_owned() } else { named.join(", ") };
+    let beside = own_folder().map(|folder| format!(" and {}", folder.display())).unwrap_or_default();
+    format!("GEMCUT_PLUGIN_PATH ({named}){beside}")
+}
+
 /// The entries of `GEMCUT_PLUGIN_PATH`, then the `plugins` folder beside our own binary. Never the current directory.
 pub(crate) fn discover() -> Vec<Found> {
-    let setting = std::env::var_os("GEMCUT_PLUGIN_PATH").unwrap_or_default();
-    let entries = std::env::split_paths(&setting).filter(|entry| !entry.as_os_str().is_empty());
-    let beside = own_file().map(|file| file.with_file_name("plugins")).filter(|folder| folder.is_dir());
     let expand = |entry: PathBuf| match entry.is_dir().then(|| libraries_in(&entry)) {
         None => vec![Found { file: Ok(entry), named: true }],
         Some(Ok(files)) => files.into_iter().map(|file| Found { file: Ok(file), named: false }).collect(),
@@ -31,7 +45,7 @@ pub(crate) fn discover() -> Vec<Found> {
             }]
         }
     };
-    entries.chain(beside).flat_map(expand).collect()
+    setting().into_iter().chain(own_folder().filter(|folder| folder.is_dir())).flat_map(expand).collect()
 }
 
 fn libraries_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {

@@ -32,6 +32,15 @@ impl Origin {
 /// `file`, an absolute path, is trusted: its code runs, and its tables are believed.
 pub(crate) unsafe fn import(file: &Path, ops: &[&str], kernels: &[&str]) -> Result<Backend> {
     super::files::check(file)?;
+    // SAFETY: passed on from the caller.
+    let open = || unsafe { open(file, ops, kernels) };
+    super::trial::survives(|| std::mem::forget(open()))?;
+    open()
+}
+
+/// # Safety
+/// As for [`import`].
+unsafe fn open(file: &Path, ops: &[&str], kernels: &[&str]) -> Result<Backend> {
     let texts = |names: &[&str]| names.iter().map(|name| wire::c_text(name)).collect::<Result<Vec<_>>>();
     let texts = [texts(ops)?, texts(kernels)?];
     let lists = texts

@@ -8,9 +8,11 @@ mod files;
 mod import;
 mod import_driver;
 mod import_planner;
+mod trial;
 mod wire;
 
 pub use export::export;
-pub(crate) use files::discover;
+pub(crate) use files::{discover, searched};
 pub use gemcut_abi::{GemcutHost, GemcutPlugin, GemcutSink};
 pub(crate) use import::import;
+pub use trial::try_in_a_child_first;

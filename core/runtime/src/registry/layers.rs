@@ -13,6 +13,7 @@ use crate::dtype::DType;
 use crate::error::{Error, ErrorKind, Result, heuristics_error};
 
 pub(super) const TUNED: &str = "tuned";
+pub(super) const USER: &str = "user";
 
 const FACTS: [&str; 6] =
     ["dtype", "itemsize", "device.units", "device.warp_size", "device.max_threads", "device.shared_memory"];

@@ -1,7 +1,10 @@
 //! Every op, backend and heuristics layer in the process. Entries are added but never removed.
 
 mod layers;
+mod overrides;
+pub(crate) mod plugins;
 mod state;
+mod user_files;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,7 +14,10 @@ use gemcut_heuristics::did_you_mean;
 use parking_lot::{Mutex, RwLock};
 
 pub(crate) use self::layers::{Stack, facts};
+use self::overrides::Author;
+pub use self::plugins::check_named_plugins;
 use self::state::State;
+pub use self::user_files::{FileNote, heuristics_files, load_heuristics};
 use crate::backend::{Backend, BuiltinBackend, Override};
 use crate::device::Device;
 use crate::dispatch::Op;
@@ -23,6 +29,7 @@ pub(crate) struct BackendEntry {
     pub name: String,
     pub driver: Box<dyn Driver>,
     pub primitives: String,
+    architectures: Vec<&'static str>,
     devices: OnceLock<Result<Vec<Device>>>,
 }
 
@@ -44,20 +51,13 @@ impl BackendEntry {
 static STATE: LazyLock<RwLock<State>> = LazyLock::new(|| {
     let mut state = State::default();
     for operator in inventory::iter::<BuiltinOps>().flat_map(|ops| ops.0()) {
-        state.add_op(operator).map(drop).unwrap_or_else(keep_warning);
+        state.add_op(operator, true).map(drop).unwrap_or_else(keep_warning);
     }
     // `inventory` promises no order.
     let mut backends: Vec<_> = inventory::iter::<BuiltinBackend>().map(|backend| backend.0()).collect();
     backends.sort_by(|a, b| a.name.cmp(&b.name));
     for backend in backends {
-        state.add_backend(backend).map(drop).unwrap_or_else(keep_warning);
-    }
-    for found in crate::plugin::discover() {
-        // SAFETY: whoever can set the environment, or write beside our binary, is trusted already.
-        match found.file.and_then(|file| unsafe { state.add_plugin(&file) }) {
-            Err(error) if found.named => state.plugin_errors.push(error.context("GEMCUT_PLUGIN_PATH")),
-            outcome => outcome.map(drop).unwrap_or_else(keep_warning),
-        }
+        state.add_backend(backend, Author::Program).map(drop).unwrap_or_else(keep_warning);
     }
     RwLock::new(state)
 });
@@ -85,12 +85,12 @@ pub(crate) fn keep_warning(error: Error) {
 
 /// Adds an op. Every device with a compiler can run its portable kernel at once.
 pub fn register_op(operator: impl Operator) -> Result<Op> {
-    change(|state| state.add_op(Box::new(operator)))
+    change(|state| state.add_op(Box::new(operator), false))
 }
 
 /// Adds a backend. If any part of it is wrong, none of it is added.
 pub fn register_backend(backend: Backend) -> Result<()> {
-    change(|state| state.add_backend(backend).map(drop))
+    change(|state| state.add_backend(backend, Author::Program).map(drop))
 }
 
 /// Loads the plugin in `file`, and gives its backend's name. Loading one file again does nothing.
@@ -102,42 +102,16 @@ pub unsafe fn load_plugin(file: impl AsRef<Path>) -> Result<&'static str> {
     change(|state| unsafe { state.add_plugin(file.as_ref()) })
 }
 
-/// Fails if a file that `GEMCUT_PLUGIN_PATH` names outright did not load.
-pub fn check_named_plugins() -> Result<()> {
-    STATE.read().plugin_errors.first().cloned().map_or(Ok(()), Err)
-}
-
 /// Fails if a new backend could not have this name.
 pub fn check_backend_name(name: &str) -> Result<()> {
+    plugins::load();
     STATE.read().check_backend_name(name)
 }
 
 /// Adds an override to the backend called `backend`, ahead of those of its kind that are there.
 pub fn register_override(backend: &str, implementation: Override) -> Result<()> {
+    plugins::load_for(backend);
     change(|state| state.add_override(backend, implementation))
-}
-
-/// Adds a heuristics file to the user layer, above `GEMCUT_HEURISTICS` and the files loaded before it.
-pub fn load_heuristics(path: impl AsRef<Path>) -> Result<()> {
-    load_environment_heuristics()?;
-    let file = layers::read(path.as_ref())?;
-    change(|state| state.add_user_layers(&[file]))
-}
-
-/// Tried again until it works, because the files may name kernels that are yet to be registered.
-fn load_environment_heuristics() -> Result<()> {
-    static LOADED: Mutex<bool> = Mutex::new(false);
-    let mut loaded = LOADED.lock();
-    if !*loaded {
-        let paths = std::env::var_os("GEMCUT_HEURISTICS").unwrap_or_default();
-        let paths = std::env::split_paths(&paths).filter(|path| !path.as_os_str().is_empty());
-        let files = paths.map(|path| layers::read(&path)).collect::<Result<Vec<_>>>();
-        files
-            .and_then(|files| STATE.write().add_user_layers(&files))
-            .map_err(|error| error.context("GEMCUT_HEURISTICS"))?;
-        *loaded = true;
-    }
-    Ok(())
 }
 
 /// The op called `name`.
@@ -150,7 +124,7 @@ pub fn op(name: &str) -> Result<Op> {
 
 /// Every op, by name.
 pub fn ops() -> Vec<Op> {
-    STATE.read().ops.values().copied().collect()
+    STATE.read().all_ops()
 }
 
 /// Every kernel that heuristics may name.
@@ -158,6 +132,7 @@ pub fn kernels() -> Vec<gemcut_heuristics::KernelSpec> {
     STATE.read().kernels.to_vec()
 }
 
+/// Those that are loaded.
 pub(crate) fn backends() -> Vec<&'static BackendEntry> {
     STATE.read().backends.iter().map(|backend| backend.entry).collect()
 }
@@ -165,22 +140,24 @@ pub(crate) fn backends() -> Vec<&'static BackendEntry> {
 /// A device that need not exist, for planning and compiling kernels ahead of the hardware.
 pub fn imaginary_device(backend: &str, info: DeviceInfo) -> Result<Device> {
     info.check()?;
+    plugins::load_for(backend);
     let state = STATE.read();
     Ok(Device::create(state.backends[state.backend_position(backend)?].entry, 0, info))
 }
 
 /// The overrides of `op` on `device`, in the order in which they are tried.
 pub(crate) fn overrides(op: Op, device: Device) -> Vec<Override> {
-    STATE.read().overrides(op.schema(), device)
+    STATE.read().overrides(op, device)
 }
 
 pub(crate) fn stack(device: Device) -> Result<Stack> {
-    load_environment_heuristics()?;
+    user_files::load_from_environment()?;
     Ok(STATE.read().stack(device))
 }
 
 /// What each backend found and did not find, under the backend's name, and then every other problem.
 pub fn diagnose() -> Vec<(String, Finding)> {
+    plugins::load();
     let mut findings = Vec::new();
     for backend in backends() {
         let mut report = |outcome: Result<String>| findings.push((backend.name.clone(), outcome.into()));
@@ -195,11 +172,10 @@ pub fn diagnose() -> Vec<(String, Finding)> {
     }
     let cache = crate::cache_dir("kernels").map(|folder| format!("compiled kernels are kept in {}", folder.display()));
     findings.push(("cache".to_owned(), cache.into()));
-    let problems = load_environment_heuristics()
-        .err()
-        .into_iter()
-        .chain(STATE.read().plugin_errors.clone())
-        .chain(WARNINGS.lock().clone());
+    findings.push(("plugins".to_owned(), Ok(format!("looked for in {}", crate::plugin::searched())).into()));
+    let files = user_files::findings().unwrap_or_else(|error| vec![Err(error).into()]);
+    findings.extend(files.into_iter().map(|finding| ("heuristics".to_owned(), finding)));
+    let problems = plugins::named_errors().iter().cloned().chain(WARNINGS.lock().clone());
     findings.extend(problems.map(|error| ("setup".to_owned(), Err(error).into())));
     findings
 }

@@ -8,31 +8,31 @@ use gemcut_heuristics::{KernelSpec, Layer, did_you_mean};
 
 use super::BackendEntry;
 use super::layers::{self, Stack};
+use super::overrides::{self, Author, Bound};
 use crate::backend::{Backend, Heuristics, Override};
 use crate::device::Device;
 use crate::dispatch::{Op, OpEntry};
 use crate::error::{Error, ErrorKind, Result};
-use crate::op::{ArgKind, Operator, Schema};
+use crate::op::{ArgKind, Operator};
 
 type Kernels = Arc<Vec<KernelSpec>>;
 
 pub(super) struct Registered {
     pub entry: &'static BackendEntry,
     layers: Vec<Arc<Layer>>,
-    overrides: Vec<Override>,
+    overrides: Vec<Bound>,
 }
 
 #[derive(Default)]
 pub(super) struct State {
     pub ops: BTreeMap<&'static str, Op>,
     pub backends: Vec<Registered>,
-    /// From the files that `GEMCUT_PLUGIN_PATH` names outright.
-    pub plugin_errors: Vec<Error>,
     /// Each plugin's file, and its backend's name.
     plugins: BTreeMap<PathBuf, &'static str>,
     pub kernels: Kernels,
     default_files: Vec<Heuristics>,
     default_layers: Vec<Arc<Layer>>,
+    user_files: Vec<Heuristics>,
     user_layers: Vec<Arc<Layer>>,
 }
 
@@ -51,7 +51,7 @@ fn taken(what: &str, name: &str) -> Error {
 }
 
 impl State {
-    pub(super) fn add_op(&mut self, operator: Box<dyn Operator>) -> Result<Op> {
+    pub(super) fn add_op(&mut self, operator: Box<dyn Operator>, is_built_in: bool) -> Result<Op> {
         let schema = operator.schema();
         check_name("op", schema.name)?;
         if schema.args.iter().rev().skip(1).any(|spec| spec.kind == ArgKind::Tensors) {
@@ -68,7 +68,7 @@ impl State {
         self.default_files.extend(files);
         self.kernels = kernels;
         self.default_layers.extend(layers);
-        let op = Op(Box::leak(Box::new(OpEntry { schema, operator })));
+        let op = Op(Box::leak(Box::new(OpEntry { schema, operator, is_built_in })));
         self.ops.insert(op.name(), op);
         Ok(op)
     }
@@ -89,35 +89,40 @@ impl State {
             }
             let kernels: Vec<_> = self.kernels.iter().map(|kernel| &*kernel.name).collect();
             // SAFETY: passed on from the caller.
-            let backend = unsafe { crate::plugin::import(&file, &self.targets().collect::<Vec<_>>(), &kernels) }?;
-            let name = self.add_backend(backend)?;
+            let backend = unsafe { crate::plugin::import(&file, &overrides::targets(&self.all_ops()), &kernels) }?;
+            let name = self.add_backend(backend, Author::Plugin)?;
             Ok(*self.plugins.entry(file).or_insert(name))
         };
         add().map_err(|error: Error| Error::registration(format!("plugin {}: {error}", file.display())))
     }
 
-    pub(super) fn add_backend(&mut self, backend: Backend) -> Result<&'static str> {
-        let Backend { name, driver, primitives, kernels, heuristics, overrides } = backend;
+    pub(super) fn add_backend(&mut self, backend: Backend, author: Author) -> Result<&'static str> {
+        let Backend { name, driver, primitives, architectures, kernels, heuristics, overrides } = backend;
         self.check_backend_name(&name)?;
-        overrides.iter().try_for_each(|implementation| self.check_target(&implementation.target))?;
+        let ops = self.all_ops();
+        let overrides = overrides.into_iter().map(|entry| Bound::new(entry, author, &ops)).collect::<Result<_>>()?;
         let (kernels, layers) = self.with_kernels(&kernels, &heuristics)?;
+        // The user's rules for a family reach the new kernels too, whichever was loaded first.
+        self.user_layers = layers::parse(&self.user_files, &kernels)?;
         self.kernels = kernels;
-        let entry = Box::leak(Box::new(BackendEntry { name, driver, primitives, devices: OnceLock::new() }));
-        let entry: &'static BackendEntry = entry;
+        let entry = BackendEntry { name, driver, primitives, architectures, devices: OnceLock::new() };
+        let entry: &'static BackendEntry = Box::leak(Box::new(entry));
         self.backends.push(Registered { entry, layers, overrides });
         Ok(&entry.name)
     }
 
     pub(super) fn add_override(&mut self, backend: &str, implementation: Override) -> Result<()> {
-        self.check_target(&implementation.target)?;
+        let bound = Bound::new(implementation, Author::Program, &self.all_ops())?;
         let position = self.backend_position(backend)?;
-        self.backends[position].overrides.push(implementation);
+        self.backends[position].overrides.push(bound);
         Ok(())
     }
 
-    pub(super) fn add_user_layers(&mut self, files: &[Heuristics]) -> Result<()> {
-        self.user_layers.extend(layers::parse(files, &self.kernels)?);
-        Ok(())
+    pub(super) fn add_user_layers(&mut self, files: &[Heuristics]) -> Result<Vec<Arc<Layer>>> {
+        let layers = layers::parse(files, &self.kernels)?;
+        self.user_files.extend_from_slice(files);
+        self.user_layers.extend_from_slice(&layers);
+        Ok(layers)
     }
 
     /// The catalog as it would be with `added`, and `files` read against that.
@@ -141,16 +146,8 @@ impl State {
         Ok((kernels, layers))
     }
 
-    fn targets(&self) -> impl Iterator<Item = &str> {
-        self.ops.values().flat_map(|op| [op.name(), op.schema().family])
-    }
-
-    fn check_target(&self, target: &str) -> Result<()> {
-        if self.targets().any(|name| name == target) {
-            return Ok(());
-        }
-        let hint = did_you_mean(target, self.targets());
-        Err(Error::registration(format!("an override names {target:?}, which is no op and no family{hint}")))
+    pub(super) fn all_ops(&self) -> Vec<Op> {
+        self.ops.values().copied().collect()
     }
 
     pub(super) fn backend_position(&self, name: &str) -> Result<usize> {
@@ -163,26 +160,24 @@ impl State {
         self.backends.iter().filter(move |backend| std::ptr::eq(backend.entry, device.0.backend))
     }
 
-    pub(super) fn overrides(&self, schema: &Schema, device: Device) -> Vec<Override> {
-        let applies = |candidate: &&Override| {
-            (candidate.target == schema.name || candidate.target == schema.family)
-                && candidate.architecture.as_ref().is_none_or(|name| *name == device.info().architecture)
-        };
-        let all = self.backend_of(device).flat_map(|backend| backend.overrides.iter().rev());
-        let mut found: Vec<_> = all.filter(applies).cloned().collect();
-        found.sort_by_key(|candidate| (candidate.architecture.is_none(), candidate.target != schema.name));
-        found
+    pub(super) fn overrides(&self, op: Op, device: Device) -> Vec<Override> {
+        self.backend_of(device).flat_map(|backend| overrides::select(&backend.overrides, op, device)).collect()
+    }
+
+    /// The layers that `device` has, lowest first, whether or not their selectors admit it.
+    pub(super) fn layers(&self, device: Device) -> impl Iterator<Item = (&'static str, &Arc<Layer>)> {
+        let own = self.backend_of(device).flat_map(|backend| &backend.layers);
+        let tuned = device.0.tuned.get_or_init(|| layers::read_tuned(device, &self.kernels));
+        (self.default_layers.iter().map(|layer| ("default", layer)))
+            .chain(own.clone().filter(|layer| layer.arch.is_empty()).map(|layer| ("vendor", layer)))
+            .chain(own.filter(|layer| !layer.arch.is_empty()).map(|layer| ("architecture", layer)))
+            .chain(tuned.iter().map(|layer| (layers::TUNED, layer)))
+            .chain(self.user_layers.iter().map(|layer| (layers::USER, layer)))
     }
 
     pub(super) fn stack(&self, device: Device) -> Stack {
-        let own = self.backend_of(device).flat_map(|backend| &backend.layers);
-        let tuned = device.0.tuned.get_or_init(|| layers::read_tuned(device, &self.kernels));
-        let layers = (self.default_layers.iter().map(|layer| ("default", layer)))
-            .chain(own.clone().filter(|layer| !layer.names_architecture()).map(|layer| ("vendor", layer)))
-            .chain(own.filter(|layer| layer.names_architecture()).map(|layer| ("architecture", layer)))
-            .chain(tuned.iter().map(|layer| (layers::TUNED, layer)))
-            .chain(self.user_layers.iter().map(|layer| ("user", layer)))
-            .filter(|(_, layer)| layer.applies_to(device.backend(), &device.info().architecture));
+        let layers =
+            self.layers(device).filter(|(_, layer)| layer.applies_to(device.backend(), &device.info().architecture));
         Stack { kernels: self.kernels.clone(), layers: layers.map(|(level, layer)| (level, layer.clone())).collect() }
     }
 }
