@@ -1,6 +1,5 @@
 //! `explain`.
 
-use gemcut::Device;
 use gemcut::host::{Choice, Explanation, Op};
 use gemcut_conformance::stage::Stage;
 use gemcut_runtime::registry::{FileNote, heuristics_files};
@@ -21,46 +20,62 @@ pub(crate) fn explain(global: &Global, call: &Call) -> Outcome {
     };
     let files = heuristics_files(device)?;
     if global.json {
-        return print_json(to_json(op, device, &explanation, &files));
+        let files = files.iter().map(|FileNote { file, layer, mismatch }| {
+            json!({"file": file, "layer": layer, "applies": mismatch.is_none(), "reason": mismatch})
+        });
+        let mut report = to_json(op, &explanation)?;
+        report["device"] = device.to_string().into();
+        report["files"] = files.collect();
+        return print_json(report);
     }
-    let Explanation { implementation, declined, choices, launches, outputs, workspace, .. } = explanation;
     let example = example.map_or(String::new(), |test| format!(", for example {}", test.case.name));
-    print(format_args!("{} on {device}{example}\nimplementation: {implementation}", op.name()))?;
-    declined.iter().try_for_each(|(name, reason)| print(format_args!("  after {name} declined: {reason}")))?;
+    print(format_args!("{} on {device}{example}", op.name()))?;
     for FileNote { file, layer, mismatch } in files {
         let verdict = mismatch.map_or("applies".into(), |reason| format!("does not apply: {reason}"));
         print(format_args!("{layer} file: {file} {verdict}"))?;
     }
+    print(describe(op, &explanation)?.join("\n"))
+}
+
+/// The lines that say how a call runs, with those of each op that it calls indented among them.
+fn describe(op: Op, explanation: &Explanation) -> gemcut::Result<Vec<String>> {
+    let Explanation { implementation, declined, choices, launches, calls, outputs, workspace, .. } = explanation;
+    let mut lines = vec![format!("implementation: {implementation}")];
+    lines.extend(declined.iter().map(|(name, reason)| format!("  after {name} declined: {reason}")));
     for group in choices.chunk_by(|a, b| (&a.kernel, &a.inputs) == (&b.kernel, &b.inputs)) {
         let inputs: Vec<_> = group[0].inputs.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let row = |choice: &Choice| {
             let place = format!("{}:{}", choice.file, choice.line);
             [format!("  {} = {}", choice.param, choice.value), choice.layer.to_owned(), place, choice.rule.clone()]
         };
-        print(format_args!(
-            "heuristics of {}, with {}:\n{}",
-            group[0].kernel,
-            inputs.join(" "),
-            table(group.iter().map(row))
-        ))?;
+        lines.push(format!("heuristics of {}, with {}:", group[0].kernel, inputs.join(" ")));
+        lines.extend(table(group.iter().map(row)).lines().map(str::to_owned));
     }
-    for launch in launches {
-        print(format_args!("launch: {}, {} blocks of {} threads", launch.kernel, launch.blocks, launch.threads))?;
+    for position in 0..=launches.len() {
+        for call in calls.iter().filter(|call| call.after == position) {
+            let times = if call.repeats == 1 { String::new() } else { format!(", {} times", call.repeats) };
+            lines.push(format!("call: {}{times}", call.op));
+            lines.extend(
+                describe(gemcut::host::op(call.op)?, &call.explanation)?.iter().map(|line| format!("    {line}")),
+            );
+        }
+        if let Some(launch) = launches.get(position) {
+            lines.push(format!("launch: {}, {} blocks of {} threads", launch.kernel, launch.blocks, launch.threads));
+        }
     }
     for (name, layout) in op.schema().outputs.iter().zip(outputs) {
-        print(format_args!(
-            "output: {name} is {}{:?} with strides {:?}",
-            layout.dtype(),
-            layout.shape(),
-            layout.strides()
-        ))?;
+        let (dtype, shape, strides) = (layout.dtype(), layout.shape(), layout.strides());
+        lines.push(format!("output: {name} is {dtype}{shape:?} with strides {strides:?}"));
     }
-    print(format_args!("workspace: {}", bytes(workspace)))
+    lines.push(format!("workspace: {}", bytes(*workspace)));
+    Ok(lines)
 }
 
-fn to_json(op: Op, device: Device, explanation: &Explanation, files: &[FileNote]) -> serde_json::Value {
-    let files = files.iter().map(|FileNote { file, layer, mismatch }| {
-        json!({"file": file, "layer": layer, "applies": mismatch.is_none(), "reason": mismatch})
+fn to_json(op: Op, explanation: &Explanation) -> gemcut::Result<serde_json::Value> {
+    let calls = explanation.calls.iter().map(|call| {
+        let mut inner = to_json(gemcut::host::op(call.op)?, &call.explanation)?;
+        inner["repeats"] = call.repeats.into();
+        Ok(inner)
     });
     let declined = explanation.declined.iter().map(|(name, reason)| json!({"implementation": name, "reason": reason}));
     let choices = explanation.choices.iter().map(|choice| {
@@ -76,9 +91,10 @@ fn to_json(op: Op, device: Device, explanation: &Explanation, files: &[FileNote]
     let outputs = op.schema().outputs.iter().zip(&explanation.outputs).map(|(name, layout)| {
         json!({"name": name, "dtype": layout.dtype().name(), "shape": layout.shape(), "strides": layout.strides()})
     });
-    json!({
-        "op": op.name(), "device": device.to_string(), "implementation": explanation.implementation,
-        "declined": declined.collect::<Vec<_>>(), "files": files.collect::<Vec<_>>(), "choices": choices.collect::<Vec<_>>(),
-        "launches": launches.collect::<Vec<_>>(), "outputs": outputs.collect::<Vec<_>>(), "workspace": explanation.workspace,
-    })
+    Ok(json!({
+        "op": op.name(), "implementation": explanation.implementation, "declined": declined.collect::<Vec<_>>(),
+        "choices": choices.collect::<Vec<_>>(), "launches": launches.collect::<Vec<_>>(),
+        "calls": calls.collect::<gemcut::Result<Vec<_>>>()?, "outputs": outputs.collect::<Vec<_>>(),
+        "workspace": explanation.workspace,
+    }))
 }

@@ -9,4 +9,10 @@
 // The hardware's sine and cosine promise no absolute error, so the library's are kept.
 
 #define gc_f16_to_f32(bits) ((float)__builtin_bit_cast(_Float16, (unsigned short)(bits)))
-#define gc_f32_to_f16(value) __builtin_bit_cast(unsigned short, (_Float16)(value))
+
+// The empty asm keeps the compiler from fusing a product into the conversion, which adds +0 and so loses a -0.
+static __device__ __forceinline__ unsigned short amd_to_f16(float value) {
+  asm("" : "+v"(value));
+  return __builtin_bit_cast(unsigned short, (_Float16)value);
+}
+#define gc_f32_to_f16 amd_to_f16

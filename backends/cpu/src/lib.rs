@@ -12,6 +12,7 @@ mod pointwise;
 mod random;
 mod reduction;
 mod rowwise;
+mod scaling;
 mod scan;
 mod scratch;
 mod sort;

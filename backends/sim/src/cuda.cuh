@@ -64,3 +64,11 @@ SIM_BINARY(fmax)
 double fma(double, double, double);
 float fmaf(float, float, float);
 }
+
+// A GPU's fast functions flush subnormals to zero, so a kernel that relies on them must fail here too.
+static inline float sim_flush(float x) { return fabsf(x) < 0x1p-126f ? copysignf(0, x) : x; }
+#define gc_fast_log2f(x) log2f(sim_flush(x))
+#define gc_fast_exp2f(x) sim_flush(exp2f(x))
+#define gc_fast_sqrtf(x) sqrtf(sim_flush(x))
+#define gc_fast_rsqrtf(x) (1 / sqrtf(sim_flush(x)))
+#define gc_fast_reciprocalf(x) sim_flush(1 / sim_flush(x))

@@ -73,6 +73,10 @@ unsafe impl Driver for Simulator {
                 )));
             }
         }
+        if let Some(stated) = launch.shared_memory.filter(|&stated| stated < module.shared_bytes()) {
+            let used = module.shared_bytes();
+            return Err(Error::device(format!("it has {used} bytes of shared memory, but its planner says {stated}")));
+        }
         // SAFETY: the caller vouches for the spans, and the kernel is stopped before it touches anything else.
         unsafe { block::run_grid(module, launch, device.warp_size) }
     }

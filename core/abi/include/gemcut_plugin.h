@@ -37,7 +37,7 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 #define GEMCUT_ABI_MINOR 1
 
 // The version of the C++ prelude that kernels are written against. A later one only adds.
-#define GEMCUT_PRELUDE_VERSION 1
+#define GEMCUT_PRELUDE_VERSION 2
 
 #define GEMCUT_F64 0
 

@@ -7,9 +7,9 @@ use core::ffi::{c_char, c_void};
 /// A host loads a plugin only if their major versions match.
 pub const GEMCUT_ABI_MAJOR: u32 = 1;
 /// A minor version only appends.
-pub const GEMCUT_ABI_MINOR: u32 = 1;
+pub const GEMCUT_ABI_MINOR: u32 = 2;
 /// The version of the C++ prelude that kernels are written against. A later one only adds.
-pub const GEMCUT_PRELUDE_VERSION: u32 = 1;
+pub const GEMCUT_PRELUDE_VERSION: u32 = 2;
 
 /// Any status but GEMCUT_OK comes with a message in the `error` sink. An unknown one counts as GEMCUT_DEVICE_ERROR.
 pub type GemcutStatus = i32;
@@ -56,6 +56,12 @@ pub const GEMCUT_ARG_RUN_TIME: u32 = 5;
 pub const GEMCUT_ARG_NUMBER: u32 = 6;
 /// Since 1.1. An optional argument that was left out.
 pub const GEMCUT_ARG_NONE: u32 = 7;
+/// Since 1.2, in a GemcutOpArg. True if `integer` is not 0.
+pub const GEMCUT_ARG_BOOL: u32 = 8;
+/// Since 1.2, in a GemcutOpArg. The planned call's own argument numbered `integer`.
+pub const GEMCUT_ARG_FORWARD: u32 = 9;
+/// Since 1.2, in a GemcutOpArg. `integer`, and `step` more in each iteration of the loop at `depth`.
+pub const GEMCUT_ARG_COUNTER: u32 = 10;
 
 /// The address of the argument numbered `index`.
 pub const GEMCUT_PATCH_INPUT: u32 = 0;
@@ -69,6 +75,11 @@ pub const GEMCUT_PATCH_SCALAR: u32 = 3;
 pub const GEMCUT_PATCH_GENERATOR: u32 = 4;
 /// Since 1.1. The address of the prelude's `Fault`, for `gc_check_index`.
 pub const GEMCUT_PATCH_FAULT: u32 = 5;
+/// Since 1.2. The iteration of the open loop that has `index` loops around it, counted from 0, as a uint64_t.
+pub const GEMCUT_PATCH_ITERATION: u32 = 6;
+
+/// How deeply a planner's loops may nest.
+pub const GEMCUT_MAX_LOOPS: usize = 3;
 
 /// Takes text or bytes of any length, which it copies; several writes are joined. Frozen.
 #[repr(C)]
@@ -353,6 +364,47 @@ pub struct GemcutKernel {
     pub span_count: usize,
     pub blocks: usize,
     pub threads: usize,
+    /// Since 1.2. The most bytes of shared memory that a block takes, or 0 to leave that unchecked.
+    pub shared_memory: usize,
+}
+
+/// Since 1.2. All or part of an argument, of an output or of the workspace.
+#[repr(C)]
+pub struct GemcutTensorRef {
+    pub size: usize,
+    /// GEMCUT_PATCH_INPUT, GEMCUT_PATCH_OUTPUT or GEMCUT_PATCH_WORKSPACE, with `index` as in a patch.
+    pub kind: u32,
+    pub index: usize,
+    /// For the workspace, the size of the part that starts at `index`.
+    pub bytes: usize,
+    /// The bytes from there to the first element.
+    pub offset: isize,
+    /// The bytes that it moves in each iteration of each open loop, outermost first.
+    pub steps: [isize; GEMCUT_MAX_LOOPS],
+    /// The host works out the alignment.
+    pub layout: *const GemcutLayout,
+}
+
+/// Since 1.2. One argument of an op that a plugin calls. `kind` is a GEMCUT_ARG_ value, but not RUN_TIME or NUMBER.
+#[repr(C)]
+pub struct GemcutOpArg {
+    pub size: usize,
+    pub kind: u32,
+    pub dtype: u32,
+    pub tensor: *const GemcutTensorRef,
+    pub integer: i64,
+    pub real: f64,
+    pub integers: *const i64,
+    pub integer_count: usize,
+    pub depth: usize,
+    pub step: i64,
+}
+
+/// Since 1.2. Is shown each output of an op that a plugin calls, in order. Frozen.
+#[repr(C)]
+pub struct GemcutTensorSink {
+    pub context: *mut c_void,
+    pub take: unsafe extern "C" fn(context: *mut c_void, tensor: *const GemcutTensorRef),
 }
 
 /// A fact about a call, for the heuristics. Frozen.
@@ -396,6 +448,29 @@ pub struct GemcutPlanner {
     /// The host owns the step's state from here on, even if the plan then fails.
     pub call:
         unsafe extern "C" fn(host: *mut c_void, step: *const GemcutStep, error: *const GemcutSink) -> GemcutStatus,
+    /// Since 1.2. Adds a call of another op, which is dispatched as any other is. With no `outputs`, it writes to new
+    /// parts of the workspace. `results` may be NULL.
+    pub call_op: Option<
+        unsafe extern "C" fn(
+            host: *mut c_void,
+            op: *const c_char,
+            args: *const *const GemcutOpArg,
+            outputs: *const *const GemcutTensorRef,
+            results: *const GemcutTensorSink,
+            error: *const GemcutSink,
+        ) -> GemcutStatus,
+    >,
+    /// Since 1.2. The steps from here to the matching `end_loop` run `count` times, which is not 0. `*depth` is the
+    /// number of loops around it.
+    pub begin_loop: Option<
+        unsafe extern "C" fn(
+            host: *mut c_void,
+            count: usize,
+            depth: *mut usize,
+            error: *const GemcutSink,
+        ) -> GemcutStatus,
+    >,
+    pub end_loop: Option<unsafe extern "C" fn(host: *mut c_void, error: *const GemcutSink) -> GemcutStatus>,
 }
 
 /// An implementation that is tried before the portable kernel.

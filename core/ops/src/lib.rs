@@ -42,6 +42,9 @@ const FAMILIES: &[Family] = &[
 /// `reduce_lanes`, for kernels whose threads combine their values.
 const LANES_SOURCE: &str = include_str!("lanes.cuh");
 
+/// `Scaled`, for kernels that sum powers.
+const SCALED_SOURCE: &str = include_str!("scaled.cuh");
+
 inventory::submit!(BuiltinOps(|| FAMILIES.iter().flat_map(|family| (family.ops)()).collect()));
 
 fn require_float(name: &str, dtype: DType) -> Result<()> {
@@ -49,4 +52,13 @@ fn require_float(name: &str, dtype: DType) -> Result<()> {
         true => Ok(()),
         false => Err(Error::invalid(name, format!("must be f64, f32, f16 or bf16, got {dtype}"))),
     }
+}
+
+/// For references: exact enough to judge a sum in f64.
+fn compensated_sum(values: impl Iterator<Item = f64>) -> f64 {
+    let (total, lost) = values.fold((0.0_f64, 0.0), |(total, lost), x| {
+        let (next, taken) = (total + x, total + x - total);
+        (next, lost + (total - (next - taken)) + (x - taken))
+    });
+    if total.is_finite() { total + lost } else { total }
 }

@@ -39,6 +39,7 @@ impl Staging {
         // So that each block starts on a pack.
         let rows_in_block = block * items / width * pack;
         let fits = rows_in_block > 0 && block * items * PACK_BYTES <= planner.device.shared_memory;
+        let fits = fits && block <= planner.device.max_threads;
         Ok((used == 1 && fits).then_some(Self { count, width, block, items, rows_in_block }))
     }
 
@@ -47,6 +48,7 @@ impl Staging {
     pub(crate) unsafe fn launch(&self, planner: &mut Planner<'_>, mut kernel: Kernel<'_>) -> Result<()> {
         kernel.constant("ITEMS", self.items).size("rows_in_block", self.rows_in_block);
         kernel.size("count", self.count).size("width", self.width);
+        kernel.shared_memory(self.block * self.items * PACK_BYTES);
         // SAFETY: the blocks' runs cover the rows and stop at the last, and each starts on a pack.
         unsafe { planner.launch(kernel, self.count.div_ceil(self.rows_in_block), self.block) }
     }

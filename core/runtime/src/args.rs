@@ -61,6 +61,11 @@ impl Args {
         &self.0[position]
     }
 
+    /// The argument at `position`, if there is one and it is a tensor.
+    pub fn get_tensor(&self, position: usize) -> Option<&Layout> {
+        if let Arg::Tensor(layout) = self.0.get(position)? { Some(layout) } else { None }
+    }
+
     /// Whether the argument at `position` was given, or has a default.
     pub fn has(&self, position: usize) -> bool {
         !matches!(self.0.get(position), None | Some(Arg::None))

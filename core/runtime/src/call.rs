@@ -116,7 +116,7 @@ pub(crate) fn filled<'a, 'v>(
     })
 }
 
-fn check_arg(spec: &ArgSpec, value: &Value<'_>, device: Device) -> Result<Arg> {
+pub(crate) fn check_arg(spec: &ArgSpec, value: &Value<'_>, device: Device) -> Result<Arg> {
     let expected = match (spec.kind, *value) {
         (ArgKind::Tensor | ArgKind::Operand | ArgKind::Tensors, Value::Tensor(view)) => {
             return check_view(spec.name, &view, device).map(Arg::Tensor);
@@ -182,17 +182,21 @@ fn check_outputs(
     let check = |(position, (view, wanted)): (usize, (&View<'_>, &Layout))| {
         let name = schema.outputs[position];
         let layout = check_view(name, view, device)?;
-        if (view.dtype, view.shape) != (wanted.dtype(), wanted.shape()) {
-            let problem = format!("must be {}{:?}, got {}{:?}", wanted.dtype(), wanted.shape(), view.dtype, view.shape);
-            return Err(Error::invalid(name, problem));
-        }
-        if layout.may_overlap_itself() {
-            return Err(Error::invalid(name, format!("must not overlap itself, but has strides {:?}", view.strides)));
-        }
-        Ok(layout)
+        check_output(name, &layout, wanted).map(|()| layout)
     };
     let layouts = given.iter().zip(inferred).enumerate().map(check).collect::<Result<_>>()?;
     check_no_overlap(schema, values, given).map(|()| layouts)
+}
+
+pub(crate) fn check_output(name: &str, given: &Layout, wanted: &Layout) -> Result<()> {
+    let [(dtype, shape), (wanted_dtype, wanted_shape)] = [given, wanted].map(|layout| (layout.dtype(), layout.shape()));
+    if (dtype, shape) != (wanted_dtype, wanted_shape) {
+        return Err(Error::invalid(name, format!("must be {wanted_dtype}{wanted_shape:?}, got {dtype}{shape:?}")));
+    }
+    if given.may_overlap_itself() {
+        return Err(Error::invalid(name, format!("must not overlap itself, but has strides {:?}", given.strides())));
+    }
+    Ok(())
 }
 
 fn check_no_overlap(schema: &Schema, values: &[Value<'_>], outputs: &[View<'_>]) -> Result<()> {

@@ -14,12 +14,14 @@ use crate::op::{Operator, Schema};
 use crate::plan::Plan;
 use crate::plan_cache::{Key, write_key};
 use crate::planner::Planner;
-use crate::recorder::PlanRecorder;
+use crate::recorder::{MAX_DEPTH, PlanRecorder, Request};
 use crate::registry::Stack;
+use crate::step::Program;
 use crate::value::{Value, View};
 use crate::{log, registry};
 
 const PORTABLE: &str = "portable";
+const COMPOSITION: &str = "composition";
 
 pub(crate) struct OpEntry {
     pub schema: Schema,
@@ -85,7 +87,7 @@ impl Op {
         outputs: &[View<'_>],
         forced: &[Forced],
     ) -> Result<Plan> {
-        self.select(device, args, outputs, forced, None).map_err(|error| error.context(self.name()))
+        Ok(self.check_and_select(Request { device, forced, explains: false, depth: 0 }, args, outputs)?.0)
     }
 
     /// Checks the arguments and lays out the outputs, whether or not the device can run the call.
@@ -109,15 +111,7 @@ impl Op {
         outputs: &[View<'_>],
         forced: &[Forced],
     ) -> Result<Explanation> {
-        let mut notes = Explanation::default();
-        let plan =
-            self.select(device, args, outputs, forced, Some(&mut notes)).map_err(|error| error.context(self.name()))?;
-        Ok(Explanation {
-            implementation: plan.implementation,
-            outputs: plan.call.outputs,
-            workspace: plan.workspace,
-            ..notes
-        })
+        Ok(self.check_and_select(Request { device, forced, explains: true, depth: 0 }, args, outputs)?.1)
     }
 
     /// The names of the implementations that `device` has, in the order in which they are tried.
@@ -130,72 +124,106 @@ impl Op {
         if device.info().runs_portable_kernels {
             candidates.push(Override::new(self.name(), PORTABLE, move |planner| self.operator().plan(planner)));
         }
+        if self.has_parts(device, MAX_DEPTH) {
+            candidates.push(Override::new(self.name(), COMPOSITION, move |planner| self.operator().compose(planner)));
+        }
         candidates
     }
 
-    fn select(
+    /// Whether it has a composition, and `device` has each op in that, within `depth` further compositions.
+    fn has_parts(self, device: Device, depth: usize) -> bool {
+        let is_there = |part: Op| {
+            device.info().runs_portable_kernels
+                || !registry::overrides(part, device).is_empty()
+                || part.has_parts(device, depth - 1)
+        };
+        let parts = &self.schema().parts;
+        depth > 0 && !parts.is_empty() && parts.iter().all(|name| registry::op(name).is_ok_and(is_there))
+    }
+
+    fn check_and_select(
         self,
-        device: Device,
+        request: Request<'_>,
         args: &[Value<'_>],
         outputs: &[View<'_>],
-        forced: &[Forced],
-        mut notes: Option<&mut Explanation>,
-    ) -> Result<Plan> {
-        let call = Call::check(self, device, args, outputs)?;
-        let dtypes = || call.args.tensors().chain(&call.outputs).map(Layout::dtype);
-        if let Some(lacking) = dtypes().find(|dtype| !device.info().dtypes.contains(dtype)) {
-            return Err(self.unsupported(device, &format!("it has no {lacking}"), &dtypes().collect::<Vec<_>>()));
+    ) -> Result<(Plan, Explanation)> {
+        let call = Call::check(self, request.device, args, outputs);
+        call.and_then(|call| self.select(request, call)).map_err(|error| error.context(self.name()))
+    }
+
+    /// Plans with the first candidate that takes the call. The explanation is empty unless the request asks for it.
+    pub(crate) fn select(self, request: Request<'_>, call: Call) -> Result<(Plan, Explanation)> {
+        let (implementation, program, mut notes) = self.first_to_accept(request, &call)?;
+        if request.explains {
+            notes.implementation = implementation.clone();
+            notes.outputs = call.outputs.clone();
+            notes.workspace = program.workspace;
+        }
+        Ok((Plan::new(self, request.device, call, implementation, program), notes))
+    }
+
+    fn first_to_accept(self, request: Request<'_>, call: &Call) -> Result<(String, Program, Explanation)> {
+        let device = request.device;
+        let dtypes: Vec<_> = call.args.tensors().chain(&call.outputs).map(Layout::dtype).collect();
+        if let Some(lacking) = dtypes.iter().find(|dtype| !device.info().dtypes.contains(dtype)) {
+            return Err(Error::unsupported(self.why_not(device, &format!("it has no {lacking}"), &dtypes)));
         }
         if call.outputs.iter().all(|output| output.numel() == 0) {
-            return Ok(Plan::new(self, device, call, "none: the outputs are empty".into(), Vec::new(), 0));
+            return Ok(("none: the outputs are empty".into(), Program::default(), Explanation::default()));
         }
         let stack = registry::stack(device)?;
-        let mut declined = Vec::new();
+        let (mut declined, mut exceeds_device) = (Vec::new(), false);
         for candidate in self.candidates(device) {
-            let attempt = |stack: &Stack| {
-                let mut recorder = PlanRecorder::new(device, &call, stack, forced, notes.is_some());
-                let (op, args, outputs, ordinal) = (self.name(), &call.args, &call.outputs[..], device.ordinal());
-                (candidate.plan)(&mut Planner {
-                    op,
-                    args,
-                    outputs,
-                    device: device.info(),
-                    ordinal,
-                    may_be_in_place: call.in_place,
-                    recorder: &mut recorder,
-                })?;
-                recorder.finish()
-            };
-            // A tuned choice that does not suit this call must not be what fails it.
-            let outcome = attempt(&stack).or_else(|error| match stack.untuned().map(|stack| attempt(&stack)) {
-                Some(Ok(recorded)) => {
-                    static WARNED: Once = Once::new();
-                    WARNED
-                        .call_once(|| log::warn(format_args!("skipping a tuned result for {}: {error}", self.name())));
-                    Ok(recorded)
-                }
-                _ => Err(error),
-            });
-            match outcome {
+            match self.try_candidate(&candidate, request, call, &stack) {
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
-                    declined.push((candidate.name, error.to_string()))
+                    exceeds_device |= error.exceeds_device();
+                    declined.push((candidate.name, error.to_string()));
                 }
                 Err(error) => return Err(error),
-                Ok((steps, workspace, recorded)) => {
-                    if let Some(notes) = notes.take() {
-                        *notes = Explanation { declined, ..recorded };
-                    }
+                Ok((program, notes)) => {
                     log::debug(format_args!("planned {} on {device} with {}", self.name(), candidate.name));
-                    return Ok(Plan::new(self, device, call, candidate.name, steps, workspace));
+                    return Ok((candidate.name, program, Explanation { declined, ..notes }));
                 }
             }
         }
         let reasons: Vec<_> = declined.iter().map(|(name, reason)| format!("{name}: {reason}")).collect();
         let reason = if reasons.is_empty() { "it has no implementation".into() } else { reasons.join("; ") };
-        Err(self.unsupported(device, &reason, &dtypes().collect::<Vec<_>>()))
+        let message = self.why_not(device, &reason, &dtypes);
+        Err(if exceeds_device { Error::past_device_limit(message) } else { Error::unsupported(message) })
     }
 
-    fn unsupported(self, device: Device, reason: &str, dtypes: &[DType]) -> Error {
+    fn try_candidate(
+        self,
+        candidate: &Override,
+        request: Request<'_>,
+        call: &Call,
+        stack: &Stack,
+    ) -> Result<(Program, Explanation)> {
+        let attempt = |stack: &Stack| {
+            let mut recorder = PlanRecorder::new(request, call, stack);
+            (candidate.plan)(&mut Planner {
+                op: self.name(),
+                args: &call.args,
+                outputs: &call.outputs,
+                device: request.device.info(),
+                ordinal: request.device.ordinal(),
+                may_be_in_place: call.in_place,
+                recorder: &mut recorder,
+            })?;
+            recorder.finish()
+        };
+        // A tuned choice that does not suit this call must not be what fails it.
+        attempt(stack).or_else(|error| match stack.untuned().map(|stack| attempt(&stack)) {
+            Some(Ok(recorded)) => {
+                static WARNED: Once = Once::new();
+                WARNED.call_once(|| log::warn(format_args!("skipping a tuned result for {}: {error}", self.name())));
+                Ok(recorded)
+            }
+            _ => Err(error),
+        })
+    }
+
+    fn why_not(self, device: Device, reason: &str, dtypes: &[DType]) -> String {
         let able = |other: &Device| {
             *other != device
                 && dtypes.iter().all(|dtype| other.info().dtypes.contains(dtype))
@@ -203,7 +231,7 @@ impl Op {
         };
         let others: Vec<_> = Device::loaded().into_iter().filter(able).map(|other| other.to_string()).collect();
         let others = if others.is_empty() { "no other device".into() } else { others.join(", ") };
-        Error::unsupported(format!("unsupported on {device} ({reason}); {others} can run it"))
+        format!("unsupported on {device} ({reason}); {others} can run it")
     }
 }
 

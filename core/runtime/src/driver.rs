@@ -112,6 +112,9 @@ pub struct Launch<'a> {
     pub spans: &'a [Span],
     /// Where to queue it.
     pub stream: Stream,
+    /// The most shared memory that the kernel's planner says it takes, for the simulator to check.
+    #[doc(hidden)]
+    pub shared_memory: Option<usize>,
 }
 
 impl<'a> Launch<'a> {
@@ -123,7 +126,7 @@ impl<'a> Launch<'a> {
         spans: &'a [Span],
         stream: Stream,
     ) -> Self {
-        Self { kernel, blocks, threads, params, spans, stream }
+        Self { kernel, blocks, threads, params, spans, stream, shared_memory: None }
     }
 }
 

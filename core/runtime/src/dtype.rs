@@ -90,6 +90,17 @@ impl DType {
         }
     }
 
+    /// The smallest positive value of a float, which is also the gap between its subnormals; 0 for a type that is exact.
+    pub fn smallest_subnormal(self) -> f64 {
+        match self {
+            Self::F64 => f64::from_bits(1),
+            Self::F32 => f32::from_bits(1).into(),
+            Self::F16 => f16::from_bits(1).into(),
+            Self::BF16 => bf16::from_bits(1).into(),
+            _ => 0.0,
+        }
+    }
+
     /// `value` as this type holds it.
     pub fn round(self, value: Scalar) -> Scalar {
         with_element!(self, T => T::from_scalar(value).to_scalar())
@@ -162,7 +173,8 @@ pub trait Element: sealed::Sealed + Copy + Default + Send + Sync + 'static {
     /// The same value.
     fn to_scalar(self) -> Scalar;
 
-    /// Converts as PyTorch does: floats truncate towards zero, and integers wrap.
+    /// Converts as PyTorch does on a GPU. Integers wrap. A float is truncated towards zero and saturates in i32, or in
+    /// i64 on its way to i64 or u8.
     fn from_scalar(value: Scalar) -> Self;
 
     /// Reads an element that foreign code may have written, so that any non-zero byte is `true`.
@@ -212,9 +224,9 @@ elements! {
     f16, F16, Float, |v| f16::from_f32(v as f32), |v| f16::from_f32(v as f32);
     bf16, BF16, Float, |v| bf16::from_f32(v as f32), |v| bf16::from_f32(v as f32);
     i64, I64, Int, |v| v, |v| v as i64;
-    i32, I32, Int, |v| v as i32, |v| v as i64 as i32;
-    i16, I16, Int, |v| v as i16, |v| v as i64 as i16;
-    i8, I8, Int, |v| v as i8, |v| v as i64 as i8;
+    i32, I32, Int, |v| v as i32, |v| v as i32;
+    i16, I16, Int, |v| v as i16, |v| v as i32 as i16;
+    i8, I8, Int, |v| v as i8, |v| v as i32 as i8;
     u8, U8, Int, |v| v as u8, |v| v as i64 as u8;
     bool, Bool, Int, |v| v != 0, |v| v != 0.0;
 }

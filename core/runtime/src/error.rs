@@ -36,12 +36,13 @@ struct Details {
     kind: ErrorKind,
     argument: Option<String>,
     message: String,
+    exceeds_device: bool,
 }
 
 impl Error {
     /// An error of any kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, argument: None, message: message.into() }))
+        Self(Box::new(Details { kind, argument: None, message: message.into(), exceeds_device: false }))
     }
 
     /// `argument` is wrong; `problem` continues the sentence, as in "must be positive, got -1".
@@ -59,6 +60,19 @@ impl Error {
     /// Declines a call while planning, so that the next implementation gets it.
     pub fn unsupported(reason: impl Into<String>) -> Self {
         Self::new(ErrorKind::Unsupported, reason)
+    }
+
+    /// Declines a call that needs more than the device says that it has.
+    pub(crate) fn past_device_limit(reason: impl Into<String>) -> Self {
+        let mut error = Self::unsupported(reason);
+        error.0.exceeds_device = true;
+        error
+    }
+
+    /// Whether the call was declined for needing more threads or shared memory than the device has.
+    #[doc(hidden)]
+    pub fn exceeds_device(&self) -> bool {
+        self.0.exceeds_device
     }
 
     /// The device or its driver failed.

@@ -6,18 +6,41 @@ use crate::layout::Layout;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Explanation {
-    /// The name of the override that took the call, or `portable`.
+    /// The name of the override that took the call, `portable` or `composition`.
     pub implementation: String,
     /// Each implementation that was asked before it, with its reason for declining.
     pub declined: Vec<(String, String)>,
     /// Each heuristic value.
     pub choices: Vec<Choice>,
-    /// Each kernel launch.
+    /// Each kernel launch of its own.
     pub launches: Vec<LaunchNote>,
+    /// Each op that it calls.
+    pub calls: Vec<CallNote>,
     /// The outputs.
     pub outputs: Vec<Layout>,
     /// The bytes of scratch memory.
     pub workspace: usize,
+}
+
+impl Explanation {
+    /// Its own launches, and then those of the ops that it calls.
+    pub fn all_launches(&self) -> Vec<&LaunchNote> {
+        self.launches.iter().chain(self.calls.iter().flat_map(|call| call.explanation.all_launches())).collect()
+    }
+}
+
+/// One op's call of another.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CallNote {
+    /// The op that is called.
+    pub op: &'static str,
+    /// How many times, in the caller's loops.
+    pub repeats: usize,
+    /// How many of the caller's own launches come before it.
+    pub after: usize,
+    /// How it runs.
+    pub explanation: Explanation,
 }
 
 /// One heuristic value, and the rule that won.
@@ -63,6 +86,8 @@ pub struct LaunchNote {
     pub blocks: usize,
     /// The threads in a block.
     pub threads: usize,
+    /// The most bytes of shared memory that a block takes, if its planner says.
+    pub shared_memory: Option<usize>,
     /// All that the compiler would be given.
     pub source: String,
 }

@@ -9,6 +9,7 @@ use crate::args::Args;
 use crate::driver::Span;
 use crate::dtype::{DType, Element, Scalar};
 use crate::layout::Layout;
+use crate::tensor_ref::Loop;
 use crate::value::Philox;
 use crate::walk::Walk;
 use crate::with_element;
@@ -40,6 +41,8 @@ pub(crate) enum PatchSource {
     Generator(usize),
     /// The address of a [`Fault`], or null.
     Fault,
+    /// How many iterations of the loop have finished, as a `u64`.
+    Iteration(Loop),
 }
 
 /// Where a kernel records an index that is out of range. As `Fault` in the prelude.
@@ -80,6 +83,7 @@ pub(crate) struct LaunchRecipe {
     pub spans: Vec<Span>,
     pub blocks: usize,
     pub threads: usize,
+    pub shared_memory: Option<usize>,
 }
 
 /// A kernel's compile-time constants and its `struct Params`.
@@ -108,6 +112,7 @@ impl<'a> Kernel<'a> {
             spans,
             blocks: 0,
             threads: 0,
+            shared_memory: None,
         };
         let mut kernel = Self { args, outputs, wide, fields: String::with_capacity(512), recipe };
         kernel.alias("Index", kernel.index_type());
@@ -121,7 +126,7 @@ impl<'a> Kernel<'a> {
 
     /// `typedef dtype name;`
     pub fn alias(&mut self, name: &str, dtype: DType) -> &mut Self {
-        self.recipe.header.extend(["typedef ", dtype.name(), " ", name, ";\n"]);
+        self.recipe.header.extend(["typedef ", cpp_type(dtype), " ", name, ";\n"]);
         self
     }
 
@@ -135,6 +140,12 @@ impl<'a> Kernel<'a> {
     #[doc(hidden)]
     pub fn define(&mut self, name: &str, text: &str) -> &mut Self {
         self.recipe.header.extend(["#define ", name, " ", text, "\n"]);
+        self
+    }
+
+    /// States the most bytes that its `__shared__` variables take, so that a device with fewer declines the call.
+    pub fn shared_memory(&mut self, bytes: usize) -> &mut Self {
+        self.recipe.shared_memory = Some(bytes);
         self
     }
 
@@ -158,7 +169,7 @@ impl<'a> Kernel<'a> {
             Memory::Output(position) => (PatchSource::Output(position), self.outputs[position].extent()),
             Memory::Workspace { offset, bytes } => (PatchSource::Workspace(offset), 0..bytes as isize),
         };
-        let at = self.patched(&[if writable { "" } else { "const " }, dtype.name(), "*"].concat(), name, source);
+        let at = self.patched(&[if writable { "" } else { "const " }, cpp_type(dtype), "*"].concat(), name, source);
         self.recipe.spans.push(Span {
             at,
             writable: writable.into(),
@@ -180,13 +191,13 @@ impl<'a> Kernel<'a> {
 
     /// The field `dtype name`, with a value that is fixed in the plan.
     pub fn number(&mut self, name: &str, dtype: DType, value: Scalar) -> &mut Self {
-        self.field(dtype.name(), name, dtype.size(), &scalar_bytes(dtype, value)[..dtype.size()]);
+        self.field(cpp_type(dtype), name, dtype.size(), &scalar_bytes(dtype, value)[..dtype.size()]);
         self
     }
 
     /// The field `dtype name`, which takes the number at `position` when the plan runs.
     pub fn scalar(&mut self, name: &str, dtype: DType, position: usize) -> &mut Self {
-        self.patched(dtype.name(), name, PatchSource::Scalar(position, dtype));
+        self.patched(cpp_type(dtype), name, PatchSource::Scalar(position, dtype));
         self
     }
 
@@ -202,6 +213,12 @@ impl<'a> Kernel<'a> {
     pub fn fault(&mut self, name: &str) -> &mut Self {
         let at = self.patched("Fault*", name, PatchSource::Fault);
         self.recipe.spans.push(Span { at, writable: 1, start: 0, end: size_of::<Fault>() as i64 });
+        self
+    }
+
+    /// The field `u64 name`, which counts the iterations of `of` from 0.
+    pub fn iteration(&mut self, name: &str, of: Loop) -> &mut Self {
+        self.patched("u64", name, PatchSource::Iteration(of));
         self
     }
 
@@ -255,6 +272,10 @@ impl<'a> Kernel<'a> {
         );
         LaunchRecipe { blocks, threads, ..self.recipe }
     }
+}
+
+fn cpp_type(dtype: DType) -> &'static str {
+    if dtype == DType::Bool { "bool8" } else { dtype.name() }
 }
 
 /// `value` as a `dtype`, at the start of the array.

@@ -66,6 +66,7 @@ pub struct Schema {
     /// Its outputs' names, in order.
     pub outputs: Vec<&'static str>,
     pub(crate) in_place: Vec<usize>,
+    pub(crate) parts: Vec<&'static str>,
     pub(crate) kernels: Vec<KernelSpec>,
     pub(crate) heuristics: Vec<Heuristics>,
 }
@@ -73,8 +74,8 @@ pub struct Schema {
 impl Schema {
     /// An op with no arguments yet, and one output, `out`.
     pub fn new(name: &'static str, family: &'static str, summary: &'static str) -> Self {
-        let (args, in_place, kernels, heuristics) = Default::default();
-        Self { name, family, summary, args, outputs: vec!["out"], in_place, kernels, heuristics }
+        let (args, in_place, parts, kernels, heuristics) = Default::default();
+        Self { name, family, summary, args, outputs: vec!["out"], in_place, parts, kernels, heuristics }
     }
 
     /// Adds a required argument.
@@ -98,6 +99,11 @@ impl Schema {
     pub fn in_place(mut self, position: usize) -> Self {
         self.in_place.push(position);
         self
+    }
+
+    /// Says that [`Operator::compose`] calls these ops, so that every device which has them has this one too.
+    pub fn composed_of(self, ops: &[&'static str]) -> Self {
+        Self { parts: ops.to_vec(), ..self }
     }
 
     /// The argument that takes the value at `position` of a call.
@@ -130,6 +136,11 @@ pub trait Operator: Send + Sync + 'static {
     /// Plans the portable kernels, for any device that has a compiler. Some output has elements.
     fn plan(&self, _planner: &mut Planner<'_>) -> Result<()> {
         Err(Error::unsupported("it has no portable kernel"))
+    }
+
+    /// Plans the call as calls of the ops that [`Schema::composed_of`] names. It is the last candidate, on any device.
+    fn compose(&self, _planner: &mut Planner<'_>) -> Result<()> {
+        Err(Error::unsupported("it has no composition"))
     }
 
     /// How many counters of the random stream a call uses.

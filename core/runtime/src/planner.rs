@@ -2,16 +2,12 @@
 
 use crate::args::Args;
 use crate::driver::DeviceInfo;
-use crate::error::{Error, Result};
+use crate::dtype::DType;
+use crate::error::Result;
 use crate::kernel::{Kernel, LaunchRecipe, Memory};
 use crate::layout::Layout;
-use crate::plan::Invocation;
-use crate::{Device, Op, Value, View};
-
-/// A step that runs on the calling thread: a CPU kernel, or a call into a vendor's library.
-pub(crate) type HostStep = Box<dyn Fn(&Invocation<'_>) -> Result<()> + Send + Sync>;
-
-const IN_A_PLUGIN: &str = "a plugin cannot call other ops";
+use crate::step::{HostStep, Invocation};
+use crate::tensor_ref::{Loop, OpArg, TensorRef};
 
 /// Where a planner's decisions go: into a plan, or across the plugin ABI to the host's own recorder.
 pub(crate) trait Recorder {
@@ -20,15 +16,10 @@ pub(crate) trait Recorder {
     fn workspace(&mut self, bytes: usize) -> Result<usize>;
     fn launch(&mut self, recipe: LaunchRecipe) -> Result<()>;
     fn call(&mut self, step: HostStep) -> Result<()>;
-
-    /// These two are for an op that is made of other ops, which a plugin's override cannot be.
-    fn device(&self) -> Option<Device> {
-        None
-    }
-
-    fn prepare(&mut self, _: Op, _: &[Value<'_>], _: &[View<'_>]) -> Result<usize> {
-        Err(Error::unsupported(IN_A_PLUGIN))
-    }
+    fn op(&mut self, name: &str, args: &[OpArg<'_>], outputs: &[&TensorRef]) -> Result<Vec<TensorRef>>;
+    /// The steps from here to the matching `end_loop` run `count` times, which is not 0.
+    fn begin_loop(&mut self, count: usize) -> Result<Loop>;
+    fn end_loop(&mut self) -> Result<()>;
 }
 
 /// A checked call, and the means to add steps to its plan. The steps run in the order in which they are added.
@@ -67,16 +58,43 @@ impl<'a> Planner<'a> {
         Ok(Memory::Workspace { offset: self.recorder.workspace(bytes)?, bytes })
     }
 
-    /// The device, for an op that is made of other ops.
-    #[doc(hidden)]
-    pub fn host_device(&self) -> Result<Device> {
-        self.recorder.device().ok_or_else(|| Error::unsupported(IN_A_PLUGIN))
+    /// The tensor that is the argument at `position`, to hand to [`op`](Self::op).
+    #[track_caller]
+    pub fn input(&self, position: usize) -> TensorRef {
+        TensorRef::new(Memory::Input(position), self.args.tensor(position).clone())
     }
 
-    /// Compiles a call of another op that a step will make, and gives the workspace that it needs.
-    #[doc(hidden)]
-    pub fn prepare(&mut self, op: Op, args: &[Value<'_>], outputs: &[View<'_>]) -> Result<usize> {
-        self.recorder.prepare(op, args, outputs)
+    /// The output at `position`, likewise.
+    #[track_caller]
+    pub fn output(&self, position: usize) -> TensorRef {
+        TensorRef::new(Memory::Output(position), self.outputs[position].clone())
+    }
+
+    /// A new row-major tensor in the workspace.
+    pub fn scratch(&mut self, dtype: DType, shape: &[usize]) -> Result<TensorRef> {
+        let layout = Layout::contiguous("workspace", dtype, shape)?;
+        Ok(TensorRef::new(self.workspace(layout.extent().len())?, layout))
+    }
+
+    /// Adds a call of the op `name`, which is dispatched as any other is, and gives its outputs. They are `outputs`, or
+    /// if that is empty, new tensors in the workspace. If the device cannot run it, the error declines this call too.
+    ///
+    /// # Safety
+    /// Earlier steps have written what it reads of the outputs and the workspace. Between them, the plan's steps write
+    /// every output element.
+    pub unsafe fn op(&mut self, name: &str, args: &[OpArg<'_>], outputs: &[&TensorRef]) -> Result<Vec<TensorRef>> {
+        self.recorder.op(name, args, outputs)
+    }
+
+    /// Has the steps that `body` adds run `count` times. They are planned once, so the plan's size does not depend on
+    /// `count`; [`TensorRef::advancing`] moves a tensor from one iteration to the next.
+    pub fn repeat(&mut self, count: usize, body: impl FnOnce(&mut Self, Loop) -> Result<()>) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        let of = self.recorder.begin_loop(count)?;
+        let outcome = body(self, of);
+        self.recorder.end_loop().and(outcome)
     }
 
     /// Starts to describe a launch of the function `entry`, which `sources` define between them.

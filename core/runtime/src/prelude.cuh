@@ -1,4 +1,4 @@
-// The prelude, version 1: all that a portable kernel may use beyond CUDA's keywords and C's math functions.
+// The prelude, version 2: all that a portable kernel may use beyond CUDA's keywords and C's math functions.
 //
 // A backend's primitives come before this file. They must define gc_shuffle_xor_word. Each macro that
 // stands under an #ifndef here is optional, so a backend keeps working when the prelude gains one.
@@ -15,6 +15,13 @@ typedef float f32;
 typedef double f64;
 struct f16 { u16 bits; };
 struct bf16 { u16 bits; };
+// A tensor's bool. Any byte but 0 is true, whereas C++ may assume that a bool's byte is 0 or 1.
+struct bool8 {
+  u8 bits;
+  bool8() = default;
+  __device__ __forceinline__ bool8(bool truth) : bits(truth) {}
+  __device__ __forceinline__ operator bool() const { return bits != 0; }
+};
 
 #define GC_INLINE static __device__ __forceinline__
 #define GC_COLD static __device__ __attribute__((noinline))
@@ -79,22 +86,27 @@ GC_INLINE u16 gc_f32_to_bf16(f32 value) {
 }
 #endif
 
-// C++ leaves NaN and values out of range undefined; here they are the same on every device.
-template <class F> GC_INLINE i64 gc_saturate(F x) {
-  return x != x ? 0 : x >= F(0x1p63f) ? 0x7fffffffffffffffll : (i64)(x < F(-0x1p63f) ? F(-0x1p63f) : x);
+// C++ leaves NaN and values out of range undefined; here they are the same on every device. I is i32 or i64.
+template <class I, class F> GC_INLINE I gc_saturate(F x) {
+  constexpr I HIGHEST = ~0ull >> (65 - 8 * sizeof(I));
+  constexpr F LOWEST = -HIGHEST - 1;
+  return x != x ? 0 : x >= -LOWEST ? HIGHEST : (I)(x < LOWEST ? LOWEST : x);
 }
 
-// Converts as PyTorch does: floats truncate towards zero, integers wrap, and half types go through f32.
+// Converts as PyTorch does on a GPU. Integers wrap, and half types go through f32. A float is truncated towards zero
+// and saturates in i32, or in i64 on its way to i64 or u8.
 template <class To, class From> GC_INLINE To gc_cast(From from) {
   constexpr bool from_float = Same<From, f32>::value || Same<From, f64>::value;
   constexpr bool to_float = Same<To, f32>::value || Same<To, f64>::value;
+  constexpr bool to_bool = Same<To, bool>::value || Same<To, bool8>::value;
   if constexpr (Same<To, From>::value) return from;
   else if constexpr (Same<From, f16>::value) return gc_cast<To>(gc_f16_to_f32(from.bits));
   else if constexpr (Same<From, bf16>::value) return gc_cast<To>(gc_bit_cast<f32>((u32)from.bits << 16));
   else if constexpr (Same<To, f16>::value) return f16{gc_f32_to_f16((f32)from)};
   else if constexpr (Same<To, bf16>::value) return bf16{gc_f32_to_bf16((f32)from)};
-  else if constexpr (from_float && !to_float && !Same<To, bool>::value) return (To)gc_saturate(from);
-  else return (To)from;
+  else if constexpr (!from_float || to_float || to_bool) return (To)from;
+  else if constexpr (sizeof(To) == 8 || Same<To, u8>::value) return (To)gc_saturate<i64>(from);
+  else return (To)gc_saturate<i32>(from);
 }
 
 // ---- Indexing ----
@@ -175,7 +187,7 @@ GC_INLINE bool gc_block_any(bool mine) { return __syncthreads_or(mine); }
 #endif
 
 // ---- Math ----
-// The gc_fast functions may be off by a few units in the last place, and may treat subnormals as zero.
+// The gc_fast functions may be off by a few units in the last place. All but gc_fast_exp may flush subnormals to zero.
 
 template <class T> GC_INLINE T gc_min(T a, T b) { return b < a ? b : a; }
 template <class T> GC_INLINE T gc_max(T a, T b) { return a < b ? b : a; }
@@ -219,6 +231,12 @@ GC_INLINE f32 gc_sqrt_normalf(f32 x) {
   return fmaf(fmaf(-root, root, x), 0.5f * inverse, root);
 }
 
+// The square of e^(x/2), which is a normal number wherever e^x is not zero.
+GC_INLINE f32 gc_fast_expf(f32 x) {
+  const f32 root = gc_fast_exp2f(x * 0.72134752f);
+  return root * root;
+}
+
 #if GC_HAS_F64
 #define GC_IF_F64(...) __VA_ARGS__
 #else
@@ -239,6 +257,7 @@ GC_OVERLOAD(gc_log2, log2f, log2)
 GC_OVERLOAD(gc_exp2, exp2f, exp2)
 GC_OVERLOAD(gc_fast_sqrt, gc_fast_sqrtf, sqrt)
 GC_OVERLOAD(gc_fast_log2, gc_fast_log2f, log2)
+GC_OVERLOAD(gc_fast_exp, gc_fast_expf, exp)
 GC_OVERLOAD(gc_fast_exp2, gc_fast_exp2f, exp2)
 GC_OVERLOAD(gc_fast_sin, gc_fast_sinf, sin)
 GC_OVERLOAD(gc_fast_cos, gc_fast_cosf, cos)

@@ -4,27 +4,43 @@ use gemcut_heuristics::{KernelSpec, Situation, choose, search};
 
 use crate::call::Call;
 use crate::device::Device;
-use crate::dispatch::{Forced, Op};
+use crate::dispatch::Forced;
 use crate::error::{Error, ErrorKind, Result, heuristics_error};
-use crate::explain::{Choice, Explanation, LaunchNote};
-use crate::kernel::{LaunchRecipe, PatchSource};
+use crate::explain::{CallNote, Choice, Explanation, LaunchNote};
+use crate::inner_call::Caller;
+use crate::kernel::{LaunchRecipe, Memory, PatchSource};
 use crate::kernel_cache::full_source;
-use crate::plan::{LaunchStep, MAX_PARAM_BYTES, Step};
-use crate::planner::{HostStep, Recorder};
-use crate::registry::{Stack, facts};
-use crate::value::{Value, View};
+use crate::planner::Recorder;
+use crate::registry::{self, Stack, facts};
+use crate::step::{HostStep, LaunchStep, MAX_PARAM_BYTES, OpStep, Program, Step};
+use crate::tensor_ref::{Loop, MAX_LOOPS, OpArg, TensorRef};
 
 const WORKSPACE_ALIGNMENT: usize = 256;
+/// How deeply ops may call each other. It ends a cycle of calls.
+pub(crate) const MAX_DEPTH: usize = 16;
+
+/// How a call is being planned.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub device: Device,
+    pub forced: &'a [Forced],
+    /// Whether launches are noted rather than compiled.
+    pub explains: bool,
+    /// The ops that have called on the way to this one.
+    pub depth: usize,
+}
 
 pub(crate) struct PlanRecorder<'a> {
-    device: Device,
+    request: Request<'a>,
     call: &'a Call,
     stack: &'a Stack,
-    forced: &'a [Forced],
-    /// When this is there, launches are noted rather than compiled.
     notes: Option<Explanation>,
     steps: Vec<Step>,
+    /// For each open loop, its iterations and the steps before it.
+    loops: Vec<usize>,
+    loop_starts: Vec<usize>,
     workspace: usize,
+    inner_workspace: usize,
 }
 
 fn misuse(message: String) -> Error {
@@ -32,32 +48,42 @@ fn misuse(message: String) -> Error {
 }
 
 impl<'a> PlanRecorder<'a> {
-    pub(crate) fn new(device: Device, call: &'a Call, stack: &'a Stack, forced: &'a [Forced], explains: bool) -> Self {
-        Self {
-            device,
-            call,
-            stack,
-            forced,
-            notes: explains.then(Explanation::default),
-            steps: Vec::new(),
-            workspace: 0,
-        }
+    pub(crate) fn new(request: Request<'a>, call: &'a Call, stack: &'a Stack) -> Self {
+        let (steps, loops, loop_starts) = Default::default();
+        let notes = request.explains.then(Explanation::default);
+        Self { request, call, stack, notes, steps, loops, loop_starts, workspace: 0, inner_workspace: 0 }
     }
 
-    pub(crate) fn finish(self) -> Result<(Vec<Step>, usize, Explanation)> {
+    pub(crate) fn finish(mut self) -> Result<(Program, Explanation)> {
+        let inner_workspace = if self.inner_workspace == 0 { 0 } else { self.workspace(self.inner_workspace)? };
         let notes = self.notes.unwrap_or_default();
         if self.steps.is_empty() && notes.launches.is_empty() {
             return Err(misuse("accepted the call but planned no step".into()));
         }
-        Ok((self.steps, self.workspace, notes))
+        if !self.loops.is_empty() {
+            return Err(misuse("left a loop open".into()));
+        }
+        Ok((Program { steps: self.steps, workspace: self.workspace, inner_workspace }, notes))
+    }
+
+    fn caller(&self) -> Caller<'_> {
+        Caller { device: self.request.device, call: self.call, workspace: self.workspace, loops: &self.loops }
     }
 
     fn check(&self, recipe: &LaunchRecipe) -> Result<()> {
-        let (entry, limit) = (&recipe.entry, self.device.info().max_threads);
-        if !(1..=limit).contains(&recipe.threads) {
-            let problem =
-                format!("{entry} asks for {} threads in a block; the device allows 1 to {limit}", recipe.threads);
-            return Err(Error::unsupported(problem));
+        let (entry, device) = (&recipe.entry, self.request.device.info());
+        if recipe.threads == 0 {
+            return Err(Error::unsupported(format!("{entry} asks for 0 threads in a block")));
+        }
+        for (what, needed, limit) in [
+            ("threads in a block", recipe.threads, device.max_threads),
+            ("bytes of shared memory", recipe.shared_memory.unwrap_or(0), device.shared_memory),
+        ] {
+            if needed > limit {
+                return Err(Error::past_device_limit(format!(
+                    "{entry} asks for {needed} {what}; the device has {limit}"
+                )));
+            }
         }
         if recipe.params.len() > MAX_PARAM_BYTES {
             return Err(Error::unsupported(format!("{entry} needs more than {MAX_PARAM_BYTES} bytes of parameters")));
@@ -66,6 +92,7 @@ impl<'a> PlanRecorder<'a> {
         let sound = |source: PatchSource| match source {
             PatchSource::Output(position) => position < self.call.outputs.len(),
             PatchSource::Fault => true,
+            PatchSource::Iteration(of) => of.0 < self.loops.len(),
             PatchSource::Workspace(offset) => offset <= self.workspace,
             PatchSource::Input(position) | PatchSource::Scalar(position, _) | PatchSource::Generator(position) => {
                 position < self.call.args.iter().count()
@@ -93,13 +120,16 @@ impl Recorder for PlanRecorder<'_> {
             given.ok_or_else(|| misuse(format!("did not give {kernel} its input {name}")))
         };
         let ordered = spec.inputs.iter().map(|name| input(name)).collect::<Result<Vec<_>>>()?;
-        let forced = self.forced.iter().filter(|forced| forced.kernel == kernel);
+        let forced = self.request.forced.iter().filter(|forced| forced.kernel == kernel);
         let forced = forced
             .map(|forced| Ok((param_position(spec, &forced.param)?, forced.value)))
             .collect::<Result<Vec<_>>>()?;
         let layers: Vec<_> = self.stack.layers.iter().map(|(_, layer)| &**layer).collect();
-        let situation =
-            Situation { inputs: &ordered, facts: &facts(self.device.info(), self.call.dtype()), forced: &forced };
+        let situation = Situation {
+            inputs: &ordered,
+            facts: &facts(self.request.device.info(), self.call.dtype()),
+            forced: &forced,
+        };
         let chosen = choose(spec, &layers, situation).map_err(heuristics_error)?;
         for (name, value) in params.iter().zip(values) {
             let position = param_position(spec, name)?;
@@ -137,32 +167,64 @@ impl Recorder for PlanRecorder<'_> {
         self.check(&recipe)?;
         match &mut self.notes {
             Some(notes) => notes.launches.push(LaunchNote {
-                source: full_source(self.device, &recipe),
+                source: full_source(self.request.device, &recipe),
                 kernel: recipe.entry.into_owned(),
                 blocks: recipe.blocks,
                 threads: recipe.threads,
+                shared_memory: recipe.shared_memory,
             }),
             None => {
-                let kernel = self.device.0.kernels.load(self.device, &recipe)?;
+                let kernel = self.request.device.0.kernels.load(self.request.device, &recipe)?;
                 self.steps.push(Step::Launch(LaunchStep::new(kernel, recipe)));
             }
         }
         Ok(())
     }
 
-    fn device(&self) -> Option<Device> {
-        Some(self.device)
-    }
-
-    fn prepare(&mut self, op: Op, args: &[Value<'_>], outputs: &[View<'_>]) -> Result<usize> {
-        let Some(notes) = &mut self.notes else { return Ok(op.plan_into(self.device, args, outputs)?.workspace()) };
-        let inner = op.explain_forced(self.device, args, outputs, &[])?;
-        for launch in inner.launches {
-            if notes.launches.iter().all(|known| known.source != launch.source) {
-                notes.launches.push(launch);
+    fn op(&mut self, name: &str, args: &[OpArg<'_>], outputs: &[&TensorRef]) -> Result<Vec<TensorRef>> {
+        if self.request.depth == MAX_DEPTH {
+            return Err(misuse(format!("called {name} from {MAX_DEPTH} ops deep; do they call each other?")));
+        }
+        let op = registry::op(name)?;
+        let wrong = |error: Error| misuse(format!("called {name} wrongly: {error}"));
+        let (args, operands) = self.caller().arguments(op, args).map_err(wrong)?;
+        let inferred = op.operator().infer(&args).map_err(wrong)?;
+        let mut outputs: Vec<_> = outputs.iter().map(|&output| output.clone()).collect();
+        if outputs.is_empty() {
+            for layout in &inferred {
+                let bytes = layout.extent().len();
+                outputs
+                    .push(TensorRef::new(Memory::Workspace { offset: self.workspace(bytes)?, bytes }, layout.clone()));
             }
         }
-        Ok(inner.workspace)
+        let call = self.caller().call(op, (args, &operands), &inferred, &outputs).map_err(wrong)?;
+        let request = Request { depth: self.request.depth + 1, ..self.request };
+        let (plan, explanation) = op.select(request, call).map_err(|error| error.context(name))?;
+        self.inner_workspace = self.inner_workspace.max(plan.workspace());
+        if let Some(notes) = &mut self.notes {
+            let repeats = self.loops.iter().fold(1, |product: usize, &count| product.saturating_mul(count));
+            notes.calls.push(CallNote { op: op.name(), repeats, after: notes.launches.len(), explanation });
+        }
+        let locations = outputs.iter().map(|output| output.location).collect();
+        self.steps.push(Step::Op(OpStep { name: op.name(), program: plan.program, operands, outputs: locations }));
+        Ok(outputs)
+    }
+
+    fn begin_loop(&mut self, count: usize) -> Result<Loop> {
+        if self.loops.len() == MAX_LOOPS || count == 0 {
+            return Err(misuse(format!("began a loop of no iterations, or nested more than {MAX_LOOPS}")));
+        }
+        self.loops.push(count);
+        self.loop_starts.push(self.steps.len());
+        Ok(Loop(self.loops.len() - 1))
+    }
+
+    fn end_loop(&mut self) -> Result<()> {
+        let open = self.loops.pop().zip(self.loop_starts.pop());
+        let (count, start) = open.ok_or_else(|| misuse("ended a loop that it did not begin".into()))?;
+        let steps = self.steps.split_off(start);
+        self.steps.push(Step::Repeat { of: Loop(self.loops.len()), count, steps });
+        Ok(())
     }
 
     fn call(&mut self, step: HostStep) -> Result<()> {

@@ -17,3 +17,4 @@ pub use gemcut_runtime::{
 };
 pub use gemcut_runtime::{Arrangement, Case, Draw, Effort, Expected, Input, Inputs, OutputForm, Reference, Sample};
 pub use gemcut_runtime::{Direction, Driver, Event, KernelHandle, Launch, Span};
+pub use gemcut_runtime::{Loop, OpArg, TensorRef};

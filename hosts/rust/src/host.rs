@@ -21,7 +21,9 @@
 
 pub use gemcut_cpu::HostThreads;
 pub use gemcut_runtime::registry::{op, ops};
-pub use gemcut_runtime::{ArgKind, ArgSpec, Buffer, Choice, Explanation, LaunchNote, Layout, Op, Philox, Plan};
+pub use gemcut_runtime::{
+    ArgKind, ArgSpec, Buffer, CallNote, Choice, Explanation, LaunchNote, Layout, Op, Philox, Plan,
+};
 pub use gemcut_runtime::{Schema, Stream, Value, View};
 
 use crate::{Device, Result, Tensor};

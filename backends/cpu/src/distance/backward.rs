@@ -155,8 +155,31 @@ fn add_slopes<A: Real, S: Simd>(simd: S, gradient: &Gradient, work: Work<'_, A>)
             add!(j, d => sign!(d) * d.abs().simd_eq(Vector::<A, S>::splat(simd, distances[j])).select(one, zero))
         }
         Power::Whole(n) => add_powers!(ratio => whole_power(ratio, n - 1)),
+        Power::Half(_) | Power::General | Power::Fraction
+            if gradient.norm.p < 2.0 && may_underflow(own, others, distances) =>
+        {
+            add!(j, d => Vector::<A, S>::from_fn(simd, |lane| root_slope(d[lane], distances[j], gradient.norm.p)))
+        }
         Power::Half(_) | Power::General | Power::Fraction => {
             add_powers!(ratio => ratio.simd_eq(zero).select(zero, A::pow(simd, ratio, exponent)))
         }
     }
+}
+
+/// Whether some difference's ratio to its distance could underflow. The root of such a ratio is not small.
+#[inline(always)]
+fn may_underflow<A: Real>(own: &[A], others: &[A], distances: &[A]) -> bool {
+    let (zero, small, large) = (A::default(), A::from_f64(1e-18), A::from_f64(1e12));
+    let is_small = |any: bool, &value: &A| any | ((value != zero) & (value < small) & (zero - value < small));
+    let others = &others[..own.len() * distances.len()];
+    own.iter().chain(others).fold(false, is_small) || distances.iter().any(|&distance| distance > large)
+}
+
+/// The slope of a distance along the difference `d`, without their ratio.
+#[cold]
+fn root_slope<A: Real>(d: A, distance: A, p: f64) -> A {
+    let (d, distance) = (d.to_f64(), distance.to_f64());
+    let slope = (d.abs().powf(p - 1.0) / distance.powf(p - 1.0)).copysign(d);
+    let is_flat = distance == 0.0 || (d.abs() / distance == 0.0 && (d == 0.0 || distance.is_infinite()));
+    A::from_f64(if is_flat { 0.0 } else { slope })
 }

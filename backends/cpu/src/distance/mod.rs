@@ -30,5 +30,4 @@ pub(crate) fn add(backend: Backend) -> Backend {
         .heuristics("backends/cpu/heuristics/distance.yaml", include_str!("../../heuristics/distance.yaml"))
         .with_override(Override::new("cdist", "cpu simd", plan_forward))
         .with_override(Override::new("cdist_backward", "cpu simd", plan_backward))
-        .with_override(Override::new("knn", "cpu simd", gemcut_ops::distance::plan_knn))
 }

@@ -42,4 +42,12 @@ where
     fn finish(&self, state: A) -> (A, A) {
         ((self.finish)(state), state)
     }
+
+    fn size(&self, state: A) -> f64 {
+        state.to_scalar().to_f64().abs()
+    }
+
+    fn finish_scaled(&self, state: A, unit: A) -> (A, A) {
+        ((self.finish)(state).times(unit), state)
+    }
 }

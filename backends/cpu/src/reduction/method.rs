@@ -1,6 +1,6 @@
 //! What a way of reducing must provide, and the numbers that it works on.
 
-use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::ops::{Add, Div, Mul, Neg, RangeInclusive, Sub};
 
 use fearless_simd::dispatch;
 use gemcut_ops::pointwise::narrow;
@@ -64,6 +64,16 @@ pub(super) trait Method: Send + Sync + 'static {
     /// The state of each lane of `block`.
     fn summarise(&self, block: &Block<Self::Value>) -> [Self::State; LANES];
     fn finish(&self, state: Self::State) -> (Self::Value, Self::Other);
+
+    /// For a method that may need rescaling: the state's sum of powers.
+    fn size(&self, _state: Self::State) -> f64 {
+        1.0
+    }
+
+    /// Likewise: the results, where `state` is of the elements divided by `unit`.
+    fn finish_scaled(&self, state: Self::State, _unit: Self::Value) -> (Self::Value, Self::Other) {
+        self.finish(state)
+    }
 }
 
 /// A method's loops, compiled for each SIMD level. They are called indirectly, so that their callers are compiled once.
@@ -73,6 +83,9 @@ pub(super) trait Loops<Value, Other, State>: Send + Sync {
     fn merge_lanes(&self, states: &mut [State; LANES]) -> State;
     fn merge_two(&self, a: State, b: State) -> State;
     fn finish_all(&self, states: &[State], values: &mut [Value], others: &mut [Other]);
+    /// The position of the first of `states` whose size is not in `safe`.
+    fn first_out_of_range(&self, states: &[State], safe: &RangeInclusive<f64>) -> Option<usize>;
+    fn finish_rescaled(&self, state: State, unit: Value) -> (Value, Other);
 }
 
 impl<M: Method> Loops<M::Value, M::Other, M::State> for M {
@@ -105,6 +118,14 @@ impl<M: Method> Loops<M::Value, M::Other, M::State> for M {
         for ((&state, value), other) in states.iter().zip(values).zip(others) {
             (*value, *other) = self.finish(state);
         }
+    }
+
+    fn first_out_of_range(&self, states: &[M::State], safe: &RangeInclusive<f64>) -> Option<usize> {
+        states.iter().position(|&state| !safe.contains(&self.size(state)))
+    }
+
+    fn finish_rescaled(&self, state: M::State, unit: M::Value) -> (M::Value, M::Other) {
+        self.finish_scaled(state, unit)
     }
 }
 

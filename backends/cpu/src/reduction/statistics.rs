@@ -68,6 +68,16 @@ impl<A: Real> Method for Moments<A> {
         let mean = if has_mean { state.centre + state.rest } else { variance };
         (if self.root { variance.sqrt() } else { variance }, mean)
     }
+
+    /// Equal numbers have no squares, and need no rescaling.
+    fn size(&self, state: Spread<A>) -> f64 {
+        (state.squares + (state.centre * state.centre).smaller(A::of(1.0))).to_scalar().to_f64()
+    }
+
+    fn finish_scaled(&self, state: Spread<A>, unit: A) -> (A, A) {
+        let (spread, mean) = self.finish(state);
+        (if self.root { spread * unit } else { spread * unit * unit }, mean * unit)
+    }
 }
 
 /// Keeps a peak and the sum of `exp(x - peak)`. The peak stays finite, so that infinities need no branch.

@@ -2,13 +2,14 @@
 //! if it can, else converted into a buffer. Several parts go through the workspace and are merged pairwise.
 
 use std::mem::MaybeUninit;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use gemcut_ops::reduction::{Geometry, Reduction};
+use gemcut_ops::reduction::{Finish, Geometry, Method as Kind, Reduction};
 use gemcut_runtime::{DType, Element, Invocation, Memory, Planner, Result};
 
 use super::method::{Block, LANES, Loops, Method};
 use crate::convert::{Run, convert};
+use crate::scaling::{safe_sums, unit_for};
 use crate::threads::share;
 
 /// The most results in a tile.
@@ -39,6 +40,24 @@ struct Tasks<A, Other, State> {
     part: usize,
     /// The parts' states, unless there is only one part.
     parts: Option<Memory>,
+    rescaling: Option<Rescaling>,
+}
+
+/// When a result is computed again from scaled elements, and how.
+struct Rescaling {
+    safe_sums: RangeInclusive<f64>,
+    /// The order of a norm, if that is not 2.
+    power: Option<f64>,
+}
+
+impl Rescaling {
+    fn new(call: &Reduction<'_>, dtype: DType) -> Self {
+        let (lowest, highest) = safe_sums(dtype).into_inner();
+        let is = |finish| matches!(call.method, Kind::Fold(_, _, own) if own == finish);
+        // A plain sum loses nothing to underflow.
+        let lowest = if is(Finish::Divide) { 0.0 } else { lowest };
+        Self { safe_sums: lowest..=highest, power: is(Finish::Root).then_some(call.ord) }
+    }
 }
 
 impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, Other, State> {
@@ -66,8 +85,9 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
         let is_bytes = (call.input.dtype(), A::DTYPE) == (DType::Bool, DType::U8);
         let stored = if is_bytes { DType::U8 } else { call.input.dtype() };
         let through = (![call.input.dtype(), A::DTYPE].contains(&call.rounded)).then_some(call.rounded);
+        let (is_along, rescaling) = (rows == 1, call.needs_rescaling().then(|| Rescaling::new(call, A::DTYPE)));
         let tasks =
-            Self { loops, identity, geometry, stored, through, outputs, is_along: rows == 1, tile, part, parts };
+            Self { loops, identity, geometry, stored, through, outputs, is_along, tile, part, parts, rescaling };
 
         let tiles = results / inner * inner.div_ceil(tile);
         let cost = tile.min(inner) * (part.min(count) / 4 + 4);
@@ -108,7 +128,7 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
             unsafe {
                 if self.is_along {
                     for (result, state) in states[..results.len()].iter_mut().enumerate() {
-                        *state = self.along(starts.skip(result).data, elements.clone());
+                        *state = self.along(starts.skip(result).data, elements.clone(), None);
                     }
                 } else {
                     self.down(starts, results.len(), elements, states.as_chunks_mut().0);
@@ -139,9 +159,11 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
         self.stored == A::DTYPE && self.through.is_none() && stride == 1
     }
 
+    /// With a `unit`, of the elements divided by it.
+    ///
     /// # Safety
     /// `start` is the first element of a result.
-    unsafe fn along(&self, start: *mut u8, elements: Range<usize>) -> State {
+    unsafe fn along(&self, start: *mut u8, elements: Range<usize>, unit: Option<f64>) -> State {
         let (reduced, mut states) = (&self.geometry.reduced, [self.identity; LANES]);
         let mut buffer = MaybeUninit::<[A; STRIP]>::uninit();
         let (buffer, stride) = (buffer.as_mut_ptr().cast::<A>(), reduced.dims()[0].1[0]);
@@ -152,12 +174,17 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
             unsafe {
                 reduced.for_each_run(first..first + length, |[offset], count| {
                     let run = Run::new(start, self.stored, offset, stride);
-                    match count == length && self.is_usable_in_place(stride) {
+                    match count == length && self.is_usable_in_place(stride) && unit.is_none() {
                         true => data = run.data.cast(),
                         false => self.fetch(buffer.add(done), run, count),
                     }
                     done += count;
                 });
+                if let Some(unit) = unit {
+                    for value in std::slice::from_raw_parts_mut(buffer, length) {
+                        *value = A::from_scalar((value.to_scalar().to_f64() / unit).into());
+                    }
+                }
                 if rows > 0 {
                     self.loops.absorb(&mut states, &Block::new(data, LANES as isize, rows, first, true), LANES);
                 }
@@ -231,11 +258,55 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
         }
     }
 
+    /// The results of the elements from `start`, divided by their leading one on the way. There are none if that is
+    /// zero or infinite, which no scaling changes.
+    ///
+    /// # Safety
+    /// `start` is the first element of a result.
+    #[cold]
+    unsafe fn rescaled(&self, start: *mut u8, power: Option<f64>) -> Option<(A, Other)> {
+        let (reduced, mut strip) = (&self.geometry.reduced, [A::default(); STRIP]);
+        let (count, mut smallest, mut largest) = (reduced.count(), f64::INFINITY, 0.0f64);
+        for first in (0..count).step_by(STRIP) {
+            reduced.for_each_run(first..count.min(first + STRIP), |[offset], length| {
+                let run = Run::new(start, self.stored, offset, reduced.dims()[0].1[0]);
+                // SAFETY: the run is the result's own, and no longer than the strip.
+                unsafe { self.fetch(strip.as_mut_ptr(), run, length) };
+                for magnitude in strip[..length].iter().map(|value| value.to_scalar().to_f64().abs()) {
+                    (smallest, largest) = (smallest.min(magnitude), largest.max(magnitude));
+                }
+            });
+        }
+        // Under a negative power it is the smallest element that leads, and a large power needs it to be exactly 1.
+        let leading = if power.is_some_and(|power| power < 0.0) { smallest } else { largest };
+        if leading == 0.0 || leading.is_infinite() {
+            return None;
+        }
+        let (unit, part) = (if power.is_some() { leading } else { unit_for(leading, A::DTYPE) }, LONGEST_CHAIN * STRIP);
+        // SAFETY: passed on from the caller.
+        let of_part = |first: usize| unsafe { self.along(start, first..count.min(first + part), Some(unit)) };
+        let state = (0..count).step_by(part).map(of_part).reduce(|a, b| self.loops.merge_two(a, b))?;
+        Some(self.loops.finish_rescaled(state, A::from_scalar(unit.into())))
+    }
+
     /// # Safety
     /// `call` has the planned outputs, and no other thread has these results.
     unsafe fn write(&self, call: &Invocation<'_>, results: Range<usize>, states: &[State]) {
         let (mut values, mut others, mut done) = ([A::default(); TILE], [Other::default(); TILE], 0);
         self.loops.finish_all(&states[..results.len()], &mut values, &mut others);
+        if let Some(Rescaling { safe_sums, power }) = &self.rescaling {
+            let mut next = 0;
+            while let Some(skipped) = self.loops.first_out_of_range(&states[next..results.len()], safe_sums) {
+                let own = next + skipped;
+                let [offset] = self.geometry.kept.offsets(results.start + own);
+                let start = Run::new(call.address(Memory::Input(0)), self.stored, offset, 0).data;
+                // SAFETY: that is the first element of this result.
+                if let Some(rescaled) = unsafe { self.rescaled(start, *power) } {
+                    (values[own], others[own]) = rescaled;
+                }
+                next = own + 1;
+            }
+        }
         let (places, strides) = (&self.geometry.results, self.geometry.results.dims()[0].1);
         places.for_each_run(results, |offsets, count| {
             let run = |(at, dtype): (usize, DType)| {

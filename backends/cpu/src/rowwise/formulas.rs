@@ -3,6 +3,7 @@
 use gemcut_ops::rowwise::Formula;
 
 use super::Real;
+use crate::scaling::{safe_sums, unit_for};
 
 const LANES: usize = 16;
 /// The terms that are summed in the row's own type before they join a total in f64.
@@ -140,21 +141,58 @@ fn scale_and_shift<T: Real>(row: &Row<'_, T>, out: &mut [T], normal: impl Fn(T) 
     }
 }
 
+/// What to divide a row by, if `squares` of it are out of range. What underflows does not count beside any usual eps.
 #[inline(always)]
-fn inverse_rms<T: Real>(row: &Row<'_, T>) -> T {
-    T::of(1.0 / (sum(row.x, row.x, |x, _| x * x) / row.x.len() as f64 + row.eps).sqrt())
+fn unit_if_needed<T: Real>(row: &Row<'_, T>, squares: f64) -> Option<f64> {
+    if safe_sums(T::DTYPE).contains(&(squares + row.eps)) {
+        return None;
+    }
+    let largest = row.x.iter().fold(row.eps.sqrt(), |largest, &x| largest.max(x.into().abs()));
+    (largest > 0.0 && largest.is_finite()).then(|| unit_for(largest, T::DTYPE))
 }
 
-/// Squares are taken about a rough mean, and what the true one exceeds that by is kept apart.
+#[cold]
+fn divided<T: Real>(x: &[T], unit: f64) -> Vec<T> {
+    x.iter().map(|&x| x * T::of(1.0 / unit)).collect()
+}
+
 #[inline(always)]
-fn layer_norm<T: Real>(row: &Row<'_, T>, out: &mut [T]) -> [T; 2] {
-    let (x, share) = (row.x, 1.0 / row.x.len().max(1) as f64);
+fn inverse_rms<T: Real>(row: &Row<'_, T>) -> T {
+    let (count, squares) = (row.x.len() as f64, sum(row.x, row.x, |x, _| x * x));
+    let Some(unit) = unit_if_needed(row, squares) else { return T::of(1.0 / (squares / count + row.eps).sqrt()) };
+    let x = divided(row.x, unit);
+    T::of(1.0 / (sum(&x, &x, |x, _| x * x) / count + row.eps / unit / unit).sqrt() / unit)
+}
+
+/// A rough mean, what the true one exceeds that by, and the sum of the squared deviations.
+#[inline(always)]
+fn moments<T: Real>(x: &[T]) -> (T, T, f64) {
+    let share = 1.0 / x.len().max(1) as f64;
     let centre = T::of(sum(x, x, |x, _| x) * share);
     let rest = T::of(sum(x, x, |x, _| x - centre) * share);
-    let squares = sum(x, x, |x, _| (x - centre - rest) * (x - centre - rest));
-    let rstd = T::of(1.0 / (squares / x.len() as f64 + row.eps).sqrt());
+    (centre, rest, sum(x, x, |x, _| (x - centre - rest) * (x - centre - rest)))
+}
+
+#[inline(always)]
+fn layer_norm<T: Real>(row: &Row<'_, T>, out: &mut [T]) -> [T; 2] {
+    let (centre, rest, squares) = moments(row.x);
+    if let Some(unit) = unit_if_needed(row, squares) {
+        return scaled_layer_norm(row, out, unit);
+    }
+    let rstd = T::of(1.0 / (squares / row.x.len() as f64 + row.eps).sqrt());
     scale_and_shift(row, out, |x| (x - centre - rest) * rstd);
     [centre + rest, rstd]
+}
+
+#[cold]
+fn scaled_layer_norm<T: Real>(row: &Row<'_, T>, out: &mut [T], unit: f64) -> [T; 2] {
+    let x = divided(row.x, unit);
+    let (centre, rest, squares) = moments(&x);
+    // In a row of equal numbers eps is all there is, and scaled down it might underflow.
+    let eps_unit = if squares == 0.0 { unit.min(1.0) } else { unit };
+    let slope = 1.0 / (squares / x.len() as f64 + row.eps / eps_unit / eps_unit).sqrt();
+    scale_and_shift(&Row { x: &x, ..*row }, out, |x| (x - centre - rest) * T::of(slope));
+    [(centre + rest) * T::of(unit), T::of(slope / eps_unit)]
 }
 
 /// Gives the rstd that it used.

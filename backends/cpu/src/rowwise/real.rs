@@ -36,13 +36,13 @@ macro_rules! real {
     };
 }
 
-real!(f32, flushed_exp);
+real!(f32, exp);
 real!(f64, f64::exp);
 
-/// Zero in place of a subnormal, which takes many CPUs a hundred cycles to make. Masked scores would each make one.
+/// It skips what would underflow to zero, which takes many CPUs a hundred cycles, as each masked score would.
 #[inline(always)]
-fn flushed_exp(x: f32) -> f32 {
-    let vanishes = x < -87.34;
+fn exp(x: f32) -> f32 {
+    let vanishes = x < -104.0;
     let value = gemcut_ops::pointwise::narrow::exp(if vanishes { 0.0 } else { x });
     if vanishes { 0.0 } else { value }
 }

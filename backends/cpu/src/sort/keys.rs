@@ -7,6 +7,8 @@ use gemcut_runtime::{DType, Element};
 pub(super) struct Order {
     /// The bits of infinity, for a float.
     infinity: Option<i64>,
+    /// Whether all but zero are equal, as for bools.
+    is_bool: bool,
     /// All ones to reverse the order.
     reversal: i64,
 }
@@ -20,7 +22,7 @@ impl Order {
             DType::F64 => Some(0x7ff0 << 48),
             _ => None,
         };
-        Self { infinity, reversal: -i64::from(descending) }
+        Self { infinity, is_bool: dtype == DType::Bool, reversal: -i64::from(descending) }
     }
 }
 
@@ -43,6 +45,7 @@ macro_rules! words {
             fn key(self, order: Order) -> Self {
                 let size = self & Self::MAX;
                 let key = match order.infinity {
+                    None if size_of::<Self>() == 1 && order.is_bool => self.min(1),
                     None => self,
                     Some(infinity) if size > infinity as Self => Self::MAX,
                     Some(_) if size != self => size.wrapping_neg(),

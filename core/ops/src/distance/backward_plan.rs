@@ -57,6 +57,7 @@ fn plan_one(
     kernel.define("MENDS", if doubts.is_some() { "1" } else { "0" });
     doubts.inspect(|&doubts| _ = kernel.reads("doubts", gemcut_runtime::DType::I32, doubts));
     kernel.constant("FEATURES", features).constant("OWN_ROWS", own_rows);
+    kernel.shared_memory(depth * (2 * (rows + 4) + features) * accumulator.size());
     kernel.number("ratio_limit", accumulator, norm.ratio_limit().into());
     kernel.reads("own", dtype, Memory::Input(gradient.own_arg)).reads(
         "other",

@@ -244,6 +244,11 @@ pub(super) fn backward() -> Vec<Case> {
     let mut long =
         Points { x1: long.x1.clone().filled(|_| 0.1), x2: long.x2.clone().filled(|_| 0.0), ..long }.backward();
     long.args[0] = CaseArg::Tensor(Input::new(DType::F32, &[1, 40_000]).filled(|_| 0.1));
+    // The ratio of a difference to its distance underflows, and a root of it does not.
+    let far_below = |p| {
+        let magnitudes = |draw: Draw<'_>| draw.uniform() * [1e3, 1e-37, 1e-40][draw.index[1] % 3];
+        Points::flat("far-below-the-distance".into(), DType::F32, [3, 2, 21], p).filled(magnitudes).backward()
+    };
     let mut wrong_grad = plain("refused/grad", [2, 3, 4]).backward().refused("grad");
     wrong_grad.args[0] = CaseArg::Tensor(Input::new(DType::F32, &[3, 2]));
     cases.extend([
@@ -253,6 +258,9 @@ pub(super) fn backward() -> Vec<Case> {
         Points::flat("distance-overflows".into(), DType::F16, [3, 2, 21], 2.0)
             .filled(|draw| 3e4 * draw.uniform())
             .backward(),
+        far_below(0.5),
+        far_below(1.1),
+        far_below(1.5),
         Points::flat("even-power".into(), DType::F32, [3, 2, 21], 4.0).backward(),
         Points::flat("half-power".into(), DType::F32, [3, 2, 21], 3.5).backward(),
         plain("only-x2", [5, 7, 3]).backward().ints(&[0, 1]).effort(Effort::Quick),

@@ -4,11 +4,21 @@
 
 constexpr int ACROSS = FEATURES / 4, ROWS = THREADS / ACROSS * OWN_ROWS;
 
-// A stage takes the CAREFUL path if it has a subnormal distance; where signs are taken, a value that is not finite; and
-// at p = 2, a gradient whose ratio to its distance is out of range.
+// A stage takes the CAREFUL path if it has a subnormal distance; where signs are taken, a value that is not finite; at
+// p = 2, a gradient whose ratio to its distance is out of range; and for roots, a value so small or a distance so large
+// that a difference's ratio to it could underflow.
 GC_INLINE bool is_normal(Acc value) { return gc_abs(value) >= Limits<Acc>::smallest_normal && gc_abs(value) <= Limits<Acc>::largest; }
 constexpr bool TAKES_SIGNS = NORM == ONE || NORM == LARGEST;
-GC_INLINE bool needs_care(Acc value) { return TAKES_SIGNS && !(gc_abs(value) <= Limits<Acc>::largest); }
+constexpr bool TAKES_ROOTS = (NORM == HALF && WHOLE_PART == 1) || NORM == GENERAL || NORM == FRACTION;
+constexpr Acc SMALL_VALUE = 0x1p-60f, LARGE_DISTANCE = 0x1p40f;
+
+GC_INLINE bool needs_care(Acc value) {
+  if constexpr (TAKES_ROOTS) return value != 0 && gc_abs(value) < SMALL_VALUE;
+  return TAKES_SIGNS && !(gc_abs(value) <= Limits<Acc>::largest);
+}
+
+// (gap * scale)^exponent, where that product underflows.
+GC_COLD Acc power_of_tiny_ratio(Acc gap, Acc scale, Acc exponent) { return gc_pow(gap, exponent) * gc_pow(scale, exponent); }
 
 template <bool CAREFUL> GC_INLINE Acc sign_of(Acc d) { return CAREFUL && d != d ? d : Acc(d > 0) - Acc(d < 0); }
 
@@ -30,6 +40,8 @@ template <bool CAREFUL> GC_INLINE Acc slope(const Params& p, Acc d, Acc scale) {
   else {
     const Acc signed_ratio = CAREFUL && scale < 0 ? d / Limits<Acc>::smallest_normal * -scale : d * scale;
     const Acc ratio = gc_min(gc_abs(signed_ratio), p.ratio_limit);
+    if (CAREFUL && TAKES_ROOTS && ratio < Limits<Acc>::smallest_normal && d != 0 && scale > 0 && p.power < 2)
+      return gc_copysign(power_of_tiny_ratio(gc_abs(d), scale, p.power - 1), d);
     if constexpr (NORM == TWO) return signed_ratio;
     else if constexpr (NORM == WHOLE) return gc_copysign(whole_power<WHOLE_PART - 1>(ratio), d);
     else if constexpr (NORM == HALF) return gc_copysign(whole_power<WHOLE_PART - 1>(ratio) * gc_fast_sqrt(ratio), d);
@@ -113,6 +125,7 @@ GC_RESIDENT_KERNEL(cdist_backward, sizeof(Acc) == 4 ? 2 : 1) {
       Acc weight, scale;
       weigh(p, gc_cast<Acc>(grads[n]), distances[n], weight, scale);
       careful |= scale < 0 || (NORM == TWO && weight != 0 && !is_normal(weight * scale));
+      careful |= TAKES_ROOTS && distances[n] > LARGE_DISTANCE;
       stage.weight[other_of(slot)][own_of(slot)] = weight;
       stage.scale[other_of(slot)][own_of(slot)] = scale;
     }

@@ -109,6 +109,8 @@ impl Pass {
         kernel.constant("FOLDS", usize::from(self.span > RUN && norm.power != Power::Largest));
         kernel.number("out_packed", DType::Bool, f64::from(u8::from(self.pairs.gives_packs())).into());
         kernel.divisor("down", m.div_ceil(tile)).divisor("across", n.div_ceil(tile));
+        // Two stages of each side, each with 64 bytes of every row.
+        kernel.shared_memory(4 * 64 * (tile + 4));
         let blocks = m.div_ceil(tile) * n.div_ceil(tile) * self.splits * self.pairs.batch.count();
         // SAFETY: the tiles cover the output, and each clamps its reads and writes to the sizes given.
         unsafe { planner.launch(kernel, blocks, THREADS) }
@@ -119,6 +121,7 @@ impl Pass {
         let count = self.pairs.layout.numel() * self.splits;
         let mut kernel = self.kernel(planner, "cdist_pairs", &[include_str!("cdist_pairs.cu")]);
         kernel
+            .shared_memory(THREADS.div_ceil(planner.device.warp_size) * self.pairs.dtype.accumulator().size())
             .constant("LANES", lanes)
             .size("count", count)
             .divisor("down", self.pairs.m)

@@ -22,6 +22,26 @@ pub(super) fn cases() -> Vec<Case> {
         DType::FLOATS.iter().map(|&dtype| in_blocks(case("blocks", grid(dtype, 19, 4), grid(dtype, 165, 4), 7, 2.0))),
     );
     cases.extend([1.0, f64::INFINITY].map(|p| in_blocks(case("blocks", f32(19), f32(165), 7, p))));
+    for dtype in [DType::F16, DType::BF16] {
+        // The distances differ by less than the dtype can tell, and the nearest points come last.
+        let points =
+            Input::new(dtype, &[200, 2]).filled(|draw| [8.0, (199 - draw.index[0]) as f64 / 1024.0][draw.index[1]]);
+        let origin = Input::new(dtype, &[3, 2]).filled(|_| 0.0);
+        for p in [1.0, 2.0] {
+            let close = |name| case(name, origin.clone(), points.clone(), 1, p);
+            cases.extend([close("close").effort(Effort::Quick), in_blocks(close("close-in-blocks"))]);
+        }
+    }
+    // Many different points are at each distance, which tensor cores round differently.
+    let coarse = |rows| Input::new(DType::F32, &[rows, 32]).filled(|draw| 100.25 * (draw.bits % 2) as f64);
+    let by_products = |case: Case| case.pin("cdist_by_products", "USE", 1);
+    cases.push(by_products(case("equal-distances", coarse(20), coarse(900), 10, 2.0)).effort(Effort::Quick));
+    cases.push(
+        by_products(case("equal-distances-in-blocks", coarse(20), coarse(900), 70, 2.0)).pin("knn", "COLUMNS", 256),
+    );
+    cases.push(case("sweep", coarse(3), coarse(300), 5, 2.0).sweep_heuristics());
+    let far = Input::new(DType::F16, &[70, 4]).filled(|draw| 6e4 - 32.0 * (draw.bits % 50) as f64);
+    cases.push(case("distances-overflow", grid(DType::F16, 3, 4), far, 4, 2.0));
     cases.extend([0, 1, 33, 67].map(|k| in_blocks(case("edges", f32(3), f32(67), k, 2.0))));
     let not_finite = f32(70).filled(|draw| [f64::NAN, f64::INFINITY, 1.0, 2.0][draw.index[0] % 4]);
     // Far from any grid, each of ten points comes back again and again.

@@ -9,12 +9,12 @@ mod forward_plan;
 mod geometry;
 mod knn;
 mod knn_cases;
+mod knn_plan;
 mod norm;
 mod product_cases;
 
 pub use forward_plan::Mend;
 pub use geometry::{Gradient, Pairs};
-pub use knn::plan as plan_knn;
 pub use norm::{Norm, Power};
 
 pub(crate) const FAMILY: crate::Family = crate::Family {

@@ -6,9 +6,10 @@ enum Formula { SILU_AND_MUL, SILU_AND_MUL_BACKWARD, ROTARY, ROTARY_BACKWARD };
 struct Pair { T low, high; };
 template <class S> struct Packs { Pack<S, PACK> low, high; };
 
-template <class F> GC_INLINE F sigmoid(F x) {
-  if constexpr (sizeof(F) == 4) return gc_fast_reciprocal(1 + gc_fast_exp2(x * -1.44269504f));
-  else return 1 / (1 + gc_exp(-x));
+// By e^-|x|, which cannot overflow, so that the result reaches the subnormals.
+GC_INLINE T sigmoid(T x) {
+  const T odds = gc_fast_exp(-gc_abs(x));
+  return (x < 0 ? odds : 1) * gc_fast_reciprocal(1 + odds);
 }
 
 GC_INLINE Pair evaluate(Pair a, Pair b, Pair c) {

@@ -89,8 +89,8 @@ impl Operator for Formula {
             }
             let (gate, up) = (at(formula.split(), low), at(formula.split(), low + half));
             // A sigmoid that underflows is zero, so that times infinity it is NaN, as in PyTorch.
-            let open = 1.0 / (1.0 + (-gate).exp());
-            let open = if open < tiny { 0.0 } else { open };
+            let open = (gate.min(0.0) - (-gate.abs()).exp().ln_1p()).exp();
+            let open = if whole.dtype().accumulator().round(open.into()) == 0.0.into() { 0.0 } else { open };
             // What the sigmoid is multiplied by, and the size of that before it cancels.
             let (factor, size) = match formula {
                 Self::SiluAndMul => (gate * up, (gate * up).abs()),

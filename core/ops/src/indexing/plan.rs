@@ -148,6 +148,7 @@ pub(super) fn scatter(planner: &mut Planner<'_>, selection: &Selection, write: W
     let mut kernel = planner.kernel("scatter", &[SUBSCRIPTS_SOURCE, include_str!("scatter.cu")]);
     kernel.alias("T", dtype).constant("PACK", pack).constant("ADDS", write.adds.into());
     kernel.define("Sum", if dtype.is_float() { dtype.accumulator().name() } else { "u64" });
+    kernel.shared_memory(CAPACITY * size_of::<u64>() + block.div_ceil(planner.device.warp_size) * size_of::<i32>());
     add_ends(&mut kernel, write, dtype);
     match source {
         Some(_) => kernel.define("FILLS", "0").reads("source", dtype, Memory::Input(write.source)),

@@ -30,11 +30,14 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         let (down, across) = (rows.div_ceil(tile), columns.div_ceil(tile));
         let mut kernel = planner.kernel("matmul_tiles", &[COMMON, include_str!("matmul_tiles.cu")]);
         kernel.constant("TILE", tile).constant("OWN", own).divisor("down", down).divisor("across", across);
+        // Two stages of each factor, each with 64 bytes of every line.
+        kernel.shared_memory(4 * 64 * (tile + 4));
         (kernel, splits * batches * down * across, (tile / own).pow(2))
     } else {
         let [lanes] = planner.choose("matmul", &inputs, ["LANES"])?;
         let mut kernel = planner.kernel("matmul_dots", &[crate::LANES_SOURCE, COMMON, include_str!("matmul_dots.cu")]);
         kernel.constant("LANES", lanes).size("count", splits * count);
+        kernel.shared_memory(THREADS / planner.device.warp_size * accumulator.size());
         (kernel, (splits * count).div_ceil(THREADS / lanes), THREADS)
     };
     kernel.size("depth", depth).size("span", span);

@@ -27,6 +27,14 @@ fn hard(dtype: DType, operand: usize) -> Input {
     input
 }
 
+/// Subnormals, and the numbers whose exponentials are. A GPU's fast instructions flush both to zero.
+fn subnormals() -> Input {
+    Input::new(DType::F32, &[2, 200]).filled(|draw| match draw.index[0] {
+        0 => draw.uniform() * 2f64.powi(-126 - draw.index[1] as i32 / 10),
+        _ => -86.0 - draw.index[1] as f64 / 10.0,
+    })
+}
+
 /// A call in which `tensor(position, dtype)` makes each tensor, or leaves its place to a number.
 fn call(entry: &Entry, name: String, dtype: DType, tensor: impl Fn(usize, DType) -> Option<Input>) -> Case {
     let number = |position: usize| match dtype.is_float() || entry.rule.gives == Gives::Float {
@@ -66,6 +74,9 @@ pub(super) fn cases(entry: &Entry) -> Vec<Case> {
         let dtype = if usual == DType::F32 { DType::BF16 } else { DType::I16 };
         let tensor = |position, dtype| (position != last).then(|| operand(position, dtype));
         cases.push(call(entry, format!("{dtype}/number"), dtype, tensor));
+    }
+    if usual == DType::F32 && entry.operands.iter().filter(|operand| operand.1 != Role::Setting).count() == 1 {
+        cases.push(call(entry, "f32/subnormals".into(), usual, |_, _| Some(subnormals())).effort(Effort::Quick));
     }
     match entry.name {
         "add" => cases.extend([layouts(entry), promotions(entry), sizes(entry)].concat()),
@@ -168,5 +179,11 @@ fn casts() -> Vec<Case> {
     let pairs = DType::ALL.iter().flat_map(|&a| DType::ALL.iter().map(move |&b| (a, b)));
     let common = |dtype| [DType::F32, DType::I64].contains(&dtype);
     let cast = |(from, to)| Case::new(format!("{from}/to-{to}")).tensor(hard(from, 0)).value(Value::DType(to));
-    pairs.filter(|&(a, b)| a != b && (common(a) || common(b))).map(cast).collect()
+    let mut cases: Vec<_> = pairs.filter(|&(a, b)| a != b && (common(a) || common(b))).map(cast).collect();
+    let powers_of_two = |draw: Draw<'_>| [1.0, -1.0, 1.4, -1.4][draw.index[0]] * 2f64.powi(draw.index[1] as i32);
+    for to in [DType::I64, DType::I32, DType::I16, DType::I8, DType::U8] {
+        let case = Case::new(format!("f32/out-of-range-to-{to}"));
+        cases.push(case.tensor(Input::new(DType::F32, &[4, 70]).filled(powers_of_two)).value(Value::DType(to)));
+    }
+    cases
 }

@@ -2,7 +2,7 @@
 
 use std::num::Wrapping;
 
-use gemcut_runtime::{ArgKind, Args, Case, DType, Expected, Inputs, KernelSpec, Layout, Operator, Planner};
+use gemcut_runtime::{ArgKind, Args, Case, Expected, Inputs, KernelSpec, Layout, Operator, Planner};
 use gemcut_runtime::{Reference, Result, Scalar, Schema, Value};
 use smallvec::SmallVec;
 
@@ -77,15 +77,15 @@ impl Operator for Pointwise {
 }
 
 fn expected(map: &Map<'_>, value: f64, operands: &[f64]) -> Expected {
-    let smallest_normal = if map.compute == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+    let large = operands.iter().map(|operand| operand.abs()).filter(|size| size.is_finite() && *size > 1.0);
+    let large: f64 = large.product();
+    // A subnormal on the way is rounded more coarsely, and the operands may then scale it up.
+    let underflow = map.compute.smallest_subnormal() * large.min(1.0 / map.compute.epsilon());
     let within =
-        |epsilons: f64, size: f64| Expected::within(value, epsilons * map.compute.epsilon() * size + smallest_normal);
+        |epsilons: f64, size: f64| Expected::within(value, epsilons * (map.compute.epsilon() * size).max(underflow));
     match map.defined.entry.rule.accuracy {
         Accuracy::Moved | Accuracy::Exact => Expected::exactly(map.result.round(value.into())),
         Accuracy::Relative(epsilons) => within(epsilons, value.abs()),
-        Accuracy::Absolute(epsilons) => {
-            let large = operands.iter().map(|operand| operand.abs()).filter(|size| size.is_finite() && *size > 1.0);
-            within(epsilons, value.abs() + large.product::<f64>())
-        }
+        Accuracy::Absolute(epsilons) => within(epsilons, value.abs() + large),
     }
 }

@@ -28,10 +28,14 @@ GC_INLINE T minimum(T x, T y) { return y < x || is_nan(y) ? y : x; }
 GC_INLINE T gap(T x, T y) { return x == y ? 0 : abs(x - y); }
 GC_INLINE T lerp(T x, T y, T weight) { return abs(weight) < T(0.5) ? x + weight * (y - x) : y - (y - x) * (1 - weight); }
 GC_INLINE T logit(T x) { return log(x / (1 - x)); }
-GC_INLINE T sigmoid(T x) { return gc_fast_reciprocal(1 + exp(-x)); }
+// By e^-|x|, which cannot overflow, so that the result reaches the subnormals.
+GC_INLINE T sigmoid(T x) {
+  const T odds = exp(-abs(x));
+  return (x < 0 ? odds : 1) * gc_fast_reciprocal(1 + odds);
+}
 GC_INLINE T silu_slope(T x) { return sigmoid(x) * (1 + x * (1 - sigmoid(x))); }
 GC_INLINE T normal_below(T x) { return T(0.5) * (1 + erf(x * T(0.7071067811865476))); }
-GC_INLINE T gelu_slope(T x) { return normal_below(x) + x * gc_fast_exp2(T(-0.5) * LOG2_E * x * x) * (SQRT_2_OVER_PI / 2); }
+GC_INLINE T gelu_slope(T x) { return normal_below(x) + x * gc_fast_exp(T(-0.5) * x * x) * (SQRT_2_OVER_PI / 2); }
 GC_INLINE T gelu_odds(T x) { return 2 * SQRT_2_OVER_PI * x * (1 + T(0.044715) * x * x); }
 GC_INLINE T gelu_tanh_slope(T x) {
   const T odds_slope = 2 * SQRT_2_OVER_PI * (1 + T(3 * 0.044715) * x * x);

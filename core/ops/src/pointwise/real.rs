@@ -37,7 +37,10 @@ macro_rules! functions {
             gap(x, y) = select(x == y, 0.0, abs(x - y));
             lerp(x, y, weight) = select(abs(weight) < 0.5, x + weight * (y - x), y - (y - x) * (1.0 - weight));
             logit(x) = log(x / (1.0 - x));
-            sigmoid(x) = 1.0 / (1.0 + exp(-x));
+            sigmoid(x) = {
+                let odds = exp(-abs(x));
+                select(x < 0.0, odds, 1.0) / (1.0 + odds)
+            };
             silu_slope(x) = sigmoid(x) * (1.0 + x * (1.0 - sigmoid(x)));
             normal_below(x) = 0.5 * (1.0 + erf(x * FRAC_1_SQRT_2));
             gelu_slope(x) = normal_below(x) + x * exp(-0.5 * x * x) * (0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2);

@@ -177,7 +177,7 @@ pub fn visit(formulas: &mut impl Formulas) {
         real sigmoid(input) = sigmoid(input), TO_FLOAT.relative(4), PLAIN;
         real sigmoid_backward(grad_output, output) = grad_output * (1.0 - output) * output, FLOATS.relative(2).of("sigmoid"), BACKWARD;
         real tanh_backward(grad_output, output) = grad_output * (1.0 - output * output), FLOATS.absolute(2).of("tanh"), BACKWARD;
-        real silu(input) = input * sigmoid(input), FLOATS.absolute(3).of("nn.functional.silu"), PLAIN;
+        real silu(input) = input * sigmoid(input), FLOATS.relative(6).of("nn.functional.silu"), PLAIN;
         real silu_backward(grad_output, input) = grad_output * silu_slope(input), FLOATS.absolute(4).of("nn.functional.silu"), BACKWARD;
         real mish(input) = input * tanh(log1p(exp(input))), FLOATS.absolute(4).of("nn.functional.mish"), PLAIN;
         real gelu(input) = input * normal_below(input), FLOATS.absolute(3), CHOSEN;

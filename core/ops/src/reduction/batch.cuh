@@ -1,7 +1,7 @@
 // What every method builds on. A method defines a `State` of whole words, and:
 //   identity(p)                   the state of no elements
 //   summarise(p, batch, position) the state of a batch, whose element i is the position(i)-th of its result
-//   merge(a, b)                   the state of two sets of elements, which may interleave
+//   merge(p, a, b)                the state of two sets of elements, which may interleave
 //   finish(p, state, first, last) writes the result to the first and last output, which may be the same one
 
 // The elements that a thread has loaded at once, in order. A group is there or missing as a whole; the first is there.
@@ -29,7 +29,7 @@ template <class E, int N> struct Loaded<E, N, true> {
     if constexpr (Same<E, bf16>::value && Same<Rounded, bf16>::value) return gc_bit_cast<f32>(i % 2 ? word & 0xffff0000u : word << 16);
     else if constexpr (Same<E, bf16>::value) return widen(bf16{(u16)bits});
     else if constexpr (Same<E, f16>::value) return widen(f16{(u16)bits});
-    else if constexpr (Same<E, bool>::value) return widen((u8)bits != 0);
+    else if constexpr (Same<E, bool8>::value) return widen((u8)bits != 0);
     else return widen((E)bits);
   }
 };

@@ -89,6 +89,17 @@ impl<'a> Reduction<'a> {
         }
     }
 
+    /// Whether a sum on the way can overflow or underflow although the result does not. No square of an f16 can.
+    pub fn needs_rescaling(&self) -> bool {
+        match self.method {
+            Method::Fold(_, _, Finish::Root) => true,
+            Method::Fold(_, _, Finish::Divide | Finish::SquareRoot) | Method::Moments { .. } => {
+                self.rounded != DType::F16
+            }
+            _ => false,
+        }
+    }
+
     /// The value that leaves any element as it is under `combine`.
     pub fn identity(&self, combine: Combine) -> Scalar {
         let largest = i64::MAX >> (64 - 8 * self.rounded.size());

@@ -75,6 +75,29 @@ impl Cases {
         ]
     }
 
+    /// Each row has a magnitude of its own, from the subnormals to the largest. The last ones mix them, and zeros.
+    fn extremes(&self, dtype: DType) -> Vec<Case> {
+        let (lowest, highest) = if dtype == DType::F64 { (-1060, 1023) } else { (-140, 127) };
+        let has_zeros = self.ord > 0.0;
+        let along = |dim: usize| {
+            let fill = move |draw: Draw<'_>| {
+                let (row, at) = (draw.index[1 - dim] as i32, draw.index[dim] as i32);
+                let step = match row {
+                    ..20 => row,
+                    20 | 21 => at / 40 % 4 + (row - 20) * 16,
+                    _ => (draw.bits % 20) as i32 / (row - 21),
+                };
+                let is_zero = row == 20 && at < 64 && has_zeros;
+                if is_zero { 0.0 } else { draw.uniform() * f64::from(lowest + (highest - lowest) * step / 19).exp2() }
+            };
+            let input = Input::new(dtype, if dim == 0 { &[1100, 24] } else { &[24, 1100] }).filled(fill);
+            self.on(&format!("extremes-dim{dim}"), input, &[dim as i64])
+        };
+        let mut in_parts = split(along(1).pin("reduce_rows", "LANES", 16).pin("reduce_rows", "SPLITS", 4));
+        in_parts.name += "-split";
+        vec![along(0), along(1).effort(if dtype == DType::F32 { Effort::Quick } else { Effort::Normal }), in_parts]
+    }
+
     fn split(&self, dtype: DType) -> [Case; 2] {
         let rows = self.shaped("split-rows", dtype, (&[3, 1501], &[1])).pin("reduce_rows", "LANES", 16);
         let columns = self.shaped("split-columns", dtype, COLUMNS).pin("reduce_columns", "ACROSS", 64);
@@ -136,7 +159,12 @@ impl Cases {
             ),
             "max" => ([self.layouts(F32), self.split(F32).into(), rows(&[BF16, I64, Bool])].concat(), vec![]),
             "argmax" => (rows(&[BF16]), vec![large("large-columns", 0)]),
-            "mean" => (rows(&[BF16]), vec![to(I16, F32), self.shaped("integers", I32, ROWS).refused("input")]),
+            "std_mean" => ([F32, F64].map(|dtype| self.extremes(dtype)).concat(), vec![]),
+            "var" => (self.extremes(F32), vec![]),
+            "mean" => (
+                [rows(&[BF16]), self.extremes(F32)].concat(),
+                vec![to(I16, F32), self.shaped("integers", I32, ROWS).refused("input")],
+            ),
             "prod" | "amax" => (rows(&[I8]), vec![]),
             "amin" => (rows(&[U8]), vec![]),
             "aminmax" => (rows(&[I16]), vec![]),
@@ -156,8 +184,13 @@ impl Cases {
             "logsumexp" => (self.split(F32).into(), vec![far("far", F32, -1e7, ROWS), far("far", F64, 1e3, ROWS)]),
             "vector_norm" => {
                 let orders = [0.0, 1.0, f64::INFINITY, f64::NEG_INFINITY, 3.0, -0.5].map(|ord| Self { ord, ..*self });
+                let plain = orders.iter().flat_map(|order| [order.shaped("rows", F32, ROWS), order.special(1)]);
+                let powers = [3.0, 100.0, -2.0].into_iter().flat_map(|ord| Self { ord, ..*self }.extremes(F32));
                 (
-                    orders.iter().flat_map(|order| [order.shaped("rows", F32, ROWS), order.special(1)]).collect(),
+                    plain
+                        .chain(powers)
+                        .chain([F32, F64, BF16].into_iter().flat_map(|dtype| self.extremes(dtype)))
+                        .collect(),
                     vec![
                         to(BF16, F32),
                         to(F64, F32).refused("dtype"),

@@ -13,10 +13,10 @@ GC_INLINE void deliver(const Params& p, Index split, Index result, State state) 
 }
 
 // Merges the rows of `width` states that make up the block's `tile` into its first row. Both sizes are powers of two.
-GC_INLINE void merge_tile(State* tile, int size, int width) {
+GC_INLINE void merge_tile(const Params& p, State* tile, int size, int width) {
   __syncthreads();
   GC_NO_UNROLL for (int half = size / 2; half >= width; half /= 2) {
-    GC_NO_UNROLL for (int i = threadIdx.x; i < half; i += THREADS) tile[i] = merge(tile[i], tile[i + half]);
+    GC_NO_UNROLL for (int i = threadIdx.x; i < half; i += THREADS) tile[i] = merge(p, tile[i], tile[i + half]);
     __syncthreads();
   }
 }

@@ -10,7 +10,7 @@ GC_INLINE State identity(const Params& p) {
   return COMBINE == ADD ? 0 : COMBINE == MULTIPLY ? 1 : COMBINE == LARGER ? p.lowest : p.highest;
 }
 
-GC_INLINE State merge(State a, State b) {
+GC_INLINE State merge(const Params&, State a, State b) {
   if constexpr (COMBINE == LARGER) return larger(a, b);
   else if constexpr (COMBINE == SMALLER) return smaller(a, b);
   else if constexpr (Same<Acc, i64>::value) return COMBINE == ADD ? (u64)a + (u64)b : (u64)a * (u64)b;
@@ -32,13 +32,20 @@ template <int N, int GROUP, class Position>
 GC_INLINE State summarise(const Params& p, const Batch<N, GROUP>& batch, Position) {
   State state = lift(batch.at[0], p.ord);
   GC_UNROLL for (int i = 1; i < N; ++i)
-    if (batch.has[i]) state = merge(state, lift(batch.at[i], p.ord));
+    if (batch.has[i]) state = merge(p, state, lift(batch.at[i], p.ord));
   return state;
 }
 
-template <class A, class Out> GC_INLINE void finish(const Params& p, A state, Out* out, Out*) {
-  if constexpr (FINISH == DIVIDE) state /= p.divisor;
-  else if constexpr (FINISH == SQUARE_ROOT) state = gc_sqrt(state);
-  else if constexpr (FINISH == ROOT) state = power(state, 1 / (A)p.ord);
+template <class A, class Out> GC_INLINE void finish(const Params& p, A state, Out* out, Out*, A unit = 1) {
+  if constexpr (FINISH == DIVIDE) state = state / p.divisor * unit;
+  else if constexpr (FINISH == SQUARE_ROOT) state = gc_sqrt(state) * unit;
+  else if constexpr (FINISH == ROOT) state = power(state, 1 / (A)p.ord) * unit;
   put(out, state);
+}
+
+// For rescale.cuh. A plain sum loses nothing to underflow, and a large power needs its largest term to be exactly 1.
+constexpr bool CAN_UNDERFLOW = LIFT != LIFT_SAME, ANY_POWER = LIFT == POWER;
+template <class A> GC_INLINE A size_of(A state) { return gc_abs(state); }
+template <class A> GC_INLINE A rescaled(const Params& p, A state, A ratio) {
+  return LIFT == SQUARE ? state * ratio * ratio : state * lift(ratio, p.ord);
 }

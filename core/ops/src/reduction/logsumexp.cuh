@@ -6,7 +6,7 @@ GC_INLINE Acc decay(Acc x) { return gc_fast_exp2(x * Acc(1.4426950408889634)); }
 
 GC_INLINE State identity(const Params&) { return {-Limits<Acc>::largest, 0}; }
 
-GC_INLINE State merge(State a, State b) {
+GC_INLINE State merge(const Params&, State a, State b) {
   const Acc scale = decay(-gc_abs(a.peak - b.peak));
   return {gc_max(a.peak, b.peak), a.peak < b.peak ? a.sum * scale + b.sum : b.sum * scale + a.sum};
 }

@@ -5,7 +5,7 @@ struct State { Acc count, centre, rest, squares; };
 
 GC_INLINE State identity(const Params&) { return {}; }
 
-GC_INLINE State merge(State a, State b) {
+GC_INLINE State merge(const Params&, State a, State b) {
   if (a.count == 0) return b;
   if (b.count == 0) return a;
   const Acc count = a.count + b.count, gap = (b.centre - a.centre) + (b.rest - a.rest);
@@ -26,10 +26,17 @@ GC_INLINE State summarise(const Params&, const Batch<N, GROUP>& batch, Position)
   return state;
 }
 
-template <class Out> GC_INLINE void finish(const Params& p, State state, Out* spread, Out* mean) {
+template <class Out> GC_INLINE void finish(const Params& p, State state, Out* spread, Out* mean, Acc unit = 1) {
   const Acc variance = state.squares / p.divisor;
-  put(spread, ROOT ? gc_sqrt(variance) : variance);
+  put(spread, ROOT ? gc_sqrt(variance) * unit : variance * unit * unit);
   // An infinite element makes the mean NaN, wherever it lies.
   const bool has_mean = state.count > 0 && state.squares == state.squares;
-  if (OUTPUTS == 2) put(mean, has_mean ? state.centre + state.rest : variance);
+  if (OUTPUTS == 2) put(mean, has_mean ? (state.centre + state.rest) * unit : variance);
+}
+
+// For rescale.cuh.
+constexpr bool CAN_UNDERFLOW = true, ANY_POWER = false;
+GC_INLINE Acc size_of(State state) { return state.centre * state.centre + state.squares; }
+GC_INLINE State rescaled(const Params&, State state, Acc ratio) {
+  return {state.count, state.centre * ratio, state.rest * ratio, state.squares * ratio * ratio};
 }

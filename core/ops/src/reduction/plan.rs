@@ -9,7 +9,7 @@ use super::table::{Combine, Method};
 /// The most batches that a thread merges one after another, whatever the heuristics say. It bounds the rounding error.
 const LONGEST_CHAIN: usize = 256;
 /// The most shared memory for a block's states.
-const TILE_BYTES: usize = 32 << 10;
+const TILE_BYTES: usize = 40 << 10;
 /// The results that a thread takes when it cannot read them as a pack.
 const GATHERED: usize = 4;
 
@@ -52,12 +52,13 @@ impl Launches<'_> {
     /// At least the size of the method's `State`.
     fn state_bytes(&self) -> usize {
         let value = self.call.accumulator().size();
-        match self.call.method {
+        let unscaled = match self.call.method {
             Method::Fold(..) => value,
             Method::Range | Method::LogSumExp => 2 * value,
             Method::Position { .. } => 16,
             Method::Moments { .. } => 4 * value,
-        }
+        };
+        unscaled + if self.call.needs_rescaling() { value } else { 0 }
     }
 
     /// A kernel that has the method, the outputs and their numbers.
@@ -70,8 +71,12 @@ impl Launches<'_> {
             Method::Moments { .. } => include_str!("moments.cuh"),
             Method::LogSumExp => include_str!("logsumexp.cuh"),
         };
-        let mut kernel =
-            planner.kernel(entry, &[include_str!("batch.cuh"), method, include_str!("deliver.cuh"), source]);
+        let method = match call.needs_rescaling() {
+            true => &[crate::SCALED_SOURCE, "namespace unscaled {", method, "}", include_str!("rescale.cuh")][..],
+            false => &[method],
+        };
+        let sources = [&[include_str!("batch.cuh")], method, &[include_str!("deliver.cuh"), source]].concat();
+        let mut kernel = planner.kernel(entry, &sources);
         kernel.alias("Rounded", call.rounded).alias("Acc", accumulator);
         kernel.constant("STATE_BYTES", self.state_bytes()).constant("OUTPUTS", planner.outputs.len());
         for (name, position) in [("first", 0), ("last", planner.outputs.len() - 1)] {
@@ -113,6 +118,7 @@ impl Launches<'_> {
         kernel.constant("PACK", pack).constant("ITEMS", items).constant("RESIDENT", resident);
         kernel.constant("CONTIGUOUS", usize::from(pack > 1 && reduced.dims().len() == 1));
         kernel.size("lanes_log2", lanes.ilog2() as usize);
+        kernel.shared_memory(block / planner.device.warp_size * self.state_bytes());
         let splits = splits_for(count.div_ceil(lanes * items * pack), splits);
         self.launch(planner, kernel, self.results.div_ceil(block / lanes), splits, block)
     }
@@ -125,12 +131,13 @@ impl Launches<'_> {
         let inputs = [("M", self.results), ("K", self.call.count), ("INNER", inner), ("PACK", pack), ("STATE", state)];
         let [block, items, resident, across, splits] =
             planner.choose("reduce_columns", &inputs, ["BLOCK", "ITEMS", "RESIDENT", "ACROSS", "SPLITS"])?;
-        let block = block.min(TILE_BYTES / (pack * state));
+        let block = block.min(1 << (TILE_BYTES / (pack * state)).ilog2());
         let across = across.min(block);
 
         let mut kernel = self.begin(planner, "reduce_columns", include_str!("reduce_columns.cu"));
         kernel.constant("PACK", pack).constant("ITEMS", items).constant("PACKED", packed.into());
         kernel.constant("RESIDENT", resident).size("across_log2", across.ilog2() as usize);
+        kernel.shared_memory(block * pack * state);
         let splits = splits_for(self.call.count.div_ceil(block / across * items), splits);
         self.launch(planner, kernel, self.results.div_ceil(across * pack), splits, block)
     }
@@ -161,6 +168,7 @@ impl Launches<'_> {
         let across = across.min(block / splits.div_ceil(LONGEST_CHAIN).next_power_of_two()).max(1);
         let mut kernel = self.begin(planner, "reduce_parts", include_str!("reduce_parts.cu"));
         kernel.reads("parts", DType::U8, parts).size("splits", splits).size("across_log2", across.ilog2() as usize);
+        kernel.shared_memory(block * self.state_bytes());
         // SAFETY: the tiles cover the results, and the launch before wrote every part.
         unsafe { planner.launch(kernel, self.results.div_ceil(across), block) }
     }

@@ -6,7 +6,7 @@ GC_INLINE bool beats(Acc a, Acc b) { return !(LARGEST ? a <= b : a >= b) & (b ==
 
 GC_INLINE State identity(const Params& p) { return {LARGEST ? p.lowest : p.highest, (Index)(~0ull >> (65 - 8 * sizeof(Index)))}; }
 
-GC_INLINE State merge(State a, State b) {
+GC_INLINE State merge(const Params&, State a, State b) {
   const bool takes_b = beats(b.value, a.value) | (!beats(a.value, b.value) & (b.position < a.position));
   return {takes_b ? b.value : a.value, takes_b ? b.position : a.position};
 }

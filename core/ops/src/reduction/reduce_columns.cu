@@ -34,11 +34,11 @@ GC_RESIDENT_KERNEL(reduce_columns, RESIDENT) {
         batch.at[item] = PACKED ? packs[item].at(own) : widen(gathered[item][own]);
         batch.has[item] = item == 0 || first + item * lanes < p.count;
       }
-      states[own] = merge(states[own], summarise(p, batch, [=](int item) { return first + item * lanes; }));
+      states[own] = merge(p, states[own], summarise(p, batch, [=](int item) { return first + item * lanes; }));
     }
   }
   GC_UNROLL for (int own = 0; own < PACK; ++own) tile[lane * width + column + own * apart] = states[own];
-  merge_tile(tile, THREADS * PACK, width);
+  merge_tile(p, tile, THREADS * PACK, width);
   GC_NO_UNROLL for (int i = threadIdx.x; i < width && first_result + i < p.results; i += THREADS)
     deliver(p, split, first_result + i, tile[i]);
 }

@@ -13,9 +13,9 @@ GC_KERNEL(reduce_parts) {
       const Index split = first + item * lanes;
       parts[item] = split < p.splits ? ((const State*)p.parts)[split * p.results + result] : identity(p);
     }
-    state = merge(state, merge(merge(parts[0], parts[1]), merge(parts[2], parts[3])));
+    state = merge(p, state, merge(p, merge(p, parts[0], parts[1]), merge(p, parts[2], parts[3])));
   }
   tile[threadIdx.x] = state;
-  merge_tile(tile, THREADS, across);
+  merge_tile(p, tile, THREADS, across);
   if (threadIdx.x < across && result < p.results) write_result(p, result, tile[threadIdx.x]);
 }

@@ -3,15 +3,15 @@
 //
 // A CONTIGUOUS row may start and end anywhere: its first lanes each take one element of the ragged ends.
 
-GC_INLINE State merge_in_warp(State state, int lanes) {
-  GC_NO_UNROLL for (int apart = 1; apart < lanes && apart < GC_WARP; apart *= 2) state = merge(state, gc_shuffle_xor(state, apart));
+GC_INLINE State merge_in_warp(const Params& p, State state, int lanes) {
+  GC_NO_UNROLL for (int apart = 1; apart < lanes && apart < GC_WARP; apart *= 2) state = merge(p, state, gc_shuffle_xor(state, apart));
   return state;
 }
 
 // The group's first lane gets the state of the whole group.
-GC_INLINE State merge_lanes(State state, int lanes) {
+GC_INLINE State merge_lanes(const Params& p, State state, int lanes) {
   __shared__ State of_warp[THREADS / GC_WARP];
-  state = merge_in_warp(state, lanes);
+  state = merge_in_warp(p, state, lanes);
   if (lanes <= GC_WARP) return state;
   if (threadIdx.x % GC_WARP == 0) of_warp[threadIdx.x / GC_WARP] = state;
   __syncthreads();
@@ -19,8 +19,8 @@ GC_INLINE State merge_lanes(State state, int lanes) {
   const State* group = of_warp + (threadIdx.x & -lanes) / GC_WARP;
   state = group[own];
   if constexpr (THREADS > GC_WARP * GC_WARP)
-    for (int other = own + GC_WARP; other < warps; other += GC_WARP) state = merge(state, group[other]);
-  return merge_in_warp(state, warps);
+    for (int other = own + GC_WARP; other < warps; other += GC_WARP) state = merge(p, state, group[other]);
+  return merge_in_warp(p, state, warps);
 }
 
 GC_RESIDENT_KERNEL(reduce_rows, RESIDENT) {
@@ -47,10 +47,10 @@ GC_RESIDENT_KERNEL(reduce_rows, RESIDENT) {
         batch.at[i] = packs[i / PACK].at(i % PACK);
         batch.has[i] = i < PACK || first + i / PACK * apart < end;
       }
-      state = merge(state, summarise(p, batch, [=](u32 i) { return first + (Index)(i / PACK) * apart + (Index)(i % PACK); }));
+      state = merge(p, state, summarise(p, batch, [=](u32 i) { return first + (Index)(i / PACK) * apart + (Index)(i % PACK); }));
     }
-    if (has_ragged) state = merge(state, summarise(p, Batch<1>{{widen(ragged_element)}, {true}}, [=](u32) { return ragged; }));
+    if (has_ragged) state = merge(p, state, summarise(p, Batch<1>{{widen(ragged_element)}, {true}}, [=](u32) { return ragged; }));
   }
-  state = merge_lanes(state, lanes);
+  state = merge_lanes(p, state, lanes);
   if (lane == 0 && result < p.results) deliver(p, split, result, state);
 }

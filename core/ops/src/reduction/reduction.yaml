@@ -29,7 +29,7 @@ kernels:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 64, 256)
       ITEMS: 4
-      RESIDENT: min(BUSY / BLOCK, 4 if PACK * STATE <= 64 else 2)
+      RESIDENT: min(BUSY / BLOCK, 4 if PACK * STATE <= 80 else 2)
       ACROSS:
         # A small call takes narrow tiles, so that one launch has many blocks of few turns.
         - when: K <= LAUNCH * ITEMS * BLOCK / 2 and M * K <= 65536 * device.units / itemsize

@@ -1,9 +1,10 @@
 //! Each result computed plainly in f64, with a bound on what rounding may add.
 
-use gemcut_runtime::{DType, Dims, Expected, Sample, Scalar};
+use gemcut_runtime::{Dims, Expected, Sample, Scalar};
 
 use super::call::Reduction;
 use super::table::{Combine, Finish, Lift, Method};
+use crate::compensated_sum as sum;
 
 /// No element passes through more roundings than this: its batch, a chain of batches, and the trees above them.
 const DEEPEST: usize = 400;
@@ -13,7 +14,7 @@ pub(super) fn expected(call: &Reduction<'_>, input: &Sample, output: usize, inde
     let reals = || elements().map(Scalar::to_f64);
     let epsilon = call.accumulator().epsilon();
     let error = (call.count.min(DEEPEST) / 2 + 2) as f64 * epsilon;
-    let tiny = if call.accumulator() == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+    let tiny = 2.0 * call.accumulator().smallest_subnormal();
     let within = |value: f64, tolerance: f64| Expected::within(value, tolerance + tiny);
     // Either zero may win a tie between the two.
     let either_zero = |value: Scalar| if value == 0.0.into() { within(0.0, 0.0) } else { Expected::exactly(value) };
@@ -36,9 +37,16 @@ pub(super) fn expected(call: &Reduction<'_>, input: &Sample, output: usize, inde
         }
         Method::Fold(_, Combine::Multiply, _) => {
             let product: f64 = reals().product();
-            within(product, call.count as f64 * epsilon * product.abs())
+            within(product, call.count as f64 * (epsilon * product.abs()).max(tiny))
         }
         Method::Fold(lift, _, finish) => {
+            let magnitudes = || reals().map(f64::abs);
+            let unit = match finish {
+                Finish::Same => 1.0,
+                _ if call.ord < 0.0 => unit_for(magnitudes().fold(f64::INFINITY, f64::min)),
+                _ => unit_for(magnitudes().fold(0.0, f64::max)),
+            };
+            let reals = || reals().map(|x| x / unit);
             let lifted = |x: f64| match lift {
                 Lift::NanToZero if x.is_nan() => 0.0,
                 Lift::Same | Lift::NanToZero => x,
@@ -46,10 +54,10 @@ pub(super) fn expected(call: &Reduction<'_>, input: &Sample, output: usize, inde
                 Lift::Square | Lift::Power => x.abs().powf(call.ord),
             };
             let (total, size) = (sum(reals().map(lifted)), sum(reals().map(|x| lifted(x).abs())));
-            let norm = total.powf(1.0 / call.ord);
+            let norm = total.powf(1.0 / call.ord) * unit;
             match finish {
                 Finish::Same => within(total, error * size),
-                Finish::Divide => within(total / call.divisor, error * size / call.divisor),
+                Finish::Divide => within(total / call.divisor * unit, error * size / call.divisor * unit),
                 Finish::SquareRoot => within(norm, error * norm),
                 // The order and its reciprocal are rounded too, which counts for more the further a power is from 1.
                 Finish::Root => {
@@ -59,16 +67,19 @@ pub(super) fn expected(call: &Reduction<'_>, input: &Sample, output: usize, inde
             }
         }
         Method::Moments { root } => {
+            let unit = unit_for(reals().fold(0.0, |largest, x| largest.max(x.abs())));
+            let reals = || reals().map(|x| x / unit);
             let centre = reals().next().unwrap_or(0.0);
             let rest = sum(reals().map(|x| x - centre)) / call.count as f64;
             let deviations = || reals().map(|x| (x - centre - rest).abs());
             if output == 1 {
                 // It is NaN if any element is infinite, as PyTorch's is unless that element comes last.
                 let mean = if reals().all(f64::is_finite) { centre + rest } else { f64::NAN };
-                return within(mean, epsilon * mean.abs() + 2.0 * error * deviations().fold(0.0, f64::max));
+                let tolerance = epsilon * mean.abs() + 2.0 * error * deviations().fold(0.0, f64::max);
+                return within(mean * unit, tolerance * unit);
             }
             let variance = sum(deviations().map(|deviation| deviation * deviation)) / call.divisor;
-            let spread = if root { variance.sqrt() } else { variance };
+            let spread = if root { variance.sqrt() * unit } else { variance * unit * unit };
             within(spread, 2.0 * error * spread)
         }
         Method::LogSumExp => {
@@ -96,13 +107,10 @@ fn elements(call: &Reduction<'_>, input: &Sample, index: &[usize]) -> impl Itera
     })
 }
 
-/// Compensated, so that it can judge a sum in f64.
-fn sum(values: impl Iterator<Item = f64>) -> f64 {
-    let (total, lost) = values.fold((0.0_f64, 0.0), |(total, lost), x| {
-        let (next, taken) = (total + x, total + x - total);
-        (next, lost + (total - (next - taken)) + (x - taken))
-    });
-    if total.is_finite() { total + lost } else { total }
+/// A power of two near `magnitude`. Elements are divided by it, so that f64 holds their sums and powers.
+fn unit_for(magnitude: f64) -> f64 {
+    let unit = f64::from_bits(magnitude.to_bits() >> 52 << 52).max(f64::MIN_POSITIVE);
+    if unit.is_finite() { unit } else { 1.0 }
 }
 
 fn extreme(values: impl Iterator<Item = Scalar>, largest: bool) -> Option<(usize, Scalar)> {

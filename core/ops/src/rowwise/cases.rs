@@ -57,19 +57,23 @@ fn special_rows(draw: Draw<'_>) -> f64 {
         (6, _) => 1e30 * x,
         (7, _) => f32::MIN.into(),
         (8, column) => column as f64 / 4.0,
+        // The exponentials of the others are subnormal.
+        (9, 0) => 0.0,
+        (9, _) => -95.0 + 8.0 * x,
         _ => x,
     }
 }
 
 pub(super) fn softmax() -> Vec<Case> {
     let mut cases = stages(|input| along(spread(input), -1));
-    let special = || renamed(along(Input::new(DType::F32, &[9, 701]).filled(special_rows), 1), "special");
+    let special = || renamed(along(Input::new(DType::F32, &[10, 701]).filled(special_rows), 1), "special");
     let f32 = |shape: &[usize], dim| along(Input::new(DType::F32, shape), dim);
-    cases.extend([special(), streamed(special(), 1), streamed(special(), 4), f32(&[], 0), f32(&[2, 19, 12], 1)]);
+    cases.extend([special().effort(Effort::Quick), streamed(special(), 1), streamed(special(), 4)]);
+    cases.extend([f32(&[], 0), f32(&[2, 19, 12], 1)]);
     cases.extend(DType::FLOATS.iter().map(|&dtype| short(along(spread(Input::new(dtype, &[301, 33])), 1))));
     // Every tenth column of those rows.
     let thinned = |draw: Draw<'_>| special_rows(Draw::new(&[draw.index[0], draw.index[1] * 10], draw.bits, &[]));
-    cases.push(short(renamed(along(Input::new(DType::F32, &[9, 63]).filled(thinned), 1), "special")));
+    cases.push(short(renamed(along(Input::new(DType::F32, &[10, 63]).filled(thinned), 1), "special")));
     cases.push(renamed(along(Input::new(DType::F16, &[3, 200]), 1), "widened").value(Value::DType(DType::F32)));
     cases.extend([
         renamed(f32(&[2, 3], 2), "refused").refused("dim"),

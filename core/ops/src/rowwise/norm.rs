@@ -7,7 +7,7 @@ use gemcut_runtime::{ArgKind, Args, DType, Dims, Error, Expected, Inputs, Layout
 use super::norm_cases;
 use super::op::{RowOp, require_like, same_or_widened};
 use super::pass::{Formula, Slot, Slots};
-use super::truth::{Rows, SUM_EPSILONS, tiny};
+use super::truth::{Rows, SUM_EPSILONS, root_mean_square, tiny};
 use crate::require_float;
 
 pub(super) const LAYER_NORM: RowOp = RowOp {
@@ -161,13 +161,14 @@ fn layer_norm_reference(inputs: &Inputs) -> Reference<'_> {
             return Expected::exactly(0.0.into());
         }
         // The mean is in two parts, since f64 alone could not judge an f64 row that is far from zero.
-        let [centre, rest, variance] = rows.cached(index, || {
+        let [centre, rest, spread, root] = rows.cached(index, || {
             let centre = rows.mean(index, x)[0];
             let rest = rows.mean(index, |at| x(at) - centre)[0];
-            [centre, rest, rows.mean(index, |at| (x(at) - centre - rest).powi(2))[0]]
+            let root = |eps| root_mean_square(rows.terms(index, |at| x(at) - centre - rest), eps);
+            [centre, rest, root(0.0), root(eps)]
         });
-        let (rstd, relative) = (1.0 / (variance + eps).sqrt(), SUM_EPSILONS * epsilon);
-        let mean_error = relative * (variance.sqrt() + epsilon * centre.abs());
+        let (rstd, relative) = (1.0 / root, SUM_EPSILONS * epsilon);
+        let mean_error = relative * (spread + epsilon * centre.abs());
         match output {
             0 => {
                 let normal = (x(index) - centre - rest) * rstd;
@@ -188,7 +189,7 @@ fn rms_norm_reference(inputs: &Inputs, dims: Range<usize>) -> Reference<'_> {
     let x = move |index: &[usize]| layout.dtype().round((input(index) + residual(index)).into()).to_f64();
     let (rows, relative) = (Rows::new(layout.shape(), dims), SUM_EPSILONS * layout.dtype().accumulator().epsilon());
     Box::new(move |output, index| {
-        let [rstd] = rows.cached(index, || [1.0 / (rows.mean(index, |at| x(at).powi(2))[0] + eps).sqrt()]);
+        let [rstd] = rows.cached(index, || [1.0 / root_mean_square(rows.terms(index, x), eps)]);
         let value = match output {
             0 => x(index) * rstd * weight(index),
             _ if adds => return Expected::exactly(x(index).into()),

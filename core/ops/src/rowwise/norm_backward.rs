@@ -8,7 +8,7 @@ use super::norm::{Norm, last, reader, rms_eps, span};
 use super::norm_cases;
 use super::op::{RowOp, require_like};
 use super::pass::{Formula, Slot, Slots};
-use super::truth::{Rows, SUM_EPSILONS, tiny};
+use super::truth::{Rows, SUM_EPSILONS, root_mean_square, tiny};
 
 pub(super) const LAYER_NORM_BACKWARD: RowOp = RowOp {
     name: "layer_norm_backward",
@@ -154,8 +154,7 @@ fn reference(inputs: &Inputs, dims: Range<usize>, at: Positions) -> Reference<'_
         (Rows::new(shape, dims.clone()), Rows::new(shape, dims), Rows::<0>::new(shape, 0..axis));
     let relative = SUM_EPSILONS * dtype.accumulator().epsilon();
     Box::new(move |output, index| {
-        let found =
-            |index: &[usize]| [1.0 / (scales.mean(index, |at| x(at).powi(2))[0] + rms_eps(&inputs.args, 4)).sqrt()];
+        let found = |index: &[usize]| [1.0 / root_mean_square(scales.terms(index, x), rms_eps(&inputs.args, 4))];
         let rstd = |index: &[usize]| {
             if at.rstd == NONE { scales.cached(index, || found(index))[0] } else { saved_rstd(index) }
         };

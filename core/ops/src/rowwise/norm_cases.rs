@@ -36,8 +36,31 @@ fn special_rows(draw: Draw<'_>) -> f64 {
     }
 }
 
+/// Rows whose squares overflow or underflow between ordinary ones, in each stage of the kernel and across rows.
+fn extremes(case: impl Fn(Input) -> Case) -> Vec<Case> {
+    let rows = |dtype: DType, width: usize| {
+        let highest = if dtype == DType::F64 { 1010.0 } else { 127.0 };
+        Input::new(dtype, &[12, width]).filled(move |draw| {
+            let share = match draw.index[0] {
+                row @ ..10 => [1.0, 0.0, 0.8, 0.55, 0.3, -0.3, 0.0, -0.55, -0.8, 0.0][row],
+                10 => (draw.bits % 9) as f64 / 10.0,
+                _ => f64::from(draw.index[1] == 3) * 0.6,
+            };
+            draw.uniform() * (highest * share).round().exp2()
+        })
+    };
+    let of = |dtype, width| renamed(case(rows(dtype, width)), "extremes");
+    let mut cases = vec![of(DType::F32, 40).effort(Effort::Quick), of(DType::F64, 40), of(DType::BF16, 40)];
+    cases.extend([of(DType::F32, 701), streamed(of(DType::F32, 701), 1), streamed(of(DType::F32, 701), 4)]);
+    cases.push(short(of(DType::F32, 33)));
+    cases.push(renamed(case(rows(DType::F32, 40).arranged(Arrangement::Transposed)), "extremes"));
+    cases
+}
+
 fn forward(case: impl Fn(Input, usize) -> Case) -> Vec<Case> {
     let mut cases = stages(|input| case(input, 1));
+    cases.extend(extremes(|input| case(input, 1)));
+    cases.extend(extremes(|input| renamed(case(input, 1), "no-eps").value(Value::Float(0.0))));
     let special = || renamed(case(f32(&[7, 701]).filled(special_rows), 1), "special");
     cases.extend([
         special(),
@@ -85,7 +108,7 @@ pub(super) fn add_rms_norm() -> Vec<Case> {
     let pair =
         |input: &Input| Case::new(name_of(input)).tensor(input.clone()).tensor(Input::new(input.dtype, &input.shape));
     let case = |input: Input| pair(&input).tensor(parameter(&input, 1)).value(Value::Float(0.01));
-    let mut cases = stages(case);
+    let mut cases = [stages(case), extremes(case)].concat();
     cases.extend([
         case(f32(&[12, 20]).arranged(Arrangement::Transposed)),
         renamed(pair(&f32(&[200])), "bare"),
@@ -127,6 +150,8 @@ pub(super) fn add_rms_norm_backward() -> Vec<Case> {
     let pair = |sum: &Input| Case::new(name_of(sum)).tensor(sum.clone()).tensor(sum.clone());
     let case = |sum: Input| pair(&sum).tensor(sum.clone()).tensor(parameter(&sum, 1)).value(Value::Float(0.01));
     let mut cases = stages(case);
+    let alone = |sum: Input| Case::new(name_of(&sum)).tensor(Input::new(sum.dtype, &sum.shape)).tensor(sum);
+    cases.extend(extremes(alone));
     cases.extend([
         renamed(pair(&f32(&[3, 200])), "bare"),
         renamed(case(f32(&[3, 200])), "weight-only").ints(&[0, 1]),

@@ -63,6 +63,19 @@ pub struct Pass {
     pub columns: Walk<SLOTS>,
 }
 
+impl Pass {
+    /// Whether it sums squares that may overflow or underflow. No square of an f16 can.
+    pub(super) fn needs_rescaling(&self) -> bool {
+        let dtype = |slot: Slot| self.tensors[slot as usize].as_ref().map(|tensor| tensor.1.dtype());
+        let sums_squares = match self.formula {
+            Formula::LayerNorm | Formula::RmsNorm => true,
+            Formula::NormBackward => dtype(Slot::Rstd).is_none(),
+            _ => false,
+        };
+        sums_squares && dtype(Slot::Input) != Some(DType::F16)
+    }
+}
+
 /// A pass whose slots are being filled. Each tensor must broadcast to the input.
 pub(super) struct Slots<'a, 'p> {
     planner: &'a Planner<'p>,

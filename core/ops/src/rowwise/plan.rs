@@ -10,8 +10,8 @@ const NAMES: [&str; SLOTS] = ["input", "other", "weight", "addend", "mean", "rst
 const NARROWEST_RAGGED: usize = 65;
 /// A ragged row has up to 14 elements outside its packs, and each needs a thread.
 const FEWEST_RAGGED_LANES: usize = 16;
-/// The most numbers in any formula's `Summary`.
-const SUMMARY_SIZE: usize = 4;
+/// The most numbers in any formula's `Partial`, and in all that its threads exchange.
+const SUMMARY_SIZE: usize = 5;
 
 /// As in `slots.cuh`.
 #[derive(Clone, Copy, PartialEq)]
@@ -161,6 +161,8 @@ fn plan_teams(planner: &mut Planner<'_>, pass: &Pass, packing: &Packing) -> Resu
         }
         kernel.size("chunks", chunks).size("turns", turns).size("splits", splits);
         kernel.size("blocks", blocks).divisor("batches", batches);
+        let exchanging = if across { block } else { block / planner.device.warp_size };
+        kernel.shared_memory(exchanging * SUMMARY_SIZE * pass.compute.size());
         // SAFETY: threads past the last row or column read the first and write nothing, and packs are aligned.
         unsafe { planner.launch(kernel, blocks, block)? };
     }
@@ -183,7 +185,10 @@ fn begin<'a>(
         Formula::NormBackward => include_str!("norm_backward.cuh"),
         Formula::AffineBackward => include_str!("affine_backward.cuh"),
     };
-    let mut kernel = planner.kernel(entry, &[include_str!("slots.cuh"), formula, own[0], own[1]]);
+    let sources =
+        [crate::SCALED_SOURCE, include_str!("slots.cuh"), formula, include_str!("rescale.cuh"), own[0], own[1]];
+    let mut kernel = planner.kernel(entry, &sources);
+    kernel.define("RESCALES", if pass.needs_rescaling() { "1" } else { "0" });
     kernel.alias("T", pass.compute);
     kernel.constant("LOG", matches!(pass.formula, Formula::LogSoftmax | Formula::LogSoftmaxBackward).into());
     kernel.define("ACCESSES", &packing.access.map(|access| ["0", "1", "2", "3"][access as usize]).join(","));

@@ -34,6 +34,12 @@ template <class V, class Combine> GC_INLINE V reduce_team(const Params& p, V val
   }
 }
 
+// Whether `flag`, on which each team agrees, is set in any team that shares a shuffle or a barrier with this one.
+GC_INLINE bool in_any_team(const Params& p, bool flag) {
+  if (ACROSS || p.lanes > GC_WARP) return p.groups == 1 ? flag : gc_block_any(flag);
+  return shuffled<u32>(flag, p.lanes, GC_WARP, [](u32 x, u32 y) { return x | y; });
+}
+
 GC_INLINE void hold(const Params& p, int group, int lane) {
   Place places[ROWS];
   Tile tiles[ROWS];
@@ -48,7 +54,8 @@ GC_INLINE void hold(const Params& p, int group, int lane) {
     GC_UNROLL for (int beside = 0; beside < BESIDE; ++beside) {
       const auto each = [&](auto visit) { each_element(tiles[turn], beside, visit); };
       const auto reduce = [&](auto value, auto combine) { return reduce_team(p, value, combine); };
-      rows[beside] = conclude(p, summarize(each, reduce, given[turn][beside], T(p.width)), given[turn][beside]);
+      const auto any = [&](bool flag) { return in_any_team(p, flag); };
+      rows[beside] = conclude_row(p, each, reduce, any, given[turn][beside]);
       if (lane == 0 && places[turn].exists) put_row(p, places[turn], beside, rows[beside]);
     }
     rewrite(p, places[turn], rows, tiles[turn]);
@@ -59,14 +66,14 @@ template <class Pointer> GC_INLINE void stream(const Params& p, Pointer workspac
   Index split = STAGE == FINISH ? p.blocks - 1 - GC_BLOCK : GC_BLOCK;
   const Index batch = gc_divide(split, p.batches), first = split * p.turns, end = gc_min(first + p.turns, p.chunks);
   const Place place = place_of(p, (batch * p.groups + group) * BESIDE);
-  Summary summaries[BESIDE];
+  Partial summaries[BESIDE];
   Given given[BESIDE];
   GC_UNROLL for (int beside = 0; beside < BESIDE; ++beside)
-    summaries[beside] = nothing(), given[beside] = given_of(p, place, beside);
+    summaries[beside] = no_elements(), given[beside] = given_of(p, place, beside);
 
   if constexpr (STAGE == FINISH) {
     GC_NO_UNROLL for (Index part = lane; part < p.splits && place.exists; part += p.lanes) {
-      const Summary* parts = (const Summary*)workspace + part * p.count + place.number;
+      const Partial* parts = (const Partial*)workspace + part * p.count + place.number;
       GC_UNROLL for (int beside = 0; beside < BESIDE; ++beside)
         summaries[beside] = merge(summaries[beside], parts[beside]);
     }
@@ -76,18 +83,17 @@ template <class Pointer> GC_INLINE void stream(const Params& p, Pointer workspac
       load(p, place, chunk, lane, tile);
       GC_UNROLL for (int beside = 0; beside < BESIDE; ++beside) {
         const auto each = [&](auto visit) { each_element(tile, beside, visit); };
-        const auto alone = [](auto value, auto) { return value; };
-        summaries[beside] = merge(summaries[beside], summarize(each, alone, given[beside], T(count_of(tile))));
+        summaries[beside] = merge(summaries[beside], summarize_part(p, each, given[beside], T(count_of(tile))));
       }
     }
   }
 
   Row rows[BESIDE];
   GC_UNROLL for (int beside = 0; beside < BESIDE; ++beside) {
-    const Summary summary = reduce_team(p, summaries[beside], [](Summary x, Summary y) { return merge(x, y); });
+    const Partial summary = reduce_team(p, summaries[beside], [](Partial x, Partial y) { return merge(x, y); });
     rows[beside] = conclude(p, summary, given[beside]);
     if (lane != 0 || !place.exists) continue;
-    if constexpr (STAGE == SUMMARIZE) ((Summary*)workspace)[split * p.count + place.number + beside] = summary;
+    if constexpr (STAGE == SUMMARIZE) ((Partial*)workspace)[split * p.count + place.number + beside] = summary;
     else if (split == 0) put_row(p, place, beside, rows[beside]);
   }
   if (STAGE == SUMMARIZE || !HAS<OUT>) return;

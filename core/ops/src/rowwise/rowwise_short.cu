@@ -16,9 +16,7 @@ GC_KERNEL(rowwise_short) {
       return {gc_cast<T>(values[i]), -T(0), of_column<WEIGHT>(p, p.weight, i, 1), of_column<ADDEND>(p, p.addend, i, -T(0))};
     };
     const auto each = [&](auto visit) { for (int i = 0; i < (int)p.width; ++i) visit(element(i)); };
-    const auto alone = [](auto value, auto) { return value; };
-    const Given given = {0, 1};
-    const Row row = conclude(p, summarize(each, alone, given, T(p.width)), given);
+    const Row row = conclude_row(p, each, ALONE, [](bool flag) { return flag; }, Given{0, 1});
     put_of_row<FIRST, first_stored>(p, p.first, number, row.first);
     put_of_row<SECOND, second_stored>(p, p.second, number, row.second);
     for (int i = 0; i < (int)p.width; ++i) values[i] = gc_cast<out_stored>(apply(row, element(i)).out);

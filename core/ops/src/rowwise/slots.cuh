@@ -5,6 +5,7 @@
 //   merge      the Summary of two parts together
 //   conclude   the Row that a whole row's Summary comes to, whose `first` and `second` go in those slots
 //   apply      an element's Results
+// A formula that sums squares also defines what rescale.cuh asks of it.
 
 enum Slot { INPUT, OTHER, WEIGHT, ADDEND, MEAN, RSTD, OUT, SUM, FIRST, SECOND, SLOTS };
 enum Access { ABSENT, PACKED, REPEATED, SCATTERED };
@@ -12,7 +13,8 @@ constexpr int ACCESS[SLOTS] = {ACCESSES};
 template <int SLOT> constexpr bool HAS = ACCESS[SLOT] != ABSENT;
 
 // An absent weight or rstd is 1, and anything else that is absent is a zero that adding leaves no trace of.
-struct Element { T input, other, weight, addend; };
+// A formula that sums squares multiplies the input by `scale` first.
+struct Element { T input, other, weight, addend, scale = 1; };
 struct Given { T mean, rstd; };
 struct Results { T out, sum; };
 
@@ -24,9 +26,4 @@ GC_INLINE Pair plus(Pair x, Pair y) { return {x.a + y.a, x.b + y.b}; }
 template <class F> GC_INLINE F larger(F x, F y) {
   if constexpr (sizeof(F) == 4) return fmaxf(x, y);
   else return fmax(x, y);
-}
-
-template <class F> GC_INLINE F quick_exp(F x) {
-  if constexpr (sizeof(F) == 4) return gc_fast_exp2(x * 1.44269504f);
-  else return gc_exp(x);
 }

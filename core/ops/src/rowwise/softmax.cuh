@@ -10,12 +10,12 @@ template <class Each, class Reduce> GC_INLINE Summary summarize(Each each, Reduc
   Summary s = nothing();
   each([&](Element e) { s.peak = larger(s.peak, e.input); });
   s.peak = reduce(s.peak, [](T x, T y) { return larger(x, y); });
-  each([&](Element e) { s.total += quick_exp(e.input - s.peak); });
+  each([&](Element e) { s.total += gc_fast_exp(e.input - s.peak); });
   return {s.peak, reduce(s.total, ADD)};
 }
 
 GC_INLINE Summary merge(Summary x, Summary y) {
-  const T scale = quick_exp(-gc_abs(x.peak - y.peak));
+  const T scale = gc_fast_exp(-gc_abs(x.peak - y.peak));
   return x.peak < y.peak ? Summary{y.peak, x.total * scale + y.total} : Summary{x.peak, y.total * scale + x.total};
 }
 
@@ -24,5 +24,5 @@ GC_INLINE Row conclude(const Params& p, Summary s, Given) {
 }
 
 GC_INLINE Results apply(Row row, Element e) {
-  return {LOG ? e.input - row.first - row.second : quick_exp(e.input - row.first) * row.second};
+  return {LOG ? e.input - row.first - row.second : gc_fast_exp(e.input - row.first) * row.second};
 }

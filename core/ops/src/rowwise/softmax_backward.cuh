@@ -15,5 +15,5 @@ template <class Each, class Reduce> GC_INLINE Summary summarize(Each each, Reduc
 GC_INLINE Row conclude(const Params&, Summary total, Given) { return {total}; }
 
 GC_INLINE Results apply(Row row, Element e) {
-  return {LOG ? e.other - quick_exp(e.input) * row.first : e.input * (e.other - row.first)};
+  return {LOG ? e.other - gc_fast_exp(e.input) * row.first : e.input * (e.other - row.first)};
 }

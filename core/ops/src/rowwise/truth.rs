@@ -8,9 +8,18 @@ use gemcut_runtime::{DType, Dims};
 /// The roundings that a sum over a row may gather, in epsilons of the sum of its terms' sizes.
 pub(super) const SUM_EPSILONS: f64 = 16.0;
 
-/// What is smaller than this in the arithmetic of `dtype` may be lost.
+/// What a result may lose to rounding among the subnormals, in the arithmetic of `dtype`.
 pub(crate) fn tiny(dtype: DType) -> f64 {
-    if dtype == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
+    4.0 * dtype.accumulator().smallest_subnormal()
+}
+
+/// The root of the mean of the squares of `terms` and of `eps`, which neither overflows nor underflows on the way.
+pub(super) fn root_mean_square(terms: impl Iterator<Item = f64>, eps: f64) -> f64 {
+    let terms: Vec<_> = terms.collect();
+    let largest = terms.iter().fold(eps.sqrt(), |largest, term| largest.max(term.abs()));
+    let unit = if largest.is_normal() { largest } else { 1.0 };
+    let squares = crate::compensated_sum(terms.iter().map(|term| (term / unit).powi(2)));
+    (squares / terms.len() as f64 + eps / unit / unit).sqrt() * unit
 }
 
 /// The rows of a shape, each of which spans `dims`, and `N` numbers for each that are found when first needed.
@@ -47,13 +56,9 @@ impl<'a, const N: usize> Rows<'a, N> {
 
     /// The sum of the terms, with what each addition rounds away put back, and the sum of their sizes.
     pub(super) fn sum(&self, index: &[usize], term: impl Fn(&[usize]) -> f64) -> [f64; 2] {
-        let (mut sum, mut lost, mut size) = (0.0, 0.0, 0.0);
-        for term in self.terms(index, term) {
-            let next: f64 = sum + term;
-            lost += (sum - (next - (next - sum))) + (term - (next - sum));
-            (sum, size) = (next, size + term.abs());
-        }
-        [if sum.is_finite() { sum + lost } else { sum }, size]
+        let mut size = 0.0;
+        let sum = crate::compensated_sum(self.terms(index, term).inspect(|term| size += term.abs()));
+        [sum, size]
     }
 
     /// As [`Self::sum`], over the width.

@@ -80,7 +80,6 @@ impl Scan {
     /// Any order is allowed. A tree's error grows with the values' sizes. A chain rounds each running total, and those
     /// errors add up as a random walk does.
     fn expected(self, line: Vec<Scalar>, dtype: DType) -> Vec<Expected> {
-        let smallest_normal = if dtype == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
         let (mut total, mut whole, mut sizes, mut walk) = (self.identity(), self.identity() as i64, 0.0, 0.0f64);
         let next = |(place, value): (usize, Scalar)| {
             let value = dtype.round(value);
@@ -98,7 +97,8 @@ impl Scan {
                 Self::Product => place as f64 * total.abs(),
                 Self::LogSumExp => 3.0 * walk,
             };
-            Expected::within(total, epsilons * dtype.accumulator().epsilon() + smallest_normal)
+            let underflow = (place + 1) as f64 * dtype.accumulator().smallest_subnormal();
+            Expected::within(total, epsilons * dtype.accumulator().epsilon() + underflow)
         };
         line.into_iter().enumerate().map(next).collect()
     }

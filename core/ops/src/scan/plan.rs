@@ -41,6 +41,8 @@ struct Tiling {
     tile: usize,
     /// The elements that the tiles of a line must cover.
     span: usize,
+    /// The totals that its warps exchange.
+    shared_totals: usize,
 }
 
 fn is_aligned(layout: &Layout, pack: usize) -> bool {
@@ -62,7 +64,8 @@ fn rows(planner: &mut Planner<'_>, lines: &Lines<2>, pack: usize) -> Result<Tili
     let [block, items, splits, lanes] = planner.choose("scan_rows", &inputs, ["BLOCK", "ITEMS", "SPLITS", "LANES"])?;
     let (entry, source, lanes) = ("scan_rows", include_str!("scan_rows.cu"), lanes.min(block));
     let (lines_in_block, tile) = (block / lanes, lanes * items * pack);
-    Ok(Tiling { entry, source, access, block, items, pack, splits, lanes, lines_in_block, tile, span })
+    let shared_totals = block / planner.device.warp_size;
+    Ok(Tiling { entry, source, access, block, items, pack, splits, lanes, lines_in_block, tile, span, shared_totals })
 }
 
 fn columns(planner: &mut Planner<'_>, lines: &Lines<2>, pack: usize) -> Result<Tiling> {
@@ -78,7 +81,9 @@ fn columns(planner: &mut Planner<'_>, lines: &Lines<2>, pack: usize) -> Result<T
         planner.choose("scan_columns", &inputs, ["BLOCK", "ITEMS", "SPLITS", "ACROSS"])?;
     let (entry, source, lanes) = ("scan_columns", include_str!("scan_columns.cu"), (block / across).max(1));
     let (lines_in_block, tile) = (block / lanes * pack, lanes * items);
-    Ok(Tiling { entry, source, access: Access::Packed, block, items, pack, splits, lanes, lines_in_block, tile, span })
+    let warps = lanes.min(block / planner.device.warp_size);
+    let (access, shared_totals) = (Access::Packed, if warps > 1 { warps * lines_in_block } else { 0 });
+    Ok(Tiling { entry, source, access, block, items, pack, splits, lanes, lines_in_block, tile, span, shared_totals })
 }
 
 /// The type that totals are kept in, and its name in a kernel, where integers are unsigned so that they may wrap.
@@ -124,7 +129,9 @@ pub(super) fn plan(scan: Scan, planner: &mut Planner<'_>) -> Result<()> {
     for only_totals in [true, false].into_iter().skip(usize::from(parts == 1)) {
         let mut kernel = begin(planner, scan, tiling.entry, [include_str!("scan.cuh"), tiling.source]);
         kernel.constant("PACK", tiling.pack).constant("ITEMS", tiling.items).constant("LANES", tiling.lanes);
-        kernel.constant("ACCESS", tiling.access as usize);
+        kernel.constant("ACCESS", tiling.access as usize).constant("SPLIT", (parts > 1).into());
+        kernel.constant("IS_FLOAT_SUM", (scan == Scan::Sum && to.is_float()).into());
+        kernel.shared_memory(tiling.shared_totals * total.size());
         kernel.writes("totals", total, totals).number("only_totals", DType::I32, Scalar::Int(only_totals.into()));
         kernel.size("blocks", blocks).size("lines", count).size("length", lines.length).size("span", tiling.span);
         kernel.size("part_length", part_length).divisor("parts", parts);

@@ -2,10 +2,20 @@
 //
 // Blocks cannot wait for each other, so a line that is split into parts takes two launches of one kernel. The first
 // writes only each part's total, and in the second a part starts from the totals of those before it.
+//
+// A tree of sums may round one element's total to below its neighbour's. So the total at the end of a thread's elements
+// is formed exactly as the next thread forms its start, and `advance` keeps the elements between the two.
 
 template <int N> GC_INLINE Pack<Total, N> combine(Pack<Total, N> a, const Pack<Total, N>& b) {
   GC_UNROLL for (int i = 0; i < N; ++i) a.at[i] = combine(a.at[i], b.at[i]);
   return a;
+}
+
+// The total after `partial` of a stretch whose own total is `whole`, and which leads from `start` to `end`.
+GC_INLINE Total advance(Total start, Total end, Total partial, Total whole) {
+  const Total total = combine(start, partial);
+  if constexpr (!IS_FLOAT_SUM) return total;
+  return (partial == whole) | ((partial < whole) & (total > end)) ? end : total;
 }
 
 template <class T, int N> GC_INLINE Pack<T, N> identities() {
@@ -32,24 +42,27 @@ GC_INLINE Pack<Total, PACK> widen(Held held) {
 // The first launch goes backwards, so that the second starts on what is still in cache.
 GC_INLINE Index block_in_order(const Params& p) { return p.only_totals ? p.blocks - 1 - GC_BLOCK : GC_BLOCK; }
 
-// The total of the threads before this one, and of them all.
-template <int N> struct Scanned { Pack<Total, N> before, all; };
+// The total of the threads before this one, of those and this one, and of them all.
+template <int N> struct Scanned { Pack<Total, N> before, through, all; };
 
 // Scans over the threads that are APART apart in each aligned GROUP of threads, as far as they share a warp.
 template <int APART, int GROUP, int N> GC_INLINE Scanned<N> scan_in_warp(Pack<Total, N> mine) {
-  Scanned<N> scanned = {identities<Total, N>(), mine};
+  Scanned<N> scanned = {identities<Total, N>(), mine, mine};
   GC_UNROLL for (int apart = APART; apart < GROUP && apart < GC_WARP; apart *= 2) {
     const Pack<Total, N> theirs = gc_shuffle_xor(scanned.all, apart);
-    if (threadIdx.x & apart) scanned.before = combine(scanned.before, theirs);
+    if (threadIdx.x & apart) {
+      scanned.before = combine(scanned.before, theirs);
+      scanned.through = combine(scanned.through, theirs);
+    }
     scanned.all = combine(scanned.all, theirs);
   }
   return scanned;
 }
 
-// The rest of that scan, from the total of this thread's warp.
+// The rest of that scan, from the total of this thread's warp. It leaves out `through`.
 template <int APART, int GROUP, int N> GC_INLINE Scanned<N> scan_warps(Pack<Total, N> mine) {
   constexpr int STEP = APART > GC_WARP ? APART : GC_WARP, MEMBERS = GROUP / STEP;
-  Scanned<N> scanned = {identities<Total, N>(), mine};
+  Scanned<N> scanned = {identities<Total, N>(), mine, mine};
   if constexpr (MEMBERS > 1) {
     __shared__ Pack<Total, N> totals[THREADS / STEP][APART];
     const int member = threadIdx.x / STEP, first = member / MEMBERS * MEMBERS, column = threadIdx.x % APART;
@@ -69,11 +82,30 @@ template <int APART, int GROUP, int N> GC_INLINE Scanned<N> scan_warps(Pack<Tota
   return scanned;
 }
 
-// The totals of N neighbouring lines before `part`. The LANES threads that share them are APART apart.
-template <int APART, int N> GC_INLINE Pack<Total, N> total_before(const Params& p, Index line, Index part) {
-  Pack<Total, N> total = identities<Total, N>();
-  if (part == 0) return total;
-  GC_NO_UNROLL for (Index other = threadIdx.x / APART % LANES; other < part && line < p.lines; other += LANES)
-    total = combine(total, gc_load<N>((const Total*)p.totals + other * p.lines + line));
-  return scan_warps<APART, APART * LANES>(scan_in_warp<APART, APART * LANES>(total).all).all;
+// Where a part of N neighbouring lines lies among their totals.
+template <int N> struct Part {
+  Pack<Total, N> start, end, whole;
+
+  // From a total within the part to one of the whole line.
+  __device__ __forceinline__ Total place(int i, Total partial) const {
+    return SPLIT ? advance(start.at[i], end.at[i], partial, whole.at[i]) : partial;
+  }
+};
+
+// The LANES threads that share the lines are APART apart. Every part adds up the same tree, with more or fewer leaves.
+template <int APART, int N> GC_INLINE Part<N> locate_part(const Params& p, Index line, Index part) {
+  Part<N> found = {identities<Total, N>(), identities<Total, N>(), identities<Total, N>()};
+  if (!SPLIT || p.only_totals) return found;
+  const Total* totals = (const Total*)p.totals + line;
+  const int lane = threadIdx.x / APART % LANES;
+  if (line < p.lines) found.whole = gc_load<N>(totals + part * p.lines);
+  GC_NO_UNROLL for (Index other = lane; other < part && line < p.lines; other += LANES)
+    found.start = combine(found.start, gc_load<N>(totals + other * p.lines));
+  found.end = lane == part % LANES ? combine(found.start, found.whole) : found.start;
+  const auto across_lanes = [](Pack<Total, N> mine) {
+    return scan_warps<APART, APART * LANES>(scan_in_warp<APART, APART * LANES>(mine).all).all;
+  };
+  found.start = across_lanes(found.start);
+  if constexpr (IS_FLOAT_SUM) found.end = across_lanes(found.end);
+  return found;
 }

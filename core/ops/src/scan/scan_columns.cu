@@ -10,7 +10,8 @@ GC_KERNEL(scan_columns) {
   const Index length = line < p.lines ? p.length : 0;
   const Offsets<Index, 2> starts = gc_offsets(p.starts, gc_min(line, p.lines - PACK));
 
-  Pack<Total, PACK> carry = total_before<ACROSS, PACK>(p, line, p.only_totals ? 0 : part);
+  const Part<PACK> own = locate_part<ACROSS, PACK>(p, line, part);
+  Pack<Total, PACK> carry = identities<Total, PACK>();
   const Index end = gc_min(p.span, (part + 1) * p.part_length);
   Held packs[ITEMS];
   const auto fetch = [&](Index first) {
@@ -31,12 +32,22 @@ GC_KERNEL(scan_columns) {
     if (tile + LANES * ITEMS < end) fetch(first + LANES * ITEMS);
     const Scanned<PACK> lanes = scan_in_warp<ACROSS, THREADS>(running[ITEMS - 1]);
     const Scanned<PACK> warps = scan_warps<ACROSS, THREADS>(lanes.all);
-    const Pack<Total, PACK> base = LANES == 1 ? carry : combine(carry, combine(warps.before, lanes.before));
+    Pack<Total, PACK> from = LANES == 1 ? carry : combine(carry, combine(warps.before, lanes.before));
+    Pack<Total, PACK> to = combine(carry, combine(warps.before, lanes.through));
+    GC_UNROLL for (int i = 0; i < PACK; ++i) {
+      from.at[i] = own.place(i, from.at[i]);
+      to.at[i] = own.place(i, to.at[i]);
+    }
 
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
       if (p.only_totals || first + item >= length) continue;
       Pack<Out, PACK> results;
-      GC_UNROLL for (int i = 0; i < PACK; ++i) results.at[i] = gc_cast<Out>(combine(base.at[i], running[item].at[i]));
+      GC_UNROLL for (int i = 0; i < PACK; ++i) {
+        // A lone thread's sums are in order already.
+        const Total total = LANES == 1 && !SPLIT ? combine(from.at[i], running[item].at[i])
+                                                 : advance(from.at[i], to.at[i], running[item].at[i], running[ITEMS - 1].at[i]);
+        results.at[i] = gc_cast<Out>(total);
+      }
       gc_store(p.out + starts.of[1] + (first + item) * p.out_step, results);
     }
     carry = combine(carry, warps.all);

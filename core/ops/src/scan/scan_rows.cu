@@ -39,7 +39,8 @@ GC_KERNEL(scan_rows) {
   const int head = ACCESS != PACKED && out_step == 1 ? (u64)out / sizeof(Out) % PACK : 0;
   const bool takes_packs = ACCESS == PACKED || (input_step == 1 && (u64)input / sizeof(In) % PACK == head);
 
-  Pack<Total, 1> carry = total_before<1, 1>(p, line, p.only_totals ? 0 : part);
+  const Part<1> own = locate_part<1, 1>(p, line, part);
+  Pack<Total, 1> carry = identities<Total, 1>();
   const Index end = gc_min(p.span, (part + 1) * p.part_length);
   GC_NO_UNROLL for (Index tile = part * p.part_length; tile < end; tile += LANES * ITEMS * PACK) {
     const Index first = tile - head + (lane / WIDTH * WIDTH * ITEMS + lane % WIDTH) * PACK;
@@ -48,21 +49,24 @@ GC_KERNEL(scan_rows) {
       packs[item] = fetch(input, input_step, takes_packs, first + item * (WIDTH * PACK), length);
 
     Pack<Total, PACK> running[ITEMS];
-    Pack<Total, 1> before[ITEMS], in_warp = identities<Total, 1>();
+    Pack<Total, 1> before[ITEMS], through[ITEMS], in_warp = identities<Total, 1>();
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
       running[item] = widen(packs[item]);
       GC_UNROLL for (int i = 1; i < PACK; ++i) running[item].at[i] = combine(running[item].at[i - 1], running[item].at[i]);
       const Scanned<1> lanes = scan_in_warp<1, LANES>(Pack<Total, 1>{{running[item].at[PACK - 1]}});
       before[item] = combine(in_warp, lanes.before);
+      through[item] = combine(in_warp, lanes.through);
       in_warp = combine(in_warp, lanes.all);
     }
     const Scanned<1> warps = scan_warps<1, LANES>(in_warp);
 
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
       if (p.only_totals || first + item * (WIDTH * PACK) >= length) continue;
-      const Total base = combine(carry, combine(warps.before, before[item])).at[0];
+      const Total from = own.place(0, combine(carry, combine(warps.before, before[item])).at[0]);
+      const Total to = own.place(0, combine(carry, combine(warps.before, through[item])).at[0]);
       Pack<Out, PACK> results;
-      GC_UNROLL for (int i = 0; i < PACK; ++i) results.at[i] = gc_cast<Out>(combine(base, running[item].at[i]));
+      GC_UNROLL for (int i = 0; i < PACK; ++i)
+        results.at[i] = gc_cast<Out>(advance(from, to, running[item].at[i], running[item].at[PACK - 1]));
       put(out, out_step, first + item * (WIDTH * PACK), length, results);
     }
     carry = combine(carry, warps.all);

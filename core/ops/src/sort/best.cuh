@@ -15,7 +15,7 @@ template <> struct Unsigned<8> { typedef u64 Bits; typedef u64 Key; };
 template <class V> struct Keys {
   typedef typename Unsigned<sizeof(V)>::Bits Bits;
   typedef typename Unsigned<sizeof(V)>::Key Key;
-  static constexpr Key LAST = (Bits)~0ull, SIGN = LAST / 2 + 1, ZERO = Same<V, u8>::value ? 0 : SIGN;
+  static constexpr Key LAST = (Bits)~0ull, SIGN = LAST / 2 + 1, ZERO = Same<V, u8>::value || Same<V, bool8>::value ? 0 : SIGN;
   // The bits of infinity, which an integer lacks.
   static constexpr Key INFINITE = Same<V, f16>::value   ? 0x7c00ull
                                   : Same<V, bf16>::value ? 0x7f80ull
@@ -24,6 +24,7 @@ template <class V> struct Keys {
                                                          : 0;
 
   GC_INLINE Key of(V value, bool descending) {
+    if constexpr (Same<V, bool8>::value) value = bool(value);
     const Key bits = gc_bit_cast<Bits>(value), size = bits & (SIGN - 1);
     const Key key = !INFINITE ? bits ^ ZERO : size > INFINITE ? LAST : bits & SIGN ? SIGN - size : SIGN + size;
     return key ^ (descending ? LAST : 0);

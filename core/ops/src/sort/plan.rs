@@ -56,7 +56,7 @@ impl Launches {
     ) -> Kernel<'a> {
         let shared = [crate::LANES_SOURCE, include_str!("best.cuh"), include_str!("results.cuh")];
         let mut kernel = planner.kernel(entry, &[&shared, own].concat());
-        let dtype = Some(planner.outputs[0].dtype()).filter(|&dtype| dtype != DType::Bool).unwrap_or(DType::U8);
+        let dtype = planner.outputs[0].dtype();
         kernel.alias("T", dtype).constant("WORDS", self.words).constant("ITEMS", self.items);
         kernel.reads("input", dtype, Memory::Input(0)).writes("values", dtype, Memory::Output(0));
         kernel.writes("indices", DType::I64, Memory::Output(1));
@@ -71,6 +71,8 @@ impl Launches {
         for (name, step) in ["input_step", "values_step", "indices_step"].into_iter().zip(self.lines.steps) {
             kernel.stride(name, step);
         }
+        // The padded entries of a tile, and a word for each thread.
+        kernel.shared_memory(self.items * (self.block * self.words * 4 + 16) + self.block * 4);
         kernel.walk("starts", &self.lines.starts.clone().padded(2));
         kernel
     }

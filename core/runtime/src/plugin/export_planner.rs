@@ -1,19 +1,21 @@
 //! In a plugin: gives an [`Override`] an ordinary [`Planner`], whose decisions go to the host.
 
 use std::ffi::c_void;
+use std::ptr::null;
 
 use gemcut_abi::*;
 
 use super::export::Exported;
-use super::wire::{self, answer, c_text, read, read_list, slice, text};
+use super::inner_call::{self, CTensor};
+use super::wire::{self, answer, c_list, c_text, layout, read, read_list, slice, text};
 use crate::args::{Arg, Args};
 use crate::backend::Override;
 use crate::driver::Stream;
 use crate::error::{Error, Result};
 use crate::kernel::{LaunchRecipe, Patch, PatchSource};
-use crate::layout::Layout;
-use crate::plan::Invocation;
-use crate::planner::{HostStep, Planner, Recorder};
+use crate::planner::{Planner, Recorder};
+use crate::step::{HostStep, Invocation};
+use crate::tensor_ref::{Loop, OpArg, TensorRef};
 
 pub(super) type State = (Override, &'static Exported);
 
@@ -45,14 +47,6 @@ pub(super) unsafe extern "C" fn plan(
 
 /// # Safety
 /// `given` follows the ABI.
-unsafe fn layout(given: &GemcutLayout) -> Result<Layout> {
-    // SAFETY: passed on from the caller.
-    let (shape, strides) = unsafe { (slice(given.shape, given.rank), slice(given.strides, given.rank)) };
-    Ok(Layout::new("a tensor", wire::dtype(given.dtype)?, shape, strides)?.at_address(given.alignment as usize))
-}
-
-/// # Safety
-/// `given` follows the ABI.
 unsafe fn arg(given: &GemcutArg) -> Result<Arg> {
     // SAFETY: passed on from the caller.
     unsafe {
@@ -78,6 +72,7 @@ fn c_patch(patch: &Patch) -> GemcutPatch {
         PatchSource::Scalar(index, dtype) => (GEMCUT_PATCH_SCALAR, index, dtype as u32),
         PatchSource::Generator(index) => (GEMCUT_PATCH_GENERATOR, index, 0),
         PatchSource::Fault => (GEMCUT_PATCH_FAULT, 0, 0),
+        PatchSource::Iteration(of) => (GEMCUT_PATCH_ITERATION, of.0, 0),
     };
     GemcutPatch { at: patch.at, kind, dtype, index }
 }
@@ -128,6 +123,7 @@ impl Recorder for Host {
             span_count: recipe.spans.len(),
             blocks: recipe.blocks,
             threads: recipe.threads,
+            shared_memory: recipe.shared_memory.unwrap_or(0),
         };
         // SAFETY: as in `choose`.
         wire::call(|error| unsafe { (self.0.launch)(self.0.host, &kernel, error) })
@@ -139,6 +135,47 @@ impl Recorder for Host {
         // SAFETY: as in `choose`. The host now owns the state.
         wire::call(|error| unsafe { (self.0.call)(self.0.host, &step, error) })
     }
+
+    fn op(&mut self, name: &str, args: &[OpArg<'_>], outputs: &[&TensorRef]) -> Result<Vec<TensorRef>> {
+        unsafe extern "C" fn take(context: *mut c_void, tensor: *const GemcutTensorRef) {
+            // SAFETY: the context is the vector below, and the host follows the ABI.
+            unsafe {
+                let tensor = read(tensor).and_then(|tensor| inner_call::tensor(&tensor));
+                (*context.cast::<Vec<Result<TensorRef>>>()).push(tensor);
+            }
+        }
+        let (call_op, name) = (self.0.call_op.ok_or_else(host_too_old)?, c_text(name)?);
+        let tensor_of =
+            |arg: &OpArg<'_>| if let OpArg::Tensor(tensor) = arg { Some(CTensor::new(tensor)) } else { None };
+        let inputs: Vec<_> = args.iter().map(tensor_of).collect();
+        let args = args.iter().zip(&inputs).map(|(arg, tensor)| inner_call::c_arg(arg, tensor.as_ref()));
+        let args = args.collect::<Result<Vec<_>>>()?;
+        let outputs: Vec<_> = outputs.iter().map(|output| CTensor::new(output)).collect();
+        let output_list: Vec<_> = outputs.iter().map(|output| &raw const output.tensor).chain([null()]).collect();
+        let mut results = Vec::<Result<TensorRef>>::new();
+        let sink = GemcutTensorSink { context: (&raw mut results).cast(), take };
+        // SAFETY: as in `choose`.
+        wire::call(|error| unsafe {
+            call_op(self.0.host, name.as_ptr(), c_list(&args).as_ptr(), output_list.as_ptr(), &sink, error)
+        })?;
+        results.into_iter().collect()
+    }
+
+    fn begin_loop(&mut self, count: usize) -> Result<Loop> {
+        let (begin_loop, mut depth) = (self.0.begin_loop.ok_or_else(host_too_old)?, 0);
+        // SAFETY: as in `choose`.
+        wire::call(|error| unsafe { begin_loop(self.0.host, count, &mut depth, error) }).map(|()| Loop(depth))
+    }
+
+    fn end_loop(&mut self) -> Result<()> {
+        let end_loop = self.0.end_loop.ok_or_else(host_too_old)?;
+        // SAFETY: as in `choose`.
+        wire::call(|error| unsafe { end_loop(self.0.host, error) })
+    }
+}
+
+fn host_too_old() -> Error {
+    Error::unsupported("calling other ops needs a Gemcut with plugin ABI 1.2")
 }
 
 unsafe extern "C" fn run(state: *mut c_void, run: *const GemcutRun, error: *const GemcutSink) -> GemcutStatus {
@@ -148,13 +185,8 @@ unsafe extern "C" fn run(state: *mut c_void, run: *const GemcutRun, error: *cons
             let run = read(run)?;
             let (operands, outputs) =
                 (slice(run.operands, run.operand_count), slice(run.outputs.cast(), run.output_count));
-            (*state.cast::<HostStep>())(&Invocation {
-                operands,
-                outputs,
-                workspace: run.workspace.cast(),
-                stream: Stream(run.stream),
-                device: run.device,
-            })
+            let invocation = Invocation::new(operands, outputs, run.workspace.cast(), Stream(run.stream), run.device);
+            (*state.cast::<HostStep>())(&invocation)
         })
     }
 }

@@ -6,28 +6,18 @@ use std::ptr::null;
 use gemcut_abi::*;
 
 use super::import::Origin;
-use super::wire::{self, Opaque, answer, c_list, c_text, read, slice, text};
+use super::inner_call::{self, CTensor};
+use super::wire::{self, Opaque, answer, c_layout, c_list, c_text, read, read_list, slice, text};
 use crate::args::Arg;
 use crate::error::{Error, Result};
 use crate::kernel::{LaunchRecipe, Patch, PatchSource};
-use crate::layout::Layout;
-use crate::plan::Invocation;
-use crate::planner::{Planner, Recorder};
+use crate::planner::Planner;
+use crate::step::Invocation;
+use crate::tensor_ref::Loop;
 
-struct Host<'a> {
-    recorder: &'a mut dyn Recorder,
+struct Host<'a, 'p> {
+    planner: &'a mut Planner<'p>,
     origin: &'a Origin,
-}
-
-fn c_layout(layout: &Layout) -> GemcutLayout {
-    GemcutLayout {
-        size: size_of::<GemcutLayout>(),
-        dtype: layout.dtype() as u32,
-        alignment: layout.alignment() as u32,
-        rank: layout.rank(),
-        shape: layout.shape().as_ptr(),
-        strides: layout.strides().as_ptr(),
-    }
 }
 
 pub(super) fn lend(
@@ -69,11 +59,12 @@ pub(super) fn lend(
     };
     let args: Vec<_> = planner.args.iter().map(c_arg).collect();
     let (op, arg_list, output_list) = (c_text(planner.op)?, c_list(&args), c_list(&outputs));
-    let mut host = Host { recorder: planner.recorder, origin };
+    let device = planner.ordinal;
+    let mut host = Host { planner, origin };
     let table = GemcutPlanner {
         size: size_of::<GemcutPlanner>(),
         op: op.as_ptr(),
-        device: planner.ordinal,
+        device,
         args: arg_list.as_ptr(),
         outputs: output_list.as_ptr(),
         host: (&raw mut host).cast(),
@@ -81,6 +72,9 @@ pub(super) fn lend(
         workspace,
         launch,
         call,
+        call_op: Some(call_op),
+        begin_loop: Some(begin_loop),
+        end_loop: Some(end_loop),
     };
     origin.call(|error| plan(&table, error))
 }
@@ -100,7 +94,7 @@ unsafe extern "C" fn choose(
             let inputs =
                 slice(inputs, input_count).iter().map(|input| Ok((text(input.name, "an input's name")?, input.value)));
             let (kernel, param) = (text(kernel, "the kernel's name")?, text(param, "the parameter's name")?);
-            (*host.cast::<Host<'_>>()).recorder.choose(
+            (*host.cast::<Host<'_, '_>>()).planner.recorder.choose(
                 kernel,
                 &inputs.collect::<Result<Vec<_>>>()?,
                 &[param],
@@ -117,7 +111,9 @@ unsafe extern "C" fn workspace(
     error: *const GemcutSink,
 ) -> GemcutStatus {
     // SAFETY: as in `choose`.
-    unsafe { answer(error, || (*host.cast::<Host<'_>>()).recorder.workspace(bytes).map(|start| *offset = start)) }
+    unsafe {
+        answer(error, || (*host.cast::<Host<'_, '_>>()).planner.recorder.workspace(bytes).map(|start| *offset = start))
+    }
 }
 
 fn patch(patch: &GemcutPatch) -> Result<Patch> {
@@ -128,6 +124,7 @@ fn patch(patch: &GemcutPatch) -> Result<Patch> {
         GEMCUT_PATCH_SCALAR => PatchSource::Scalar(patch.index, wire::dtype(patch.dtype)?),
         GEMCUT_PATCH_GENERATOR => PatchSource::Generator(patch.index),
         GEMCUT_PATCH_FAULT => PatchSource::Fault,
+        GEMCUT_PATCH_ITERATION => PatchSource::Iteration(Loop(patch.index)),
         kind => return Err(Error::unsupported(format!("patch kind {kind} is unknown"))),
     };
     Ok(Patch { at: patch.at, source })
@@ -138,7 +135,7 @@ unsafe extern "C" fn launch(host: *mut c_void, kernel: *const GemcutKernel, erro
     unsafe {
         answer(error, || {
             let kernel = read(kernel)?;
-            (*host.cast::<Host<'_>>()).recorder.launch(LaunchRecipe {
+            (*host.cast::<Host<'_, '_>>()).planner.recorder.launch(LaunchRecipe {
                 entry: text(kernel.entry, "the kernel's entry")?.to_owned().into(),
                 header: text(kernel.source, "the kernel's source")?.to_owned(),
                 sources: Default::default(),
@@ -147,6 +144,7 @@ unsafe extern "C" fn launch(host: *mut c_void, kernel: *const GemcutKernel, erro
                 spans: slice(kernel.spans, kernel.span_count).to_vec(),
                 blocks: kernel.blocks,
                 threads: kernel.threads,
+                shared_memory: (kernel.shared_memory > 0).then_some(kernel.shared_memory),
             })
         })
     }
@@ -185,11 +183,52 @@ unsafe extern "C" fn call(host: *mut c_void, step: *const GemcutStep, error: *co
     // SAFETY: as in `choose`.
     unsafe {
         answer(error, || {
-            let (host, step) = (&mut *host.cast::<Host<'_>>(), read(step)?);
+            let (host, step) = (&mut *host.cast::<Host<'_, '_>>(), read(step)?);
             let (state, origin) = (State(Opaque::new(step.state), step.release), host.origin.clone());
             let run = step.run.ok_or_else(|| Error::registration("a step's `run` slot is null"))?;
-            host.recorder
+            host.planner
+                .recorder
                 .call(Box::new(move |invocation| origin.call(|error| run(state.get(), &c_run(invocation), error))))
         })
     }
+}
+
+unsafe extern "C" fn call_op(
+    host: *mut c_void,
+    op: *const c_char,
+    args: *const *const GemcutOpArg,
+    outputs: *const *const GemcutTensorRef,
+    results: *const GemcutTensorSink,
+    error: *const GemcutSink,
+) -> GemcutStatus {
+    // SAFETY: as in `choose`.
+    unsafe {
+        answer(error, || {
+            let planner = &mut *(*host.cast::<Host<'_, '_>>()).planner;
+            let args = read_list(args, |arg| inner_call::arg(planner, &arg))?;
+            let outputs = read_list(outputs, |output| inner_call::placed_tensor(planner, &output))?;
+            let written = planner.recorder.op(text(op, "the op's name")?, &args, &Vec::from_iter(&outputs))?;
+            if let Some(sink) = results.as_ref() {
+                written.iter().for_each(|tensor| (sink.take)(sink.context, &CTensor::new(tensor).tensor));
+            }
+            Ok(())
+        })
+    }
+}
+
+unsafe extern "C" fn begin_loop(
+    host: *mut c_void,
+    count: usize,
+    depth: *mut usize,
+    error: *const GemcutSink,
+) -> GemcutStatus {
+    // SAFETY: as in `choose`.
+    unsafe {
+        answer(error, || (*host.cast::<Host<'_, '_>>()).planner.recorder.begin_loop(count).map(|of| *depth = of.0))
+    }
+}
+
+unsafe extern "C" fn end_loop(host: *mut c_void, error: *const GemcutSink) -> GemcutStatus {
+    // SAFETY: as in `choose`.
+    unsafe { answer(error, || (*host.cast::<Host<'_, '_>>()).planner.recorder.end_loop()) }
 }

@@ -8,6 +8,7 @@ mod files;
 mod import;
 mod import_driver;
 mod import_planner;
+mod inner_call;
 mod trial;
 mod wire;
 

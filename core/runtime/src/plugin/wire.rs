@@ -9,6 +9,7 @@ use gemcut_abi::*;
 use crate::driver::Direction;
 use crate::dtype::DType;
 use crate::error::{Error, ErrorKind, Result, panic_message};
+use crate::layout::Layout;
 
 const STATUSES: [(GemcutStatus, ErrorKind); 5] = [
     (GEMCUT_UNSUPPORTED, ErrorKind::Unsupported),
@@ -26,6 +27,25 @@ const _: () = assert!(DType::F64 as u32 == GEMCUT_F64 && DType::Bool as u32 == G
 
 pub(super) fn dtype(code: u32) -> Result<DType> {
     DType::ALL.get(code as usize).copied().ok_or_else(|| Error::unsupported(format!("dtype number {code} is unknown")))
+}
+
+pub(super) fn c_layout(layout: &Layout) -> GemcutLayout {
+    GemcutLayout {
+        size: size_of::<GemcutLayout>(),
+        dtype: layout.dtype() as u32,
+        alignment: layout.alignment() as u32,
+        rank: layout.rank(),
+        shape: layout.shape().as_ptr(),
+        strides: layout.strides().as_ptr(),
+    }
+}
+
+/// # Safety
+/// `given` follows the ABI.
+pub(super) unsafe fn layout(given: &GemcutLayout) -> Result<Layout> {
+    // SAFETY: passed on from the caller.
+    let (shape, strides) = unsafe { (slice(given.shape, given.rank), slice(given.strides, given.rank)) };
+    Ok(Layout::new("a tensor", dtype(given.dtype)?, shape, strides)?.at_address(given.alignment as usize))
 }
 
 /// Lends a sink, and gives what was written to it.
@@ -79,7 +99,7 @@ pub(super) unsafe fn answer(error: *const GemcutSink, work: impl FnOnce() -> Res
 /// A struct that starts with its size, and whose later fields are valid when zero.
 pub(super) trait Versioned {
     const NAME: &str;
-    /// Its size in ABI 1.0, which is the least that the other side may give.
+    /// Its size in the first ABI that had it, which is the least that the other side may give.
     const FIRST_SIZE: usize;
 }
 
@@ -96,7 +116,7 @@ macro_rules! versioned {
 versioned! {
     GemcutDevice 88, GemcutLaunch 64, GemcutDriver 96, GemcutLayout 40, GemcutArg 56, GemcutRun 64, GemcutStep 32,
     GemcutKernel 88, GemcutPlanner 80, GemcutOverride 48, GemcutParam 32, GemcutKernelSpec 40, GemcutHeuristics 24,
-    GemcutPlugin 80
+    GemcutPlugin 80, GemcutTensorRef 72, GemcutOpArg 72
 }
 
 /// Copies as much of the struct as both sides know. Fields that the other side lacks are zero.
