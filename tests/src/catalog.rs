@@ -41,6 +41,12 @@ impl Test {
         self.op.name().bytes().chain(self.case.name.bytes()).fold(0, |seed, byte| mix(seed ^ u64::from(byte)))
     }
 
+    /// The elements of its tensors.
+    pub(crate) fn elements(&self) -> usize {
+        let count = |arg: &CaseArg| if let CaseArg::Tensor(input) = arg { input.shape.iter().product() } else { 0 };
+        self.case.args.iter().map(count).fold(0, usize::saturating_add)
+    }
+
     /// The dtypes among its arguments; the first is the column that it is reported under.
     pub(crate) fn dtypes(&self) -> impl Iterator<Item = DType> {
         self.case.args.iter().filter_map(|arg| match arg {

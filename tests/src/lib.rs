@@ -25,4 +25,4 @@ mod worker;
 pub use report::{CaseResult, Report, Verdict};
 pub use suite::Suite;
 #[doc(hidden)]
-pub use trial::{check_once, check_within};
+pub use trial::{check_once, check_within, outputs_of};

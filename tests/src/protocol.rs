@@ -1,5 +1,7 @@
 //! What the supervisor and its workers say to each other, a line of JSON at a time.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::report::Verdict;
@@ -14,6 +16,35 @@ pub(crate) struct Request {
     /// A worker stops at its program's first run, which need not be the one that it works for.
     pub plugins: Vec<std::ffi::OsString>,
     pub heuristics: Vec<std::ffi::OsString>,
+    /// If this is there, the case is passed over unless it launches some other kernel.
+    pub launched: Option<BTreeSet<String>>,
+}
+
+/// What a worker is busy with. It says so at each change, so that a timeout can be put down to one.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Phase {
+    Preparing,
+    Compiling,
+    Running,
+    Comparing,
+}
+
+impl Phase {
+    pub(crate) fn describe(self) -> &'static str {
+        match self {
+            Self::Preparing => "preparing the call",
+            Self::Compiling => "compiling",
+            Self::Running => "running",
+            Self::Comparing => "comparing with the reference",
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Reply {
+    Entered(Phase),
+    /// There is no outcome if the case was passed over.
+    Done(Option<Outcome>),
 }
 
 /// A heuristic parameter that a case's plan read.
@@ -28,13 +59,14 @@ pub(crate) struct Consulted {
 pub(crate) struct Outcome {
     pub verdict: Verdict,
     pub message: String,
-    /// Whether the device computed anything, which a refused or empty call does not show.
+    /// Whether passing took any work of the device, which a refused or empty call does not.
     pub computed: bool,
+    pub kernels: BTreeSet<String>,
     pub consulted: Vec<Consulted>,
 }
 
 impl Outcome {
     pub(crate) fn new(verdict: Verdict, message: String) -> Self {
-        Self { verdict, message, computed: false, consulted: Vec::new() }
+        Self { verdict, message, computed: false, kernels: BTreeSet::new(), consulted: Vec::new() }
     }
 }

@@ -48,13 +48,15 @@ pub struct CaseResult {
     pub repeat: String,
     /// How long it took.
     pub seconds: f64,
-    #[serde(skip)]
-    computed: bool,
+    /// Whether it passed by computing something, and not by refusing the call or having nothing to write.
+    pub computed: bool,
+    /// The kernels that it launches.
+    pub kernels: BTreeSet<String>,
 }
 
 impl CaseResult {
     pub(crate) fn new(test: &Test, outcome: Outcome, took: Duration, suite: &Suite) -> Self {
-        let Outcome { verdict, message, computed, .. } = outcome;
+        let Outcome { verdict, message, computed, kernels, .. } = outcome;
         let (id, dtype) = (test.id(), test.dtypes().next().map_or("", DType::name));
         Self {
             repeat: suite.command(&id),
@@ -65,6 +67,7 @@ impl CaseResult {
             message,
             seconds: took.as_secs_f64(),
             computed,
+            kernels,
         }
     }
 }
@@ -89,11 +92,17 @@ impl Report {
 
     /// Whether no case failed, and the device computed something.
     pub fn passed(&self) -> bool {
-        self.count(Verdict::Fail) == 0 && self.computed()
+        self.count(Verdict::Fail) == 0 && self.computed() > 0
     }
 
-    fn computed(&self) -> bool {
-        self.cases.iter().any(|case| case.computed)
+    /// How many cases passed by computing something. The others that passed are refusals, or had nothing to write.
+    pub fn computed(&self) -> usize {
+        self.cases.iter().filter(|case| case.computed).count()
+    }
+
+    /// The kernels that the cases launch.
+    pub fn kernels(&self) -> BTreeSet<&str> {
+        self.cases.iter().flat_map(|case| &case.kernels).map(String::as_str).collect()
     }
 
     /// Every result, by id.
@@ -114,10 +123,12 @@ impl Report {
             "passed": self.passed(),
             "counts": {
                 "pass": self.count(Verdict::Pass),
+                "computed": self.computed(),
                 "fail": self.count(Verdict::Fail),
                 "unsupported": self.count(Verdict::Unsupported),
                 "skipped": self.count(Verdict::Skipped),
             },
+            "kernels": self.kernels(),
             "cases": self.cases,
         });
         format!("{report:#}")
@@ -146,13 +157,12 @@ impl Report {
     }
 
     fn cell(&self, op: &str, dtype: &str) -> String {
-        let count = |verdict| {
-            self.cases.iter().filter(|case| (case.op, case.dtype, case.verdict) == (op, dtype, verdict)).count()
-        };
-        match [Verdict::Fail, Verdict::Pass, Verdict::Unsupported].map(count) {
+        let cases = self.cases.iter().filter(|case| (case.op, case.dtype) == (op, dtype));
+        let count = |verdict| cases.clone().filter(|case| case.verdict == verdict).count();
+        match [count(Verdict::Fail), cases.clone().filter(|case| case.computed).count(), count(Verdict::Unsupported)] {
             [0, 0, 0] => "-".into(),
             [0, 0, _] => "unsup".into(),
-            [0, passed, _] => passed.to_string(),
+            [0, computed, _] => computed.to_string(),
             [failed, ..] => format!("{failed} FAIL"),
         }
     }
@@ -168,21 +178,28 @@ impl fmt::Display for Report {
             writeln!(f, "... and {} more failures", failed - FAILURES_SHOWN)?;
         }
         let ops: BTreeSet<_> = self.cases.iter().map(|case| case.op).collect();
-        let width = ops.iter().map(|op| op.len()).max().unwrap_or(0).max("cases passed".len());
+        let width = ops.iter().map(|op| op.len()).max().unwrap_or(0).max("cases computed".len());
         let row = |label: &str, cell: &dyn Fn(&str) -> String| {
             DType::ALL.iter().fold(format!("{label:width$}"), |row, dtype| format!("{row}{:>9}", cell(dtype.name())))
         };
-        writeln!(f, "{}", row("cases passed", &str::to_owned))?;
+        writeln!(f, "{}", row("cases computed", &str::to_owned))?;
         ops.iter().try_for_each(|op| writeln!(f, "{}", row(op, &|dtype| self.cell(op, dtype))))?;
         let [passed, unsupported, skipped] =
             [Verdict::Pass, Verdict::Unsupported, Verdict::Skipped].map(|verdict| self.count(verdict));
         let simulated = if self.device.info().simulated { " (simulated)" } else { "" };
+        let (computed, kernels) = (self.computed(), self.kernels().len());
+        let launched = if kernels > 0 { format!(". The run launched {kernels} kernels") } else { String::new() };
+        writeln!(
+            f,
+            "Of the cases that passed, {computed} computed something and {} were refusals or empty{launched}.",
+            passed - computed
+        )?;
         write!(
             f,
             "{}{simulated}: {passed} passed, {failed} failed, {unsupported} unsupported, {skipped} skipped",
             self.device
         )?;
-        if failed == 0 && !self.computed() {
+        if failed == 0 && computed == 0 {
             write!(f, "\nThe device computed nothing, so this is not a pass.")
         } else {
             Ok(())

@@ -106,7 +106,13 @@ impl Storage {
     pub(crate) fn fill(&self, input: &Input, seed: u64, earlier: &[Sample]) -> Result<Sample> {
         let (mut bytes, size, shape) = (self.poisoned(POISON)?, input.dtype.size(), self.layout.shape());
         let write = |position: usize, index: &[usize], to: &mut [u8]| {
-            let value = (input.fill)(Draw::new(index, mix(seed.wrapping_add(position as u64)), earlier));
+            let bits = mix(seed.wrapping_add(position as u64));
+            let value = (input.fill)(Draw::new(index, bits, earlier));
+            if input.dtype == DType::Bool {
+                // Any byte but 0 is true, as in a view of other data.
+                to[0] = if bool::from_scalar(value) { [1, 2, 0x80, 0xff][(bits >> 62) as usize] } else { 0 };
+                return;
+            }
             // SAFETY: `to` holds one element.
             with_element!(input.dtype, T => unsafe { to.as_mut_ptr().cast::<T>().write_unaligned(T::from_scalar(value)) });
         };

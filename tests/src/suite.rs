@@ -1,9 +1,10 @@
 //! What to run.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gemcut_runtime::{Device, Effort, Error, ErrorKind, Result, registry};
+use gemcut_runtime::{Device, Effort, Error, ErrorKind, Op, Result, registry};
 
 use crate::catalog::Test;
 use crate::report::{CaseResult, Report};
@@ -19,6 +20,7 @@ pub struct Suite {
     pub(crate) heuristics: Vec<PathBuf>,
     pub(crate) plugins: Vec<PathBuf>,
     ops: Vec<String>,
+    families: Vec<String>,
     cases: Vec<String>,
     effort: Effort,
 }
@@ -26,7 +28,7 @@ pub struct Suite {
 impl Suite {
     /// Every op's ordinary cases, on the device with this name.
     pub fn new(device: &str) -> Self {
-        let (ops, cases, heuristics, plugins) = Default::default();
+        let (ops, families, cases, heuristics, plugins) = Default::default();
         Self {
             device: device.into(),
             timeout: Duration::from_secs(60),
@@ -34,6 +36,7 @@ impl Suite {
             heuristics,
             plugins,
             ops,
+            families,
             cases,
             effort: Effort::Normal,
         }
@@ -60,13 +63,19 @@ impl Suite {
         self
     }
 
+    /// Only the ops of this family, and any others that are named this way or by [`op`](Self::op).
+    pub fn family(mut self, name: &str) -> Self {
+        self.families.push(name.into());
+        self
+    }
+
     /// Only the case with this id, and any others that are named this way.
     pub fn case(mut self, id: &str) -> Self {
         self.cases.push(id.into());
         self
     }
 
-    /// Only a few cases of each kind.
+    /// Only a few cases of each kind, which between them launch every kernel that the others do.
     pub fn quick(self) -> Self {
         Self { effort: Effort::Quick, ..self }
     }
@@ -92,16 +101,29 @@ impl Suite {
         load(&self.plugins, &self.heuristics)?;
         let device = Device::named(&self.device)?;
         let workers = std::thread::available_parallelism().map_or(1, usize::from).min(8);
-        Ok(Report::new(device, crate::supervisor::run(self, self.tests()?, self.cases.is_empty(), workers)))
+        let is_included = |test: &Test| test.case.effort <= self.effort || !self.cases.is_empty();
+        let (tests, mut spares): (Vec<_>, Vec<_>) = self.tests()?.into_iter().partition(is_included);
+        let has_kernels = device.info().runs_portable_kernels || device.driver().compiler().is_ok();
+        spares.retain(|test| test.case.effort == Effort::Normal && has_kernels);
+        spares.sort_by_cached_key(Test::elements);
+        Ok(Report::new(device, crate::supervisor::run(self, tests, spares, self.cases.is_empty(), workers)))
     }
 
     fn tests(&self) -> Result<Vec<Test>> {
         let named = self.ops.iter().map(|name| registry::op(name).map(|op| op.name())).collect::<Result<Vec<_>>>()?;
+        let families: BTreeSet<_> = registry::ops().iter().map(|op| op.schema().family).collect();
+        if let Some(unknown) = self.families.iter().find(|name| !families.contains(name.as_str())) {
+            let known = Vec::from_iter(families).join(", ");
+            return Err(Error::new(ErrorKind::NotFound, format!("no family {unknown:?}; there are {known}")));
+        }
+        let is_chosen = |op: &Op| {
+            let is_named = named.contains(&op.name()) || self.families.iter().any(|name| name == op.schema().family);
+            is_named || (named.is_empty() && self.families.is_empty())
+        };
         let mut tests = Vec::new();
-        for op in registry::ops().into_iter().filter(|op| named.is_empty() || named.contains(&op.name())) {
+        for op in registry::ops().into_iter().filter(is_chosen) {
             let declared = Test::all(op);
-            let ids: std::collections::HashSet<_> =
-                declared.iter().map(Test::id).filter(|id| !id.contains('@')).collect();
+            let ids: BTreeSet<_> = declared.iter().map(Test::id).filter(|id| !id.contains('@')).collect();
             if declared.is_empty() || ids.len() != declared.len() {
                 let problem = format!("{} must declare cases, each with a name of its own that has no @", op.name());
                 return Err(Error::new(ErrorKind::Registration, problem));
@@ -109,7 +131,6 @@ impl Suite {
             tests.extend(declared);
         }
         if self.cases.is_empty() {
-            tests.retain(|test| test.case.effort <= self.effort);
             return Ok(tests);
         }
         let find = |id: &String| {

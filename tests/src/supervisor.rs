@@ -1,6 +1,6 @@
 //! Hands cases to worker processes, and outlives their crashes and hangs.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ffi::OsString;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -21,6 +21,8 @@ struct Job {
     test: Test,
     /// The parameters whose values already have cases; `None` if this case is not to be swept.
     swept: Option<Vec<Consulted>>,
+    /// Whether it runs only if it launches a kernel that no case has yet.
+    is_spare: bool,
 }
 
 #[derive(Default)]
@@ -29,6 +31,7 @@ struct Board {
     running: usize,
     hangs: HashMap<(&'static str, Option<DType>), usize>,
     results: Vec<CaseResult>,
+    launched: BTreeSet<String>,
 }
 
 struct Supervisor<'a> {
@@ -38,13 +41,15 @@ struct Supervisor<'a> {
     changed: Condvar,
 }
 
-pub(crate) fn run(suite: &Suite, tests: Vec<Test>, sweeps: bool, workers: usize) -> Vec<CaseResult> {
-    let job = |test: Test| Job { swept: (sweeps && test.case.sweeps_heuristics).then(Vec::new), test };
+/// Runs `tests`, and then those of `spares` that it takes to launch each kernel that any of them would.
+pub(crate) fn run(suite: &Suite, tests: Vec<Test>, spares: Vec<Test>, sweeps: bool, workers: usize) -> Vec<CaseResult> {
+    let job = |test: Test| Job { swept: (sweeps && test.case.sweeps_heuristics).then(Vec::new), test, is_spare: false };
     let (large, ordinary): (VecDeque<_>, _) =
         tests.into_iter().map(job).partition(|job| job.test.case.effort == Effort::Large);
+    let spares = spares.into_iter().map(|test| Job { test, swept: None, is_spare: true }).collect();
     let supervisor = Supervisor { suite, arguments: own_arguments(), board: Mutex::default(), changed: Condvar::new() };
-    // A large case may need most of the memory, so those go one at a time.
-    for (jobs, workers) in [(ordinary, workers), (large, 1)] {
+    // A large case may need most of the memory, and a spare one depends on those before it, so they go one at a time.
+    for (jobs, workers) in [(ordinary, workers), (large, 1), (spares, 1)] {
         supervisor.board().waiting = jobs;
         std::thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(|| supervisor.work()))));
     }
@@ -67,7 +72,10 @@ impl Supervisor<'_> {
         let mut worker = None;
         while let Some(job) = self.next() {
             let start = Instant::now();
-            let outcome = self.outcome(&job.test, &mut worker);
+            let Some(outcome) = self.outcome(&job, &mut worker) else {
+                self.board().running -= 1;
+                continue;
+            };
             if outcome.verdict == Verdict::Fail {
                 // Its memory, or its device's context, can no longer be trusted.
                 worker = None;
@@ -75,19 +83,22 @@ impl Supervisor<'_> {
             let mut board = self.board();
             board.waiting.extend(variants(&job, &outcome.consulted));
             board.running -= 1;
+            board.launched.extend(outcome.kernels.iter().cloned());
             board.results.push(CaseResult::new(&job.test, outcome, start.elapsed(), self.suite));
             if let (Some(progress), Some(result)) = (&self.suite.progress, board.results.last()) {
-                progress(result, board.waiting.len() + board.running);
+                progress(result, if job.is_spare { 0 } else { board.waiting.len() + board.running });
             }
             self.changed.notify_all();
         }
         worker.map(|mut worker| worker.end(Duration::from_secs(10)));
     }
 
-    fn outcome(&self, test: &Test, slot: &mut Option<Worker>) -> Outcome {
-        let (group, fail) = ((test.op.name(), test.dtypes().next()), |message| Outcome::new(Verdict::Fail, message));
+    fn outcome(&self, Job { test, is_spare, .. }: &Job, slot: &mut Option<Worker>) -> Option<Outcome> {
+        let (group, fail) =
+            ((test.op.name(), test.dtypes().next()), |message| Some(Outcome::new(Verdict::Fail, message)));
         if self.board().hangs.get(&group).is_some_and(|&hangs| hangs >= MAX_HANGS) {
-            return Outcome::new(Verdict::Skipped, format!("{MAX_HANGS} cases of this op and dtype have already hung"));
+            let reason = format!("{MAX_HANGS} cases of this op and dtype have already hung");
+            return (!is_spare).then(|| Outcome::new(Verdict::Skipped, reason));
         }
         let worker = match slot.take().map_or_else(|| Worker::start(&self.arguments), Ok) {
             Ok(worker) => slot.insert(worker),
@@ -97,12 +108,14 @@ impl Supervisor<'_> {
             self.suite.timeout.saturating_mul(if test.case.effort == Effort::Large { LARGE_PATIENCE } else { 1 });
         let [plugins, heuristics] =
             [&self.suite.plugins, &self.suite.heuristics].map(|files| files.iter().map(Into::into).collect());
-        match worker.ask(&Request { device: self.suite.device.clone(), id: test.id(), plugins, heuristics }, timeout) {
+        let launched = is_spare.then(|| self.board().launched.clone());
+        let request = Request { device: self.suite.device.clone(), id: test.id(), plugins, heuristics, launched };
+        match worker.ask(&request, timeout) {
             Ok(outcome) => outcome,
             Err(Silence::Died(how)) => fail(format!("it crashed ({how})")),
-            Err(Silence::Hung) => {
+            Err(Silence::Hung(phase)) => {
                 *self.board().hangs.entry(group).or_default() += 1;
-                fail(format!("it timed out after {timeout:?}"))
+                fail(format!("it timed out after {timeout:?}, while {}", phase.describe()))
             }
         }
     }
@@ -123,6 +136,7 @@ fn variants(job: &Job, consulted: &[Consulted]) -> Vec<Job> {
     let variant = |forced| Job {
         test: Test { forced: [&job.test.forced[..], &[forced]].concat(), ..job.test.clone() },
         swept: Some(swept.clone()),
+        is_spare: false,
     };
     forced.map(variant).collect()
 }

@@ -1,12 +1,13 @@
 //! Runs one case, and reaches its verdict.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use gemcut_runtime::{Arg, Device, Effort, Error, ErrorKind, Plan, Sample, host_memory};
 
 use crate::catalog::Test;
 use crate::judge::{judge, positions};
-use crate::protocol::{Consulted, Outcome};
+use crate::protocol::{Consulted, Outcome, Phase};
 use crate::report::Verdict;
 use crate::stage::{Placed, Stage};
 use crate::storage::POISON;
@@ -19,7 +20,13 @@ const LARGE_SAMPLE: usize = 1 << 20;
 const FIRST_SAMPLE: usize = 8;
 const GROWTH: u32 = 4;
 
-pub(crate) fn run(test: &Test, device: Device) -> Outcome {
+/// Whether the case would launch a kernel that is not among `known`. It compiles nothing.
+pub(crate) fn launches_another(test: &Test, device: Device, known: &BTreeSet<String>) -> bool {
+    let explanation = Stage::new(test, device).and_then(|stage| stage.explain(&test.forced));
+    explanation.is_ok_and(|explanation| explanation.all_launches().iter().any(|launch| !known.contains(&launch.kernel)))
+}
+
+pub(crate) fn run(test: &Test, device: Device, enter: &dyn Fn(Phase)) -> Outcome {
     if let Some(lacking) = test.dtypes().find(|dtype| !device.info().dtypes.contains(dtype)) {
         return Outcome::new(Verdict::Unsupported, format!("{device} does not claim {lacking}"));
     }
@@ -53,16 +60,21 @@ pub(crate) fn run(test: &Test, device: Device) -> Outcome {
     }
 
     let sample = if test.case.effort == Effort::Large { LARGE_SAMPLE } else { usize::MAX };
-    let planned = stage.load().and_then(|()| stage.plan(&test.forced)).map_err(|error| error.to_string());
-    let mut outcome = match planned.and_then(|plan| check(&mut stage, &plan, sample)) {
-        Ok(()) => Outcome::new(Verdict::Pass, String::new()),
-        Err(problem) => {
-            let kernels: String =
-                explanation.launches.iter().map(|launch| format!(", kernel {}", launch.kernel)).collect();
-            Outcome::new(Verdict::Fail, format!("{problem} ({}{kernels})", explanation.implementation))
-        }
-    };
-    outcome.computed = explanation.outputs.iter().any(|output| output.numel() > 0);
+    let planned = stage.load().and_then(|()| {
+        enter(Phase::Compiling);
+        stage.plan(&test.forced)
+    });
+    enter(Phase::Running);
+    let kernels: BTreeSet<_> = explanation.all_launches().iter().map(|launch| launch.kernel.clone()).collect();
+    let mut outcome =
+        match planned.map_err(|error| error.to_string()).and_then(|plan| check(&mut stage, &plan, sample, enter)) {
+            Ok(computed) => Outcome { computed, ..Outcome::new(Verdict::Pass, String::new()) },
+            Err(problem) => {
+                let kernels: String = kernels.iter().map(|kernel| format!(", kernel {kernel}")).collect();
+                Outcome::new(Verdict::Fail, format!("{problem} ({}{kernels})", explanation.implementation))
+            }
+        };
+    outcome.kernels = kernels;
     let consulted = explanation.choices.into_iter().map(|choice| Consulted {
         kernel: choice.kernel,
         param: choice.param,
@@ -80,8 +92,8 @@ fn after_error(test: &Test, error: &Error, refused: Option<&str>) -> Outcome {
         (Some(argument), _) => {
             Outcome::new(Verdict::Fail, format!("the error should have named `{argument}`: {error}"))
         }
-        // No file could choose a value that is past this device's limits.
-        (None, ErrorKind::Unsupported) if !test.forced.is_empty() => {
+        // The device states its limits, and no file could choose a value that is past them.
+        (None, ErrorKind::Unsupported) if error.exceeds_device() || !test.forced.is_empty() => {
             Outcome::new(Verdict::Unsupported, error.to_string())
         }
         (None, ErrorKind::Unsupported) => {
@@ -123,7 +135,8 @@ pub fn check_within(stage: &mut Stage<'_>, plan: &Plan, most: usize, patience: D
     }
 }
 
-fn outputs_of(stage: &mut Stage<'_>, plan: &Plan) -> Result<Vec<Sample>, String> {
+/// Runs `plan` on a loaded stage.
+pub fn outputs_of(stage: &mut Stage<'_>, plan: &Plan) -> Result<Vec<Sample>, String> {
     let read =
         |tensor: &Placed| Ok(Sample::new(tensor.storage.layout.clone(), tensor.download()?, tensor.storage.first));
     // SAFETY: the stage is reset for this plan first.
@@ -134,11 +147,12 @@ fn outputs_of(stage: &mut Stage<'_>, plan: &Plan) -> Result<Vec<Sample>, String>
     outputs.map_err(|error| error.to_string())
 }
 
-/// Runs `plan` twice on a loaded stage, and judges up to about `sample` elements of each output.
-fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String> {
+/// Runs `plan` twice on a loaded stage, and judges up to about `sample` elements of each output. It says whether
+/// the device had to write anything for that.
+fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize, enter: &dyn Fn(Phase)) -> Result<bool, String> {
     let names = &stage.test.op.schema().outputs;
     if stage.test.case.bad_index.is_some() {
-        return run_once(stage, plan, POISON).map(drop);
+        return run_once(stage, plan, POISON).map(|_| true);
     }
     // A plan must keep nothing from a run, so it first sees another seed, and between the runs everything moves.
     if plan.counters() > 0 && stage.test.case.effort != Effort::Large {
@@ -147,7 +161,9 @@ fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String
     }
     stage.generator = None;
     let first = run_once(stage, plan, POISON)?;
+    enter(Phase::Comparing);
     judge_of(stage, &first)(sample)?;
+    enter(Phase::Running);
     if stage.test.case.effort != Effort::Large {
         stage.relocate().map_err(|error| error.to_string())?;
     }
@@ -164,7 +180,12 @@ fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize) -> Result<(), String
             ));
         }
     }
-    Ok(())
+    // An output that is also an input may have been right already.
+    let is_written = |(output, &place): (&Sample, &usize)| match stage.inputs.tensors.get(place) {
+        Some(input) => input.bytes() != output.bytes(),
+        None => output.layout().numel() > 0,
+    };
+    Ok(first.iter().zip(&stage.outputs).any(is_written))
 }
 
 /// Gives the outputs, having checked that nothing else changed.

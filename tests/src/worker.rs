@@ -6,13 +6,14 @@ use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use gemcut_runtime::{Device, registry};
 
 use crate::catalog::Test;
-use crate::protocol::{Outcome, Request, WORKER_FLAG};
+use crate::protocol::{Outcome, Phase, Reply, Request, WORKER_FLAG};
 use crate::report::Verdict;
+use crate::trial::launches_another;
 
 /// If this process is a worker, runs cases until the supervisor leaves, and exits.
 pub(crate) fn serve_if_worker() {
@@ -22,7 +23,7 @@ pub(crate) fn serve_if_worker() {
 }
 
 fn serve() -> io::Result<()> {
-    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // A panic's message goes into the case's result instead.
     std::panic::set_hook(Box::new(|_| {}));
     let (sender, requests) = mpsc::channel();
@@ -34,17 +35,22 @@ fn serve() -> io::Result<()> {
     });
     let tests: Vec<_> = registry::ops().into_iter().flat_map(Test::all).collect();
     let mut loaded = None;
+    let send = |reply: &Reply| (&socket).write_all((serde_json::to_string(reply)? + "\n").as_bytes());
+    let enter = |phase| _ = send(&Reply::Entered(phase));
     for line in requests {
         let request: Request = serde_json::from_str(&line)?;
-        let fail = |message| Outcome::new(Verdict::Fail, message);
+        let fail = |message| Some(Outcome::new(Verdict::Fail, message));
         let loaded = loaded.get_or_insert_with(|| crate::suite::load(&request.plugins, &request.heuristics)).clone();
         let outcome = match (loaded.and_then(|()| Device::named(&request.device)), Test::find(&tests, &request.id)) {
-            (Ok(device), Some(test)) => catch_unwind(AssertUnwindSafe(|| crate::trial::run(&test, device)))
-                .unwrap_or_else(|panic| fail(format!("it panicked: {}", gemcut_runtime::panic_message(&*panic)))),
+            (Ok(device), Some(test)) => {
+                let is_wanted = || request.launched.as_ref().is_none_or(|known| launches_another(&test, device, known));
+                catch_unwind(AssertUnwindSafe(|| is_wanted().then(|| crate::trial::run(&test, device, &enter))))
+                    .unwrap_or_else(|panic| fail(format!("it panicked: {}", gemcut_runtime::panic_message(&*panic))))
+            }
             (Err(error), _) => fail(format!("in the worker process: {error}")),
             (_, None) => fail("the worker process has no such case".into()),
         };
-        writeln!(socket, "{}", serde_json::to_string(&outcome)?)?;
+        send(&Reply::Done(outcome))?;
     }
     Ok(())
 }
@@ -68,7 +74,7 @@ pub(crate) struct Worker {
 
 /// Why a worker gave no verdict.
 pub(crate) enum Silence {
-    Hung,
+    Hung(Phase),
     Died(String),
 }
 
@@ -83,16 +89,22 @@ impl Worker {
         Ok(Self { child, socket: BufReader::new(ours) })
     }
 
-    pub(crate) fn ask(&mut self, request: &Request, timeout: Duration) -> Result<Outcome, Silence> {
-        let mut exchange = || -> io::Result<Outcome> {
-            let mut line = String::new();
-            self.socket.get_ref().set_read_timeout(Some(timeout))?;
-            writeln!(self.socket.get_ref(), "{}", serde_json::to_string(request)?)?;
-            self.socket.read_line(&mut line)?;
-            serde_json::from_str(&line).map_err(io::Error::other)
+    pub(crate) fn ask(&mut self, request: &Request, timeout: Duration) -> Result<Option<Outcome>, Silence> {
+        let (start, mut phase) = (Instant::now(), Phase::Preparing);
+        let mut exchange = || -> io::Result<Option<Outcome>> {
+            self.socket.get_ref().write_all((serde_json::to_string(request)? + "\n").as_bytes())?;
+            loop {
+                let (mut line, left) = (String::new(), timeout.saturating_sub(start.elapsed()));
+                self.socket.get_ref().set_read_timeout(Some(left.max(Duration::from_millis(1))))?;
+                self.socket.read_line(&mut line)?;
+                match serde_json::from_str(&line).map_err(io::Error::other)? {
+                    Reply::Entered(next) => phase = next,
+                    Reply::Done(outcome) => return Ok(outcome),
+                }
+            }
         };
         exchange().map_err(|error| match error.kind() {
-            ErrorKind::WouldBlock | ErrorKind::TimedOut => Silence::Hung,
+            ErrorKind::WouldBlock | ErrorKind::TimedOut => Silence::Hung(phase),
             _ => Silence::Died(self.end(Duration::from_secs(1))),
         })
     }
@@ -100,7 +112,7 @@ impl Worker {
     /// Lets it exit by itself for a while, so that a sanitizer around it can report, and says how it ended.
     pub(crate) fn end(&mut self, patience: Duration) -> String {
         let _ = self.socket.get_ref().shutdown(std::net::Shutdown::Both);
-        let start = std::time::Instant::now();
+        let start = Instant::now();
         while start.elapsed() < patience && matches!(self.child.try_wait(), Ok(None)) {
             std::thread::sleep(Duration::from_millis(2));
         }

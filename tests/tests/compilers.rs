@@ -26,7 +26,7 @@ fn covering_sources(backend: &str, architecture: &str, warp_size: usize, most: u
             let force = |&value| [Forced { kernel: choice.kernel.clone(), param: choice.param.clone(), value }];
             explanations.extend(choice.legal.iter().map(|value| stage.explain(&force(value)).unwrap()));
         }
-        for launch in explanations.into_iter().flat_map(|explanation| explanation.launches) {
+        for launch in explanations.iter().flat_map(|explanation| explanation.all_launches()).cloned() {
             let header =
                 launch.source.split("struct Params").next().unwrap().lines().rev().take_while(|line| !line.is_empty());
             let settings =

@@ -96,10 +96,13 @@ pub(crate) struct Conform {
     /// Only this op; may be repeated
     #[arg(long, value_name = "NAME")]
     pub op: Vec<String>,
+    /// Only the ops of this family, such as reduction; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub family: Vec<String>,
     /// Only the case with this id; may be repeated
     #[arg(long, value_name = "ID")]
     pub case: Vec<String>,
-    /// Only a few cases of each kind
+    /// Only a few cases of each kind, which still launch every kernel
     #[arg(long, conflicts_with = "large")]
     pub quick: bool,
     /// Add tensors past 2^31 and 2^32 elements, where memory allows

@@ -15,6 +15,7 @@ pub(crate) fn conform(global: &Global, options: &Conform) -> Outcome {
     suite = global.plugin.iter().fold(suite, |suite, file| unsafe { suite.plugin(file) });
     suite = global.heuristics.iter().fold(suite, Suite::heuristics);
     suite = options.op.iter().fold(suite, |suite, name| suite.op(name));
+    suite = options.family.iter().fold(suite, |suite, name| suite.family(name));
     suite = options.case.iter().fold(suite, |suite, id| suite.case(id));
     suite = match (options.quick, options.large) {
         (true, _) => suite.quick(),
