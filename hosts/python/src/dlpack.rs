@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 
 use gemcut::dlpack::{Described, Descriptor, Place};
-use gemcut::host::View;
+use gemcut::host::{Value, View};
 use gemcut::{Device, Tensor};
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::ffi;
@@ -12,19 +12,21 @@ use pyo3::types::PyDict;
 
 const VERSIONED: &CStr = c"dltensor_versioned";
 const LEGACY: &CStr = c"dltensor";
+/// The flag of a tensor that its consumer has to itself.
+const IS_COPIED: u64 = 1 << 1;
 
 #[repr(C)]
 struct Legacy {
     tensor: Descriptor,
     owner: *mut c_void,
-    deleter: unsafe extern "C" fn(*mut Legacy),
+    deleter: Option<unsafe extern "C" fn(*mut Legacy)>,
 }
 
 #[repr(C)]
 struct Versioned {
     version: [u32; 2],
     owner: *mut c_void,
-    deleter: unsafe extern "C" fn(*mut Versioned),
+    deleter: Option<unsafe extern "C" fn(*mut Versioned)>,
     flags: u64,
     tensor: Descriptor,
 }
@@ -137,6 +139,27 @@ fn capsule<M: Managed>(py: Python<'_>, managed: M) -> PyResult<Bound<'_, PyAny>>
     }
 }
 
+/// A copy of `tensor` on `device`, which may be its own.
+fn copy_to(tensor: &Tensor, device: Device) -> gemcut::Result<Tensor> {
+    if device != tensor.device() {
+        return tensor.to_device(device);
+    }
+    // SAFETY: a tensor's view is valid.
+    let mut outputs =
+        unsafe { gemcut::host::call(gemcut::host::op("clone")?, device, &[Value::Tensor(tensor.view())]) }?;
+    Ok(outputs.remove(0))
+}
+
+/// The device whose memory is just what `place` names.
+fn device_at(place: Place) -> PyResult<Device> {
+    let Place(kind, ordinal) = place;
+    let found = place.gpu_backend().map_or_else(Device::cpu, |backend| Device::named(&format!("{backend}:{ordinal}")));
+    let found = found.ok().filter(|&device| Place::of(device) == place);
+    found.ok_or_else(|| {
+        PyBufferError::new_err(format!("a result cannot be copied to DLPack's device ({kind}, {ordinal})"))
+    })
+}
+
 #[pymethods]
 impl Array {
     fn __dlpack_device__(&self) -> PyResult<(i32, i32)> {
@@ -157,16 +180,24 @@ impl Array {
         copy: Option<bool>,
     ) -> PyResult<Bound<'py, PyAny>> {
         // The work has finished, so no stream needs to wait for it.
-        let (_, device) = (stream, self.__dlpack_device__()?);
-        if copy == Some(true) || dl_device.is_some_and(|wanted| wanted != device) {
-            return Err(PyBufferError::new_err("a Gemcut result is shared where it is, and not copied"));
+        let _ = stream;
+        let (kind, ordinal) = dl_device.map_or_else(|| self.__dlpack_device__(), Ok)?;
+        let moves = Place(kind, ordinal) != Place::of(self.0.device());
+        if moves && copy == Some(false) {
+            return Err(PyBufferError::new_err("the result is on another device, and `copy=False` forbids a copy"));
         }
-        let owner = Box::new(self.0.clone());
+        let (owner, flags) = if moves || copy == Some(true) {
+            let device = device_at(Place(kind, ordinal))?;
+            let copied = py.detach(|| crate::fork::without_fork(|| copy_to(&self.0, device)));
+            (Box::new(copied.map_err(crate::to_python)?), IS_COPIED)
+        } else {
+            (Box::new(self.0.clone()), 0)
+        };
         let tensor = Descriptor::of(owner.view());
         let owner = Box::into_raw(owner).cast();
         match max_version {
-            Some((1.., _)) => capsule(py, Versioned { version: [1, 0], owner, deleter: delete, flags: 0, tensor }),
-            _ => capsule(py, Legacy { tensor, owner, deleter: delete }),
+            Some((1.., _)) => capsule(py, Versioned { version: [1, 0], owner, deleter: Some(delete), flags, tensor }),
+            _ => capsule(py, Legacy { tensor, owner, deleter: Some(delete) }),
         }
     }
 

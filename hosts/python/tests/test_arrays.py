@@ -1,5 +1,6 @@
 """`gemcut.ops` on DLPack arrays, and the command in the wheel."""
 
+import ctypes
 import json
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import gemcut
 import numpy as np
 import pytest
 import torch
-from conftest import output_of, start_python
+from conftest import needs_gpu, output_of, start_python
 
 
 def test_it_works_without_torch():
@@ -76,6 +77,58 @@ def test_a_result_is_of_the_inputs_library(device):
 def test_a_lazily_negated_tensor_is_read_rightly():
     x = torch.tensor([[1j]]).conj().imag
     assert gemcut.ops.cdist(x, torch.ones(1, 1)).item() == 2
+
+
+def field(capsule, offset, kind):
+    """A field of the DLManagedTensorVersioned in `capsule`."""
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return kind.from_address(
+        pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned") + offset
+    )
+
+
+DELETER, FLAGS, DATA = (16, ctypes.c_void_p), (24, ctypes.c_uint64), (32, ctypes.c_void_p)
+
+
+@pytest.mark.parametrize("device", ["cpu", "sim:0"])
+def test_a_result_is_copied_on_request(device):
+    result = gemcut.ops.randn(5, dtype="bf16", device=device)
+    shared, copied = torch.from_dlpack(result), torch.from_dlpack(result.__dlpack__(copy=True))
+    assert torch.equal(shared, copied) and shared.data_ptr() != copied.data_ptr()
+    capsules = [result.__dlpack__(max_version=(1, 0), dl_device=(1, 0), copy=copy) for copy in (None, False, True)]
+    assert [field(capsule, *FLAGS).value for capsule in capsules] == [0, 0, 2]
+    with pytest.raises(BufferError, match="cannot be copied"):
+        result.__dlpack__(dl_device=(8, 0))
+
+
+@needs_gpu
+def test_a_result_on_a_gpu_is_copied_to_the_cpu():
+    result = gemcut.ops.randn(5, device="amd" if torch.version.hip else "nvidia")
+    shared, copied = torch.from_dlpack(result), torch.from_dlpack(result.__dlpack__(copy=True))
+    assert torch.equal(shared, copied) and shared.data_ptr() != copied.data_ptr()
+    assert np.from_dlpack(result, device="cpu").tolist() == shared.tolist()
+    with pytest.raises(BufferError, match="forbids a copy"):
+        result.__dlpack__(dl_device=(1, 0), copy=False)
+
+
+def test_an_empty_result_has_no_data(device):
+    capsule = gemcut.ops.randn((3, 0), dtype="bf16").__dlpack__(max_version=(1, 0))
+    assert field(capsule, *DATA).value is None
+    assert gemcut.ops.neg(np.ones((3, 0))).shape == gemcut.ops.neg(torch.ones(3, 0, device=device)).shape == (3, 0)
+
+
+def test_an_array_may_have_no_deleter():
+    result = gemcut.ops.randn(3, dtype="bf16")
+
+    class Static:
+        __dlpack_device__ = result.__dlpack_device__
+
+        def __dlpack__(self, **options):
+            capsule = result.__dlpack__(**options)
+            field(capsule, *DELETER).value = None
+            return capsule
+
+    assert torch.equal(torch.from_dlpack(gemcut.ops.neg(Static())), -torch.from_dlpack(result))
 
 
 def test_randn():

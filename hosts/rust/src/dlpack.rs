@@ -104,10 +104,10 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
-    /// It points to the view's own shape and strides.
+    /// It points to the view's own shape and strides. With no elements it has no data, as DLPack asks.
     pub fn of(view: View<'_>) -> Self {
         Self {
-            data: view.data,
+            data: if view.shape.contains(&0) { std::ptr::null_mut() } else { view.data },
             device: Place::of(view.device),
             ndim: view.shape.len() as i32,
             dtype: TypeCode::of(view.dtype),
