@@ -67,7 +67,9 @@ unsafe impl Driver for Cuda {
 
     unsafe fn free(&self, device: usize, data: *mut u8, _: usize) -> Result<()> {
         // SAFETY: passed on from the caller.
-        enter(device, |api, _| check(unsafe { (api.cuMemFree_v2)(data as u64) }))
+        let free = |api: &Api| check(unsafe { (api.cuMemFree_v2)(data as u64) });
+        // A garbage collector may drop a result in the middle of someone's graph capture.
+        enter(device, |api, _| outside_capture(|| free(api)))
     }
 
     unsafe fn copy(
