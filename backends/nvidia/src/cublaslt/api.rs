@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use gemcut_runtime::library::{Library, loaded_file};
-use gemcut_runtime::{Error, Result, function_table};
+use gemcut_runtime::{Error, ErrorKind, Result, function_table};
 
 use crate::search;
 
@@ -44,6 +44,10 @@ macro_rules! constants {
 
 constants! {
     CUBLAS_STATUS_SUCCESS = 0;
+    CUBLAS_STATUS_ALLOC_FAILED = 3;
+    CUBLAS_STATUS_INVALID_VALUE = 7;
+    CUBLAS_STATUS_ARCH_MISMATCH = 8;
+    CUBLAS_STATUS_NOT_SUPPORTED = 15;
     CUBLAS_OP_N = 0;
     CUBLAS_OP_T = 1;
     CUDA_R_32F = 0;
@@ -117,7 +121,14 @@ impl Api {
         }
         // SAFETY: it gives a static string for any status.
         let name = unsafe { CStr::from_ptr((self.cublasLtGetStatusName)(status)) };
-        Err(Error::device(format!("cuBLASLt gave {}", name.to_string_lossy())))
+        let kind = match status {
+            CUBLAS_STATUS_INVALID_VALUE | CUBLAS_STATUS_ARCH_MISMATCH | CUBLAS_STATUS_NOT_SUPPORTED => {
+                ErrorKind::Unsupported
+            }
+            CUBLAS_STATUS_ALLOC_FAILED => ErrorKind::OutOfMemory,
+            _ => ErrorKind::Device,
+        };
+        Err(Error::new(kind, format!("cuBLASLt gave {}", name.to_string_lossy())))
     }
 
     /// # Safety

@@ -62,20 +62,22 @@ pub(crate) struct Gemm {
 
 impl Gemm {
     /// Chooses an algorithm and reserves its workspace. It declines if there is no GPU, library or algorithm.
+    /// A failure that may pass is an error instead, since the slower plan that follows a decline is cached.
     pub(crate) fn plan(planner: &mut Planner<'_>, problem: &Problem) -> Result<Self> {
         let (operands, ordinal) = (Operands::new(problem)?, planner.ordinal);
         let [batches, rows, columns, depth] = problem.sizes;
         let sizes = [("BATCH", batches), ("M", rows), ("N", columns), ("K", depth)];
         let [mebibytes] = planner.choose("cublaslt", &sizes, ["WORKSPACE_MIB"])?;
+        let decline = |error: Error| Error::unsupported(error.to_string());
         let prepare = || {
-            let api = Api::get()?;
+            let api = Api::get().map_err(decline)?;
             let (handle, descriptors) = (handle(api, ordinal)?, operands.describe(api, problem)?);
             let preference = operands.preference(api, mebibytes << 20)?;
             let reads_c = matches!(problem.addend, Addend::Scaled(_));
             Ok((api, handle, choose(api, handle, &descriptors, &preference, reads_c)?, descriptors))
         };
-        let (api, handle, chosen, descriptors) =
-            on(ordinal, || outside_capture(prepare)).map_err(|error| Error::unsupported(error.to_string()))?;
+        let prepared = on(ordinal, || Ok(outside_capture(prepare))).map_err(decline)?;
+        let (api, handle, chosen, descriptors) = prepared?;
         let workspace = (chosen.workspace > 0).then(|| planner.workspace(chosen.workspace + WORKSPACE_ALIGNMENT));
         Ok(Self {
             api,
