@@ -79,6 +79,30 @@ def test_half_heads_with_f32_tables(device):
     torch.testing.assert_close(torch.ops.gemcut.rotary_embedding(x, *tables), rotary_embedding(x, *tables).bfloat16())
 
 
+@pytest.mark.parametrize(
+    ("formula", "dtypes"),
+    [
+        (add_rms_norm, [torch.bfloat16, torch.float32, torch.float32]),
+        (add_rms_norm, [torch.float32, torch.bfloat16, torch.bfloat16]),
+        (add_rms_norm, [torch.bfloat16, torch.float16, torch.float32]),
+        (rotary_embedding, [torch.float32, torch.bfloat16, torch.bfloat16]),
+    ],
+)
+def test_autocast_mixes_dtypes(device, formula, dtypes):
+    shapes = [(3, 8), (3, 8), (8,)]
+    args = [torch.randn(shape, device=device).to(d).requires_grad_() for shape, d in zip(shapes, dtypes, strict=True)]
+    op = getattr(torch.ops.gemcut, formula.__name__)
+
+    def with_gradients(results):
+        return results, torch.autograd.grad(sum(result.sin().sum() for result in results), args)
+
+    theirs = with_gradients(formula(*(arg.float() for arg in args)))
+    for run in (op, torch.compile(lambda *args: op(*args), fullgraph=True, backend="aot_eager")):
+        with torch.autocast(device, torch.bfloat16):
+            ours = run(*args)
+        torch.testing.assert_close(with_gradients(ours), theirs)
+
+
 def test_what_they_cannot_do_is_an_error(device):
     x = torch.randn(3, 4, device=device, requires_grad=True)
     with pytest.raises(RuntimeError, match="`input` must have a last dimension of even size"):

@@ -44,6 +44,20 @@ def _rust_kernel(name: str, schema: str) -> Callable[..., Any]:
     return run
 
 
+def cast_under_autocast(name: str, cast: Callable[..., tuple[Any, ...]]) -> None:
+    """Under autocast, the op's arguments first go through `cast`."""
+    op, keys = getattr(torch.ops.gemcut, name).default, ["AutocastCPU", "AutocastCUDA"]
+    cpu_key, gpu_key = (torch._C.DispatchKeySet(getattr(torch.DispatchKey, key)) for key in keys)
+    both = cpu_key | gpu_key
+
+    def run(*args: Any) -> Any:
+        with torch._C._ExcludeDispatchKeyGuard(both):
+            return op(*cast(*args))
+
+    for key in keys:
+        library.impl(name, run, key)
+
+
 def define(
     name: str,
     schema: str,

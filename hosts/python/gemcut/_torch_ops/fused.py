@@ -7,12 +7,18 @@ import torch
 from torch import Tensor
 from torch.autograd.function import _SingleLevelFunction
 
-from gemcut._torch_ops.definition import define
+from gemcut._torch_ops.definition import cast_under_autocast, define
 
 
 def _check_companion(name: str, tensor: Tensor, x: Tensor) -> None:
     dtypes = x.dtype, torch.promote_types(x.dtype, torch.float32)
     torch._check(tensor.dtype in dtypes, lambda: f"`{name}` must have the input's dtype, or f32 for a half type")
+
+
+def _as_companion(tensor: Tensor, x: Tensor) -> Tensor:
+    """Autocast mixes half types and f32 freely, and f32 holds them all."""
+    is_mixed = tensor.dtype != x.dtype and tensor.dtype in (torch.float16, torch.bfloat16)
+    return tensor.float() if is_mixed else tensor
 
 
 def _check_halves(x: Tensor) -> None:
@@ -29,6 +35,16 @@ def _fake_add_rms_norm(
         _check_companion("weight", weight, x)
         torch._check(weight.shape == x.shape[-1:], lambda: "`weight` must have the size of the last dimension")
     return x.new_empty(x.shape), x.new_empty(x.shape)
+
+
+def _autocast_add_rms_norm(
+    x: Tensor, residual: Tensor, weight: Tensor | None = None, eps: float | None = None
+) -> tuple[Any, ...]:
+    """The sum has the dtype that `x + residual` has, so an f32 residual stream is never rounded."""
+    if x.dtype != residual.dtype:
+        dtype = torch.promote_types(x.dtype, residual.dtype)
+        x, residual = x.to(dtype), residual.to(dtype)
+    return x, residual, None if weight is None else _as_companion(weight, x), eps
 
 
 def _fake_add_rms_norm_backward(
@@ -124,3 +140,5 @@ define("silu_and_mul", "(Tensor input) -> Tensor", _fake_silu_and_mul, SiluAndMu
 define("silu_and_mul_backward", "(Tensor grad_out, Tensor input) -> Tensor", lambda grad, x: x.new_empty(x.shape))
 define("rotary_embedding", "(Tensor input, Tensor cos, Tensor sin) -> Tensor", _fake_rotary, RotaryEmbedding)
 define("rotary_embedding_backward", "(Tensor grad_out, Tensor cos, Tensor sin) -> Tensor", _fake_rotary)
+cast_under_autocast("add_rms_norm", _autocast_add_rms_norm)
+cast_under_autocast("rotary_embedding", lambda x, cos, sin: (x, _as_companion(cos, x), _as_companion(sin, x)))
