@@ -95,6 +95,12 @@ pub(crate) fn layout_of(view: &View<'_>) -> Result<Layout, Decline> {
     Layout::new("a tensor", view.dtype, view.shape, view.strides).map_err(|_| "a tensor is too large")
 }
 
+/// Whether its dimensions, even those of size 1, nest as a row-major tensor's do.
+pub(crate) fn descends(view: &View<'_>) -> bool {
+    let dims = view.shape.iter().zip(view.strides).filter(|dim| *dim.1 != 0);
+    dims.is_sorted_by(|(_, outer), (size, inner)| outer > inner || (outer == inner && **size == 1))
+}
+
 /// Room for a shape and strides that an adapter makes up.
 #[derive(Default)]
 #[allow(missing_docs)]

@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 
 use gemcut_runtime::{DType, Dims, Layout, Result};
 
+const CHANNELS_LAST: [usize; 4] = [1, 3, 2, 0];
+
 /// The dimensions from innermost to outermost. The first of `tensors` that can tell two apart decides between them.
 fn nesting(shape: &[usize], tensors: &[Dims<isize>]) -> Dims {
     let compare = |a: usize, b: usize| {
@@ -44,6 +46,9 @@ pub(crate) fn elementwise(inputs: &[&Layout], has_number: bool, dtype: DType, sh
     let is_uniform = !has_number && inputs.iter().all(|input| input.shape() == shape);
     if is_uniform && inputs.iter().all(|input| input.is_contiguous()) {
         return Layout::contiguous("out", dtype, shape);
+    }
+    if is_uniform && shape.len() == 4 && inputs.iter().all(|input| input.is_packed_in(CHANNELS_LAST)) {
+        return Layout::dense("out", dtype, shape, &CHANNELS_LAST);
     }
     if is_uniform && inputs.iter().all(|input| input.strides() == inputs[0].strides()) {
         return preserved(inputs[0], dtype);

@@ -135,7 +135,9 @@ impl Layout {
         self.is_packed_in(self.order())
     }
 
-    fn is_packed_in(&self, order: impl IntoIterator<Item = usize>) -> bool {
+    /// Whether it has no gaps with its dimensions nested as `order` lists them, innermost first.
+    #[doc(hidden)]
+    pub fn is_packed_in(&self, order: impl IntoIterator<Item = usize>) -> bool {
         let mut step = 1;
         let mut packed = |dim: usize| {
             let fits = self.shape[dim] == 1 || self.strides[dim] == step;

@@ -14,6 +14,7 @@ mod window_cases;
 mod window_plan;
 
 pub use cat::Part;
+pub(crate) use format::is_channels_last;
 use gemcut_runtime::{DType, KernelSpec, Operator, Schema};
 pub use select_scatter::Scatter;
 pub use table::window_ops;

@@ -2,7 +2,7 @@
 
 use gemcut_runtime::{DType, Value, View};
 
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Setting};
+use crate::aten::{Adapted, AtenCall, Decline, Forms, Setting, descends};
 
 pub(super) fn forms() -> Vec<Forms> {
     let scatter = "scatter.src scatter_.src scatter.src_out scatter.value scatter_.value scatter.value_out";
@@ -87,12 +87,6 @@ fn with_list<'a>(call: &AtenCall<'a>, first: &[Value<'a>]) -> Result<Adapted<'a>
     let mut adapted = Adapted::new(first);
     adapted.args.extend_from_slice(call.list);
     Ok(adapted)
-}
-
-/// Whether its dimensions nest as a row-major tensor's do.
-fn descends(view: &View<'_>) -> bool {
-    let moving = view.shape.iter().zip(view.strides).filter(|&(&size, &stride)| size > 1 && stride != 0);
-    moving.map(|dim| dim.1).is_sorted_by(|outer, inner| outer > inner)
 }
 
 fn index<'a>(call: &AtenCall<'a>) -> Result<Adapted<'a>, Decline> {

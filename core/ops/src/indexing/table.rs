@@ -2,7 +2,7 @@
 
 use gemcut_runtime::ArgKind::{self, Bool, Int, Operand, Scalar, Tensor, Tensors};
 use gemcut_runtime::{
-    Args, Case, Error, Inputs, KernelSpec, Layout, Operator, Planner, Reference, Result, Schema, Value,
+    Args, Case, Dims, Error, Inputs, KernelSpec, Layout, Operator, Planner, Reference, Result, Schema, Value,
 };
 
 use super::selection::{Fit, Selection, Write};
@@ -165,19 +165,32 @@ impl Selection {
         (entry.ok_or_else(|| Error::unsupported("it is not an op that selects"))?.select)(args)
     }
 
-    /// As PyTorch lays it out: an elementwise result of the table and the indices, each stretched to its shape.
+    /// As PyTorch lays it out: an elementwise result of the table, stretched to its shape, and the indices.
     fn read_in_order(&self, args: &Args) -> Result<Layout> {
         let table = args.tensor(0);
-        let indices =
-            self.subscripts.iter().map(|subscript| self.spread(args.tensor(subscript.position), self.index_end));
-        let stretched = [self.kept_strides(table)].into_iter().chain(indices);
-        let stretched = stretched.map(|strides| Layout::new("out", table.dtype(), &self.shape, &strides));
-        elementwise(
-            &stretched.collect::<Result<Vec<_>>>()?.iter().collect::<Vec<_>>(),
-            false,
-            table.dtype(),
-            &self.shape,
-        )
+        let stretched = Layout::new("out", table.dtype(), &self.shape, &self.kept_strides(table));
+        let indices = self.subscripts.iter().map(|subscript| self.reshaped(args.tensor(subscript.position)));
+        let operands = [stretched].into_iter().chain(indices).collect::<Result<Vec<_>>>()?;
+        elementwise(&operands.iter().collect::<Vec<_>>(), false, table.dtype(), &self.shape)
+    }
+
+    /// `index` as PyTorch views it: broadcast with the other indices, and of size 1 where the table's dimensions are.
+    /// The strides that the view gives to dimensions of size 1 have a say in the result's.
+    fn reshaped(&self, index: &Layout) -> Result<Layout> {
+        let own_size = |(&size, kept): (&usize, &Option<usize>)| if kept.is_some() { 1 } else { size };
+        let shape: Dims = self.shape.iter().zip(&self.kept).map(own_size).collect();
+        let mut strides = self.spread(index, self.index_end);
+        let mut next = match (index.shape().last(), index.strides().last()) {
+            (Some(&size), Some(&stride)) if size == shape[self.index_end - 1] => stride,
+            _ => self.kept.iter().all(Option::is_some).into(),
+        };
+        for (&size, stride) in shape.iter().zip(&mut strides).rev() {
+            if size == 1 {
+                *stride = next;
+            }
+            next = stride.saturating_mul(size as isize);
+        }
+        Layout::new("out", index.dtype(), &shape, &strides)
     }
 }
 

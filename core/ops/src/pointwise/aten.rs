@@ -3,13 +3,19 @@
 use gemcut_runtime::{DType, Scalar, Value};
 
 use super::entry::{Accuracy, ENTRIES, Entry, Gives, Role, Takes, kind};
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Setting};
+use crate::aten::{Adapted, AtenCall, Decline, Forms, Setting, descends, layout_of};
+use crate::copy::is_channels_last;
 
 pub(super) fn forms() -> Vec<Forms> {
     let named = ENTRIES.values().map(|defined| &defined.entry).filter_map(|entry| {
         let names: Vec<_> = entry.forms?.split(',').map(|suffix| [entry.name, suffix].concat()).collect();
-        let forms = regular(&names.join(" "), entry.name).function(entry.rule.function.unwrap_or(entry.name));
-        Some(if entry.name == "pow" { forms.fast_when(pow_is_fast) } else { forms })
+        let names = names.join(" ");
+        let forms = match entry.name {
+            "pow" => regular(&names, entry.name).fast_when(pow_is_fast),
+            "native_dropout_backward" => chosen(&names, &[entry.name], dropout_backward),
+            _ => regular(&names, entry.name),
+        };
+        Some(forms.function(entry.rule.function.unwrap_or(entry.name)))
     });
     let shifts = [
         regular("__lshift__.Tensor __lshift__.Scalar __ilshift__.Tensor __ilshift__.Scalar", "bitwise_left_shift"),
@@ -168,10 +174,12 @@ fn check_operands(entry: &Entry, call: &AtenCall<'_>, args: &[Value<'_>]) -> Res
                 has_float |= view.dtype.is_float();
                 if !call.on_gpu
                     && view.dtype != promoted
-                    && view.strides.contains(&0)
                     && entry.rule.gives != Gives::First
+                    && !layout_of(view)?.is_dense()
                 {
-                    return Err("PyTorch's converted copy of an expanded tensor has a say in the result's strides");
+                    return Err(
+                        "PyTorch's converted copy of a sliced or expanded tensor has a say in the result's strides",
+                    );
                 }
                 if entry.rule.takes == Takes::Floats && view.dtype != promoted {
                     return Err("the tensors' dtypes differ");
@@ -207,6 +215,14 @@ fn check_operands(entry: &Entry, call: &AtenCall<'_>, args: &[Value<'_>]) -> Res
 fn by_text<'a>(call: &AtenCall<'a>, choices: &[Option<&str>]) -> Result<Adapted<'a>, Decline> {
     let op = choices.iter().position(|choice| *choice == call.text).ok_or("the mode is unknown")?;
     Ok(Adapted { op, ..Adapted::new(call.args) })
+}
+
+fn dropout_backward<'a>(call: &AtenCall<'a>) -> Result<Adapted<'a>, Decline> {
+    let (grad, mask) = (call.tensor(0)?, call.tensor(1)?);
+    if !descends(&grad) || !descends(&mask) || is_channels_last(grad.shape, grad.strides) {
+        return Err("a tensor is not row-major, and PyTorch's devices differ on the result's strides");
+    }
+    Ok(Adapted::new(call.args))
 }
 
 fn gelu<'a>(call: &AtenCall<'a>) -> Result<Adapted<'a>, Decline> {

@@ -42,6 +42,21 @@ pub(super) enum Accuracy {
     Absolute(f64),
 }
 
+/// Which operands have a say in the result's strides, as PyTorch has it for the op.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Strides {
+    /// Each in turn, where a number counts as a 0-d tensor.
+    InOrder,
+    /// The same, from the second.
+    SecondLeads,
+    /// Each tensor in turn.
+    TensorsLead,
+    /// Only the first, as in `empty_like`.
+    LikeFirst,
+    /// For floats, a first result is then compared with a number. Other dtypes are as [`Self::LikeFirst`].
+    TwoSteps,
+}
+
 /// What an operand may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -76,13 +91,12 @@ pub(super) struct Rule {
     pub accuracy: Accuracy,
     /// Its name in PyTorch's OpInfo, if that is not its own.
     pub function: Option<&'static str>,
-    /// Whether the second operand has the first say in the result's strides.
-    pub second_leads: bool,
+    pub strides: Strides,
 }
 
 impl Rule {
     pub(super) const fn new(takes: Takes, gives: Gives) -> Self {
-        Self { takes, gives, accuracy: Accuracy::Exact, function: None, second_leads: false }
+        Self { takes, gives, accuracy: Accuracy::Exact, function: None, strides: Strides::InOrder }
     }
 
     /// The dtype of the formula's value.
@@ -103,7 +117,19 @@ impl Rule {
     }
 
     pub(super) const fn second_leads(self) -> Self {
-        Self { second_leads: true, ..self }
+        Self { strides: Strides::SecondLeads, ..self }
+    }
+
+    pub(super) const fn tensors_lead(self) -> Self {
+        Self { strides: Strides::TensorsLead, ..self }
+    }
+
+    pub(super) const fn two_steps(self) -> Self {
+        Self { strides: Strides::TwoSteps, ..self }
+    }
+
+    pub(super) const fn like_first(self) -> Self {
+        Self { strides: Strides::LikeFirst, ..self }
     }
 
     pub(super) const fn of(self, function: &'static str) -> Self {

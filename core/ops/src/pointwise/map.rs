@@ -3,7 +3,7 @@
 use gemcut_runtime::{Arg, Args, DType, Dims, Error, Layout, Result, Walk, broadcast_shapes};
 use smallvec::SmallVec;
 
-use super::entry::{Accuracy, Defined, ENTRIES, Gives, Role, kind};
+use super::entry::{Accuracy, Defined, ENTRIES, Gives, Role, Strides, kind};
 use crate::strides;
 
 /// Where an operand's values are.
@@ -102,16 +102,23 @@ impl<'a> Map<'a> {
             ));
         }
         let mut tensors: SmallVec<[_; 4]> = args.tensors().collect();
-        if entry.rule.second_leads {
+        if entry.rule.strides == Strides::SecondLeads {
             tensors.reverse();
         }
-        match entry.rule.gives {
-            Gives::First if self.copied().is_some() => strides::preserved(tensors[0], dtype),
-            Gives::First => Layout::contiguous("out", dtype, &shape),
+        let has_number = args.iter().any(|arg| matches!(arg, Arg::Number(_)));
+        match (entry.rule.gives, entry.rule.strides) {
+            (Gives::First, _) if self.copied().is_some() => strides::preserved(tensors[0], dtype),
+            (Gives::First, _) => Layout::contiguous("out", dtype, &shape),
             _ if entry.name == "pow" && matches!(args.at(0), Arg::Number(_)) => {
                 Layout::contiguous("out", dtype, &shape)
             }
-            _ => strides::elementwise(&tensors, args.iter().any(|arg| matches!(arg, Arg::Number(_))), dtype, &shape),
+            (_, Strides::InOrder | Strides::SecondLeads) => strides::elementwise(&tensors, has_number, dtype, &shape),
+            (_, Strides::TensorsLead) => strides::elementwise(&tensors, false, dtype, &shape),
+            (_, Strides::TwoSteps) if self.promoted.is_float() => {
+                let first = strides::elementwise(&tensors, false, dtype, &shape)?;
+                strides::elementwise(&[&first], true, dtype, &shape)
+            }
+            (_, Strides::LikeFirst | Strides::TwoSteps) => strides::preserved(tensors[0], dtype),
         }
     }
 

@@ -72,10 +72,10 @@ pub fn visit(formulas: &mut impl Formulas) {
         real rsqrt(input) = rsqrt(input), TO_FLOAT.relative(2), PLAIN;
         both square(input) = input * input, NUMBERS, CHOSEN;
         both cube(input) = input * input * input, NUMBERS.relative(2), CHOSEN;
-        both pow(input, exponent) = pow(input, exponent), NUMBERS.relative(4), ".Tensor_Tensor,_.Tensor,.Tensor_Tensor_out,.Scalar";
+        both pow(input, exponent) = pow(input, exponent), NUMBERS.relative(4).tensors_lead(), ".Tensor_Tensor,_.Tensor,.Tensor_Tensor_out,.Scalar";
         both addcmul(input, tensor1, tensor2; value = 1.0) = input + value * tensor1 * tensor2, NUMBERS.absolute(2), PLAIN;
         real addcdiv(input, tensor1, tensor2; value = 1.0) = input + value * (tensor1 / tensor2), FLOATS.absolute(4), PLAIN;
-        real lerp(input, end, weight) = lerp(input, end, weight), FLOATS.absolute(4), BINARY;
+        real lerp(input, end, weight) = lerp(input, end, weight), FLOATS.absolute(4).tensors_lead(), BINARY;
         real copysign(input, other) = copysign(input, other), TO_FLOAT, ARITHMETIC;
         real hypot(input, other) = hypot(input, other), FLOATS.relative(3), PLAIN;
         whole gcd(input, other) = gcd(input, other), INTEGERS, PLAIN;
@@ -89,7 +89,7 @@ pub fn visit(formulas: &mut impl Formulas) {
         both gt(input, other) = truth(input > other), TO_BOOL, BINARY;
         both ge(input, other) = truth(input >= other), TO_BOOL, BINARY;
         real isnan(input) = truth(is_nan(input)), TO_BOOL, "";
-        real isinf(input) = truth(abs(input) == INF), TO_BOOL, "";
+        real isinf(input) = truth(abs(input) == INF), TO_BOOL.two_steps(), "";
         real isposinf(input) = truth(input == INF), TO_BOOL, NO_IN_PLACE;
         real isneginf(input) = truth(input == -INF), TO_BOOL, NO_IN_PLACE;
         real signbit(input) = truth(copysign(1.0, input) < 0.0), TO_BOOL, NO_IN_PLACE;
@@ -97,11 +97,11 @@ pub fn visit(formulas: &mut impl Formulas) {
         both minimum(input, other) = minimum(input, other), ANY, NO_IN_PLACE;
         both fmax(input, other) = select(is_nan(input) || input < other, other, input), ANY, NO_IN_PLACE;
         both fmin(input, other) = select(is_nan(input) || other < input, other, input), ANY, NO_IN_PLACE;
-        both clamp(input, min, max) = minimum(maximum(input, min), max), NUMBERS, CHOSEN;
-        both clamp_min(input, min) = maximum(input, min), NUMBERS, CLAMP;
-        both clamp_max(input, max) = minimum(input, max), NUMBERS, CLAMP;
+        both clamp(input, min, max) = minimum(maximum(input, min), max), NUMBERS.tensors_lead(), CHOSEN;
+        both clamp_min(input, min) = maximum(input, min), NUMBERS.tensors_lead(), CLAMP;
+        both clamp_max(input, max) = minimum(input, max), NUMBERS.tensors_lead(), CLAMP;
         both heaviside(input, values) = select(input == ZERO, values, truth(input > ZERO)), ANY, PLAIN;
-        real nan_to_num(input; nan, posinf, neginf) = select(is_nan(input), nan, select(input == INF, posinf, select(input == -INF, neginf, input))), FLOATS, CHOSEN;
+        real nan_to_num(input; nan, posinf, neginf) = select(is_nan(input), nan, select(input == INF, posinf, select(input == -INF, neginf, input))), FLOATS.like_first(), CHOSEN;
         both r#where(condition, input, other) = pick(condition, input, other), ANY.moved(), ".self,.self_out";
         both masked_fill(input, mask, value) = pick(mask, value, input), MOVES, ".Scalar,_.Scalar,.Tensor,_.Tensor";
 
@@ -163,14 +163,14 @@ pub fn visit(formulas: &mut impl Formulas) {
         real atanh(input) = atanh(input), TO_FLOAT.relative(4), PLAIN;
         real sinc(input) = select(input == 0.0, 1.0, sin(PI * input) / (PI * input)), TO_FLOAT.absolute(4), PLAIN;
         real angle(input) = select(is_nan(input), input, select(input < 0.0, PI, 0.0)), TO_FLOAT, CHOSEN;
-        real deg2rad(input) = input * (PI / 180.0), TO_FLOAT.relative(2), PLAIN;
-        real rad2deg(input) = input * (180.0 / PI), TO_FLOAT.relative(2), PLAIN;
+        real deg2rad(input) = input * (PI / 180.0), TO_FLOAT.relative(2).like_first(), PLAIN;
+        real rad2deg(input) = input * (180.0 / PI), TO_FLOAT.relative(2).like_first(), PLAIN;
 
         // Activations, each with its gradient
         both relu(input) = maximum(input, ZERO), NUMBERS.of("nn.functional.relu"), ",_";
         both threshold(input; threshold, value) = select(input <= threshold, value, input), NUMBERS.of("nn.functional.threshold"), PLAIN;
         real threshold_backward(grad_output, input; threshold) = select(input <= threshold, 0.0, grad_output), FLOATS.second_leads().of("nn.functional.threshold"), BACKWARD;
-        real hardtanh(input; min_val = -1.0, max_val = 1.0) = minimum(maximum(input, min_val), max_val), FLOATS.of("nn.functional.hardtanh"), PLAIN;
+        real hardtanh(input; min_val = -1.0, max_val = 1.0) = minimum(maximum(input, min_val), max_val), FLOATS.like_first().of("nn.functional.hardtanh"), PLAIN;
         real hardtanh_backward(grad_output, input; min_val, max_val) = select(input <= min_val || input >= max_val, 0.0, grad_output), FLOATS.of("nn.functional.hardtanh"), BACKWARD;
         real leaky_relu(input; negative_slope = 0.01) = select(input > 0.0, input, input * negative_slope), FLOATS.relative(1).of("nn.functional.leaky_relu"), PLAIN;
         real leaky_relu_backward(grad_output, input; negative_slope) = select(input > 0.0, grad_output, grad_output * negative_slope), FLOATS.relative(1).second_leads().of("nn.functional.leaky_relu"), BACKWARD;

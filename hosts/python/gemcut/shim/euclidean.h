@@ -5,12 +5,14 @@
 // wanted, the call becomes _cdist_forward, whose gradient is our _cdist_backward, or else stays wholly PyTorch's.
 #pragma once
 
+#include <ATen/ExpandUtils.h>
 #include <ATen/ops/_cdist_backward.h>
 #include <ATen/ops/_cdist_forward.h>
 #include <ATen/ops/where.h>
 #include <c10/util/FunctionRef.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "call.h"
 
@@ -50,10 +52,24 @@ class AutogradKernel final : public c10::OperatorKernel {
   c10::DeviceType type_;
 };
 
+inline bool is_symbolic(const at::Tensor& x) { return x.unsafeGetTensorImpl()->has_symbolic_sizes_strides(); }
+
+// `x` again, by a path that lays its gradient out in the order of its memory. _euclidean_dist's gradient is laid out so,
+// and _cdist_backward's is row-major.
+inline at::Tensor with_gradient_in_order(const at::Tensor& x) {
+  if (is_symbolic(x) || x.is_contiguous() || !x.requires_grad()) return x;
+  const std::vector<int64_t> strides = at::infer_dense_strides(x.sizes(), x.strides());
+  std::vector<int64_t> order(x.dim()), inverse(x.dim());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int64_t dim) { return strides[dim]; });
+  for (int64_t place = 0; place < x.dim(); ++place) inverse[order[place]] = place;
+  const at::Tensor nested = x.permute(order);
+  return nested.flatten().view(nested.sizes()).permute(inverse);
+}
+
 inline std::optional<at::Tensor> euclidean_dist(c10::ArrayRef<c10::IValue> arguments, c10::DeviceType type, AutogradKernel::Original original) {
   const auto [serve, euclidean, forward, backward] = euclidean_entries;
   const at::Tensor &x1 = arguments[0].toTensor(), &x2 = arguments[1].toTensor();
-  auto is_symbolic = [](const at::Tensor& x) { return x.unsafeGetTensorImpl()->has_symbolic_sizes_strides(); };
   auto would_serve = [&] {
     Call call(1, type);
     call.add_all(arguments, {Role::SHAPE_ONLY, Role::SHAPE_ONLY});
@@ -61,7 +77,7 @@ inline std::optional<at::Tensor> euclidean_dist(c10::ArrayRef<c10::IValue> argum
   };
   constexpr int64_t NEVER_A_MATRIX_PRODUCT = 2;
   if (forward->is_on(type) && backward->is_on(type) && (is_symbolic(x1) || is_symbolic(x2) || would_serve()))
-    return at::_cdist_forward(x1, x2, 2, NEVER_A_MATRIX_PRODUCT);
+    return at::_cdist_forward(with_gradient_in_order(x1), with_gradient_in_order(x2), 2, NEVER_A_MATRIX_PRODUCT);
   LeaveToPyTorch scope;
   return original(), std::nullopt;
 }
@@ -73,8 +89,10 @@ inline std::optional<at::Tensor> cdist_backward(c10::ArrayRef<c10::IValue> argum
   auto plain = [&](int position) { return arguments[position].toTensor().detach(); };
   const at::Tensor exact = at::_cdist_backward(plain(0), plain(1), plain(2), 2, plain(4));
   auto wide = [&](int position) { return arguments[position].toTensor().to(c10::promoteTypes(exact.scalar_type(), at::kFloat)); };
-  const at::Tensor distances = wide(4), apart = distances.gt(1e-18);
-  const at::Tensor ratio = at::where(apart, wide(0).div(at::where(apart, distances, 1)), 0);
+  const at::Tensor distances = wide(4), apart = distances.gt(0);
+  const at::Tensor divisor = at::where(apart, distances, 1), scale = divisor.detach();
+  // In one step, the derivative would pass through 1 / distance^2, which overflows long before the result does.
+  const at::Tensor ratio = at::where(apart, wide(0).div(scale).div(divisor.div(scale)), 0);
   const at::Tensor formula = wide(1).mul(ratio.sum(-1, true)).sub(ratio.matmul(wide(2)));
   return exact.add(formula.sub(formula.detach()).nan_to_num(0, 0, 0).to(exact.scalar_type()));
 }
