@@ -22,8 +22,14 @@ pub enum MemoryFormat {
 #[derive(Clone, Copy, Debug)]
 #[repr(i32)]
 pub enum Setting {
-    /// f32 products on this kind of device may round their inputs, as to TF32.
-    RoughMatmul,
+    /// f32 products on this kind of device may round their inputs, as to TF32, and no `at::NoTF32Guard` forbids it.
+    AllowTf32,
+    /// Products on this kind of device are to use TunableOp, or to leave some compute units free.
+    CustomMatmul,
+    /// f16 products are to accumulate in f16, or to do without split-K.
+    CustomF16Matmul,
+    /// bf16 products are to do without split-K.
+    CustomBf16Matmul,
     /// `torch.use_deterministic_algorithms(True)`.
     Deterministic,
     /// It is a later release than 2.11, the last that was tested on a GPU.
@@ -150,6 +156,8 @@ pub struct Overload {
     /// For the CPU and for a GPU, the calls that were measured to be no slower than PyTorch's, if any were. Only
     /// those are served by default.
     pub is_fast: [Option<Gate>; 2],
+    /// Whether only a backend's override is that fast, and the portable kernel is not.
+    pub needs_override: bool,
 }
 
 /// Overloads that differ only in where they write.
@@ -171,6 +179,7 @@ impl Forms {
             adapt: Arc::new(adapt),
             is_aten: true,
             is_fast: [None, Some(|_| true)],
+            needs_override: false,
         };
         Self(names.split_whitespace().map(|name| Overload { name: name.to_owned(), ..first.clone() }).collect())
     }
@@ -192,6 +201,11 @@ impl Forms {
     /// Narrows the calls that are served by default on a GPU.
     pub(crate) fn fast_when(self, is_fast: Gate) -> Self {
         self.each(|overload| overload.is_fast[1] = Some(is_fast))
+    }
+
+    /// Serves a call by default only if a backend's override takes it.
+    pub(crate) fn needs_override(self) -> Self {
+        self.each(|overload| overload.needs_override = true)
     }
 
     /// Serves these calls by default on the CPU, where otherwise none is.

@@ -57,12 +57,13 @@ def _install(namespace: str) -> None:
     with _lock:
         if namespace in _installed:
             return
+        shim = load()
+        if namespace == "aten":
+            importlib.import_module("gemcut._torch_ops.aten").prepare()
         serve, entries = _native.entry_points(torch.version.hip is not None)
         for name, entry in entries:
-            if name.startswith(f"{namespace}::") and (problem := load().gemcut_install(name.encode(), serve, entry)):
+            if name.startswith(f"{namespace}::") and (problem := shim.gemcut_install(name.encode(), serve, entry)):
                 raise RuntimeError(f"Gemcut could not register {name}: {problem.decode()}")
-        if namespace == "aten":
-            importlib.import_module("gemcut._torch_ops.distance").correct_pytorchs_vmap_rule()
         _installed.add(namespace)
 
 

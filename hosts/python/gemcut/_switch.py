@@ -11,12 +11,23 @@ from gemcut import _fork, _native, _shim
 Names = str | Iterable[str] | None
 # A bare "all" is every op.
 _ALL_REDUCTION = "torch.all"
+# Functions that PyTorch turns into calls of others before any kernel sees them.
+_REACHES = {
+    "linear": ("addmm", "mm", "bmm", "mv", "dot"),
+    "matmul": ("mm", "bmm", "mv", "dot"),
+    "max": ("maximum",),
+    "min": ("minimum",),
+    "norm": ("linalg_vector_norm",),
+    "rand": ("uniform_",),
+    "randn": ("normal_",),
+}
 
 
 @dataclass(frozen=True)
 class _Setting:
     always: frozenset[str] = frozenset()
     fast_only: frozenset[str] = frozenset()
+    excluded: frozenset[str] = frozenset()
     cpu_route: str | None = None
 
 
@@ -58,7 +69,7 @@ def use(include: Names = None, exclude: Names = None, route: Mapping[str, str] |
 
 def _apply(key: object, setting: _Setting) -> None:
     with _lock:
-        _native.configure(setting.always, setting.fast_only, setting.cpu_route)
+        _native.configure(setting.always, setting.fast_only, setting.excluded, setting.cpu_route)
         _settings[key] = setting
 
 
@@ -67,13 +78,13 @@ def _setting(include: Names, exclude: Names, route: Mapping[str, str] | None) ->
         raise ValueError(f'`route` must be like {{"cpu": "sim:0"}}, got {route!r}')
     cpu_route = (route or {}).get("cpu")
     _shim.require_torch()
-    excluded = _overloads("exclude", () if exclude is None else exclude)
-    chosen = frozenset(_overloads("include", "all" if include is None else include) - excluded)
+    excluded = frozenset(_overloads("exclude", () if exclude is None else exclude))
+    chosen = frozenset(_overloads("include", "all" if include is None else include))
     _shim.replace_aten_kernels()
     # A route is there to exercise a backend, whatever its speed.
     if include is None and cpu_route is None:
-        return _Setting(fast_only=chosen)
-    return _Setting(always=chosen, cpu_route=cpu_route)
+        return _Setting(fast_only=chosen, excluded=excluded)
+    return _Setting(always=chosen, excluded=excluded, cpu_route=cpu_route)
 
 
 @functools.cache
@@ -81,13 +92,12 @@ def _covers() -> dict[str, set[str]]:
     """The overloads that each name stands for."""
     covers: dict[str, set[str]] = {"all": set()}
     for overload, function, ops in _native.overloads():
-        base = overload.partition(".")[0]
+        base, function = overload.partition(".")[0], function.removesuffix(".default")
         for name in (overload, base, base.removesuffix("_"), function, function.rpartition(".")[2], *ops[:1]):
             covers.setdefault(_ALL_REDUCTION if name == "all" else name, set()).add(overload)
         covers["all"].add(overload)
-    # PyTorch's own `rand` and `randn` end in these, so leaving out the first would still reach our kernel.
-    covers["rand"].add("uniform_")
-    covers["randn"].add("normal_")
+    for name, others in _REACHES.items():
+        covers.setdefault(name, set()).update(*(covers[other] for other in others))
     return covers
 
 
@@ -108,6 +118,9 @@ def _overloads(argument: str, names: str | Iterable[str]) -> set[str]:
         elif not is_aten:
             hint = "".join(f" (did you mean {near!r}?)" for near in difflib.get_close_matches(name, covers, n=1))
             raise ValueError(f"`{argument}` names {name!r}, which is no op{hint}")
-        elif argument == "include":
-            raise ValueError(f"`include` names {name!r}, which Gemcut does not serve; see gemcut.registered_ops()")
+        else:
+            raise ValueError(
+                f"`{argument}` names {name!r}, which Gemcut does not serve. It may serve the ops that PyTorch makes it "
+                "of: gemcut.stats() shows those after a call"
+            )
     return found

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from gemcut import _fork, _shim
 
 _MISMATCHES_KEPT = 100
-# As `Finding` in shim.cpp.
+# As `Finding` in shim/judge.h.
 _UNCHECKED, _MORE_EXACT = 1, 2
 
 

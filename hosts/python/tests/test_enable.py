@@ -1,17 +1,15 @@
-"""`enable`, `use`, `stats` and `verify`."""
+"""`enable`, `use` and `stats`."""
 
 import itertools
 import re
-import subprocess
 import threading
-from pathlib import Path
 
 import gemcut
 import pytest
 import torch
+import torch.nn.functional as F
 from conftest import output_of, served, start_python
-
-ROOT = Path(__file__).parents[3]
+from plugins import canned_plugin, plain_plugin
 
 
 def serving():
@@ -48,6 +46,7 @@ def test_calls_nest_and_repeat():
         ({"exclude": ["cdsit"]}, "did you mean 'cdist'"),
         ({"include": "select_scatter.nope"}, "is no op"),
         ({"include": ["convolution"]}, "does not serve"),
+        ({"exclude": "einsum"}, "does not serve"),
         ({"route": {"cuda": "sim:0"}}, "must be like"),
         ({"route": {"cpu": "sin:0"}}, 'did you mean "sim"'),
     ],
@@ -74,6 +73,68 @@ def test_excluding_a_name_turns_off_each_of_its_overloads():
         return [stats[name]["served"] for name in ("addmm", "addmm.out", "mm")]
 
     assert [count(), count(exclude="addmm")] == [[1, 1, 1], [0, 0, 1]]
+
+
+FUNCTIONS = {
+    "linear": lambda x: (F.linear(x, x), F.linear(x, x, x[0])),
+    "matmul": lambda x: (x @ x, x @ x[0], x[0] @ x[0], x.expand(2, 4, 4) @ x.expand(2, 4, 4)),
+    "rms_norm": lambda x: F.rms_norm(x, [4]),
+    "norm": lambda x: x.norm(),
+    "max": lambda x: torch.max(x, x),
+    "stack": lambda x: torch.stack([x, x]),
+    "logsumexp": lambda x: x.logsumexp(0),
+    "zeros_like": torch.zeros_like,
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_function_is_served_by_its_name_and_excluded_with_its_parts(name, device):
+    x = torch.rand(4, 4, device=device)
+
+    def count(**options):
+        with gemcut.use(**options):
+            FUNCTIONS[name](x)
+        return sum(counts["served"] for counts in gemcut.stats(reset=True).values())
+
+    assert count(include=name) > 0 and count(include="all", exclude=name) == 0
+
+
+@pytest.mark.parametrize(
+    ("status", "kind"),
+    [("GEMCUT_DEVICE_ERROR", torch.AcceleratorError), ("GEMCUT_OUT_OF_MEMORY", torch.OutOfMemoryError)],
+)
+def test_a_devices_failure_is_pytorchs_kind_of_error(tmp_path, status, kind):
+    route = canned_plugin(tmp_path, "sum", [0], status=status)
+    with gemcut.use("sum", route=route), pytest.raises(kind, match="as canned"):
+        torch.ones(2).sum()
+
+
+def test_a_device_that_cannot_compile_an_op_leaves_it_to_pytorch(tmp_path, capfd):
+    fails = (
+        "  const GemcutLayout *x1",
+        '  return GEMCUT_FAIL(error, GEMCUT_COMPILE_ERROR, "no");\n  const GemcutLayout *x1',
+    )
+    x = torch.ones(1, 4)
+    with gemcut.use("cdist", route=plain_plugin(tmp_path, "uncompiled", edits=[fails])):
+        assert torch.cdist(x, 0 * x).item() == torch.cdist(x, 0 * x).item() == 2
+    assert capfd.readouterr().err.count("leaving _cdist_forward on cpu to PyTorch") == 1
+    with gemcut.use("cdist"):
+        torch.cdist(x, x)
+    assert gemcut.stats()["_cdist_forward"] == {"served": 1, "declined": 2}
+
+
+@pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="needs a PyTorch for GPUs")
+def test_one_missing_gpu_does_not_turn_off_another():
+    with gemcut.use("zeros"):
+        for ordinal in (40, 41):
+            with pytest.raises(RuntimeError):
+                torch.ops.aten.zeros([1], device=torch.device("cuda", ordinal))
+    assert len(gemcut.stats(why=True)["zeros"]["reasons"]) == 2
+
+
+def test_the_function_of_every_overload_is_a_name():
+    functions = {function for _, function, _ in gemcut._native.overloads()} - {"all"}
+    assert gemcut._switch._overloads("include", functions | {"torch.all"}) == set(gemcut.registered_ops())
 
 
 def test_a_seeded_script_is_unchanged_on_the_cpu_and_stats_say_why():
@@ -148,49 +209,6 @@ def test_unusual_tensors_and_wrong_calls_go_to_pytorch(target):
         torch.ops.gemcut.cdist(freed, x)
 
 
-def plain_plugin(folder, name, *options):
-    source = (ROOT / "examples/c-plugin/plugin.c").read_text().replace('"plain"', f'"{name}"')
-    command = [
-        "cc",
-        "-shared",
-        "-fPIC",
-        f"-I{ROOT}/core/abi/include",
-        *options,
-        "-xc",
-        "-",
-        "-o",
-        folder / "p.so",
-        "-lm",
-    ]
-    subprocess.run(command, input=source, text=True, check=True)
-    assert gemcut.load_plugin(folder / "p.so") == name and f"{name}:0" in gemcut.devices()
-    return {"cpu": f"{name}:0"}
-
-
-def test_verify_names_the_first_op_that_differs(tmp_path):
-    route = plain_plugin(tmp_path, "wrong", "-include", "math.h", "-Dfmax=fmin")
-    x = torch.tensor([[0.0, 3.0], [0.0, 4.0]]).T
-    with gemcut.use(route=route), gemcut.verify() as report:
-        torch.cdist(x, x, 0)
-        assert report.ok
-        torch.cdist(x, x), torch.cdist(x[:1], x)
-    first = report.first
-    assert (first.op, first.shapes, first.strides, first.error) == ("_cdist_forward", [[2, 2]] * 2, [[1, 2]] * 2, 5)
-    assert not report.ok and len(report.mismatches) == 2 and "_cdist_forward differs" in str(report)
-    with gemcut.verify() as idle:
-        torch.cdist(x, x)
-    assert not idle.ok and "No call was checked" in str(idle)
-
-
-def test_verify_does_not_blame_us_for_pytorchs_rounding(target):
-    x = 1000 + 0.37 * torch.arange(90.0, device=target.device).reshape(30, 3)
-    with target.use(include=["cdist", "select_scatter"]), gemcut.verify() as report:
-        torch.cdist(x, x, 1), x.select_scatter(x[0], 0, 1), torch.cdist(x.half(), x.half(), 1)
-        assert torch.cdist(x, x).diagonal().count_nonzero() == 0
-    assert report.ok and (report.checked, report.unchecked) == (3, 1)
-    assert [found.op for found in report.more_exact] == ["_euclidean_dist"]
-
-
 def euclidean_gradient(x, **options):
     x = x.detach().requires_grad_()
     return torch.autograd.grad(torch.cdist(x, x, **options).sum(), x)[0]
@@ -230,6 +248,15 @@ def test_the_euclidean_distance_keeps_its_second_derivative(target):
     with target.use():
         assert torch.autograd.gradgradcheck(torch.cdist, inputs, fast_mode=True)
     assert served("_cdist_backward") > 0
+
+
+@pytest.mark.parametrize(("dtype", "gap"), [(torch.float32, 1e-30), (torch.float64, 1e-20), (torch.float64, 1e-200)])
+def test_the_second_derivative_of_a_tiny_distance(target, dtype, gap):
+    x = torch.tensor([[3 * gap, 4 * gap]], dtype=dtype, device=target.device)
+    points = torch.zeros(26, 2, dtype=dtype, device=target.device)
+    with target.use(include="cdist"):
+        hessian = torch.autograd.functional.hessian(lambda x: torch.cdist(x, points)[0, 0], x)
+    torch.testing.assert_close(hessian.view(2, 2) * gap, x.new_tensor([[16, -12], [-12, 9]]) / 125)
 
 
 def test_a_route_reaches_a_plugin(tmp_path):

@@ -3,7 +3,7 @@
 import gemcut
 import pytest
 import torch
-from conftest import needs_gpu, served
+from conftest import needs_gpu, output_of, served, start_python
 
 pytestmark = needs_gpu
 on_nvidia = pytest.mark.skipif(torch.version.hip is not None, reason="on ROCm, random ops are left to PyTorch")
@@ -124,6 +124,42 @@ def test_a_tensor_on_another_device_runs_there():
     x = torch.ones(2, 4, device="cuda:1")
     distances = torch.cdist(x, 0 * x, 1)
     assert distances.device == x.device and distances.eq(4).all() and torch.cuda.current_device() == 0
+
+
+def test_a_mistyped_device_is_pytorchs_error_and_leaves_the_others_on():
+    gemcut.enable()
+    with pytest.raises(torch.AcceleratorError, match="invalid device ordinal"):
+        torch.zeros(3, device=f"cuda:{torch.cuda.device_count() + 6}")
+    assert torch.zeros(3, device="cuda").tolist() == [0, 0, 0]
+    assert gemcut.stats()["zeros"] == {"served": 1, "declined": 1}
+
+
+@on_nvidia
+def test_a_device_fault_is_pytorchs_own_error():
+    script = """
+import gemcut, time, torch
+gemcut.enable()
+x, index = torch.ones(4, device='cuda'), torch.tensor([9], device='cuda')
+x.neg_(), x[index]
+try:
+    for _ in range(100):
+        time.sleep(0.05)
+        x.neg_()
+except torch.AcceleratorError as error: print('raised', error.error_code)
+"""
+    assert "raised 710" in output_of(start_python(script))
+
+
+@on_nvidia
+def test_a_result_may_be_dropped_during_a_capture():
+    x, graph = torch.ones(4, device="cuda"), torch.cuda.CUDAGraph()
+    result = gemcut.ops.neg(x)
+    with torch.cuda.graph(graph):
+        captured = x + 1
+        del result
+        captured += 1
+    graph.replay()
+    assert captured.tolist() == [3] * 4
 
 
 @pytest.mark.parametrize("data", ["spread", "clustered", "outlier"])

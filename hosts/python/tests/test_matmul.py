@@ -1,11 +1,13 @@
 """Matrix products under PyTorch: literal values, and what only a GPU's library can get wrong."""
 
+import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import gemcut
 import pytest
 import torch
-from conftest import needs_gpu, served
+from conftest import needs_gpu, output_of, served, start_python
 from torch.nn.functional import linear
 
 
@@ -42,6 +44,101 @@ def test_half_types_are_summed_in_f32(target, dtype):
         product = torch.mm(ones, ones.T)
     assert product.unique().tolist() == [8192]
     assert served("mm") == 1
+
+
+@pytest.fixture
+def tf32():
+    torch.set_float32_matmul_precision("high")
+    yield
+    torch.set_float32_matmul_precision("highest")
+
+
+def test_tf32_is_allowed_only_where_pytorch_allows_it(device, tf32, tmp_path):
+    x = torch.rand(8, 8, device=device)
+
+    def allowed(work):
+        with gemcut.use(include="matmul"), gemcut.record(tmp_path / "calls.json"):
+            work()
+        return {call["args"][-1] for call in json.loads((tmp_path / "calls.json").read_text())["calls"]}
+
+    assert allowed(lambda: x @ x) == {True}
+    assert allowed(x.matrix_exp) == allowed(x.pinverse) == allowed(lambda: (x @ x[0], x[0] @ x[0])) == {False}
+
+
+@needs_gpu
+def test_the_matrix_exponential_stays_exact_under_tf32(tf32):
+    x = torch.randn(256, 256, device="cuda") / 16
+    with gemcut.use():
+        ours = x.matrix_exp()
+    assert served("mm") + served("mm.out") + served("bmm") + served("bmm.out") > 0
+    torch.testing.assert_close(ours.double(), x.double().matrix_exp(), rtol=0, atol=2e-5)
+
+
+@needs_gpu
+@pytest.mark.parametrize(
+    ("switch", "declined"),
+    [
+        ("matmul.allow_bf16_reduced_precision_reduction = (False, False)", [0, 0, 1]),
+        ("matmul.allow_fp16_reduced_precision_reduction = (False, False)", [0, 1, 0]),
+        ("matmul.allow_fp16_reduced_precision_reduction = False", [0, 0, 0]),
+        ("matmul.allow_fp16_accumulation = True", [0, 1, 0]),
+        ("torch._C._set_sm_carveout_experimental(8)", [1, 1, 1]),
+        ("torch.cuda.tunable.enable(); torch.cuda.tunable.tuning_enable(False)", [1, 1, 1]),
+    ],
+)
+def test_a_switch_that_asks_for_another_algorithm_gets_pytorchs(switch, declined):
+    script = f"""
+import gemcut, torch
+from torch.backends.cuda import matmul
+torch.backends.cuda.preferred_blas_library('cublaslt')
+{switch}
+gemcut.enable('mm')
+counts = []
+for dtype in (torch.float32, torch.float16, torch.bfloat16):
+    x = torch.ones(64, 64, dtype=dtype, device='cuda')
+    assert (x @ x).eq(64).all()
+    counts.append(gemcut.stats(reset=True)['mm']['declined'])
+print('declined', counts)
+"""
+    assert f"declined {declined}" in output_of(start_python(script))
+
+
+# It runs out of memory once, and then never finds an algorithm.
+FAILING_CUBLASLT = """
+int cublasLtCreate() { static int calls; return calls++ == 0 ? 3 : 0; }
+const char *cublasLtGetStatusName() { return "a mock's status"; }
+int cublasLtMatmulAlgoGetHeuristic() { return 15; }
+#define SUCCEEDS(name) int cublasLt##name() { return 0; }
+SUCCEEDS(MatrixLayoutInit_internal) SUCCEEDS(MatrixLayoutSetAttribute) SUCCEEDS(MatmulDescInit_internal)
+SUCCEEDS(MatmulDescSetAttribute) SUCCEEDS(MatmulPreferenceInit_internal) SUCCEEDS(MatmulPreferenceSetAttribute)
+SUCCEEDS(MatmulAlgoCapGetAttribute) SUCCEEDS(Matmul)
+"""
+
+
+@needs_gpu
+@pytest.mark.skipif(torch.version.cuda is None, reason="needs CUDA")
+def test_a_product_that_the_library_fails_to_plan_goes_to_pytorch(tmp_path):
+    # Gemcut takes the copy that is loaded, and PyTorch has the other major version.
+    library = tmp_path / f"libcublasLt.so.{12 if torch.version.cuda.startswith('13') else 13}"
+    command = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{library.name}", "-xc", "-", "-o", library]
+    subprocess.run(command, input=FAILING_CUBLASLT, text=True, check=True)
+    script = f"""
+import ctypes, gemcut
+ctypes.CDLL({str(library)!r})
+x = gemcut.ops.randn((64, 64), device='nvidia')
+try: gemcut.ops.mm(x, x)
+except MemoryError as error: print('first:', error)
+gemcut.ops.mm(x, x)
+import torch
+x = torch.ones(64, 64, device='cuda')
+for include in (None, 'mm'):
+    with gemcut.use(include):
+        assert (x @ x).eq(64).all()
+    print(include, gemcut.stats(reset=True)['mm'])
+"""
+    output = output_of(start_python(script))
+    assert "first: mm: cuBLASLt gave a mock's status" in output
+    assert "None {'served': 0, 'declined': 1}" in output and "mm {'served': 1, 'declined': 0}" in output
 
 
 def layer(depth):

@@ -56,17 +56,38 @@ def test_statistics_have_pytorchs_dtype(dtype):
     assert ours[1].dtype == dtype and served("native_layer_norm") == 1
 
 
-def test_rms_norm_keeps_its_gradient(target):
-    x, weight = (torch.randn(shape, device=target.device, requires_grad=True) for shape in [(3, 8), (8,)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("include", [[], ["_fused_rms_norm"], ["_fused_rms_norm", "_fused_rms_norm_backward"]])
+def test_rms_norm_keeps_its_gradient(target, include, dtype):
+    x, weight = (torch.randn(shape, dtype=dtype, device=target.device, requires_grad=True) for shape in [(3, 8), (8,)])
+    grad = torch.randn_like(x)
 
     def gradients():
-        return torch.autograd.grad(torch._fused_rms_norm(x, [8], weight, None)[0].sin().sum(), (x, weight))
+        return torch.autograd.grad(torch.rms_norm(x, [8], weight), (x, weight), grad)
 
     theirs = gradients()
-    with target.use(include="rms_norm"):
+    with target.use(include=include):
         torch.testing.assert_close(gradients(), theirs)
-    assert served("_fused_rms_norm") == served("_fused_rms_norm_backward") == (target.device == "cuda")
-    assert not torch._C._dispatch_has_kernel_for_dispatch_key("aten::_fused_rms_norm", "CPU")
+    assert served("_fused_rms_norm") + served("_fused_rms_norm_backward") == len(include)
+
+
+def test_rms_norm_keeps_its_other_derivatives_and_compiles(device):
+    x, weight = (torch.randn(shape, dtype=torch.float64, device=device, requires_grad=True) for shape in [(3, 4), (4,)])
+
+    def norm(x, weight):
+        return torch.rms_norm(x, [4], weight)
+
+    theirs = norm(x, weight)
+    for include in (None, "rms_norm"):
+        with gemcut.use(include):
+            assert torch.autograd.gradcheck(norm, (x, weight), check_forward_ad=True)
+            assert torch.autograd.gradgradcheck(norm, (x, weight))
+            torch._dynamo.reset()
+            compiled = torch.compile(norm, fullgraph=True, dynamic=True, backend="aot_eager")
+            torch.testing.assert_close(compiled(x, weight), theirs)
+            with torch.inference_mode():
+                torch.testing.assert_close((norm(x, weight), compiled(x, weight)), (theirs, theirs))
+    assert served("_fused_rms_norm") > 0
 
 
 @needs_gpu

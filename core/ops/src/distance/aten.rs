@@ -56,7 +56,7 @@ fn beats_a_matrix_product(call: &AtenCall<'_>) -> bool {
         && *k <= 6144
         && *m.min(n) >= 256
         && m.saturating_mul(*n) <= 1 << 28;
-    (is_one_large_product && call.on_gpu && has_tensor_cores() && !(call.setting)(Setting::RoughMatmul))
+    (is_one_large_product && call.on_gpu && has_tensor_cores() && !(call.setting)(Setting::AllowTf32))
         || *k <= few_features
         || terms(&x1, *n).max(terms(&x2, *m)) <= few_terms
 }

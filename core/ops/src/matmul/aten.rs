@@ -21,12 +21,20 @@ pub(super) fn forms() -> Vec<Forms> {
         Forms::new("dot", &["dot"], adapt),
     ];
     // PyTorch has a vendor's BLAS everywhere, with routines of their own for vectors.
-    let matrices = matrices.map(|forms| forms.fast_when(reaches_a_library));
+    let matrices = matrices.map(|forms| forms.fast_when(reaches_a_library).needs_override());
     matrices.into_iter().chain(vectors.map(|forms| forms.fast_when(|_| false))).collect()
 }
 
 fn adapt<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
     let (dtype, mut adapted) = (call.tensor(1)?.dtype, Adapted::new(call.args));
+    let is_custom_for_dtype = match dtype {
+        DType::F16 => (call.setting)(Setting::CustomF16Matmul),
+        DType::BF16 => (call.setting)(Setting::CustomBf16Matmul),
+        _ => false,
+    };
+    if is_custom_for_dtype || (call.setting)(Setting::CustomMatmul) {
+        return Err("one of PyTorch's switches asks for another algorithm");
+    }
     if let Some(&[beta, alpha]) = call.args.get(BETA..=ALPHA) {
         let overflows = |number: f64| dtype != DType::F64 && number.is_finite() && number.abs() > f32::MAX.into();
         if [beta, alpha].iter().any(|scale| number(scale).is_none_or(overflows)) {
@@ -39,7 +47,10 @@ fn adapt<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Dec
             adapted.args[BETA] = Value::None;
         }
     }
-    adapted.args.push(Value::Bool(dtype == DType::F32 && (call.setting)(Setting::RoughMatmul)));
+    // PyTorch never rounds a product with a vector.
+    let right = call.tensor(2).or_else(|_| call.tensor(1))?;
+    let allow_tf32 = dtype == DType::F32 && right.shape.len() > 1 && (call.setting)(Setting::AllowTf32);
+    adapted.args.push(Value::Bool(allow_tf32));
     Ok(adapted)
 }
 

@@ -2,7 +2,8 @@
 
 use gemcut_runtime::{DType, Value};
 
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch, unchanged};
+use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch, descends, unchanged};
+use crate::copy::is_channels_last;
 
 pub(super) fn forms() -> Vec<Forms> {
     vec![
@@ -20,7 +21,6 @@ pub(super) fn forms() -> Vec<Forms> {
         Forms::new("native_layer_norm", &["layer_norm"], layer_norm).function("nn.functional.layer_norm"),
         Forms::new("native_layer_norm_backward", &["layer_norm_backward"], layer_norm_backward)
             .function("nn.functional.layer_norm"),
-        // PyTorch has kernels for these two only on GPUs.
         Forms::new("_fused_rms_norm", &["rms_norm"], rms_norm).function("nn.functional.rms_norm"),
         Forms::new("_fused_rms_norm_backward", &["rms_norm_backward"], rms_norm_backward)
             .function("nn.functional.rms_norm"),
@@ -69,6 +69,11 @@ fn layer_norm<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>
 
 fn rms_norm<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
     stats_dtype(call, 0, 2, None)?;
+    let input = call.tensor(0)?;
+    let is_row_major = || descends(&input) && call.tensor(2).ok().is_none_or(|weight| descends(&weight));
+    if !call.on_gpu && (!is_row_major() || is_channels_last(input.shape, input.strides)) {
+        return Err("a tensor is not row-major, which on the CPU shows in PyTorch's result");
+    }
     unchanged(call, scratch)
 }
 
@@ -77,7 +82,8 @@ fn layer_norm_backward<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Ad
 }
 
 fn rms_norm_backward<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
-    norm_backward(call, stats_dtype(call, 1, 4, None)?, &[3])
+    stats_dtype(call, 1, 4, None)?;
+    norm_backward(call, call.tensor(1)?.dtype.accumulator(), &[3])
 }
 
 fn norm_backward<'a>(call: &AtenCall<'a>, dtype: DType, stats: &[usize]) -> Result<Adapted<'a>, Decline> {

@@ -1,6 +1,5 @@
 """`torch.ops.gemcut.cdist`, which also has rules for vmap and autocast."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -65,20 +64,12 @@ def _vmap_backward(info: Any, dims: tuple[int | None, ...], *args: Any) -> tuple
     return grads, [0 if wanted else None for wanted in mask]
 
 
-def _vmap_aten_backward(info: Any, dims: tuple[int | None, ...], *args: Any) -> tuple[Tensor, int]:
+def vmap_aten_backward(info: Any, dims: tuple[int | None, ...], *args: Any) -> tuple[Tensor, int]:
     tensors = _batched([*args[:3], args[4]], [*dims[:3], dims[4]])
     grad, x1, x2, distances = (x.expand(info.batch_size, *x.shape[1:]).contiguous() for x in tensors)
     return torch.ops.aten._cdist_backward(grad, x1, x2, args[3], distances), 0
 
 
-def correct_pytorchs_vmap_rule() -> None:
-    """Its own is wrong when only the gradient is mapped, and with Gemcut enabled, more calls reach it."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.library.register_vmap("aten::_cdist_backward", _vmap_aten_backward, lib=_aten)
-
-
-_aten = torch.library.Library("aten", "FRAGMENT")
 define("cdist", "(Tensor x1, Tensor x2, float p=2.0) -> Tensor", _fake_cdist, Cdist)
 define(
     "cdist_backward",

@@ -11,6 +11,7 @@
 #endif
 
 #include "describe.h"
+#include "settings.h"
 
 // PyTorch's stable C functions, which spare us the CUDA headers and OpenMP.
 #pragma GCC visibility push(default)
@@ -110,19 +111,19 @@ class Call : public Description {
 
   static bool read_setting(Wire* wire, Setting which) {
     bool value = false;
-    keeping_exception(wire, [&](Call& call) {
-      const at::Context& context = at::globalContext();
-      const auto backend = call.device_.is_cpu() ? at::Float32Backend::MKLDNN : at::Float32Backend::CUDA;
-      const auto is_rough = [&] {
-        const at::Float32Precision precision = context.float32Precision(backend, at::Float32Op::MATMUL);
-        return precision == at::Float32Precision::TF32 || precision == at::Float32Precision::BF16;
-      };
-      value = which == ROUGH_MATMUL ? is_rough() : which == DETERMINISTIC ? context.deterministicAlgorithms() : GEMCUT_NEWER_THAN_TESTED;
-    });
+    keeping_exception(wire, [&](Call& call) { value = is_set(which, call.device_.type()); });
     return value;
   }
 
-  static void keep_failure(Wire* wire, const char* message, size_t length) {
-    keeping_exception(wire, [&](Call&) { TORCH_CHECK(false, "gemcut: ", std::string_view(message, length)); });
+  static void keep_failure(Wire* wire, Failure kind, const char* text, size_t length) {
+    keeping_exception(wire, [&](Call& call) {
+      const std::string message = "gemcut: " + std::string(text, length);
+      TORCH_CHECK_WITH(OutOfMemoryError, kind != Failure::OUT_OF_MEMORY, message);
+      TORCH_CHECK(kind == Failure::DEVICE, message);
+      // After a fault that lasts, such as a failed assertion, this throws PyTorch's own error, with its code.
+      if (!call.device_.is_cpu()) c10::impl::getDeviceGuardImpl(call.device_.type())->getStream(call.device_).query();
+      constexpr int32_t UNKNOWN_ERROR = 999;
+      throw c10::AcceleratorError({__func__, __FILE__, uint32_t(__LINE__)}, UNKNOWN_ERROR, message);
+    });
   }
 };

@@ -6,6 +6,8 @@
 
 #include <sstream>
 
+using Tensors = std::vector<at::Tensor>;
+
 struct Difference {
   double error;
   std::string problem;
@@ -16,25 +18,34 @@ inline double tolerance(at::ScalarType type) {
   return type == at::kDouble ? 1e-6 : type == at::kFloat ? 1e-4 : type == at::kHalf ? 4e-3 : 3e-2;
 }
 
-// The stride of a dimension of one element means nothing.
+// The stride of a dimension of one element changes no address.
 inline bool have_same_strides(const at::Tensor& a, const at::Tensor& b) {
   for (int64_t dim = 0; dim < a.dim() && a.numel() > 0; ++dim)
     if (a.size(dim) > 1 && a.stride(dim) != b.stride(dim)) return false;
   return true;
 }
 
-inline std::optional<Difference> compare(const at::Tensor& ours, const at::Tensor& theirs, bool is_new) {
-  if (ours.defined() != theirs.defined()) return Difference{INFINITY, "only one of the two results is defined"};
-  if (!ours.defined()) return std::nullopt;
-  if (ours.scalar_type() != theirs.scalar_type() || ours.sizes() != theirs.sizes() || (is_new && !have_same_strides(ours, theirs))) {
-    auto layout = [](const at::Tensor& t) { return c10::str(t.scalar_type(), t.sizes(), " with strides ", t.strides()); };
-    return Difference{INFINITY, c10::str("the result is ", layout(ours), ", and PyTorch's is ", layout(theirs))};
+// Only a new result must have PyTorch's strides.
+inline std::optional<Difference> compare_layouts(const Tensors& ours, const Tensors& theirs, bool are_new) {
+  auto layout = [](const at::Tensor& t) { return c10::str(t.scalar_type(), t.sizes(), " with strides ", t.strides()); };
+  for (size_t i = 0; i < ours.size(); ++i) {
+    const at::Tensor &a = ours[i], &b = theirs[i];
+    if (a.defined() != b.defined()) return Difference{INFINITY, "only one of the two results is defined"};
+    if (a.defined() && (a.scalar_type() != b.scalar_type() || a.sizes() != b.sizes() || (are_new && !have_same_strides(a, b))))
+      return Difference{INFINITY, c10::str("the result is ", layout(a), ", and PyTorch's is ", layout(b))};
   }
+  return std::nullopt;
+}
+
+// For tensors of one dtype and shape. Each value may be off by its `slack` too, if that is defined.
+inline std::optional<Difference> compare(const at::Tensor& ours, const at::Tensor& theirs, const at::Tensor& slack = {}) {
+  if (!ours.defined()) return std::nullopt;
   const at::Tensor a = ours.to(at::kDouble).flatten(), b = theirs.to(at::kDouble).flatten();
   const double share = tolerance(ours.scalar_type());
-  const at::Tensor wrong = ours.is_floating_point() && ours.numel() > 0
+  at::Tensor wrong = ours.is_floating_point() && ours.numel() > 0
       ? a.isclose(b, share, share * b.nan_to_num(0, 0, 0).abs().div(b.numel()).sum().item<double>(), true).logical_not()
       : ours.ne(theirs).flatten();
+  if (slack.defined()) wrong = wrong.masked_fill(a.sub(b).abs().le(slack.expand(ours.sizes()).flatten()), false);
   const int64_t count = wrong.sum().item<int64_t>();
   if (count == 0) return std::nullopt;
   const at::Tensor errors = a.sub(b).abs().nan_to_num(INFINITY, INFINITY).masked_fill(wrong.logical_not(), -1);
@@ -44,24 +55,25 @@ inline std::optional<Difference> compare(const at::Tensor& ours, const at::Tenso
                                                ", where Gemcut has ", at_worst(a), " and PyTorch ", at_worst(b))};
 }
 
-inline std::optional<Difference> compare(c10::ArrayRef<c10::IValue> ours, c10::ArrayRef<c10::IValue> theirs, bool are_new) {
+inline std::optional<Difference> compare(const Tensors& ours, const Tensors& theirs, const Tensors& slacks = {}) {
   for (size_t i = 0; i < ours.size(); ++i)
-    if (auto difference = compare(ours[i].toTensor(), theirs[i].toTensor(), are_new)) return difference;
+    if (auto difference = compare(ours[i], theirs[i], i < slacks.size() ? slacks[i] : at::Tensor())) return difference;
   return std::nullopt;
 }
 
 inline bool is_defined(const c10::IValue& value) { return value.isTensor() && value.toTensor().defined(); }
-inline bool is_number(const at::Tensor& tensor) { return tensor.unsafeGetTensorImpl()->is_wrapped_number(); }
 
-inline std::vector<c10::IValue> in_f64(std::vector<c10::IValue> arguments) {
-  for (c10::IValue& argument : arguments)
-    if (is_defined(argument) && argument.toTensor().is_floating_point() && !is_number(argument.toTensor()))
-      argument = argument.toTensor().to(at::kDouble, false, true);
-  return arguments;
+inline Tensors tensors_of(c10::ArrayRef<c10::IValue> values) {
+  Tensors tensors;
+  for (const c10::IValue& value : values) tensors.push_back(is_defined(value) ? value.toTensor() : at::Tensor());
+  return tensors;
 }
 
+inline std::string base_name(const c10::OperatorName& name) { return name.name.substr(std::size("aten::") - 1); }
+
 // The fields of Python's Mismatch. All of the text is ours, and none of it needs escaping.
-inline std::string as_json(const std::string& op, c10::ArrayRef<c10::IValue> arguments, const Difference& difference) {
+inline std::string as_json(const c10::OperatorName& name, c10::ArrayRef<c10::IValue> arguments, const Difference& difference) {
+  const std::string op = base_name(name) + (name.overload_name.empty() ? "" : "." + name.overload_name);
   auto each_tensor = [&](auto describe) {
     std::string list;
     for (const c10::IValue& argument : arguments)

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "call.h"
-#include "compare.h"
+#include "judge.h"
 
 // Told of each call that was verified, with the mismatch as JSON if there is one.
-enum Finding : int { AGREES, UNCHECKED, MORE_EXACT, DIFFERS };
 using Recorder = void (*)(Finding, const char*);
 
 inline std::atomic<Recorder> recorder{nullptr};
@@ -32,6 +31,8 @@ class Kernel final : public c10::OperatorKernel {
       const Recorder record = recorder.load(std::memory_order_relaxed);
       if (record && original_ && !call.refusal ? serve_and_compare(call, op, keys, *stack, record) : serve(call, *stack)) return;
     }
+    std::optional<LeaveToPyTorch> scope;
+    if (is_excluded()) scope.emplace();
     original_->callBoxed(op, keys, stack);
   }
 
@@ -50,6 +51,7 @@ class Kernel final : public c10::OperatorKernel {
   c10::KernelFunction boxed_;
 
   bool is_on() const { return entry_->is_on(type_) && !LeaveToPyTorch::is_alive(); }
+  bool is_excluded() const { return entry_->mode(type_) == Entry::EXCLUDED; }
   Call new_call() const { return Call(written_.empty() ? returns_ : 0, type_); }
 
   EVERY_CALL bool serve(Call& call) const {
@@ -69,49 +71,20 @@ class Kernel final : public c10::OperatorKernel {
     return true;
   }
 
-  // PyTorch's kernel gets the same arguments and the same generator state, and a copy of what is written in place.
+  // PyTorch's kernel gets the same arguments and the same generator state.
   bool serve_and_compare(Call& call, const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack& stack, Recorder record) {
-    const torch::jit::Stack arguments(stack.end() - roles_.size(), stack.end());
     LeaveToPyTorch scope;
     at::AutoDispatchBelowADInplaceOrView below_autograd;
-    torch::jit::Stack theirs = arguments;
-    for (c10::IValue& argument : theirs)
-      if (std::ranges::any_of(written_, [&](size_t at) { return argument.isTensor() && argument.isAliasOf(arguments[at]); }))
-        argument = argument.toTensor().clone();
-    const torch::jit::Stack untouched = written_.empty() ? torch::jit::Stack() : in_f64(theirs);
+    const torch::jit::Stack arguments(stack.end() - roles_.size(), stack.end());
+    const Judge judge(op, keys, *original_, arguments, written_);
     const bool is_random = op.hasTag(at::Tag::nondeterministic_seeded);
     at::Generator generator = is_random ? call.generator() : at::Generator();
     const at::Tensor before = is_random ? generator.get_state() : at::Tensor();
     if (!serve(call, stack)) return false;
 
-    const at::Tensor after = is_random ? generator.get_state() : at::Tensor();
-    std::optional<Difference> difference;
-    try {
-      if (is_random) generator.set_state(before);
-      original_->callBoxed(op, keys, &theirs);
-    } catch (const c10::Error&) {
-      // We take some calls that PyTorch cannot, such as cdist in half precision.
-      if (is_random) generator.set_state(after);
-      return record(UNCHECKED, nullptr), true;
-    }
-    if (is_random && !generator.get_state().equal(after)) difference = {INFINITY, "the generator is left in another state"};
-    const auto ours = torch::jit::last(stack, returns_);
-    if (!difference) difference = compare(ours, theirs, written_.empty());
-    if (!difference) return record(AGREES, nullptr), true;
-
-    // Where PyTorch in f64 sides with us, the fault is in its rounding.
-    bool more_exact = false;
-    if (!is_random && std::isfinite(difference->error)) try {
-      theirs = written_.empty() ? in_f64(arguments) : untouched;
-      original_->callBoxed(op, keys, &theirs);
-      for (size_t i = 0; i < returns_; ++i)
-        if (theirs[i].toTensor().defined()) theirs[i] = theirs[i].toTensor().to(ours[i].toTensor().scalar_type());
-      more_exact = !compare(ours, theirs, false);
-    } catch (const c10::Error&) {
-      // Some calls fix their dtype by an argument, and have no form in f64.
-    }
-    const c10::OperatorName& name = op.operator_name();
-    const std::string spelt = name.name.substr(6) + (name.overload_name.empty() ? "" : "." + name.overload_name);
-    return record(more_exact ? MORE_EXACT : DIFFERS, as_json(spelt, arguments, *difference).c_str()), true;
+    const Tensors ours = tensors_of(torch::jit::last(stack, returns_));
+    const Verdict verdict = is_random ? judge.of_draw(ours, generator, before) : judge.of(ours);
+    record(verdict.finding, verdict.difference ? as_json(op.operator_name(), arguments, *verdict.difference).c_str() : nullptr);
+    return true;
   }
 };

@@ -1,5 +1,6 @@
 // Puts Gemcut's kernels into PyTorch's dispatcher.
 
+#include "composite.h"
 #include "euclidean.h"
 #include "kernel.h"
 #ifdef GEMCUT_OVERLOADS
@@ -35,7 +36,7 @@ EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* en
     const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(base.c_str(), base == full ? "" : name + base.size() + 1);
     const bool is_composite = op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
     TORCH_CHECK(!is_composite || has_own_gradient(op), "it is made of other ops, and replacing it would lose its gradient");
-    // Where a composite has no kernel of its own, autograd follows its parts. A kernel there would end that for good.
+    // Where a composite has no kernel of its own, autograd follows its parts. A kernel alone there would end that for good.
     auto is_replaceable = [&](c10::DispatchKey key) {
       return is_composite ? op.hasKernelForDispatchKey(key) : space != "aten" || op.hasComputedKernelForDispatchKey(key);
     };
@@ -46,6 +47,13 @@ EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* en
     };
     for (const c10::DispatchKey key : {c10::DispatchKey::CPU, c10::DispatchKey::CUDA})
       if (is_replaceable(key)) install(key, serving(op, key, serve, entry));
+    if (is_composite && !op.hasKernelForDispatchKey(c10::DispatchKey::CPU)) {
+      constexpr c10::DispatchKey AUTOGRAD = c10::DispatchKey::AutogradCPU;
+      const c10::SafeKernelFunction parts = op.getComputedKernelForDispatchKey(AUTOGRAD);
+      install(c10::DispatchKey::CPU, serving(op, c10::DispatchKey::CPU, serve, entry));
+      const c10::SafeKernelFunction whole = op.getComputedKernelForDispatchKey(AUTOGRAD);
+      install(AUTOGRAD, c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<WholeOrParts>(entry, whole, parts)));
+    }
     if (const AutogradKernel::Answer answer = note_euclidean_part(full, serve, entry))
       for (const c10::DispatchKey key : {c10::DispatchKey::AutogradCPU, c10::DispatchKey::AutogradCUDA})
         install(key, c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(op, key, entry, answer)));

@@ -33,7 +33,10 @@ template <class Result, class... Values> struct Unboxed<Result(Values...)> {
   static Result run(c10::OperatorKernel* self, c10::DispatchKeySet keys, Values... values) {
     const Kernel& kernel = *static_cast<Kernel*>(self);
     const c10::KernelFunction* next = &original(kernel);
-    if (kernel.is_on()) {
+    std::optional<LeaveToPyTorch> scope;
+    if (kernel.is_excluded()) {
+      scope.emplace();
+    } else if (kernel.is_on()) {
       if (recorder.load(std::memory_order_relaxed)) {
         next = &kernel.boxed_;
       } else {

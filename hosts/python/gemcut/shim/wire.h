@@ -9,7 +9,8 @@
 constexpr c10::ScalarType DTYPES[] = {c10::kDouble, c10::kFloat, c10::kHalf, c10::kBFloat16, c10::kLong,
                                       c10::kInt,    c10::kShort, c10::kChar, c10::kByte,     c10::kBool};
 enum Status : int32_t { SERVED, DECLINED, FAILED };
-enum Setting : int32_t { ROUGH_MATMUL, DETERMINISTIC, NEWER_THAN_TESTED };
+enum Setting : int32_t { ALLOW_TF32, CUSTOM_MATMUL, CUSTOM_F16_MATMUL, CUSTOM_BF16_MATMUL, DETERMINISTIC, NEWER_THAN_TESTED };
+enum class Failure : int32_t { OTHER, DEVICE, OUT_OF_MEMORY };
 
 struct Argument {
   enum Kind : int32_t { NOTHING, TENSOR, INTEGER, REAL, INTEGERS, DTYPE, TRUTH } kind;
@@ -38,12 +39,14 @@ struct Wire {
   bool (*allocate)(Wire*, int32_t, size_t, const int64_t*, const int64_t*, void**);
   bool (*draw)(Wire*, uint64_t, Philox*);
   bool (*setting)(Wire*, Setting);
-  void (*fail)(Wire*, const char*, size_t);
+  void (*fail)(Wire*, Failure, const char*, size_t);
 };
 
-// The start of Rust's entry for an overload: its mode on the CPU key and on the GPU key, where 0 is off.
+// The start of Rust's entry for an overload: its mode on the CPU key and on the GPU key.
 struct Entry {
-  std::atomic<uint8_t> modes[2];
-  bool is_on(c10::DeviceType type) const { return modes[type != c10::kCPU].load(std::memory_order_relaxed) != 0; }
+  enum Mode : uint8_t { OFF, EXCLUDED, FAST_ONLY, ALWAYS };
+  std::atomic<Mode> modes[2];
+  Mode mode(c10::DeviceType type) const { return modes[type != c10::kCPU].load(std::memory_order_relaxed); }
+  bool is_on(c10::DeviceType type) const { return mode(type) >= FAST_ONLY; }
 };
 using Serve = Status (*)(const Entry*, Wire*);

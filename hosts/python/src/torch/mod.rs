@@ -33,22 +33,26 @@ pub(crate) fn entry_points(is_rocm: bool) -> (usize, Vec<(String, usize)>) {
 
 /// Turns on these overloads and no others. Those in `fast_only` serve only the calls that were measured to be fast.
 #[pyfunction]
-pub(crate) fn configure(always: HashSet<String>, fast_only: HashSet<String>, cpu_route: Option<&str>) -> PyResult<()> {
+pub(crate) fn configure(
+    always: HashSet<String>,
+    fast_only: HashSet<String>,
+    excluded: HashSet<String>,
+    cpu_route: Option<&str>,
+) -> PyResult<()> {
     table::set_cpu_route(cpu_route.map(crate::host_device).transpose()?);
     for entry in aten_entries() {
         let listed = |names: &HashSet<String>| names.contains(&entry.overload.name);
         for on_gpu in [false, true] {
-            let by_default = listed(&fast_only) && entry.overload.is_fast[usize::from(on_gpu)].is_some();
-            entry.set_mode(
-                on_gpu,
-                if listed(&always) {
-                    table::ALWAYS
-                } else if by_default {
-                    table::FAST_ONLY
-                } else {
-                    table::OFF
-                },
-            );
+            let mode = if listed(&excluded) {
+                table::EXCLUDED
+            } else if listed(&always) {
+                table::ALWAYS
+            } else if listed(&fast_only) && entry.overload.is_fast[usize::from(on_gpu)].is_some() {
+                table::FAST_ONLY
+            } else {
+                table::OFF
+            };
+            entry.set_mode(on_gpu, mode);
         }
     }
     Ok(())

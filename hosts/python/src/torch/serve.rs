@@ -12,7 +12,7 @@ use gemcut_runtime::host_memory::prefer_huge_pages;
 use smallvec::SmallVec;
 
 use super::table::{self, Entry, FAST_ONLY, Reason};
-use super::wire::{Call, DECLINED, FAILED, SERVED};
+use super::wire::{Call, DECLINED, FAILED, Failure, SERVED};
 
 use crate::fork::without_fork;
 
@@ -21,7 +21,7 @@ const MEMORY_FORMATS: [MemoryFormat; 4] =
 
 enum Stop {
     Declined(Reason),
-    Failed(String),
+    Failed(Failure, String),
     /// The shim holds PyTorch's own exception.
     Thrown,
 }
@@ -32,40 +32,59 @@ impl From<&'static str> for Stop {
     }
 }
 
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        let failure = match error.kind() {
+            ErrorKind::Device => Failure::Device,
+            ErrorKind::OutOfMemory => Failure::OutOfMemory,
+            _ => Failure::Other,
+        };
+        Self::Failed(failure, error.to_string())
+    }
+}
+
 pub(super) unsafe extern "C" fn serve(entry: *const Entry, call: *mut Call) -> i32 {
     // SAFETY: the shim passes an address from `entry_points`, and a call that it has filled in.
     unsafe {
         let entry = &*entry;
         let panicked = |panic: Box<dyn std::any::Any + Send>| {
-            Err(Stop::Failed(format!("Gemcut panicked: {}", gemcut_runtime::panic_message(&*panic))))
+            Err(Stop::Failed(Failure::Other, format!("Gemcut panicked: {}", gemcut_runtime::panic_message(&*panic))))
         };
         let outcome = match (*call).refusal() {
             Some(reason) => Err(reason.into()),
             None => catch_unwind(AssertUnwindSafe(|| attempt(entry, call))).unwrap_or_else(panicked),
         };
-        let message = match outcome {
-            Ok(()) => return (entry.count_served(), SERVED).1,
+        let (failure, message) = match outcome {
+            Ok(()) => {
+                entry.count_served();
+                return SERVED;
+            }
             Err(Stop::Thrown) => return FAILED,
             Err(Stop::Declined(reason)) if entry.overload.is_aten => {
-                return (entry.count_declined(reason), DECLINED).1;
+                entry.count_declined(reason);
+                return DECLINED;
             }
-            Err(Stop::Declined(reason)) => reason,
-            Err(Stop::Failed(message)) => message.into(),
+            Err(Stop::Declined(reason)) => (Failure::Other, reason),
+            Err(Stop::Failed(failure, message)) => (failure, message.into()),
         };
-        ((*call).fail)(call, message.as_ptr(), message.len());
+        ((*call).fail)(call, failure, message.as_ptr(), message.len());
         FAILED
     }
 }
 
-/// Doubtful input is declined, so that PyTorch raises its own error. A mistake in the user's heuristics is ours to raise.
-fn stop_for(error: Error, entry: &Entry, on_gpu: bool) -> Stop {
+/// For an error before anything has run. Doubtful input is declined, so that PyTorch raises its own error. A mistake in
+/// the user's heuristics is ours to raise.
+fn stop_for(error: Error, entry: &Entry, ordinal: i64) -> Stop {
     match error.kind() {
         ErrorKind::InvalidArgument | ErrorKind::Unsupported => {}
+        // Nobody asked for this op by name, and PyTorch's kernel may well work.
+        ErrorKind::Device | ErrorKind::OutOfMemory if entry.mode(ordinal >= 0) == FAST_ONLY => {}
         ErrorKind::NotFound | ErrorKind::Compile if entry.overload.is_aten => {
-            gemcut_runtime::log::warn(format_args!("leaving {} to PyTorch: {error}", entry.overload.name));
-            entry.set_mode(on_gpu, table::OFF);
+            let place = if ordinal < 0 { "cpu".into() } else { format!("cuda:{ordinal}") };
+            gemcut_runtime::log::warn(format_args!("leaving {} on {place} to PyTorch: {error}", entry.overload.name));
+            entry.give_up_on(ordinal);
         }
-        _ => return Stop::Failed(error.to_string()),
+        _ => return error.into(),
     }
     Stop::Declined(error.to_string().into())
 }
@@ -79,7 +98,10 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
         let Call { ordinal, text, spans_storage, only_asks, .. } = *call;
         let on_gpu = ordinal >= 0;
 
-        let stop = |error| stop_for(error, entry, on_gpu);
+        if entry.has_given_up_on(ordinal) {
+            return Err("it could not be planned on this device earlier".into());
+        }
+        let stop = |error| stop_for(error, entry, ordinal);
         let device = table::device(ordinal).map_err(stop)?;
         // Filled in place, since `collect` would copy each whole buffer.
         let (mut args, mut list, mut written) =
@@ -113,6 +135,9 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
             if on_gpu || entry.mode(on_gpu) == FAST_ONLY { Vec::new() } else { align(&mut args).map_err(stop)? };
         let op = entry.ops[op].clone().map_err(stop)?;
         let plan = without_fork(|| op.plan_into(device, &args, into)).map_err(stop)?;
+        if entry.overload.needs_override && entry.mode(on_gpu) == FAST_ONLY && plan.implementation() == "portable" {
+            return Err("the vendor's library did not take it, and PyTorch is faster than the portable kernel".into());
+        }
         super::recording::note(op, &args);
         if only_asks { Ok(()) } else { run(call, &plan, device, &mut args, into) }
     }
@@ -190,7 +215,7 @@ unsafe fn run(
         outcome.map_err(|error| match error.kind() {
             // An index is out of range, for which PyTorch has its own error.
             ErrorKind::InvalidArgument => Stop::Declined(error.to_string().into()),
-            _ => Stop::Failed(error.to_string()),
+            _ => error.into(),
         })
     }
 }

@@ -14,8 +14,10 @@ use once_cell::race::OnceBox;
 use crate::fork::without_fork;
 
 pub(super) const OFF: u8 = 0;
-pub(super) const FAST_ONLY: u8 = 1;
-pub(super) const ALWAYS: u8 = 2;
+/// Off, and so is every op that PyTorch's kernel calls in turn.
+pub(super) const EXCLUDED: u8 = 1;
+pub(super) const FAST_ONLY: u8 = 2;
+pub(super) const ALWAYS: u8 = 3;
 /// A reason may quote shapes, of which there is no end.
 const MAX_REASONS: usize = 63;
 
@@ -29,6 +31,7 @@ pub(super) static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         modes: [(); 2].map(|()| AtomicU8::new(if overload.is_aten { OFF } else { ALWAYS })),
         overload,
         ops: overload.ops.iter().map(|name| gemcut::host::op(name)).collect(),
+        given_up: AtomicU64::new(0),
         served: AtomicU64::new(0),
         declined: std::array::from_fn(|_| Default::default()),
     };
@@ -41,6 +44,8 @@ pub(super) struct Entry {
     modes: [AtomicU8; 2],
     pub overload: &'static Overload,
     pub ops: Vec<Result<Op>>,
+    /// A bit for each device on which planning failed in a way that would repeat.
+    given_up: AtomicU64,
     served: AtomicU64,
     /// Without a lock, which would be most of the cost of declining, and which a forked child might inherit.
     declined: [(OnceBox<Reason>, AtomicU64); MAX_REASONS + 1],
@@ -57,6 +62,16 @@ impl Entry {
 
     pub(super) fn set_mode(&self, on_gpu: bool, mode: u8) {
         self.modes[usize::from(on_gpu)].store(mode, Relaxed);
+        self.given_up.store(0, Relaxed);
+    }
+
+    /// Lasts until the mode is next set.
+    pub(super) fn give_up_on(&self, ordinal: i64) {
+        self.given_up.fetch_or(device_bit(ordinal), Relaxed);
+    }
+
+    pub(super) fn has_given_up_on(&self, ordinal: i64) -> bool {
+        self.given_up.load(Relaxed) & device_bit(ordinal) != 0
     }
 
     pub(super) fn count_served(&self) {
@@ -81,6 +96,10 @@ impl Entry {
             .map(|(reason, count)| (reason.get().map_or("other reasons", |text| &**text), read(count)));
         (read(&self.served), reasons.filter(|reason| reason.1 > 0).collect())
     }
+}
+
+fn device_bit(ordinal: i64) -> u64 {
+    1 << (ordinal + 1).min(63)
 }
 
 static IS_ROCM: AtomicBool = AtomicBool::new(false);

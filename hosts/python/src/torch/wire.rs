@@ -10,6 +10,14 @@ pub(super) const SERVED: i32 = 0;
 pub(super) const DECLINED: i32 = 1;
 pub(super) const FAILED: i32 = 2;
 
+/// Which of PyTorch's exceptions to raise.
+#[repr(i32)]
+pub(super) enum Failure {
+    Other,
+    Device,
+    OutOfMemory,
+}
+
 #[repr(C)]
 struct Argument {
     /// 0 nothing, 1 a tensor, 2 an integer, 3 a float, 4 integers, 5 a dtype, 6 a bool.
@@ -101,7 +109,7 @@ pub(super) struct Call {
     /// Takes the generator's state, and advances it.
     pub draw: unsafe extern "C" fn(*mut Call, u64, *mut Philox) -> bool,
     pub setting: unsafe extern "C" fn(*mut Call, Setting) -> bool,
-    pub fail: unsafe extern "C" fn(*mut Call, *const u8, usize),
+    pub fail: unsafe extern "C" fn(*mut Call, Failure, *const u8, usize),
 }
 
 impl Call {

@@ -1,0 +1,40 @@
+// Reads PyTorch's global switches.
+#pragma once
+
+#include <ATen/Context.h>
+#if defined(GEMCUT_CUDA) && __has_include(<ATen/cuda/tunable/Tunable.h>)
+#include <ATen/cuda/tunable/Tunable.h>
+#define GEMCUT_TUNABLE_OP
+#endif
+
+#include "wire.h"
+
+inline bool uses_tunable_op() {
+#ifdef GEMCUT_TUNABLE_OP
+  return at::cuda::tunable::getTuningContext()->IsTunableOpEnabled();
+#else
+  return false;
+#endif
+}
+
+inline bool is_set(Setting which, c10::DeviceType type) {
+  const at::Context& context = at::globalContext();
+  const bool on_gpu = type != c10::kCPU;
+  constexpr auto NO_SPLIT_K = at::CuBLASReductionOption::DisallowReducedPrecisionDisallowSplitK;
+  switch (which) {
+    case ALLOW_TF32: {
+      const auto backend = on_gpu ? at::Float32Backend::CUDA : at::Float32Backend::MKLDNN;
+      const at::Float32Precision precision = context.float32Precision(backend, at::Float32Op::MATMUL);
+      const bool is_reduced = precision == at::Float32Precision::TF32 || precision == at::Float32Precision::BF16;
+      return is_reduced && !at::NoTF32Guard::should_disable_tf32();
+    }
+    case CUSTOM_MATMUL: return on_gpu && (context._SMCarveout_EXPERIMENTAL().has_value() || uses_tunable_op());
+    case CUSTOM_F16_MATMUL:
+      if (!on_gpu) return context.allowFP16ReductionCPU();
+      return context.allowFP16AccumulationCuBLAS() || context.allowFP16ReductionCuBLAS() == NO_SPLIT_K;
+    case CUSTOM_BF16_MATMUL: return on_gpu && context.allowBF16ReductionCuBLAS() == NO_SPLIT_K;
+    case DETERMINISTIC: return context.deterministicAlgorithms();
+    case NEWER_THAN_TESTED: return GEMCUT_NEWER_THAN_TESTED;
+  }
+  return false;
+}
