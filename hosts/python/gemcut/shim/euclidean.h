@@ -57,7 +57,8 @@ inline bool is_symbolic(const at::Tensor& x) { return x.unsafeGetTensorImpl()->h
 // `x` again, by a path that lays its gradient out in the order of its memory. _euclidean_dist's gradient is laid out so,
 // and _cdist_backward's is row-major.
 inline at::Tensor with_gradient_in_order(const at::Tensor& x) {
-  if (is_symbolic(x) || x.is_contiguous() || !x.requires_grad()) return x;
+  // A subclass may have rules of its own: flattening a DTensor would move its shards.
+  if (x.key_set().has(c10::DispatchKey::Python) || is_symbolic(x) || x.is_contiguous() || !x.requires_grad()) return x;
   const std::vector<int64_t> strides = at::infer_dense_strides(x.sizes(), x.strides());
   std::vector<int64_t> order(x.dim()), inverse(x.dim());
   std::iota(order.begin(), order.end(), 0);
