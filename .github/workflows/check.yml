@@ -13,7 +13,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        command: [tools/check, tools/check-installs]
+        command: [.ci/run, tools/check-installs]
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:

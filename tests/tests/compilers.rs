@@ -1,4 +1,4 @@
-//! The vendors' real compilers and headers, with no GPU. `tools/check` installs them and runs these.
+//! The vendors' real compilers and headers, with no GPU. `tools/check --slow` installs them and runs these.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
@@ -110,7 +110,7 @@ fn nvrtc_compiles_every_kernel() {
 
 #[test]
 #[ignore = "needs ROCm"]
-fn hiprtc_compiles_every_kernel() {
+fn rocm_compiles_every_kernel() {
     for (architecture, warp_size) in [("gfx90a", 64), ("gfx942", 64), ("gfx1100", 32)] {
         compile_all(
             "amd",
@@ -126,7 +126,7 @@ fn hiprtc_compiles_every_kernel() {
 
 #[test]
 #[ignore = "needs ROCm"]
-fn the_real_hip_runtime_with_no_gpu_yields_no_device() {
+fn rocm_with_no_gpu_yields_no_device() {
     if std::path::Path::new("/dev/kfd").exists() {
         return assert!(gemcut::Device::named("amd:0").is_ok());
     }
@@ -166,7 +166,7 @@ fn declared_as(prefix: &str, (name, args, result): &Signature) -> String {
 
 #[test]
 #[ignore = "needs ROCm"]
-fn the_hip_bindings_match_the_real_headers() {
+fn rocm_headers_match_our_bindings() {
     let folder = tempfile::tempdir().unwrap();
     let compiles = |checks: &str| {
         std::fs::write(folder.path().join("check.cpp"), [SAME_ABI, checks].concat()).unwrap();

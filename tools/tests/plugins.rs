@@ -236,6 +236,17 @@ fn a_users_heuristics_reach_a_plugin_that_is_yet_to_load() {
 }
 
 #[test]
+fn a_plugins_planner_calls_the_hosts_ops() {
+    let desk = desk_with(&["faulty-plugin"]);
+    desk.write("x.npy", npy("'<f4'", false, "(3, 2)", &common::little(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0])));
+    let on_it = |line: &str| desk.gemcut(&format!("{line} --plugin faulty-plugin.so --device faulty:0")).ok();
+    on_it("run square x.npy --out y.npy");
+    assert!(desk.read("y.npy").ends_with(&common::little(&[1.0, 4.0, 9.0, 16.0, 25.0, 36.0])));
+    let text = on_it("explain square x.npy");
+    assert!(text.contains("implementation: by rows\ncall: mul, 3 times\n    implementation: portable"), "{text}");
+}
+
+#[test]
 fn a_panic_in_any_slot_or_a_lost_device_is_an_error_that_names_the_file() {
     let desk = desk_with(&["faulty-plugin"]);
     let with = |fault: &str, line: &str| {

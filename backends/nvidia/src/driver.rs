@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, Event, KernelHandle, Launch, Result, Stream};
 
 use crate::context::{self, Context, Gpu, enter, outside_capture};
-use crate::cuda::{self, Handle, api, check};
+use crate::cuda::{self, Api, Handle, api, check};
 use crate::nvrtc;
 
 /// A kernel that needs more than 48 KiB of shared memory declares an array of this name and that size.

@@ -34,7 +34,7 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 #define GEMCUT_ABI_MAJOR 1
 
 // A minor version only appends.
-#define GEMCUT_ABI_MINOR 1
+#define GEMCUT_ABI_MINOR 2
 
 // The version of the C++ prelude that kernels are written against. A later one only adds.
 #define GEMCUT_PRELUDE_VERSION 2
@@ -93,6 +93,15 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 // Since 1.1. An optional argument that was left out.
 #define GEMCUT_ARG_NONE 7
 
+// Since 1.2, in a GemcutOpArg. True if `integer` is not 0.
+#define GEMCUT_ARG_BOOL 8
+
+// Since 1.2, in a GemcutOpArg. The planned call's own argument numbered `integer`.
+#define GEMCUT_ARG_FORWARD 9
+
+// Since 1.2, in a GemcutOpArg. `integer`, and `step` more in each iteration of the loop at `depth`.
+#define GEMCUT_ARG_COUNTER 10
+
 // The address of the argument numbered `index`.
 #define GEMCUT_PATCH_INPUT 0
 
@@ -110,6 +119,12 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 
 // Since 1.1. The address of the prelude's `Fault`, for `gc_check_index`.
 #define GEMCUT_PATCH_FAULT 5
+
+// Since 1.2. The iteration of the open loop that has `index` loops around it, counted from 0, as a uint64_t.
+#define GEMCUT_PATCH_ITERATION 6
+
+// How deeply a planner's loops may nest.
+#define GEMCUT_MAX_LOOPS 3
 
 // Any status but GEMCUT_OK comes with a message in the `error` sink. An unknown one counts as GEMCUT_DEVICE_ERROR.
 typedef int32_t GemcutStatus;
@@ -302,6 +317,8 @@ typedef struct GemcutKernel {
   size_t span_count;
   size_t blocks;
   size_t threads;
+  // Since 1.2. The most bytes of shared memory that a block takes, or 0 to leave that unchecked.
+  size_t shared_memory;
 } GemcutKernel;
 
 // A place in the random stream. If `seed_address` is not 0, the seed is read from that device address when the
@@ -346,6 +363,42 @@ typedef struct GemcutStep {
   void (*release)(void *state);
 } GemcutStep;
 
+// Since 1.2. All or part of an argument, of an output or of the workspace.
+typedef struct GemcutTensorRef {
+  size_t size;
+  // GEMCUT_PATCH_INPUT, GEMCUT_PATCH_OUTPUT or GEMCUT_PATCH_WORKSPACE, with `index` as in a patch.
+  uint32_t kind;
+  size_t index;
+  // For the workspace, the size of the part that starts at `index`.
+  size_t bytes;
+  // The bytes from there to the first element.
+  ptrdiff_t offset;
+  // The bytes that it moves in each iteration of each open loop, outermost first.
+  ptrdiff_t steps[GEMCUT_MAX_LOOPS];
+  // The host works out the alignment.
+  const struct GemcutLayout *layout;
+} GemcutTensorRef;
+
+// Since 1.2. One argument of an op that a plugin calls. `kind` is a GEMCUT_ARG_ value, but not RUN_TIME or NUMBER.
+typedef struct GemcutOpArg {
+  size_t size;
+  uint32_t kind;
+  uint32_t dtype;
+  const struct GemcutTensorRef *tensor;
+  int64_t integer;
+  double real;
+  const int64_t *integers;
+  size_t integer_count;
+  size_t depth;
+  int64_t step;
+} GemcutOpArg;
+
+// Since 1.2. Is shown each output of an op that a plugin calls, in order. Frozen.
+typedef struct GemcutTensorSink {
+  void *context;
+  void (*take)(void *context, const struct GemcutTensorRef *tensor);
+} GemcutTensorSink;
+
 // A checked call, and the host's functions that add steps to its plan. Pass them `host`.
 typedef struct GemcutPlanner {
   size_t size;
@@ -370,6 +423,18 @@ typedef struct GemcutPlanner {
   GemcutStatus (*launch)(void *host, const struct GemcutKernel *kernel, const struct GemcutSink *error);
   // The host owns the step's state from here on, even if the plan then fails.
   GemcutStatus (*call)(void *host, const struct GemcutStep *step, const struct GemcutSink *error);
+  // Since 1.2. Adds a call of another op, which is dispatched as any other is. With no `outputs`, it writes to new
+  // parts of the workspace. `results` may be NULL.
+  GemcutStatus (*call_op)(void *host,
+                          const char *op,
+                          const struct GemcutOpArg *const *args,
+                          const struct GemcutTensorRef *const *outputs,
+                          const struct GemcutTensorSink *results,
+                          const struct GemcutSink *error);
+  // Since 1.2. The steps from here to the matching `end_loop` run `count` times, which is not 0. `*depth` is the
+  // number of loops around it.
+  GemcutStatus (*begin_loop)(void *host, size_t count, size_t *depth, const struct GemcutSink *error);
+  GemcutStatus (*end_loop)(void *host, const struct GemcutSink *error);
 } GemcutPlanner;
 
 // An implementation that is tried before the portable kernel.

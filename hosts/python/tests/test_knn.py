@@ -21,6 +21,19 @@ def test_it_finds_what_a_stable_sort_of_the_distances_finds(device, p):
     torch.testing.assert_close(distances, expected.values[:, :10].float(), rtol=1e-5, atol=0)
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+def test_half_precision_is_ranked_before_rounding(device, dtype):
+    unit = (torch.nn.functional.normalize(torch.randn(rows, 384, device=device)) for rows in (200, 5000))
+    queries, points = (vectors.to(dtype) for vectors in unit)
+    assert torch.equal(torch.ops.gemcut.knn(queries, points, 1)[1][:, 0], exact(queries, points).argmin(1))
+
+
+def test_equal_distances_go_to_the_lower_index(device):
+    queries, points = (100.25 * torch.randint(2, (rows, 64), device=device) for rows in (2000, 30_000))
+    expected = exact(queries, points).sort(stable=True).indices[:, :10]
+    assert torch.equal(torch.ops.gemcut.knn(queries, points, 10)[1], expected)
+
+
 @pytest.mark.parametrize("p", [1.0, 2.0, 3.0])
 def test_it_is_a_well_behaved_op_with_right_gradients(device, p):
     queries, points = (torch.randn(rows, 5, dtype=torch.float64, device=device, requires_grad=True) for rows in (6, 9))

@@ -1,4 +1,5 @@
 //! A plugin for tests. It panics in the slot that `FAULT` names, or with `FAULT=lost` loses its device at a launch.
+//! Its `square` is made of the host's ops.
 
 use gemcut_plugin::{Backend, DeviceInfo, Direction, Driver, Error, Event, KernelHandle, Launch, Override, Planner};
 use gemcut_plugin::{Result, Simulator, Stream};
@@ -62,8 +63,23 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
     }
 }
 
+fn square_by_rows(planner: &mut Planner<'_>) -> Result<()> {
+    let Some(&rows) = planner.outputs[0].shape().first() else { return Err(Error::unsupported("it has no rows")) };
+    planner.repeat(rows, |planner, of| {
+        let from = planner.input(0).narrow(0, 0..1)?.advancing(of, 0, 1);
+        let to = planner.output(0).narrow(0, 0..1)?.advancing(of, 0, 1);
+        // SAFETY: `mul` writes what `copy_` reads, and the loop covers the output's rows.
+        unsafe {
+            let product = planner.op("mul", &[(&from).into(), (&from).into()], &[])?;
+            planner.op("copy_", &[(&to).into(), (&product[0]).into()], &[&to]).map(drop)
+        }
+    })
+}
+
 gemcut_plugin::export_backend!(|| {
     let (_, mut device) = (enter("entry"), DeviceInfo::new("Faulty", "faulty"));
     device.memory = 1 << 30;
-    Backend::new("faulty", Faulty(Simulator::new(vec![device]))).with_override(Override::new("randn", "faulty", plan))
+    Backend::new("faulty", Faulty(Simulator::new(vec![device])))
+        .with_override(Override::new("randn", "faulty", plan))
+        .with_override(Override::new("square", "by rows", square_by_rows))
 });

@@ -72,7 +72,10 @@ unsafe fn run<T: Real>(halves: &Halves, call: &Invocation<'_>, pairs: Range<usiz
 
 #[inline(always)]
 fn sigmoid<T: Real>(x: T) -> T {
-    (T::of(1.0) + (-x).exp()).recip()
+    // The power never overflows, so a tiny result is kept.
+    let (negative, one) = (x < T::default(), T::of(1.0));
+    let odds = (if negative { x } else { -x }).exp();
+    (if negative { odds } else { one }) * (one + odds).recip()
 }
 
 /// `out = a * b + sign * c * d`.

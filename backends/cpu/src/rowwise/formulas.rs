@@ -205,10 +205,12 @@ fn norm_backward<T: Real>(row: &Row<'_, T>, grad: &[T], out: &mut [T]) -> T {
         None => out.copy_from_slice(grad),
     }
     let level = if row.mean.is_some() { T::of(sum(out, out, |g, _| g) * share) } else { T::default() };
-    let slope = T::of(sum(out, x, |g, x| g * (x - mean)) * share) * rstd * rstd;
+    // Normalised first, so that the sum cannot overflow.
+    let normal = |x: T| (x - mean) * rstd;
+    let slope = T::of(sum(out, x, |g, x| g * normal(x)) * share);
     match row.addend {
-        Some(addend) => update(out, x, addend, |g, x, addend| (g - level - (x - mean) * slope) * rstd + addend),
-        None => update(out, x, x, |g, x, _| (g - level - (x - mean) * slope) * rstd),
+        Some(addend) => update(out, x, addend, |g, x, addend| (g - level - normal(x) * slope) * rstd + addend),
+        None => update(out, x, x, |g, x, _| (g - level - normal(x) * slope) * rstd),
     }
     rstd
 }

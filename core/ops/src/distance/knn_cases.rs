@@ -25,7 +25,7 @@ pub(super) fn cases() -> Vec<Case> {
     for dtype in [DType::F16, DType::BF16] {
         // The distances differ by less than the dtype can tell, and the nearest points come last.
         let points =
-            Input::new(dtype, &[200, 2]).filled(|draw| [8.0, (199 - draw.index[0]) as f64 / 1024.0][draw.index[1]]);
+            Input::new(dtype, &[200, 2]).filled(|draw| [8.0, (207 - draw.index[0]) as f64 / 256.0][draw.index[1]]);
         let origin = Input::new(dtype, &[3, 2]).filled(|_| 0.0);
         for p in [1.0, 2.0] {
             let close = |name| case(name, origin.clone(), points.clone(), 1, p);
