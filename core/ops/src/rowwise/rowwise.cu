@@ -12,10 +12,16 @@ template <class V, class Combine> GC_INLINE V shuffled(V value, int first, int e
   return value;
 }
 
+// Reductions of one type share their memory.
+template <class V> GC_INLINE auto& exchange_slots() {
+  __shared__ V slots[ACROSS ? THREADS : THREADS / GC_WARP];
+  return slots;
+}
+
 // Combines a value over each team, whose size is known only at run time so that all widths share a compile.
 // A team's threads are neighbours, or if packs lie across rows, `groups` apart.
 template <class V, class Combine> GC_INLINE V reduce_team(const Params& p, V value, Combine combine) {
-  __shared__ V shared[ACROSS ? THREADS : THREADS / GC_WARP];
+  auto& shared = exchange_slots<V>();
   const int thread = threadIdx.x;
   value = shuffled(value, ACROSS ? p.groups : 1, ACROSS ? GC_WARP : gc_min<int>(p.lanes, GC_WARP), combine);
   if (p.lanes <= (ACROSS ? 1 : GC_WARP)) return value;

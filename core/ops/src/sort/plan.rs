@@ -71,8 +71,8 @@ impl Launches {
         for (name, step) in ["input_step", "values_step", "indices_step"].into_iter().zip(self.lines.steps) {
             kernel.stride(name, step);
         }
-        // The padded entries of a tile, and a word for each thread.
-        kernel.shared_memory(self.items * (self.block * self.words * 4 + 16) + self.block * 4);
+        // The padded entries of a tile, and an entry and a word more for each thread.
+        kernel.shared_memory((self.items + 1) * (self.block * self.words * 4 + 16) + self.block * 4);
         kernel.walk("starts", &self.lines.starts.clone().padded(2));
         kernel
     }
