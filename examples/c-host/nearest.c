@@ -15,9 +15,9 @@ static void check(gemcut_status status) {
   exit(1);
 }
 
-int main(int argc, char **argv) {
-  const gemcut_device *device;
-  const gemcut_op *knn;
+int main(int argc, char** argv) {
+  const gemcut_device* device;
+  const gemcut_op* knn;
   if (argc > 2) check(gemcut_load_plugin(argv[2], NULL));
   check(gemcut_find_device(argc > 1 ? argv[1] : NULL, &device));
   check(gemcut_find_op("knn", &knn));
@@ -32,12 +32,12 @@ int main(int argc, char **argv) {
   // knn(queries, points, k, p=2). The nearest point is the query itself, so ask for two.
   gemcut_value args[3] = {{GEMCUT_VALUE_TENSOR, {&points}}, {GEMCUT_VALUE_TENSOR, {&points}}, {GEMCUT_VALUE_INT, {0}}};
   args[2].as.integer = 2;
-  gemcut_plan *plan;
+  gemcut_plan* plan;
   check(gemcut_plan_create(knn, device, args, 3, NULL, 0, &plan));
 
   gemcut_tensor outputs[2];
   size_t bytes[2], workspace_bytes = gemcut_plan_workspace(plan);
-  void *workspace;
+  void* workspace;
   for (size_t i = 0; i < 2; i++) {
     check(gemcut_plan_output(plan, i, &outputs[i], &bytes[i]));
     check(gemcut_alloc(device, bytes[i], &outputs[i].data));

@@ -63,4 +63,17 @@ pub struct Catalog<'a> {
     pub facts: &'a [&'a str],
     /// Named constants, such as `f32`.
     pub symbols: &'a [(&'a str, i64)],
+    /// Names of kernels, inputs and parameters that stored files may hold, each with today's, or none if it is retired.
+    pub former_names: &'a [(&'a str, Option<&'a str>)],
+}
+
+impl Catalog<'_> {
+    /// Whether a file that says `written` may mean what is now called `name`.
+    pub(crate) fn means(self, written: &str, name: &str) -> bool {
+        written == name || self.former_names.contains(&(written, Some(name)))
+    }
+
+    pub(crate) fn is_retired(self, written: &str) -> bool {
+        self.former_names.contains(&(written, None))
+    }
 }

@@ -36,6 +36,8 @@ pub struct Layer {
     pub backend: Selector,
     /// The architectures that it is for.
     pub arch: Selector,
+    /// Says where it first names a kernel or parameter that is retired. Such rules are left out.
+    pub obsolete: Option<Error>,
     /// By kernel, then by parameter: the kernel's own clauses, then its family's.
     rules: HashMap<String, Vec<Vec<Clause>>>,
     pub(crate) tunes: HashMap<String, Tune>,
@@ -76,6 +78,16 @@ impl Layer {
         rules[param].extend(clauses);
     }
 
+    /// Whether `entry` names something that is retired, which is then noted.
+    fn skips(&mut self, entry: &Entry<'_>, catalog: Catalog<'_>) -> bool {
+        let is_retired = catalog.is_retired(entry.key);
+        if is_retired {
+            let message = format!("Gemcut no longer has {}, so its rules do nothing; delete them", entry.key);
+            self.obsolete.get_or_insert(entry.location.error(message));
+        }
+        is_retired
+    }
+
     fn add_section(
         &mut self,
         section: Option<Node<'_>>,
@@ -86,14 +98,21 @@ impl Layer {
     ) -> Result<(), Error> {
         for target in entries(section)? {
             let kernels: Vec<&KernelSpec> =
-                catalog.kernels.iter().copied().filter(|kernel| name_of(kernel) == target.key).collect();
+                catalog.kernels.iter().copied().filter(|kernel| catalog.means(target.key, name_of(kernel))).collect();
+            if kernels.is_empty() && self.skips(&target, catalog) {
+                continue;
+            }
             if kernels.is_empty() {
                 let known = distinct(catalog.kernels.iter().map(|kernel| name_of(kernel)));
                 return Err(target.location.error(unknown(what, target.key, &known)));
             }
             let [params, tune] = target.value.fields(["params", "tune"])?;
             for rule in entries(params)? {
-                for_any(owners(&kernels, &rule)?, |(kernel, param)| {
+                let owners = owners(&kernels, &rule, catalog);
+                if owners.is_err() && self.skips(&rule, catalog) {
+                    continue;
+                }
+                for_any(owners?, |(kernel, param)| {
                     let names = scope(kernel, catalog, constants);
                     let clauses = rule.value.items().into_iter().map(|node| clause(node, kernel, param, &names));
                     let clauses = clauses.collect::<Result<Vec<_>, _>>()?;
@@ -140,8 +159,12 @@ fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 }
 
 /// Those of `kernels` that have the parameter which `rule` names, with its position.
-pub(crate) fn owners<'a>(kernels: &[&'a KernelSpec], rule: &Entry<'_>) -> Result<Vec<(&'a KernelSpec, usize)>, Error> {
-    let position = |kernel: &KernelSpec| kernel.params.iter().position(|param| param.name == rule.key);
+pub(crate) fn owners<'a>(
+    kernels: &[&'a KernelSpec],
+    rule: &Entry<'_>,
+    catalog: Catalog<'_>,
+) -> Result<Vec<(&'a KernelSpec, usize)>, Error> {
+    let position = |kernel: &KernelSpec| kernel.params.iter().position(|param| catalog.means(rule.key, &param.name));
     let owners: Vec<_> = kernels.iter().filter_map(|&kernel| Some((kernel, position(kernel)?))).collect();
     if owners.is_empty() {
         let known = distinct(kernels.iter().flat_map(|kernel| &kernel.params).map(|param| &*param.name));
@@ -173,7 +196,11 @@ pub(crate) fn scope<'a>(
     let params = kernel.params.iter().enumerate().map(|(i, param)| (&*param.name, Variable::Param(i)));
     let facts = catalog.facts.iter().enumerate().map(|(i, &name)| (name, Variable::Fact(i)));
     let variables = inputs.chain(params).chain(facts).map(|(name, variable)| (name, Expr::Variable(variable)));
-    constants.iter().cloned().chain(variables).collect()
+    let variables: Vec<_> = variables.collect();
+    let former = catalog.former_names.iter().filter_map(|&(former, name)| {
+        Some((former, variables.iter().find(|variable| Some(variable.0) == name)?.1.clone()))
+    });
+    constants.iter().chain(&variables).cloned().chain(former).collect()
 }
 
 pub(crate) fn expression(node: Node<'_>, names: &[(&str, Expr)]) -> Result<Expr, Error> {
@@ -239,8 +266,8 @@ fn tunes(
     constants: &[(&str, Expr)],
 ) -> Result<HashMap<String, Tune>, Error> {
     let ([key, space], mut tunes) = (section.fields(["key", "space"])?, HashMap::<String, Tune>::new());
-    for axis in entries(space)? {
-        for_any(owners(kernels, &axis)?, |(kernel, param)| {
+    for axis in entries(space)?.into_iter().filter(|axis| !catalog.is_retired(axis.key)) {
+        for_any(owners(kernels, &axis, catalog)?, |(kernel, param)| {
             let names = scope(kernel, catalog, constants);
             let values = axis.value.items().into_iter().map(|value| param_value(value, kernel, param, &names));
             let values = values.collect::<Result<_, _>>()?;

@@ -97,7 +97,7 @@ impl Layer {
             return Err(location.error("an entry needs `kernel`, `kernel_version`, `when` and `params`"));
         };
         let name = name.text()?;
-        let kernel = catalog.kernels.iter().find(|kernel| kernel.name == name);
+        let kernel = catalog.kernels.iter().find(|kernel| catalog.means(name, &kernel.name));
         let kernel = kernel.ok_or_else(|| location.error(format!("there is no kernel {name:.64?}")))?;
         if version.text()? != kernel.version.to_string() {
             return Err(location.error(format!("it is stale: {name} is now at version {}", kernel.version)));
@@ -106,9 +106,9 @@ impl Layer {
             catalog.symbols.iter().map(|&(name, value)| (name, crate::expr::Expr::Int(value))).collect();
         let mut names = scope(kernel, catalog, &symbols);
         // An entry that read a parameter could close a cycle with another layer.
-        names.retain(|(name, _)| kernel.params.iter().all(|param| param.name != *name));
+        names.retain(|(name, _)| kernel.params.iter().all(|param| !catalog.means(name, &param.name)));
         let clause = |rule: crate::yaml::Entry<'_>| {
-            let param = owners(&[kernel], &rule)?[0].1;
+            let param = owners(&[kernel], &rule, catalog)?[0].1;
             let clause = Clause {
                 location: location.clone(),
                 text: format!("when {} then {}", when.text()?, rule.value.text()?),

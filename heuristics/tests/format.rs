@@ -9,8 +9,16 @@ fn kernel() -> KernelSpec {
         .param("ANY", &(-20..=20).collect::<Vec<_>>())
 }
 
+const FORMER: &[(&str, Option<&str>)] =
+    &[("pairs", Some("cdist")), ("SIDE", Some("TILE")), ("ROWS", Some("M")), ("gone", None), ("GONE", None)];
+
 fn load(text: &str) -> Result<Layer, Error> {
-    let catalog = Catalog { kernels: &[&kernel()], facts: &["device.units", "dtype"], symbols: &[("f32", 1)] };
+    let catalog = Catalog {
+        kernels: &[&kernel()],
+        facts: &["device.units", "dtype"],
+        symbols: &[("f32", 1)],
+        former_names: FORMER,
+    };
     Layer::parse("my.yaml", text, catalog)
 }
 
@@ -72,7 +80,8 @@ fn later_layers_win_one_parameter_at_a_time_and_kernels_beat_families() {
 fn a_family_rule_still_loads_when_the_family_gains_a_kernel_that_it_does_not_fit() {
     let no_input = KernelSpec::new("no_input", "distance", &[]).param("TILE", &[32, 8]);
     let other_values = KernelSpec::new("other_values", "distance", &["M"]).param("TILE", &[32, 8]);
-    let catalog = Catalog { kernels: &[&no_input, &kernel(), &other_values], facts: &[], symbols: &[] };
+    let catalog =
+        Catalog { kernels: &[&no_input, &kernel(), &other_values], facts: &[], symbols: &[], former_names: &[] };
     let layer = |rule| {
         Layer::parse("old.yaml", &format!("version: 1\nfamilies: {{distance: {{params: {{TILE: {rule}}}}}}}"), catalog)
     };
@@ -165,4 +174,14 @@ proptest! {
             Err(error) => prop_assert_eq!(error.location.map(|at| at.line), Some(5)),
         }
     }
+}
+
+#[test]
+fn former_names_are_read_as_todays_and_retired_ones_are_reported_once() {
+    let file = "version: 1\nkernels:\n  gone: {params: {X: 1}}\n  pairs:\n    params: {SIDE: ROWS, GONE: 3, ANY: SIDE / 8}\n    \
+                tune: {space: {GONE: [1], SIDE: [32]}}";
+    assert_eq!(values(&[file], [64, 1, 1]).unwrap(), [64, 8]);
+    let report = load(file).unwrap().obsolete.unwrap().to_string();
+    assert!(report.starts_with("my.yaml:3:3: Gemcut no longer has gone"), "{report}");
+    assert!(load(&params("SIDE: 64")).unwrap().obsolete.is_none());
 }

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Desk, dynamic_library, run};
+use common::{TestDir, dynamic_library, run};
 
 fn passes(report: serde_json::Value, at_least: u64) {
     let counts = &report["counts"];
@@ -12,30 +12,30 @@ fn passes(report: serde_json::Value, at_least: u64) {
 
 #[test]
 fn cpu() {
-    let desk = Desk::new();
-    passes(desk.gemcut("conform --device cpu --json --junit report.xml").json(), 1000);
-    assert!(String::from_utf8(desk.read("report.xml")).unwrap().contains("<testcase name=\"randn/f32/1025\""));
+    let dir = TestDir::new();
+    passes(dir.gemcut("conform --device cpu --json --junit report.xml").json(), 1000);
+    assert!(String::from_utf8(dir.read("report.xml")).unwrap().contains("<testcase name=\"randn/f32/1025\""));
 }
 
 /// One after the other, so that the second finds in the cache each kernel that ignores the warp's size.
 #[test]
 fn simulator_with_warps_of_32_and_64() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for device in ["sim:0", "sim:1"] {
-        passes(desk.gemcut(&format!("conform --device {device} --json --timeout 300")).json(), 1000);
+        passes(dir.gemcut(&format!("conform --device {device} --json --timeout 300")).json(), 1000);
     }
 }
 
 #[test]
 fn amd_on_the_hip_test_double() {
-    let (desk, double) = (Desk::new(), std::fs::read(dynamic_library("gemcut-hip-double")).unwrap());
+    let (dir, double) = (TestDir::new(), std::fs::read(dynamic_library("gemcut-hip-double")).unwrap());
     // Each wavefront size, and each ROCm's file names.
     for (device, major, architecture) in [("amd:0", 6, "gfx90a"), ("amd:1", 7, "gfx1100")] {
         for library in ["amdhip64", "hiprtc"] {
-            desk.write(&format!("rocm{major}/lib/lib{library}.so.{major}"), &double);
+            dir.write(&format!("rocm{major}/lib/lib{library}.so.{major}"), &double);
         }
         let gemcut = |line: &str| {
-            run(desk.command(line).args(["--device", device]).env("ROCM_PATH", desk.path(&format!("rocm{major}"))))
+            run(dir.command(line).args(["--device", device]).env("ROCM_PATH", dir.path(&format!("rocm{major}"))))
         };
         assert_eq!(gemcut("devices --json").json()[0]["architecture"], architecture);
         passes(gemcut("conform --quick --json --timeout 300").json(), 150);

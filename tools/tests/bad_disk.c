@@ -11,9 +11,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static int is(const char *fault, const char *path) { return !strcmp(getenv("FAULT"), fault) && strstr(path, "/kernels/"); }
+static int is(const char* fault, const char* path) {
+  return !strcmp(getenv("FAULT"), fault) && strstr(path, "/kernels/");
+}
 
-int open64(const char *path, int flags, ...) {
+int open64(const char* path, int flags, ...) {
   va_list rest;
   va_start(rest, flags);
   const int mode = va_arg(rest, int);
@@ -22,7 +24,7 @@ int open64(const char *path, int flags, ...) {
   return syscall(SYS_openat, AT_FDCWD, path, flags, mode);
 }
 
-ssize_t write(int file, const void *bytes, size_t count) {
+ssize_t write(int file, const void* bytes, size_t count) {
   char link[32], path[4096] = {0};
   snprintf(link, sizeof link, "/proc/self/fd/%d", file);
   if (count < 1000 || readlink(link, path, sizeof path - 1) < 0 || !(is("full", path) || is("killed", path)))

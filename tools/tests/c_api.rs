@@ -4,11 +4,11 @@ mod common;
 
 use std::process::Command;
 
-use common::{Desk, ROOT, dynamic_library, run};
+use common::{ROOT, TestDir, dynamic_library, run};
 
-fn built(desk: &Desk, compiler: &str, language: &str, source: &str) -> impl Fn() -> Command + use<> {
+fn built(dir: &TestDir, compiler: &str, language: &str, source: &str) -> impl Fn() -> Command + use<> {
     let library = dynamic_library("libgemcut");
-    let program = desk.path(compiler);
+    let program = dir.path(compiler);
     let mut command = Command::new(compiler);
     command.args(language.split(' ')).args(["-Wall", "-Wextra", "-Werror", "-fsanitize=address,undefined"]);
     command.args(["-fno-sanitize-recover", "-Ihosts/c/include", "-Icore/abi/include", source, "-x", "none", "-o"]);
@@ -19,9 +19,9 @@ fn built(desk: &Desk, compiler: &str, language: &str, source: &str) -> impl Fn()
 
 #[test]
 fn the_example_runs_as_c_and_as_cpp_on_the_cpu_the_simulator_and_a_plugin() {
-    let (desk, plugin) = (Desk::new(), dynamic_library("gemcut-kunlunxin"));
+    let (dir, plugin) = (TestDir::new(), dynamic_library("gemcut-kunlunxin"));
     for (compiler, language) in [("gcc", "-std=c99 -pedantic"), ("g++", "-x c++ -std=c++11 -pedantic")] {
-        let program = built(&desk, compiler, language, "examples/c-host/nearest.c");
+        let program = built(&dir, compiler, language, "examples/c-host/nearest.c");
         for device in ["cpu", "sim:0", "kunlunxin:0"] {
             let expected = format!("on {device}\n0 is 5 from 1\n1 is 5 from 0\n2 is 1 from 3\n3 is 1 from 2\n");
             assert_eq!(run(program().arg(device).arg(&plugin)).ok(), expected);
@@ -32,6 +32,6 @@ fn the_example_runs_as_c_and_as_cpp_on_the_cpu_the_simulator_and_a_plugin() {
 
 #[test]
 fn every_function_works_and_refuses_what_is_wrong() {
-    let desk = Desk::new();
-    assert_eq!(run(&mut built(&desk, "gcc", "-std=c11", "hosts/c/tests/api.c")()).ok(), "done\n");
+    let dir = TestDir::new();
+    assert_eq!(run(&mut built(&dir, "gcc", "-std=c11", "hosts/c/tests/api.c")()).ok(), "done\n");
 }

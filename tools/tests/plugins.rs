@@ -5,22 +5,22 @@ mod common;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use common::{Desk, ROOT, cc, dynamic_library, frozen, npy, run};
+use common::{ROOT, TestDir, cc, dynamic_library, frozen, npy, run};
 use serde_json::json;
 
-fn desk_with(packages: &[&str]) -> Desk {
-    let desk = Desk::new();
+fn dir_with(packages: &[&str]) -> TestDir {
+    let dir = TestDir::new();
     for package in packages {
-        desk.write(&format!("{package}.so"), std::fs::read(dynamic_library(&format!("gemcut-{package}"))).unwrap());
+        dir.write(&format!("{package}.so"), std::fs::read(dynamic_library(&format!("gemcut-{package}"))).unwrap());
     }
-    desk
+    dir
 }
 
 /// The ops and dtypes of the cases that passed, in a run that did.
-fn conform(desk: &Desk, name: &str, overridden: &str) -> std::collections::BTreeSet<String> {
+fn conform(dir: &TestDir, name: &str, overridden: &str) -> std::collections::BTreeSet<String> {
     // Every case of the op that it overrides, and a few of each other op.
     let cases = ["--quick", &format!("--op {overridden}")].map(|which| {
-        desk.gemcut(&format!("conform --plugin {name}.so --device {name}:0 --json --timeout 300 {which}")).json()["cases"].take()
+        dir.gemcut(&format!("conform --plugin {name}.so --device {name}:0 --json --timeout 300 {which}")).json()["cases"].take()
     });
     let passed = cases.iter().flat_map(|cases| cases.as_array().unwrap()).filter(|case| case["verdict"] == "pass");
     passed.flat_map(|case| ["op", "dtype"].map(|key| case[key].as_str().unwrap().to_owned())).collect()
@@ -28,14 +28,14 @@ fn conform(desk: &Desk, name: &str, overridden: &str) -> std::collections::BTree
 
 #[test]
 fn kunlunxin_conforms_and_declines_to_the_portable_kernel() {
-    let desk = desk_with(&["kunlunxin"]);
-    let passed = conform(&desk, "kunlunxin", "select_scatter");
+    let dir = dir_with(&["kunlunxin"]);
+    let passed = conform(&dir, "kunlunxin", "select_scatter");
     assert!(
         gemcut::host::ops().iter().map(|op| op.name()).chain(["i64"]).all(|name| passed.contains(name))
             && !passed.contains("f64")
     );
 
-    let on_it = |line: &str| desk.gemcut(&format!("{line} --plugin kunlunxin.so --device kunlunxin:0"));
+    let on_it = |line: &str| dir.gemcut(&format!("{line} --plugin kunlunxin.so --device kunlunxin:0"));
     let explained =
         on_it("explain select_scatter --arg input=50,100 --arg src=100 --arg dim=0 --arg index=1 --json").json();
     assert_eq!(
@@ -54,8 +54,8 @@ fn kunlunxin_conforms_and_declines_to_the_portable_kernel() {
 
 #[test]
 fn tsingmicro_conforms() {
-    let desk = desk_with(&["tsingmicro"]);
-    let passed = conform(&desk, "tsingmicro", "randn");
+    let dir = dir_with(&["tsingmicro"]);
+    let passed = conform(&dir, "tsingmicro", "randn");
     assert!(
         ["cdist", "randn", "gelu", "cat", "sum", "softmax", "cumsum", "mm", "rotary_embedding"]
             .iter()
@@ -63,7 +63,7 @@ fn tsingmicro_conforms() {
     );
     assert!(!passed.contains("f64") && !passed.contains("i64"));
     for size in [1 << 14, 1 << 22] {
-        let explained = desk
+        let explained = dir
             .gemcut(&format!("explain randn --arg size={size} --plugin tsingmicro.so --device tsingmicro --json"))
             .json();
         assert_eq!(
@@ -75,7 +75,7 @@ fn tsingmicro_conforms() {
 
 #[test]
 fn tsingmicros_sine_and_cosine_are_within_a_millionth() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let program = format!(
         "#include <cmath>\n#include <cstdio>\nusing u32 = unsigned; using i32 = int; using f32 = float;\n#define GC_INLINE
          #include \"{ROOT}/backends/tsingmicro/src/cos_sin.cuh\"
@@ -89,8 +89,8 @@ fn tsingmicros_sine_and_cosine_are_within_a_millionth() {
            std::printf(\"%g\", worst);
          }}"
     );
-    desk.write("sweep.cpp", program);
-    let worst: f64 = run(Command::new("sh").args(["-c", "g++ -O2 sweep.cpp && ./a.out"]).current_dir(desk.path("")))
+    dir.write("sweep.cpp", program);
+    let worst: f64 = run(Command::new("sh").args(["-c", "g++ -O2 sweep.cpp && ./a.out"]).current_dir(dir.path("")))
         .ok()
         .parse()
         .unwrap();
@@ -99,39 +99,39 @@ fn tsingmicros_sine_and_cosine_are_within_a_millionth() {
 
 #[test]
 fn the_plain_c_example_and_the_frozen_1_0_plugin_conform() {
-    let desk = Desk::new();
-    cc(&desk, "plain.so", &[&format!("-I{ROOT}/core/abi/include"), &format!("{ROOT}/examples/c-plugin/plugin.c")]);
-    assert_eq!(Vec::from_iter(conform(&desk, "plain", "cdist")), ["cdist", "f32"]);
-    frozen(&desk, "frozen.so", "");
-    assert_eq!(Vec::from_iter(conform(&desk, "frozen", "select_scatter")), ["f32", "select_scatter"]);
-    desk.gemcut("bench --plugin plain.so --device plain:0").ok();
+    let dir = TestDir::new();
+    cc(&dir, "plain.so", &[&format!("-I{ROOT}/core/abi/include"), &format!("{ROOT}/examples/c-plugin/plugin.c")]);
+    assert_eq!(Vec::from_iter(conform(&dir, "plain", "cdist")), ["cdist", "f32"]);
+    frozen(&dir, "frozen.so", "");
+    assert_eq!(Vec::from_iter(conform(&dir, "frozen", "select_scatter")), ["f32", "select_scatter"]);
+    dir.gemcut("bench --plugin plain.so --device plain:0").ok();
 }
 
 #[test]
 fn a_plugin_from_a_later_minor_version_loads() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let longer = "static struct { GemcutPlugin known; char more[64]; } later; later.known = plugin; later.known.size = sizeof later; \
                   later.known.abi_minor = 7; memset(later.more, 0xff, 64); return &later.known";
-    frozen(&desk, "later.so", longer);
-    assert!(desk.gemcut("devices --plugin later.so").ok().contains("frozen:0"));
+    frozen(&dir, "later.so", longer);
+    assert!(dir.gemcut("devices --plugin later.so").ok().contains("frozen:0"));
     let asks = "const char *const *op = host->ops; while (strcmp(*op, \"cdist\")) op++; \
                 plugin.name = host->abi_major == 1 && host->kernels[0] ? strdup(*op) : NULL";
-    frozen(&desk, "asks.so", asks);
-    assert!(desk.gemcut("devices --plugin asks.so").ok().contains("cdist:0"));
+    frozen(&dir, "asks.so", asks);
+    assert!(dir.gemcut("devices --plugin asks.so").ok().contains("cdist:0"));
 }
 
 #[test]
 fn a_bad_file_is_an_error_when_named_and_a_warning_when_found() {
-    let desk = desk_with(&["kunlunxin"]);
-    desk.write("found/a_good.so", desk.read("kunlunxin.so"));
-    desk.write("found/text.so", "not a library, but long enough to be one");
-    desk.write("found/truncated.so", &desk.read("kunlunxin.so")[..100_000]);
-    desk.write("other.c", "int other(void) { return 0; }");
-    cc(&desk, "found/no_entry.so", &["other.c"]);
-    cc(&desk, "libgone.so", &["other.c"]);
-    cc(&desk, "found/needy.so", &["other.c", "-Wl,--no-as-needed", "-L.", "-lgone"]);
-    frozen(&desk, "found/open.so", "");
-    std::fs::set_permissions(desk.path("found/open.so"), PermissionsExt::from_mode(0o666)).unwrap();
+    let dir = dir_with(&["kunlunxin"]);
+    dir.write("found/a_good.so", dir.read("kunlunxin.so"));
+    dir.write("found/text.so", "not a library, but long enough to be one");
+    dir.write("found/truncated.so", &dir.read("kunlunxin.so")[..100_000]);
+    dir.write("other.c", "int other(void) { return 0; }");
+    cc(&dir, "found/no_entry.so", &["other.c"]);
+    cc(&dir, "libgone.so", &["other.c"]);
+    cc(&dir, "found/needy.so", &["other.c", "-Wl,--no-as-needed", "-L.", "-lgone"]);
+    frozen(&dir, "found/open.so", "");
+    std::fs::set_permissions(dir.path("found/open.so"), PermissionsExt::from_mode(0o666)).unwrap();
 
     let mut problems = vec![
         ("text", "it is not a whole dynamic library"),
@@ -159,44 +159,44 @@ fn a_bad_file_is_an_error_when_named_and_a_warning_when_found() {
             "its entry function failed: no licence",
         ),
     ] {
-        frozen(&desk, &format!("found/{name}.so"), tamper);
+        frozen(&dir, &format!("found/{name}.so"), tamper);
         problems.push((name, problem));
     }
 
-    let searching = |line: &str| run(desk.command(line).env("GEMCUT_PLUGIN_PATH", "found"));
+    let searching = |line: &str| run(dir.command(line).env("GEMCUT_PLUGIN_PATH", "found"));
     let (doctor, drawn) = (searching("doctor").ok(), searching("run randn --arg size=3 --device kunlunxin:0"));
     assert_eq!(drawn.status, 0);
     for (name, problem) in problems {
         let message = format!("{name}.so: {problem}");
         assert!(doctor.contains(&message) && drawn.err.contains(&message), "{message} is not in {doctor}");
-        desk.gemcut(&format!("devices --plugin kunlunxin.so --plugin found/{name}.so")).fails(1, &message);
+        dir.gemcut(&format!("devices --plugin kunlunxin.so --plugin found/{name}.so")).fails(1, &message);
     }
-    run(desk.command("devices").env("GEMCUT_PLUGIN_PATH", "found/text.so")).fails(1, "text.so: it is not a whole");
-    desk.gemcut("devices --plugin missing.so").fails(1, "missing.so: No such file");
+    run(dir.command("devices").env("GEMCUT_PLUGIN_PATH", "found/text.so")).fails(1, "text.so: it is not a whole");
+    dir.gemcut("devices --plugin missing.so").fails(1, "missing.so: No such file");
 }
 
 #[test]
 fn plugins_are_found_where_the_manual_says_and_nowhere_else() {
-    let desk = Desk::new();
-    frozen(&desk, "here.so", "");
-    frozen(&desk, "plugins/there.so", "");
+    let dir = TestDir::new();
+    frozen(&dir, "here.so", "");
+    frozen(&dir, "plugins/there.so", "");
     let finds = |command: &mut Command| run(command).ok().contains("frozen:0");
-    assert!(!finds(desk.command("devices").env("GEMCUT_PLUGIN_PATH", ":")));
-    assert!(finds(desk.command("devices --plugin here.so").env("GEMCUT_PLUGIN_PATH", "./here.so")));
-    run(Command::new("cp").arg(env!("CARGO_BIN_EXE_gemcut")).arg(desk.path("gemcut"))).ok();
-    assert!(finds(Command::new(desk.path("gemcut")).arg("devices")));
-    std::fs::set_permissions(desk.path("plugins"), PermissionsExt::from_mode(0o777)).unwrap();
-    assert!(!finds(Command::new(desk.path("gemcut")).arg("devices")));
+    assert!(!finds(dir.command("devices").env("GEMCUT_PLUGIN_PATH", ":")));
+    assert!(finds(dir.command("devices --plugin here.so").env("GEMCUT_PLUGIN_PATH", "./here.so")));
+    run(Command::new("cp").arg(env!("CARGO_BIN_EXE_gemcut")).arg(dir.path("gemcut"))).ok();
+    assert!(finds(Command::new(dir.path("gemcut")).arg("devices")));
+    std::fs::set_permissions(dir.path("plugins"), PermissionsExt::from_mode(0o777)).unwrap();
+    assert!(!finds(Command::new(dir.path("gemcut")).arg("devices")));
 }
 
 #[test]
 fn a_plugin_that_dies_while_loading_is_named_and_harms_no_other_device() {
-    let desk = Desk::new();
-    desk.write("dies.c", "#include <signal.h>\n__attribute__((constructor)) static void die(void) { raise(SIGILL); }");
-    cc(&desk, "found/dies.so", &["dies.c"]);
-    frozen(&desk, "found/exits.so", "exit(0)");
-    frozen(&desk, "found/good.so", "");
-    let searching = |path: &str, line: &str| run(desk.command(line).env("GEMCUT_PLUGIN_PATH", path));
+    let dir = TestDir::new();
+    dir.write("dies.c", "#include <signal.h>\n__attribute__((constructor)) static void die(void) { raise(SIGILL); }");
+    cc(&dir, "found/dies.so", &["dies.c"]);
+    frozen(&dir, "found/exits.so", "exit(0)");
+    frozen(&dir, "found/good.so", "");
+    let searching = |path: &str, line: &str| run(dir.command(line).env("GEMCUT_PLUGIN_PATH", path));
     for path in ["found", "found/dies.so"] {
         let ran = searching(path, "run randn --arg size=3 --device cpu");
         assert_eq!((ran.status, &*ran.err), (0, ""));
@@ -207,7 +207,7 @@ fn a_plugin_that_dies_while_loading_is_named_and_harms_no_other_device() {
     let ran = searching("found", "devices");
     assert!(ran.err.contains("exits.so: it died while loading (exit status: 0)"), "{}", ran.err);
     assert!(ran.ok().contains("frozen:0"));
-    desk.gemcut("devices --plugin found/dies.so").fails(1, "dies.so: it died while loading");
+    dir.gemcut("devices --plugin found/dies.so").fails(1, "dies.so: it died while loading");
 
     let beside = std::path::Path::new(env!("CARGO_BIN_EXE_gemcut")).canonicalize().unwrap().with_file_name("plugins");
     let places = format!("plugins were looked for in GEMCUT_PLUGIN_PATH (found) and {}", beside.display());
@@ -216,16 +216,16 @@ fn a_plugin_that_dies_while_loading_is_named_and_harms_no_other_device() {
 
 #[test]
 fn a_users_heuristics_reach_a_plugin_that_is_yet_to_load() {
-    let desk = Desk::new();
-    desk.write("found/kunlunxin.so", std::fs::read(dynamic_library("gemcut-kunlunxin")).unwrap());
+    let dir = TestDir::new();
+    dir.write("found/kunlunxin.so", std::fs::read(dynamic_library("gemcut-kunlunxin")).unwrap());
     let gemcut =
-        |line: &str| run(desk.command(line).env("GEMCUT_PLUGIN_PATH", "found").env("GEMCUT_HEURISTICS", "my.yaml"));
+        |line: &str| run(dir.command(line).env("GEMCUT_PLUGIN_PATH", "found").env("GEMCUT_HEURISTICS", "my.yaml"));
     for rules in [
         "kernels: {kunlunxin_select_scatter: {params: {BLOCK: 1024}}}",
         "families: {copy: {params: {BLOCK: 1024}}}",
         "backend: kunlunxin\nfamilies: {copy: {params: {BLOCK: 1024}}}",
     ] {
-        desk.write("my.yaml", format!("version: 1\n{rules}"));
+        dir.write("my.yaml", format!("version: 1\n{rules}"));
         let ran = gemcut("run randn --arg size=3 --device cpu");
         assert_eq!((ran.status, &*ran.err), (0, ""), "{rules}");
         let line = "explain select_scatter --arg input=50,100 --arg src=100 --arg dim=0 --arg index=1";
@@ -237,20 +237,20 @@ fn a_users_heuristics_reach_a_plugin_that_is_yet_to_load() {
 
 #[test]
 fn a_plugins_planner_calls_the_hosts_ops() {
-    let desk = desk_with(&["faulty-plugin"]);
-    desk.write("x.npy", npy("'<f4'", false, "(3, 2)", &common::little(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0])));
-    let on_it = |line: &str| desk.gemcut(&format!("{line} --plugin faulty-plugin.so --device faulty:0")).ok();
+    let dir = dir_with(&["faulty-plugin"]);
+    dir.write("x.npy", npy("'<f4'", false, "(3, 2)", &common::little(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0])));
+    let on_it = |line: &str| dir.gemcut(&format!("{line} --plugin faulty-plugin.so --device faulty:0")).ok();
     on_it("run square x.npy --out y.npy");
-    assert!(desk.read("y.npy").ends_with(&common::little(&[1.0, 4.0, 9.0, 16.0, 25.0, 36.0])));
+    assert!(dir.read("y.npy").ends_with(&common::little(&[1.0, 4.0, 9.0, 16.0, 25.0, 36.0])));
     let text = on_it("explain square x.npy");
     assert!(text.contains("implementation: by rows\ncall: mul, 3 times\n    implementation: portable"), "{text}");
 }
 
 #[test]
 fn a_panic_in_any_slot_or_a_lost_device_is_an_error_that_names_the_file() {
-    let desk = desk_with(&["faulty-plugin"]);
+    let dir = dir_with(&["faulty-plugin"]);
     let with = |fault: &str, line: &str| {
-        let mut command = desk.command(line);
+        let mut command = dir.command(line);
         command
             .args(["--plugin", "faulty-plugin.so"])
             .env("FAULT", fault)
@@ -258,7 +258,7 @@ fn a_panic_in_any_slot_or_a_lost_device_is_an_error_that_names_the_file() {
             .env("GEMCUT_LOG", "info");
         run(&mut command)
     };
-    desk.write("x.npy", npy("'<f4'", false, "(1,)", &[0; 4]));
+    dir.write("x.npy", npy("'<f4'", false, "(1,)", &[0; 4]));
     let draw = "run randn --arg size=3 --device faulty:0";
     with("entry", draw).fails(1, "faulty-plugin.so: its entry function failed: it panicked: planted in entry");
     with("lost", draw).fails(1, "faulty-plugin.so: the device was lost");
@@ -279,8 +279,8 @@ fn a_panic_in_any_slot_or_a_lost_device_is_an_error_that_names_the_file() {
 
 #[test]
 fn new_backend_refuses_a_bad_name_or_a_folder_in_use() {
-    let desk = Desk::new();
-    desk.write("busy/notes.txt", "mine");
+    let dir = TestDir::new();
+    dir.write("busy/notes.txt", "mine");
     for (line, status, text) in [
         ("Acme", 2, "must start with a lower-case letter"),
         ("a\"b", 2, "must start with a lower-case letter"),
@@ -290,13 +290,13 @@ fn new_backend_refuses_a_bad_name_or_a_folder_in_use() {
         ("acme --dir busy/notes.txt", 1, "is not an empty folder"),
         ("acme --source nowhere", 2, "Gemcut's source is not at nowhere"),
     ] {
-        desk.gemcut(&format!("new-backend {line}")).fails(status, text);
+        dir.gemcut(&format!("new-backend {line}")).fails(status, text);
     }
-    assert_eq!((desk.path("").read_dir().unwrap().count(), desk.read("busy/notes.txt")), (1, b"mine".to_vec()));
+    assert_eq!((dir.path("").read_dir().unwrap().count(), dir.read("busy/notes.txt")), (1, b"mine".to_vec()));
 
-    desk.gemcut("new-backend acme").ok();
+    dir.gemcut("new-backend acme").ok();
     let lines =
-        run(Command::new("sh").args(["-c", "find gemcut-acme -type f | xargs cat | wc -l"]).current_dir(desk.path("")))
+        run(Command::new("sh").args(["-c", "find gemcut-acme -type f | xargs cat | wc -l"]).current_dir(dir.path("")))
             .ok();
     assert!((100..300).contains(&lines.trim().parse::<u32>().unwrap()), "{lines}");
 }

@@ -4,15 +4,15 @@ mod common;
 
 use std::process::Command;
 
-use common::{Desk, ROOT, cc, run};
+use common::{ROOT, TestDir, cc, run};
 use gemcut_runtime::library::Signature;
 use gemcut_runtime::rtc::Compiler;
 
 /// Builds a library from `args`, with a function that returns `status` for each of `names` that they lack.
-fn mock(desk: &Desk, output: &str, names: &[String], status: i32, args: &[&str]) {
+fn mock(dir: &TestDir, output: &str, names: &[String], status: i32, args: &[&str]) {
     let stub = |name| format!("__attribute__((weak)) int {name}(void) {{ return {status}; }}\n");
-    desk.write("rest.c", names.iter().map(stub).collect::<String>());
-    cc(desk, output, &[&["rest.c"], args].concat());
+    dir.write("rest.c", names.iter().map(stub).collect::<String>());
+    cc(dir, output, &[&["rest.c"], args].concat());
 }
 
 fn names(prefix: &str, signatures: &[Signature]) -> Vec<String> {
@@ -24,15 +24,15 @@ fn source(name: &str) -> String {
 }
 
 /// A machine with a driver, the toolkit's stub ahead of it, and NVRTC 12.4 in CUDA_HOME.
-fn nvidia_machine() -> Desk {
-    let (desk, functions) = (Desk::new(), names("", gemcut_nvidia::cuda::Api::SIGNATURES));
-    mock(&desk, "driver/libcuda.so.1", &functions, 0, &[&source("cuda.c")]);
-    mock(&desk, "stubs/libcuda.so", &functions, 34, &["-Wl,-soname,libcuda.so.1"]);
-    nvrtc(&desk, "toolkit/lib64", [12, 4], "80,90");
-    desk
+fn nvidia_machine() -> TestDir {
+    let (dir, functions) = (TestDir::new(), names("", gemcut_nvidia::cuda::Api::SIGNATURES));
+    mock(&dir, "driver/libcuda.so.1", &functions, 0, &[&source("cuda.c")]);
+    mock(&dir, "stubs/libcuda.so", &functions, 34, &["-Wl,-soname,libcuda.so.1"]);
+    nvrtc(&dir, "toolkit/lib64", [12, 4], "80,90");
+    dir
 }
 
-fn nvrtc(desk: &Desk, folder: &str, [major, minor]: [u32; 2], architectures: &str) {
+fn nvrtc(dir: &TestDir, folder: &str, [major, minor]: [u32; 2], architectures: &str) {
     let functions: Vec<_> =
         names("nvrtc", Compiler::SIGNATURES).iter().map(|name| name.replace("Code", "CUBIN")).collect();
     let args = [
@@ -41,40 +41,40 @@ fn nvrtc(desk: &Desk, folder: &str, [major, minor]: [u32; 2], architectures: &st
         format!("-DARCHITECTURES={architectures}"),
         source("nvrtc.c"),
     ];
-    mock(desk, &format!("{folder}/libnvrtc.so.{major}"), &functions, 0, &args.each_ref().map(String::as_str));
+    mock(dir, &format!("{folder}/libnvrtc.so.{major}"), &functions, 0, &args.each_ref().map(String::as_str));
 }
 
-fn on_nvidia(desk: &Desk, line: &str) -> Command {
-    let mut command = desk.command(line);
-    let search_path = std::env::join_paths(["stubs", "driver"].map(|folder| desk.path(folder))).unwrap();
-    command.env_clear().env("PATH", desk.path("")).env("LD_LIBRARY_PATH", search_path);
-    command.env("CUDA_HOME", desk.path("toolkit")).env("GEMCUT_CACHE_DIR", desk.path("cache"));
+fn on_nvidia(dir: &TestDir, line: &str) -> Command {
+    let mut command = dir.command(line);
+    let search_path = std::env::join_paths(["stubs", "driver"].map(|folder| dir.path(folder))).unwrap();
+    command.env_clear().env("PATH", dir.path("")).env("LD_LIBRARY_PATH", search_path);
+    command.env("CUDA_HOME", dir.path("toolkit")).env("GEMCUT_CACHE_DIR", dir.path("cache"));
     command
 }
 
 #[test]
 fn the_toolkits_stub_does_not_hide_the_driver() {
-    let desk = nvidia_machine();
-    assert!(run(&mut on_nvidia(&desk, "devices")).ok().contains("nvidia:1  Mock GPU"));
-    desk.write("stubs/libcuda.so.1", desk.read("stubs/libcuda.so"));
-    run(&mut on_nvidia(&desk, "ops --device nvidia")).fails(2, "libcuda.so.1 is the toolkit's stub");
+    let dir = nvidia_machine();
+    assert!(run(&mut on_nvidia(&dir, "devices")).ok().contains("nvidia:1  Mock GPU"));
+    dir.write("stubs/libcuda.so.1", dir.read("stubs/libcuda.so"));
+    run(&mut on_nvidia(&dir, "ops --device nvidia")).fails(2, "libcuda.so.1 is the toolkit's stub");
 }
 
 #[test]
 fn nvrtc_is_the_first_that_supports_the_gpus() {
-    let desk = nvidia_machine();
+    let dir = nvidia_machine();
     let problem = "NVRTC 12.4 supports sm_80, sm_90, but not sm_990; run `pip install";
-    run(&mut on_nvidia(&desk, "run randn --arg size=3")).fails(1, problem);
-    nvrtc(&desk, "driver", [13, 0], "90,990");
-    assert!(run(&mut on_nvidia(&desk, "doctor")).ok().contains("kernels compile with NVRTC 13.0"));
-    nvrtc(&desk, "toolkit/lib64", [12, 9], "90,990");
-    assert!(run(&mut on_nvidia(&desk, "doctor")).ok().contains("kernels compile with NVRTC 12.9"));
+    run(&mut on_nvidia(&dir, "run randn --arg size=3")).fails(1, problem);
+    nvrtc(&dir, "driver", [13, 0], "90,990");
+    assert!(run(&mut on_nvidia(&dir, "doctor")).ok().contains("kernels compile with NVRTC 13.0"));
+    nvrtc(&dir, "toolkit/lib64", [12, 9], "90,990");
+    assert!(run(&mut on_nvidia(&dir, "doctor")).ok().contains("kernels compile with NVRTC 12.9"));
 }
 
 #[test]
 fn a_launch_keeps_the_callers_context_and_device() {
-    let desk = nvidia_machine();
-    nvrtc(&desk, "toolkit/lib64", [13, 0], "990");
+    let dir = nvidia_machine();
+    nvrtc(&dir, "toolkit/lib64", [13, 0], "990");
     for (current, device, context, kernel, left) in [
         ("primary0", 0, "primary0", "primary0", "primary0"),
         ("green0", 0, "green0", "any context", "green0"),
@@ -84,7 +84,7 @@ fn a_launch_keeps_the_callers_context_and_device() {
         ("none", 1, "primary1", "primary1", "none"),
     ] {
         let ran =
-            run(on_nvidia(&desk, &format!("run randn --arg size=3 --device nvidia:{device}")).env("CURRENT", current));
+            run(on_nvidia(&dir, &format!("run randn --arg size=3 --device nvidia:{device}")).env("CURRENT", current));
         let expected = format!("launched in {context} a kernel of {kernel}\nleft {left} at depth 0\n");
         assert_eq!((ran.status, ran.err), (0, expected), "from {current}");
     }
@@ -92,19 +92,19 @@ fn a_launch_keeps_the_callers_context_and_device() {
 
 #[test]
 fn a_hip_runtime_that_is_loaded_is_the_only_one() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let functions = [names("", gemcut_amd::hip::Runtime::SIGNATURES), names("hiprtc", Compiler::SIGNATURES)].concat();
     // PyTorch's wheels have no version in these names.
     for (copy, folder, version) in [(1, "torch/lib", ""), (2, "rocm/lib", ".6"), (3, "other/lib", ".7")] {
         let runtime = format!("{folder}/libamdhip64.so{version}");
-        mock(&desk, &runtime, &functions, 0, &[&format!("-DCOPY={copy}"), &source("hip.c")]);
-        desk.write(&format!("{folder}/libhiprtc.so{version}"), desk.read(&runtime));
+        mock(&dir, &runtime, &functions, 0, &[&format!("-DCOPY={copy}"), &source("hip.c")]);
+        dir.write(&format!("{folder}/libhiprtc.so{version}"), dir.read(&runtime));
     }
     for (loaded, copy, rocm) in
         [(None, 2, 6), (Some("torch/lib/libamdhip64.so"), 1, 7), (Some("other/lib/libamdhip64.so.7"), 3, 7)]
     {
-        let mut command = desk.command("doctor --device cpu");
-        command.env("ROCM_PATH", desk.path("rocm")).envs(loaded.map(|file| ("LD_PRELOAD", desk.path(file))));
+        let mut command = dir.command("doctor --device cpu");
+        command.env("ROCM_PATH", dir.path("rocm")).envs(loaded.map(|file| ("LD_PRELOAD", dir.path(file))));
         let report = run(&mut command).ok();
         assert!(report.contains(&format!("HIP error 100{copy}")), "{report}");
         assert!(report.contains(&format!("hiprtc 9.{copy} of ROCm {rocm}")), "{report}");

@@ -13,7 +13,7 @@ use crate::convert::{Run, convert};
 const NARROW: usize = 8;
 /// The width of the vectors that turn a square. Wider ones cost as many shuffles for each element.
 const VECTOR_BYTES: usize = 16;
-/// The side of the squares that are turned before they change dtype.
+/// The side of the squares that are transposed before they change dtype.
 const STAGED: usize = 32;
 
 /// Rows and columns.
@@ -53,7 +53,7 @@ impl Grid {
 
     /// The same elements, with rows for columns.
     #[inline]
-    pub(crate) fn turned(self) -> Self {
+    pub(crate) fn transposed(self) -> Self {
         Self { first: Run { stride: self.pitch, ..self.first }, pitch: self.first.stride }
     }
 }
@@ -67,7 +67,7 @@ pub(crate) unsafe fn convert_grid(to: Grid, from: Grid, shape @ [rows, columns]:
         if to.is_one_run(shape) && from.is_one_run(shape) {
             convert(to.first, from.first, rows * columns);
         } else if to.pitch == 1 && to.first.stride != 1 {
-            convert_grid(to.turned(), from.turned(), [columns, rows]);
+            convert_grid(to.transposed(), from.transposed(), [columns, rows]);
         } else if !is_across || rows.min(columns) * from.first.dtype.size() < VECTOR_BYTES {
             by_lines(to, from, shape);
         } else if to.first.dtype == from.first.dtype {
@@ -90,7 +90,7 @@ pub(crate) unsafe fn convert_grid(to: Grid, from: Grid, shape @ [rows, columns]:
 /// As for [`convert_grid`].
 unsafe fn by_lines(to: Grid, from: Grid, [rows, columns]: Shape) {
     let (to, from, lines, length) = if columns < NARROW.min(rows) {
-        (to.turned(), from.turned(), columns, rows)
+        (to.transposed(), from.transposed(), columns, rows)
     } else {
         (to, from, rows, columns)
     };

@@ -66,3 +66,5 @@ fn backend() -> Backend {
 }
 
 inventory::submit!(BuiltinBackend(backend));
+
+inventory::submit!(gemcut_runtime::FormerNames(&[("cpu_pointwise_turned", Some("cpu_pointwise_transposed"))]));

@@ -21,11 +21,11 @@ kernels:
             and BATCH * cdiv(M, 64) * cdiv(N, 64) * max(K / 512, 1) < device.units
             and BATCH * cdiv(M, 64) * cdiv(N, 64) * (K / 256) >= device.units * 7 / 8
           then: 64
-      # Few very long rows that packs fit gain less from more parts than it costs to add them up.
+      # Few very long rows that vectors fit gain less from more parts than it costs to add them up.
       SPLITS:
         - when: not TILED and K >= 524288 and K % 4 == 0
           then: clamp(prev_pow2(min(K / 8192, 4 * device.units / (BATCH * M * N))), 1, 128)
-  # A great many short rows that packs do not fit are better read as columns.
+  # A great many short rows that vectors do not fit are better read as columns.
   reduce:
     params:
       ROWS:
@@ -41,7 +41,7 @@ kernels:
   reduce_columns:
     params:
       BLOCK:
-        - when: &tiny itemsize == 2 and K == 3 and PACK == 4 and M >= 4096 * device.units
+        - when: &tiny itemsize == 2 and K == 3 and VEC == 4 and M >= 4096 * device.units
           then: 64
       ITEMS:
         - when: *tiny
@@ -50,24 +50,24 @@ kernels:
     params:
       # A row this wide is then read once, or leaves room for a second block.
       ITEMS:
-        - when: TENSORS == 1 and PACK > 1 and N > 3072 and N <= 8192 and M >= (1 if itemsize == 2 else 4) * device.units
+        - when: TENSORS == 1 and VEC > 1 and N > 3072 and N <= 8192 and M >= (1 if itemsize == 2 else 4) * device.units
           then: 8
       LANES:
         # A row that is split has blocks enough, and small ones spread better.
-        - when: N * PACK > 65536 and M < device.units
+        - when: N * VEC > 65536 and M < device.units
           then: 256
-        - when: TENSORS == 2 and PACK > 1 and N > 3072
+        - when: TENSORS == 2 and VEC > 1 and N > 3072
           then: 1024
   # In cat and in a transposition, small blocks keep the writes to one line of memory close together in time.
   cat:
     params:
       BLOCK: 64
-  pointwise_turned:
+  pointwise_transposed:
     params:
       ACROSS:
         - when: ALIGNED and itemsize == 4
           then: 4
-        # Without packs, it takes more threads side by side to write whole sectors.
+        # Without vectors, it takes more threads side by side to write whole sectors.
         - when: not ALIGNED and (itemsize == 2 or itemsize == 4)
           then: 16
   # Few of many are kept. Small hands, in no more threads than it takes to keep memory busy, make the networks cheap.
@@ -91,24 +91,24 @@ kernels:
         - when: *few
           then: >-
             clamp(prev_pow2(max(min((4 if LINES <= 32 else 8) * device.units / LINES, N / max(100 * K, 4096)), 1)), 1, 1024)
-      SIFT:
+      PREFILTER:
         - when: K <= 4 and N >= 32 * K and itemsize == 4 and LINES >= 256 * device.units
           then: 1
   # With a few blocks or less for each unit, only a larger tile puts more bytes in flight.
   scan_rows:
     params:
       ITEMS:
-        - when: PACK == 8 and N >= 16384 and LINES >= device.units and LINES <= 4 * device.units
+        - when: VEC == 8 and N >= 16384 and LINES >= device.units and LINES <= 4 * device.units
           then: 4
   scan_columns:
     params:
       BLOCK:
-        - when: &narrow PACK == 1 and itemsize <= 4 and N >= 1024 and LINES >= 32 and LINES <= 32 * device.units
+        - when: &narrow VEC == 1 and itemsize <= 4 and N >= 1024 and LINES >= 32 and LINES <= 32 * device.units
           then: 512
       ITEMS:
         - when: *narrow
           then: 16
-        - when: PACK == 8 and N >= 1024 and LINES < 32 * PACK * device.units
+        - when: VEC == 8 and N >= 1024 and LINES < 32 * VEC * device.units
           then: 8
   gather:
     params:

@@ -29,3 +29,5 @@ fn backend() -> Backend {
 }
 
 inventory::submit!(BuiltinBackend(backend));
+
+inventory::submit!(gemcut_runtime::FormerNames(&[("MEND_TILE", Some("RECOMPUTE_TILE")), ("WIDE", Some("WGMMA"))]));

@@ -12,10 +12,10 @@
 #endif
 
 #define NV_INSTRUCTION(name, To, to, From, from, text) \
-  static __device__ __forceinline__ To name(From x) { \
-    To y; \
-    asm(text " %0, %1;" : to(y) : from(x)); \
-    return y; \
+  static __device__ __forceinline__ To name(From x) {  \
+    To y;                                              \
+    asm(text " %0, %1;" : to(y) : from(x));            \
+    return y;                                          \
   }
 
 NV_INSTRUCTION(nv_log2, float, "=f", float, "f", "lg2.approx.ftz.f32")

@@ -23,9 +23,13 @@ struct SimHooks {
   unsigned (*shuffle)(unsigned word, unsigned lanes);
   void (*fault)(bool misaligned);
 };
-extern "C" { __global__ SimHooks sim_hooks = {1}; }
+extern "C" {
+__global__ SimHooks sim_hooks = {1};
+}
 
-struct SimDim { unsigned x, y, z; };
+struct SimDim {
+  unsigned x, y, z;
+};
 static SIM_UNCHECKED __attribute__((const)) unsigned sim_place(unsigned which) { return sim_hooks.place(which); }
 #define threadIdx (SimDim{sim_place(0), 0, 0})
 #define blockIdx (SimDim{sim_place(1), 0, 0})
@@ -40,11 +44,18 @@ static SIM_UNCHECKED unsigned sim_shuffle(unsigned word, int lanes) { return sim
 #define gc_shuffle_xor_word sim_shuffle
 
 extern "C" {
-#define SIM_ACCESS(name, bytes, writes) SIM_UNCHECKED void name(const void* at) { sim_hooks.access(at, bytes, writes); }
-#define SIM_SIZE(n) \
-  SIM_ACCESS(__tsan_read##n, n, false) SIM_ACCESS(__tsan_unaligned_read##n, n, false) \
-  SIM_ACCESS(__tsan_write##n, n, true) SIM_ACCESS(__tsan_unaligned_write##n, n, true)
-SIM_SIZE(1) SIM_SIZE(2) SIM_SIZE(4) SIM_SIZE(8) SIM_SIZE(16)
+#define SIM_ACCESS(name, bytes, writes) \
+  SIM_UNCHECKED void name(const void* at) { sim_hooks.access(at, bytes, writes); }
+#define SIM_SIZE(n)                              \
+  SIM_ACCESS(__tsan_read##n, n, false)           \
+  SIM_ACCESS(__tsan_unaligned_read##n, n, false) \
+  SIM_ACCESS(__tsan_write##n, n, true)           \
+  SIM_ACCESS(__tsan_unaligned_write##n, n, true)
+SIM_SIZE(1)
+SIM_SIZE(2)
+SIM_SIZE(4)
+SIM_SIZE(8)
+SIM_SIZE(16)
 SIM_UNCHECKED void __tsan_read_range(const void* at, sim_size bytes) { sim_hooks.access(at, bytes, false); }
 SIM_UNCHECKED void __tsan_write_range(const void* at, sim_size bytes) { sim_hooks.access(at, bytes, true); }
 SIM_UNCHECKED void __tsan_func_entry(void*) {}
@@ -53,13 +64,46 @@ SIM_UNCHECKED void __tsan_init() {}
 SIM_UNCHECKED void __ubsan_handle_out_of_bounds(void*, void*) { sim_hooks.fault(false); }
 SIM_UNCHECKED void __ubsan_handle_type_mismatch_v1(void*, void*) { sim_hooks.fault(true); }
 
-#define SIM_UNARY(name) double name(double); float name##f(float);
-#define SIM_BINARY(name) double name(double, double); float name##f(float, float);
-SIM_UNARY(fabs) SIM_UNARY(sqrt) SIM_UNARY(exp) SIM_UNARY(exp2) SIM_UNARY(expm1) SIM_UNARY(log) SIM_UNARY(log2)
-SIM_UNARY(log10) SIM_UNARY(log1p) SIM_UNARY(sin) SIM_UNARY(cos) SIM_UNARY(tan) SIM_UNARY(asin) SIM_UNARY(acos)
-SIM_UNARY(atan) SIM_UNARY(sinh) SIM_UNARY(cosh) SIM_UNARY(tanh) SIM_UNARY(asinh) SIM_UNARY(acosh) SIM_UNARY(atanh)
-SIM_UNARY(lgamma) SIM_UNARY(erf) SIM_UNARY(erfc) SIM_UNARY(floor) SIM_UNARY(ceil) SIM_UNARY(trunc) SIM_UNARY(rint)
-SIM_BINARY(pow) SIM_BINARY(copysign) SIM_BINARY(fmod) SIM_BINARY(atan2) SIM_BINARY(hypot) SIM_BINARY(fmin)
+#define SIM_UNARY(name) \
+  double name(double);  \
+  float name##f(float);
+#define SIM_BINARY(name)       \
+  double name(double, double); \
+  float name##f(float, float);
+SIM_UNARY(fabs)
+SIM_UNARY(sqrt)
+SIM_UNARY(exp)
+SIM_UNARY(exp2)
+SIM_UNARY(expm1)
+SIM_UNARY(log)
+SIM_UNARY(log2)
+SIM_UNARY(log10)
+SIM_UNARY(log1p)
+SIM_UNARY(sin)
+SIM_UNARY(cos)
+SIM_UNARY(tan)
+SIM_UNARY(asin)
+SIM_UNARY(acos)
+SIM_UNARY(atan)
+SIM_UNARY(sinh)
+SIM_UNARY(cosh)
+SIM_UNARY(tanh)
+SIM_UNARY(asinh)
+SIM_UNARY(acosh)
+SIM_UNARY(atanh)
+SIM_UNARY(lgamma)
+SIM_UNARY(erf)
+SIM_UNARY(erfc)
+SIM_UNARY(floor)
+SIM_UNARY(ceil)
+SIM_UNARY(trunc)
+SIM_UNARY(rint)
+SIM_BINARY(pow)
+SIM_BINARY(copysign)
+SIM_BINARY(fmod)
+SIM_BINARY(atan2)
+SIM_BINARY(hypot)
+SIM_BINARY(fmin)
 SIM_BINARY(fmax)
 double fma(double, double, double);
 float fmaf(float, float, float);

@@ -11,7 +11,7 @@ GC_INLINE f32 radius(u32 word) {
 GC_KERNEL(tsingmicro_randn) {
   const Index end = gc_min(p.count, (GC_BLOCK + 1) * p.span);
   for (Index first = GC_BLOCK * p.span + 4 * (Index)threadIdx.x; first < end; first += 4 * THREADS) {
-    const Pack<u32, 4> words = gc_philox(gc_seed(p.generator), gc_offset(p.generator) + first / 4, 0);
+    const Vector<u32, 4> words = gc_philox(gc_seed(p.generator), gc_offset(p.generator) + first / 4, 0);
     f32 unit[4];
     cos_sin(words.at[1], unit[0], unit[1]);
     cos_sin(words.at[3], unit[2], unit[3]);

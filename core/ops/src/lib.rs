@@ -4,6 +4,7 @@
 //! mapping from PyTorch's overloads.
 
 pub mod aten;
+mod common;
 pub mod copy;
 pub mod distance;
 pub mod fused;
@@ -15,10 +16,8 @@ pub mod reduction;
 pub mod rowwise;
 pub mod scan;
 pub mod sort;
-mod staging;
-mod strides;
 
-use gemcut_runtime::{BuiltinOps, DType, Error, Operator, Result};
+use gemcut_runtime::{BuiltinOps, FormerNames, Operator};
 
 struct Family {
     ops: fn() -> Vec<Box<dyn Operator>>,
@@ -39,26 +38,12 @@ const FAMILIES: &[Family] = &[
     sort::FAMILY,
 ];
 
-/// `reduce_lanes`, for kernels whose threads combine their values.
-const LANES_SOURCE: &str = include_str!("lanes.cuh");
-
-/// `Scaled`, for kernels that sum powers.
-const SCALED_SOURCE: &str = include_str!("scaled.cuh");
-
 inventory::submit!(BuiltinOps(|| FAMILIES.iter().flat_map(|family| (family.ops)()).collect()));
 
-fn require_float(name: &str, dtype: DType) -> Result<()> {
-    match dtype.is_float() {
-        true => Ok(()),
-        false => Err(Error::invalid(name, format!("must be f64, f32, f16 or bf16, got {dtype}"))),
-    }
-}
-
-/// For references: exact enough to judge a sum in f64.
-fn compensated_sum(values: impl Iterator<Item = f64>) -> f64 {
-    let (total, lost) = values.fold((0.0_f64, 0.0), |(total, lost), x| {
-        let (next, taken) = (total + x, total + x - total);
-        (next, lost + (total - (next - taken)) + (x - taken))
-    });
-    if total.is_finite() { total + lost } else { total }
-}
+inventory::submit!(FormerNames(&[
+    ("PACK", Some("VEC")),
+    ("SIFT", Some("PREFILTER")),
+    ("TURNED", Some("TRANSPOSED")),
+    ("pointwise_turned", Some("pointwise_transposed")),
+    ("rowwise_turned", Some("rowwise_transposed")),
+]));

@@ -71,6 +71,11 @@ impl Args {
         !matches!(self.0.get(position), None | Some(Arg::None))
     }
 
+    /// How many there are, with each tensor of a list counted.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     /// Every argument.
     pub fn iter(&self) -> impl Iterator<Item = &Arg> {
         self.0.iter()

@@ -33,6 +33,7 @@ pub mod rtc;
 mod step;
 mod tensor_ref;
 pub mod tuned;
+mod typed_args;
 mod value;
 mod walk;
 
@@ -54,7 +55,9 @@ pub use op::{ArgKind, ArgSpec, BuiltinOps, Operator, Schema};
 pub use plan::Plan;
 pub use planner::Planner;
 pub use reference::{Expected, Inputs, Reference, Sample};
+pub use registry::FormerNames;
 pub use step::Invocation;
 pub use tensor_ref::{Loop, OpArg, TensorRef};
+pub use typed_args::{ArgSlot, Arguments, FromArg, GeneratorArg, OperandArg, ScalarArg, TensorArg, TensorList};
 pub use value::{Philox, Value, View};
 pub use walk::Walk;

@@ -13,8 +13,12 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef float f32;
 typedef double f64;
-struct f16 { u16 bits; };
-struct bf16 { u16 bits; };
+struct f16 {
+  u16 bits;
+};
+struct bf16 {
+  u16 bits;
+};
 // A tensor's bool. Any byte but 0 is true, whereas C++ may assume that a bool's byte is 0 or 1.
 struct bool8 {
   u8 bits;
@@ -33,29 +37,39 @@ struct bool8 {
 #define GC_PARAMS const Params p
 #endif
 #define GC_KERNEL(name) extern "C" __global__ void __launch_bounds__(THREADS) name(GC_PARAMS)
-// The same, compiled to leave registers for `blocks` blocks on each unit.
+// The same, compiled to leave registers for `blocks` blocks on each compute unit.
 #ifndef GC_RESIDENT_BOUNDS
 #define GC_RESIDENT_BOUNDS(threads, blocks) __launch_bounds__(threads)
 #endif
-#define GC_RESIDENT_KERNEL(name, blocks) \
-  extern "C" __global__ void GC_RESIDENT_BOUNDS(THREADS, blocks) name(GC_PARAMS)
+#define GC_RESIDENT_KERNEL(name, blocks) extern "C" __global__ void GC_RESIDENT_BOUNDS(THREADS, blocks) name(GC_PARAMS)
 // This block's number in the whole grid, which may take several launches.
 #define GC_BLOCK ((Index)p.first_block + (Index)blockIdx.x)
 
-template <class A, class B> struct Same { static constexpr bool value = false; };
-template <class A> struct Same<A, A> { static constexpr bool value = true; };
+template <class A, class B> struct Same {
+  static constexpr bool value = false;
+};
+template <class A> struct Same<A, A> {
+  static constexpr bool value = true;
+};
 
 template <class To, class From> GC_INLINE To gc_bit_cast(From from) {
   static_assert(sizeof(To) == sizeof(From), "");
-  union { From from; To to; } both;
+  union {
+    From from;
+    To to;
+  } both;
   both.from = from;
   return both.to;
 }
 
 // N elements that move in one access.
-template <class T, int N> struct alignas(sizeof(T) * N > 16 ? 16 : sizeof(T) * N) Pack { T at[N]; };
-template <int N, class T> GC_INLINE Pack<T, N> gc_load(const T* from) { return *(const Pack<T, N>*)from; }
-template <int N, class T> GC_INLINE void gc_store(T* to, Pack<T, N> pack) { *(Pack<T, N>*)to = pack; }
+template <class T, int N> struct alignas(sizeof(T) * N > 16 ? 16 : sizeof(T) * N) Vector {
+  T at[N];
+};
+// Its name in version 1, which the kernels of released plugins use.
+template <class T, int N> using Pack = Vector<T, N>;
+template <int N, class T> GC_INLINE Vector<T, N> gc_load(const T* from) { return *(const Vector<T, N>*)from; }
+template <int N, class T> GC_INLINE void gc_store(T* to, Vector<T, N> vector) { *(Vector<T, N>*)to = vector; }
 
 // ---- Conversions ----
 
@@ -115,31 +129,42 @@ template <class To, class From> GC_INLINE To gc_cast(From from) {
 GC_INLINE u32 gc_mulhi(u32 a, u32 b) { return (u64)a * b >> 32; }
 #endif
 
-template <class I> struct Divisor { I value; u32 magic, shift; };
+template <class I> struct Divisor {
+  I value;
+  u32 magic, shift;
+};
 
 // Divides `n`, which is not negative, in place, and returns the remainder.
 template <class I> GC_INLINE I gc_divide(I& n, const Divisor<I>& by) {
-  I whole = n;
+  I dividend = n;
   if constexpr (sizeof(I) == 4) n = (gc_mulhi((u32)n, by.magic) + (u32)n) >> by.shift;
   else n = (u64)n / (u64)by.value;
-  return whole - n * by.value;
+  return dividend - n * by.value;
 }
 
 // The sizes of RANK dimensions, innermost first, and their strides in N tensors.
-template <class I, int RANK, int N> struct Walk { Divisor<I> size[RANK]; I stride[RANK][N]; };
-template <class I, int N> struct Offsets { I of[N]; };
+template <class I, int RANK, int N> struct Walk {
+  Divisor<I> size[RANK];
+  I stride[RANK][N];
+};
+template <class I, int N> struct Offsets {
+  I of[N];
+};
 
 template <class I, int RANK, int N> GC_INLINE Offsets<I, N> gc_offsets(const Walk<I, RANK, N>& walk, I position) {
   Offsets<I, N> offsets = {};
   GC_UNROLL for (int dim = 0; dim < RANK; ++dim) {
     I index = dim + 1 < RANK ? gc_divide(position, walk.size[dim]) : position;
-    GC_UNROLL for (int tensor = 0; tensor < N; ++tensor) offsets.of[tensor] += index * walk.stride[dim][tensor];
+    GC_UNROLL for (int tensor = 0; tensor < N; ++tensor)
+      offsets.of[tensor] += index * walk.stride[dim][tensor];
   }
   return offsets;
 }
 
 // Where an index that is out of range is recorded. A host that never waits has no record, and the kernel traps.
-struct Fault { i64 argument, index, size; };
+struct Fault {
+  i64 argument, index, size;
+};
 #ifndef gc_trap
 #define gc_trap __builtin_trap
 #endif
@@ -147,27 +172,33 @@ struct Fault { i64 argument, index, size; };
 // Whether `index`, from the op's argument at `position`, is in [lowest, size). If not, the call fails.
 GC_INLINE bool gc_check_index(Fault* fault, int position, i64 index, i64 lowest, i64 size) {
   if (index >= lowest && index < size) return true;
-  if (fault) fault->argument = position + 1, fault->index = index, fault->size = size;
+  if (fault) *fault = {position + 1, index, size};
   else gc_trap();
   return false;
 }
 
 // A place in the random stream. Under graph capture it is read from device memory.
-struct Generator { u64 seed, offset; const u64 *seed_address, *offset_address; };
+struct Generator {
+  u64 seed, offset;
+  const u64 *seed_address, *offset_address;
+};
 GC_INLINE u64 gc_seed(const Generator& g) { return g.seed_address ? *g.seed_address : g.seed; }
 GC_INLINE u64 gc_offset(const Generator& g) { return g.offset + (g.seed_address ? *g.offset_address : 0); }
 
 // Philox4x32-10: four random words for each counter.
-GC_INLINE Pack<u32, 4> gc_philox(u64 seed, u64 counter_low, u64 counter_high) {
+GC_INLINE Vector<u32, 4> gc_philox(u64 seed, u64 counter_low, u64 counter_high) {
   u32 key0 = seed, key1 = seed >> 32;
   u32 w0 = counter_low, w1 = counter_low >> 32, w2 = counter_high, w3 = counter_high >> 32;
   GC_UNROLL for (int round = 0; round < 10; ++round) {
     // In halves, because for a 64-bit product NVRTC spends a further instruction on adding zero.
     const u32 a_high = gc_mulhi(0xD2511F53u, w0), a_low = 0xD2511F53u * w0;
     const u32 b_high = gc_mulhi(0xCD9E8D57u, w2), b_low = 0xCD9E8D57u * w2;
-    w0 = b_high ^ w1 ^ key0, w1 = b_low;
-    w2 = a_high ^ w3 ^ key1, w3 = a_low;
-    key0 += 0x9E3779B9u, key1 += 0xBB67AE85u;
+    w0 = b_high ^ w1 ^ key0;
+    w1 = b_low;
+    w2 = a_high ^ w3 ^ key1;
+    w3 = a_low;
+    key0 += 0x9E3779B9u;
+    key1 += 0xBB67AE85u;
   }
   return {{w0, w1, w2, w3}};
 }
@@ -176,8 +207,11 @@ GC_INLINE Pack<u32, 4> gc_philox(u64 seed, u64 counter_low, u64 counter_high) {
 
 // The value that the thread `lanes` away by xor holds. Every thread of the warp must call it.
 template <class T> GC_INLINE T gc_shuffle_xor(T value, int lanes) {
-  struct Words { u32 at[sizeof(T) / 4]; } words = gc_bit_cast<Words>(value);
-  GC_UNROLL for (u32 i = 0; i < sizeof(T) / 4; ++i) words.at[i] = gc_shuffle_xor_word(words.at[i], lanes);
+  struct Words {
+    u32 at[sizeof(T) / 4];
+  } words = gc_bit_cast<Words>(value);
+  GC_UNROLL for (u32 i = 0; i < sizeof(T) / 4; ++i)
+    words.at[i] = gc_shuffle_xor_word(words.at[i], lanes);
   return gc_bit_cast<T>(words);
 }
 
@@ -242,7 +276,7 @@ GC_INLINE f32 gc_fast_expf(f32 x) {
 #else
 #define GC_IF_F64(...)
 #endif
-#define GC_OVERLOAD(name, for_f32, for_f64) \
+#define GC_OVERLOAD(name, for_f32, for_f64)        \
   GC_INLINE f32 name(f32 x) { return for_f32(x); } \
   GC_IF_F64(GC_INLINE f64 name(f64 x) { return for_f64(x); })
 
@@ -271,7 +305,11 @@ GC_INLINE f64 gc_max_magnitude(f64 a, f64 b) { return a != a || a > b ? a : b; }
 #endif
 
 template <class T> struct Limits;
-template <> struct Limits<f32> { static constexpr f32 smallest_normal = 0x1p-126f, largest = 0x1.fffffep127f; };
+template <> struct Limits<f32> {
+  static constexpr f32 smallest_normal = 0x1p-126f, largest = 0x1.fffffep127f;
+};
 #if GC_HAS_F64
-template <> struct Limits<f64> { static constexpr f64 smallest_normal = 0x1p-1022, largest = 0x1.fffffffffffffp1023; };
+template <> struct Limits<f64> {
+  static constexpr f64 smallest_normal = 0x1p-1022, largest = 0x1.fffffffffffffp1023;
+};
 #endif

@@ -115,3 +115,27 @@ impl Value<'_> {
         }
     }
 }
+
+macro_rules! conversions {
+    ($($type:ty => $variant:ident,)*) => {$(
+        impl<'a> From<$type> for Value<'a> {
+            fn from(value: $type) -> Self {
+                Self::$variant(value)
+            }
+        }
+    )*};
+}
+
+conversions! {
+    i64 => Int,
+    f64 => Float,
+    bool => Bool,
+    DType => DType,
+    &'a [i64] => Ints,
+}
+
+impl<'a, const N: usize> From<&'a [i64; N]> for Value<'a> {
+    fn from(values: &'a [i64; N]) -> Self {
+        Self::Ints(values)
+    }
+}

@@ -14,15 +14,15 @@
 #define INVALID(call, text) FAILS(call, GEMCUT_INVALID_ARGUMENT, text)
 
 static const gemcut_dtype F32 = {2, 32, 1}, I64 = {0, 64, 1};
-static const gemcut_device *cpu;
+static const gemcut_device* cpu;
 
-static const gemcut_op *op(const char *name) {
-  const gemcut_op *found;
+static const gemcut_op* op(const char* name) {
+  const gemcut_op* found;
   OK(gemcut_find_op(name, &found));
   return found;
 }
 
-static gemcut_value of_tensor(const gemcut_tensor *tensor) { return (gemcut_value){GEMCUT_VALUE_TENSOR, {tensor}}; }
+static gemcut_value of_tensor(const gemcut_tensor* tensor) { return (gemcut_value){GEMCUT_VALUE_TENSOR, {tensor}}; }
 static gemcut_value of_int(int64_t value) { return (gemcut_value){GEMCUT_VALUE_INT, {.integer = value}}; }
 static gemcut_value of_float(double value) { return (gemcut_value){GEMCUT_VALUE_FLOAT, {.real = value}}; }
 
@@ -40,7 +40,7 @@ static void listings(void) {
   OK(gemcut_ops(ops, 1, &count));
   EXPECT(count > 200 && ops[0] == op("abs") && !ops[1] && !strcmp(gemcut_op_name(ops[0]), "abs"));
 
-  const gemcut_op *cdist = op("cdist");
+  const gemcut_op* cdist = op("cdist");
   EXPECT(*gemcut_op_summary(cdist) && !strcmp(gemcut_op_arg_name(cdist, 2), "p") && !gemcut_op_arg_name(cdist, 3));
   EXPECT(gemcut_op_arg_kinds(cdist, 2) == (1 << GEMCUT_VALUE_NONE | 1 << GEMCUT_VALUE_INT | 1 << GEMCUT_VALUE_FLOAT));
   EXPECT(!gemcut_op_arg_kinds(cdist, 3) && gemcut_op_arg_kinds(op("cat"), 9) == 1 << GEMCUT_VALUE_TENSOR);
@@ -60,7 +60,7 @@ static void a_run_is_held_to_its_plan(void) {
   _Alignas(16) float x[] = {0, 0, 3, 4, 6, 8}, y[4] = {0};
   gemcut_tensor points = {x, {1, 0}, 2, F32, (int64_t[]){2, 2}, NULL, 0}, other = points, out = points;
   gemcut_value args[] = {of_tensor(&points), of_tensor(&other), of_float(1)};
-  gemcut_plan *plan;
+  gemcut_plan* plan;
   out.data = y, out.strides = (int64_t[]){1, 2}, other.byte_offset = 8;
   OK(gemcut_plan_create(op("cdist"), cpu, args, 3, &out, 1, &plan));
 #define RUN() gemcut_plan_run(plan, args, 3, &out, 1, NULL, 0, NULL)
@@ -70,12 +70,12 @@ static void a_run_is_held_to_its_plan(void) {
   OK(RUN());
   EXPECT(y[0] == 0 && y[1] == 7);
 
-#define REFUSED(field, value, text) \
-  do { \
+#define REFUSED(field, value, text)   \
+  do {                                \
     __typeof__(field) before = field; \
-    field = value; \
-    INVALID(RUN(), text); \
-    field = before; \
+    field = value;                    \
+    INVALID(RUN(), text);             \
+    field = before;                   \
   } while (0)
   REFUSED(args[2], of_float(2), "`p` is not as it was planned");
   REFUSED(points.byte_offset, 4, "`x1` is not as it was planned");
@@ -109,12 +109,12 @@ static void a_call_is_planned_before_its_memory_exists(void) {
   _Alignas(16) float x[] = {1, 2, 3};
   gemcut_tensor vector = {NULL, {1, 0}, 1, F32, (int64_t[]){3}, NULL, 0}, out = vector;
   gemcut_value arg = of_tensor(&vector);
-  gemcut_plan *plan;
+  gemcut_plan* plan;
   size_t bytes;
   out.strides = (int64_t[]){-1};
   OK(gemcut_plan_create(op("neg"), cpu, &arg, 1, &out, 1, &plan));
   OK(gemcut_plan_output(plan, 0, &out, &bytes));
-  float *y = out.data = malloc(bytes);
+  float* y = out.data = malloc(bytes);
   INVALID(gemcut_plan_run(plan, &arg, 1, &out, 1, NULL, 0, NULL), "data pointer is null");
   vector.data = x;
   OK(gemcut_plan_run(plan, &arg, 1, &out, 1, NULL, 0, NULL));
@@ -134,7 +134,7 @@ static void scalars_generators_and_indices_are_read_at_each_run(void) {
   _Alignas(16) int64_t position = 2;
   gemcut_tensor vector = {x, {1, 0}, 1, F32, (int64_t[]){2}, NULL, 0}, out;
   gemcut_value args[] = {of_tensor(&vector), of_float(2), of_int(0)};
-  gemcut_plan *plan;
+  gemcut_plan* plan;
   OK(gemcut_plan_create(op("mul"), cpu, args, 2, &vector, 1, &plan));
   OK(gemcut_plan_run(plan, args, 2, &vector, 1, NULL, 0, NULL));
   args[1] = of_float(5);
@@ -172,7 +172,7 @@ static void scalars_generators_and_indices_are_read_at_each_run(void) {
 }
 
 int main(void) {
-  void *data;
+  void* data;
   EXPECT(!*gemcut_last_error());
   OK(gemcut_find_device("cpu", &cpu));
   listings();

@@ -15,6 +15,7 @@ pub use gemcut_runtime::registry::{register_backend, register_op, register_overr
 pub use gemcut_runtime::{
     Arg, Args, Backend, Invocation, Kernel, KernelSpec, Memory, Operator, Override, Planner, Walk,
 };
+pub use gemcut_runtime::{Arguments, GeneratorArg, OperandArg, ScalarArg, TensorArg, TensorList, arguments};
 pub use gemcut_runtime::{Arrangement, Case, Draw, Effort, Expected, Input, Inputs, OutputForm, Reference, Sample};
 pub use gemcut_runtime::{Direction, Driver, Event, KernelHandle, Launch, Span};
 pub use gemcut_runtime::{Loop, OpArg, TensorRef};

@@ -12,7 +12,12 @@ const SIZES: [i64; 6] = [0, 1, 7, 4096, 1 << 56, i64::MAX];
 fn catalog() -> Catalog<'static> {
     static KERNELS: LazyLock<Vec<&KernelSpec>> =
         LazyLock::new(|| gemcut_runtime::registry::kernels().leak().iter().collect());
-    Catalog { kernels: &KERNELS, facts: &FACTS, symbols: &[("f64", 0), ("f32", 1), ("f16", 2), ("bf16", 3)] }
+    Catalog {
+        kernels: &KERNELS,
+        facts: &FACTS,
+        symbols: &[("f64", 0), ("f32", 1), ("f16", 2), ("bf16", 3)],
+        former_names: &[("OLD", Some("N")), ("GONE", None)],
+    }
 }
 
 /// Whatever a layer says, a kernel gets legal values or an error.

@@ -47,9 +47,9 @@ pub fn run(command: &mut Command) -> Ran {
 }
 
 /// A folder to work in.
-pub struct Desk(pub tempfile::TempDir);
+pub struct TestDir(pub tempfile::TempDir);
 
-impl Desk {
+impl TestDir {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
@@ -89,15 +89,15 @@ pub fn little(values: &[f32]) -> Vec<u8> {
 }
 
 /// Compiles a dynamic library.
-pub fn cc(desk: &Desk, output: &str, args: &[&str]) {
-    std::fs::create_dir_all(desk.path(output).parent().unwrap()).unwrap();
+pub fn cc(dir: &TestDir, output: &str, args: &[&str]) {
+    std::fs::create_dir_all(dir.path(output).parent().unwrap()).unwrap();
     let options = ["-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-o", output];
-    run(Command::new("cc").args(options).args(args).arg("-lm").current_dir(desk.path(""))).ok();
+    run(Command::new("cc").args(options).args(args).arg("-lm").current_dir(dir.path(""))).ok();
 }
 
 /// The frozen 1.0 plugin, with `tamper` run at its entry.
-pub fn frozen(desk: &Desk, output: &str, tamper: &str) {
-    cc(desk, output, &[&format!("-DTAMPER={tamper}"), &format!("{ROOT}/core/abi/tests/v1.0/plugin.c")]);
+pub fn frozen(dir: &TestDir, output: &str, tamper: &str) {
+    cc(dir, output, &[&format!("-DTAMPER={tamper}"), &format!("{ROOT}/core/abi/tests/v1.0/plugin.c")]);
 }
 
 /// Builds a package of this workspace that is only a dynamic library, which `cargo test` does not.

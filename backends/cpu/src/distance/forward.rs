@@ -152,9 +152,9 @@ impl<A: Real> Job<A> {
                     // The spare lanes are ignored, but what they last held could be slow to compute with.
                     panel.fill(A::default());
                 }
-                let turned = Grid::of_rows(panel.as_mut_ptr().cast(), A::DTYPE, self.width);
+                let transposed = Grid::of_rows(panel.as_mut_ptr().cast(), A::DTYPE, self.width);
                 // SAFETY: as above.
-                unsafe { convert_grid(turned, x2.at(left, start).turned(), [depth, lanes]) };
+                unsafe { convert_grid(transposed, x2.at(left, start).transposed(), [depth, lanes]) };
                 let block = Block {
                     rows: rows.first.data.cast(),
                     row_stride: rows.pitch,

@@ -20,18 +20,18 @@ pub(super) struct Tiles {
 }
 
 impl Tiles {
-    /// `walk` is in the order of the output's memory. No tile has more than `chunk` elements, unless it is turned.
+    /// `walk` is in the order of the output's memory. No tile has more than `chunk` elements, unless it is transposed.
     pub(super) fn new(planner: &mut Planner<'_>, walk: &Walk<TENSORS>, chunk: usize) -> Result<Self> {
         let dims = walk.dims();
         let (width, across) = dims[0];
         let runs_down = |dim: &usize| (0..TENSORS).any(|i| dims[*dim].1[i] == 1 && across[i].abs() > 1);
-        let turned = (1..dims.len()).find(runs_down);
-        let second = turned.unwrap_or(1);
+        let transposed = (1..dims.len()).find(runs_down);
+        let second = transposed.unwrap_or(1);
         let (height, down) = dims.get(second).copied().unwrap_or((1, [0; TENSORS]));
-        let (room, columns) = match turned {
+        let (room, columns) = match transposed {
             Some(_) => {
                 let facts = [("M", height), ("N", width)];
-                let [rows, columns] = planner.choose("cpu_pointwise_turned", &facts, ["ROWS", "COLUMNS"])?;
+                let [rows, columns] = planner.choose("cpu_pointwise_transposed", &facts, ["ROWS", "COLUMNS"])?;
                 (rows * columns, rows * columns / rows.min(height))
             }
             None => (STRIP, chunk),

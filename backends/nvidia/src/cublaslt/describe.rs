@@ -36,9 +36,9 @@ impl Stored {
 
     /// A vector is both row-major and column-major, and is best taken as one long line.
     fn either(matrix: Matrix, dtype: DType, rows: usize, columns: usize) -> Option<Self> {
-        let turned = Self::row_major(matrix.transposed(), dtype, columns, rows);
-        let turned = turned.map(|stored| Self { transpose: CUBLAS_OP_T, ..stored });
-        Self::row_major(matrix, dtype, rows, columns).into_iter().chain(turned).min_by_key(|stored| stored.lines)
+        let transposed = Self::row_major(matrix.transposed(), dtype, columns, rows);
+        let transposed = transposed.map(|stored| Self { transpose: CUBLAS_OP_T, ..stored });
+        Self::row_major(matrix, dtype, rows, columns).into_iter().chain(transposed).min_by_key(|stored| stored.lines)
     }
 
     /// Of every batch's first element.

@@ -28,13 +28,14 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         let [wide, stages] = planner.choose(
             BACKWARD,
             &[("BATCH", 1), ("M", gradient.m), ("N", gradient.n), ("K", k)],
-            ["WIDE", "STAGES"],
+            ["WGMMA", "STAGES"],
         )?;
         let factors = Factors::new(planner, 1, [gradient.m, k, gradient.n], wide == 1, split)?;
         let doubts = planner.workspace(factors.padded[0] * 4)?;
         let first_of = |arg: usize| if arg == pairs.first_arg { 0 } else { points.padded[0] };
 
-        let mut kernel = planner.kernel("euclidean_split_weights", &[LAYOUT, SPLIT, include_str!("split_weights.cu")]);
+        let mut kernel =
+            planner.kernel("euclidean_split_weights", &[LAYOUT, SPLIT, include_str!("kernels/split_weights.cu")]);
         factors.declare(&mut kernel);
         kernel.reads("centre", F32, centre).reads("lengths", F32, points.measures).writes("doubts", DType::I32, doubts);
         kernel.size("first_own", first_of(gradient.own_arg)).size("first_other", first_of(gradient.other_arg));
@@ -48,20 +49,20 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         // SAFETY: a block for each 16 padded rows, which clamps its reads to the sizes given.
         unsafe { planner.launch(kernel, factors.groups(), SPLIT_THREADS) }?;
 
-        let has_packs = |layout: &Layout, [row, feature]: [isize; 2]| {
+        let has_vectors = |layout: &Layout, [row, feature]: [isize; 2]| {
             layout.alignment() >= 16 && row % 4 == 0 && feature == 1 && k % 4 == 0
         };
-        let packed = has_packs(planner.args.tensor(gradient.own_arg), gradient.own)
-            && has_packs(&planner.outputs[gradient.output], gradient.out);
+        let vectorized = has_vectors(planner.args.tensor(gradient.own_arg), gradient.own)
+            && has_vectors(&planner.outputs[gradient.output], gradient.out);
         let declare = |kernel: &mut Kernel<'_>| {
-            kernel.constant("PACKED", packed.into()).reads("centre", F32, centre);
+            kernel.constant("VECTORIZED", vectorized.into()).reads("centre", F32, centre);
             kernel.reads("own", F32, Memory::Input(gradient.own_arg)).stride("own_row", gradient.own[0]);
             kernel.writes("out", F32, Memory::Output(gradient.output)).stride("out_row", gradient.out[0]);
             kernel.stride("own_feature", gradient.own[1]).stride("out_column", gradient.out[1]);
         };
         // SAFETY: the products write the whole gradient, and `doubts` has a word for each of its rows.
         unsafe {
-            factors.multiply(planner, stages, include_str!("gradients.cuh"), declare)?;
+            factors.multiply(planner, stages, include_str!("kernels/gradients.cuh"), declare)?;
             gradient.mend(planner, &pairs, doubts)?;
         }
     }

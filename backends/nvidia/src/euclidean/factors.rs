@@ -3,8 +3,8 @@
 use gemcut_ops::distance::Pairs;
 use gemcut_runtime::{DType, Error, Kernel, Memory, Planner, Result};
 
-pub(super) const LAYOUT: &str = include_str!("layout.cuh");
-pub(super) const SPLIT: &str = include_str!("split.cuh");
+pub(super) const LAYOUT: &str = include_str!("kernels/layout.cuh");
+pub(super) const SPLIT: &str = include_str!("kernels/split.cuh");
 /// The features in a stage.
 pub(super) const DEPTH: usize = 32;
 /// Those of a block's tile.
@@ -72,15 +72,15 @@ impl Factors {
             kernel.reads("x2", pairs.dtype, Memory::Input(pairs.first_arg + 1)).stride("x2_row", pairs.x2[0]);
             kernel.stride("x1_feature", pairs.x1[1]).stride("x2_feature", pairs.x2[1]);
         };
-        let mut kernel = planner.kernel("euclidean_centre", &[LAYOUT, include_str!("centre.cu")]);
+        let mut kernel = planner.kernel("euclidean_centre", &[LAYOUT, include_str!("kernels/centre.cu")]);
         declare(&mut kernel);
         kernel.divisor("parts", self.steps());
         // SAFETY: a thread for each padded feature of each batch, which reads only rows and features that exist.
         unsafe { planner.launch(kernel, self.batches * self.steps(), DEPTH) }?;
 
-        let mut kernel = planner.kernel("euclidean_split", &[LAYOUT, SPLIT, include_str!("split.cu")]);
+        let mut kernel = planner.kernel("euclidean_split", &[LAYOUT, SPLIT, include_str!("kernels/split.cu")]);
         declare(&mut kernel);
-        kernel.constant("PACK", if pairs.takes_packs(planner.args) { 4 } else { 1 }).divisor("groups", self.groups());
+        kernel.constant("VEC", if pairs.takes_vectors(planner.args) { 4 } else { 1 }).divisor("groups", self.groups());
         // SAFETY: a block for each 16 padded rows, which guards its reads with the sizes given.
         unsafe { planner.launch(kernel, self.batches * self.groups(), SPLIT_THREADS) }.map(|()| centre)
     }
@@ -97,11 +97,11 @@ impl Factors {
         declare: impl FnOnce(&mut Kernel<'_>),
     ) -> Result<()> {
         let (entry, source) = match self.columns {
-            ROWS => ("euclidean_products", include_str!("products.cu")),
-            _ => ("euclidean_wide_products", include_str!("wide_products.cu")),
+            ROWS => ("euclidean_products", include_str!("kernels/products.cu")),
+            _ => ("euclidean_wide_products", include_str!("kernels/wide_products.cu")),
         };
         let tiles = [self.padded[0] / ROWS, self.padded[1] / self.columns];
-        let mut kernel = planner.kernel(entry, &[LAYOUT, include_str!("products.cuh"), finish, source]);
+        let mut kernel = planner.kernel(entry, &[LAYOUT, include_str!("kernels/products.cuh"), finish, source]);
         self.declare(&mut kernel);
         kernel.constant("ROWS", ROWS).constant("COLUMNS", self.columns).constant("STAGES", stages);
         declare(kernel.divisor("down", tiles[0]).divisor("across", tiles[1]));

@@ -28,7 +28,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         return Err(Error::unsupported(format!("it is not for f64, or for more than {MAX_FEATURES} features")));
     }
     super::require_use(planner, FORWARD, &pairs)?;
-    let [wide, stages, tile] = planner.choose(FORWARD, &pairs.facts()[..4], ["WIDE", "STAGES", "MEND_TILE"])?;
+    let [wide, stages, tile] = planner.choose(FORWARD, &pairs.facts()[..4], ["WGMMA", "STAGES", "RECOMPUTE_TILE"])?;
     let split = planner.workspace(Factors::bytes(batches, [*m, *n, *k])?)?;
     let factors = Factors::new(planner, batches, [*m, *n, *k], wide == 1, split)?;
     factors.split_points(planner, &pairs)?;
@@ -37,7 +37,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let doubts = planner.workspace(batches * down * across * 4)?;
     let share = trusted_share(*k, super::generation(planner));
     let for_products = |kernel: &mut Kernel<'_>| {
-        kernel.alias("T", *dtype).constant("PACKED", pairs.gives_packs().into()).walk("batch", &pairs.batch);
+        kernel.alias("T", *dtype).constant("VECTORIZED", pairs.gives_vectors().into()).walk("batch", &pairs.batch);
         kernel.writes("out", *dtype, pairs.target).stride("out_row", pairs.out[0]).stride("out_column", pairs.out[1]);
         kernel.writes("doubts", DType::I32, doubts).number("trusted_share", DType::F32, share.into());
     };
@@ -47,7 +47,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     };
     // SAFETY: the products write every distance and every count, and `mend.cuh` reads those of its own tile.
     unsafe {
-        factors.multiply(planner, stages, include_str!("distances.cuh"), for_products)?;
-        pairs.mend(planner, Mend { tile, source: include_str!("mend.cuh"), declare: &for_mending })
+        factors.multiply(planner, stages, include_str!("kernels/distances.cuh"), for_products)?;
+        pairs.mend(planner, Mend { tile, source: include_str!("kernels/mend.cuh"), declare: &for_mending })
     }
 }

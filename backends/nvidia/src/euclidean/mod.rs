@@ -17,10 +17,10 @@ const BACKWARD: &str = "cdist_backward_by_products";
 pub(crate) fn add(backend: Backend) -> Backend {
     let spec = |name| {
         let spec = KernelSpec::new(name, "distance", &["BATCH", "M", "N", "K"]);
-        spec.param("USE", &[0, 1]).param("WIDE", &[0, 1]).param("STAGES", &[2, 3, 4])
+        spec.param("USE", &[0, 1]).param("WGMMA", &[0, 1]).param("STAGES", &[2, 3, 4])
     };
     backend
-        .kernel(spec(FORWARD).param("MEND_TILE", &[64, 128]))
+        .kernel(spec(FORWARD).param("RECOMPUTE_TILE", &[64, 128]))
         .kernel(spec(BACKWARD))
         .heuristics("backends/nvidia/src/euclidean/euclidean.yaml", include_str!("euclidean.yaml"))
         .with_override(Override::new("cdist", "tensor cores", forward::plan))

@@ -35,16 +35,16 @@ impl Operator for Arange {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         let (args, out) = (planner.args, &planner.outputs[0]);
-        let (dtype, pack) = (out.dtype(), 16 / out.dtype().size());
+        let (dtype, vector_width) = (out.dtype(), 16 / out.dtype().size());
         let compute = if dtype.is_float() { dtype.accumulator() } else { DType::I64 };
         let [block, items] = planner.choose("arange", &[("N", out.numel())], ["BLOCK", "ITEMS"])?;
-        let pack = if out.is_contiguous() && out.alignment() == 16 { pack } else { 1 };
-        let mut kernel = planner.kernel("arange", &[include_str!("arange.cu")]);
-        kernel.alias("T", dtype).alias("Acc", compute).constant("PACK", pack).constant("ITEMS", items);
+        let vector_width = if out.is_contiguous() && out.alignment() == 16 { vector_width } else { 1 };
+        let mut kernel = planner.kernel("arange", &[include_str!("kernels/arange.cu")]);
+        kernel.alias("T", dtype).alias("Acc", compute).constant("VEC", vector_width).constant("ITEMS", items);
         kernel.writes("out", dtype, Memory::Output(0)).size("count", out.numel()).stride("stride", out.strides()[0]);
         kernel.number("start", compute, args.float(0).into()).number("step", compute, args.float(2).into());
-        // SAFETY: the threads cover `count` elements and stop there, and packs are used only where they are aligned.
-        unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * pack), block) }
+        // SAFETY: the threads cover `count` elements and stop there, and vectors are used only where they are aligned.
+        unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * vector_width), block) }
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

@@ -62,7 +62,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let capacity = capacity.min(1 << room.ilog2());
 
     for batch in parts.chunks(capacity) {
-        let mut kernel = planner.kernel("cat", &[include_str!("cat.cu")]);
+        let mut kernel = planner.kernel("cat", &[include_str!("kernels/cat.cu")]);
         kernel.alias("T", if converts { out.dtype() } else { DType::U8 }).constant("CONVERTS", converts.into());
         kernel.constant("PARTS", capacity).constant("RANK", rank).constant("ITEMS", items);
         kernel.writes("out", DType::U8, Memory::Output(0));

@@ -85,15 +85,18 @@ impl Operator for SelectScatter {
 
         let size = out.dtype().size();
         let widths = [16, 8, 4, 2].into_iter().filter(|&bytes| bytes <= input.alignment().min(out.alignment()));
-        let fits = |&pack: &usize| pack > 0 && (0..2).all(|tensor| scatter.whole.is_vectorizable(tensor, pack));
-        let pack = widths.map(|bytes| bytes / size).find(fits).unwrap_or(1);
+        let fits = |&vector_width: &usize| {
+            vector_width > 0 && (0..2).all(|tensor| scatter.whole.is_vectorizable(tensor, vector_width))
+        };
+        let vector_width = widths.map(|bytes| bytes / size).find(fits).unwrap_or(1);
         let converts = src.dtype() != out.dtype();
-        let src_packs = pack == 1 || (scatter.slice.is_vectorizable(0, pack) && src.alignment() >= pack * size);
+        let src_vectors = vector_width == 1
+            || (scatter.slice.is_vectorizable(0, vector_width) && src.alignment() >= vector_width * size);
         let [to, from] = if converts { [out.dtype(), src.dtype()] } else { [super::word(out.dtype()); 2] };
 
-        let mut kernel = planner.kernel("select_scatter", &[include_str!("select_scatter.cu")]);
-        kernel.alias("T", to).constant("PACK", pack).constant("ITEMS", items);
-        kernel.constant("WHOLE_PACKS", usize::from(!converts && src_packs && scatter.run % pack == 0));
+        let mut kernel = planner.kernel("select_scatter", &[include_str!("kernels/select_scatter.cu")]);
+        kernel.alias("T", to).constant("VEC", vector_width).constant("ITEMS", items);
+        kernel.constant("WHOLE_VECTORS", usize::from(!converts && src_vectors && scatter.run % vector_width == 0));
         kernel.reads("input", to, Memory::Input(0)).reads("src", from, Memory::Input(1)).writes(
             "out",
             to,
@@ -101,8 +104,8 @@ impl Operator for SelectScatter {
         );
         kernel.size("count", out.numel()).size("start", scatter.start).size("run", scatter.run);
         kernel.divisor("period", scatter.period).walk("whole", &scatter.whole).walk("slice", &scatter.slice);
-        // SAFETY: the threads cover `count` elements and stop there, and packs are used only where they are aligned.
-        unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * pack), block) }
+        // SAFETY: the threads cover `count` elements and stop there, and vectors are used only where they are aligned.
+        unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * vector_width), block) }
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

@@ -4,7 +4,7 @@ use gemcut_runtime::{Args, Dims, Error, Layout, Result, wrap_dim};
 
 use super::format::inherited;
 use super::window::{Axis, Background, Window};
-use crate::strides::preserved;
+use crate::common::strides::preserved;
 
 pub(super) type Described = Result<(Window, Layout)>;
 

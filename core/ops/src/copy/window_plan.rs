@@ -13,13 +13,13 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let (dtype, source_dtype) = (out.dtype(), planner.args.tensor(window.source).dtype());
     let [block, items] = planner.choose("window", &[("N", out.numel())], ["BLOCK", "ITEMS"])?;
     let is_flat = out.is_dense() && window.axes.iter().all(|axis| axis.out_stride > 0 || axis.size == 1);
-    let pack = if is_flat && out.alignment() == 16 { (16 / dtype.size()).min(8) } else { 1 };
+    let vector_width = if is_flat && out.alignment() == 16 { (16 / dtype.size()).min(8) } else { 1 };
     let [to, from] = if source_dtype == dtype { [word(dtype); 2] } else { [dtype, source_dtype] };
     window.axes.resize(window.axes.len().next_multiple_of(USUAL_AXES), Axis::whole(1, 0));
 
-    let mut kernel = planner.kernel("window", &[include_str!("window.cu")]);
-    kernel.alias("T", to).alias("From", from).alias("Word", if pack == 1 { word(dtype) } else { DType::I32 });
-    kernel.constant("PACK", pack).constant("ITEMS", items).constant("AXES", window.axes.len());
+    let mut kernel = planner.kernel("window", &[include_str!("kernels/window.cu")]);
+    kernel.alias("T", to).alias("From", from).alias("Word", if vector_width == 1 { word(dtype) } else { DType::I32 });
+    kernel.constant("VEC", vector_width).constant("ITEMS", items).constant("AXES", window.axes.len());
     kernel.constant("STEPPED", window.axes.iter().any(|axis| axis.step > 1).into());
     kernel.constant("SLOPED", (window.lean != 0 || window.axes.iter().any(|axis| axis.slope != 0)).into());
     kernel.constant("ON_TENSOR", matches!(window.background, Background::Tensor(_)).into());
@@ -38,7 +38,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         kernel.stride(&name("out"), axis.out_stride).stride(&name("background"), axis.background_stride);
         kernel.stride(&name("source"), axis.source_stride);
     }
-    // SAFETY: the threads cover `count` elements and stop there, the source is read only inside the window, and packs
+    // SAFETY: the threads cover `count` elements and stop there, the source is read only inside the window, and vectors
     // are used only where they are aligned.
-    unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * pack), block) }
+    unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * vector_width), block) }
 }

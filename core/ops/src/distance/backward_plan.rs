@@ -51,7 +51,7 @@ fn plan_one(
         gradient = sides.find(|side| side.output == output).unwrap_or(gradient);
     }
 
-    let mut kernel = planner.kernel("cdist_backward", &[NORM, include_str!("cdist_backward.cu")]);
+    let mut kernel = planner.kernel("cdist_backward", &[NORM, include_str!("kernels/cdist_backward.cu")]);
     norm.declare(&mut kernel, dtype);
     kernel.alias("Out", target_dtype).constant("RUN", RUN).constant("DEPTH", depth);
     kernel.define("MENDS", if doubts.is_some() { "1" } else { "0" });
@@ -86,7 +86,7 @@ fn plan_one(
         return Ok(());
     }
 
-    let mut kernel = planner.kernel("cdist_backward_sum", &[include_str!("cdist_backward_sum.cu")]);
+    let mut kernel = planner.kernel("cdist_backward_sum", &[include_str!("kernels/cdist_backward_sum.cu")]);
     kernel.alias("T", dtype).alias("Acc", accumulator);
     declare_partials(&mut kernel, target, splits, Memory::Output(output), out);
     // SAFETY: a thread for each output element reads that element of each split.

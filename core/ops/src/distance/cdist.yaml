@@ -24,7 +24,7 @@ kernels:
             and BATCH * cdiv(M, TILE) * cdiv(N, TILE) * max(K / 512, 1) >= device.units)
       UNROLL: 1 if K < 8 else 4
       RESIDENT: 1
-      # Enough lanes to read whole cache lines with a few packs each, unless neighbouring pairs share short rows, and
+      # Enough lanes to read whole cache lines with a few vectors each, unless neighbouring pairs share short rows, and
       # more if the device would be idle.
       LANES: >-
         clamp(max(1 if K <= 32 and min(M, N) >= 4 else min(next_pow2(K / 4), max(next_pow2(K / 32), 8)),

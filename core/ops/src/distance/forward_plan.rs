@@ -5,8 +5,8 @@ use gemcut_runtime::{DType, Kernel, Layout, Memory, Planner, Result, Walk};
 use super::geometry::Pairs;
 use super::norm::Power;
 
-pub(super) const NORM: &str = include_str!("norm.cuh");
-const ROWS: &str = include_str!("rows.cuh");
+pub(super) const NORM: &str = include_str!("kernels/norm.cuh");
+const ROWS: &str = include_str!("kernels/rows.cuh");
 pub(super) const THREADS: usize = 256;
 /// The terms that are added in a row before the sum is folded; `norm.cuh` says why.
 pub(super) const RUN: usize = 128;
@@ -29,7 +29,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, whole: Pairs) -> Result<()> {
     let layout = Layout::contiguous("workspace", accumulator, whole.layout.shape())?;
     launch(&Pass { pairs: Pairs::new(planner.args, whole.first_arg, partials, &layout)?, splits, span }, planner)?;
 
-    let mut kernel = planner.kernel("cdist_combine", &[NORM, include_str!("cdist_combine.cu")]);
+    let mut kernel = planner.kernel("cdist_combine", &[NORM, include_str!("kernels/cdist_combine.cu")]);
     whole.norm.declare(&mut kernel, whole.layout.dtype());
     kernel.constant("RUN", RUN).number("inverse_power", accumulator, whole.norm.p.recip().into());
     declare_partials(&mut kernel, partials, splits, whole.target, &whole.layout);
@@ -75,13 +75,13 @@ impl Pass {
     fn kernel<'a>(&self, planner: &Planner<'a>, entry: &'static str, sources: &[&'static str]) -> Kernel<'a> {
         let Pairs { dtype, norm, m, n, k, first_arg, ref batch, x1, x2, out, .. } = self.pairs;
         let accumulator: DType = dtype.accumulator();
-        let packed = self.pairs.takes_packs(planner.args);
+        let vectorized = self.pairs.takes_vectors(planner.args);
         let [lowest, highest] = norm.trusted_sums(k, accumulator);
         let mut kernel = planner.kernel(entry, &[&[NORM, ROWS], sources].concat());
         norm.declare(&mut kernel, dtype);
         kernel
             .alias("Out", self.pairs.layout.dtype())
-            .constant("PACK", if packed { 4 } else { 1 })
+            .constant("VEC", if vectorized { 4 } else { 1 })
             .constant("RUN", RUN);
         kernel.number("inverse_power", accumulator, norm.p.recip().into());
         kernel.number("lowest", accumulator, lowest.into()).number("highest", accumulator, highest.into());
@@ -101,13 +101,13 @@ impl Pass {
         let Pairs { m, n, norm, .. } = self.pairs;
         let [tile, unroll, resident] = planner.choose("cdist", &self.pairs.facts(), ["TILE", "UNROLL", "RESIDENT"])?;
         let (tile, first) = mend.as_ref().map_or((tile, ""), |mend| (mend.tile, mend.source));
-        let mut kernel = self.kernel(planner, "cdist_tiles", &[first, include_str!("cdist_tiles.cu")]);
+        let mut kernel = self.kernel(planner, "cdist_tiles", &[first, include_str!("kernels/cdist_tiles.cu")]);
         kernel.define("MENDS", if mend.is_some() { "1" } else { "0" });
         mend.inspect(|mend| (mend.declare)(&mut kernel));
         let resident = if tile > 64 && !first.is_empty() { 1 } else { resident };
         kernel.constant("TILE", tile).constant("UNROLL", unroll).constant("RESIDENT", resident);
         kernel.constant("FOLDS", usize::from(self.span > RUN && norm.power != Power::Largest));
-        kernel.number("out_packed", DType::Bool, f64::from(u8::from(self.pairs.gives_packs())).into());
+        kernel.number("out_vectorized", DType::Bool, f64::from(u8::from(self.pairs.gives_vectors())).into());
         kernel.divisor("down", m.div_ceil(tile)).divisor("across", n.div_ceil(tile));
         // Two stages of each side, each with 64 bytes of every row.
         kernel.shared_memory(4 * 64 * (tile + 4));
@@ -119,7 +119,7 @@ impl Pass {
     fn by_pairs(&self, planner: &mut Planner<'_>) -> Result<()> {
         let [lanes] = planner.choose("cdist", &self.pairs.facts(), ["LANES"])?;
         let count = self.pairs.layout.numel() * self.splits;
-        let mut kernel = self.kernel(planner, "cdist_pairs", &[include_str!("cdist_pairs.cu")]);
+        let mut kernel = self.kernel(planner, "cdist_pairs", &[include_str!("kernels/cdist_pairs.cu")]);
         kernel
             .shared_memory(THREADS.div_ceil(planner.device.warp_size) * self.pairs.dtype.accumulator().size())
             .constant("LANES", lanes)

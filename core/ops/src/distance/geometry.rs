@@ -3,7 +3,7 @@
 use gemcut_runtime::{Args, DType, Dims, Error, Layout, Memory, Planner, Result, Walk, broadcast_shapes};
 
 use super::norm::{Norm, Power};
-use crate::require_float;
+use crate::common::require_float;
 
 /// Checks two sets of points, and gives the shape of the distances between them.
 pub(super) fn distances_shape(sides @ [(first, x1), (second, x2)]: [(&str, &Layout); 2]) -> Result<Dims> {
@@ -92,8 +92,8 @@ impl Pairs {
         Ok((Self::new(planner.args, 1, planner.workspace(layout.extent().len())?, &layout)?, true))
     }
 
-    /// Whether every row of tensor number `tensor` is an aligned run of whole packs of 4.
-    fn has_packs(&self, layout: &Layout, tensor: usize, strides: [isize; 2], columns: usize) -> bool {
+    /// Whether every row of tensor number `tensor` is an aligned run of whole vectors of 4.
+    fn has_vectors(&self, layout: &Layout, tensor: usize, strides: [isize; 2], columns: usize) -> bool {
         layout.alignment() >= (4 * layout.dtype().size()).min(16)
             && strides[1] == 1
             && columns.is_multiple_of(4)
@@ -102,16 +102,16 @@ impl Pairs {
     }
 
     /// Whether both sets of points can be read 4 features at a time.
-    pub fn takes_packs(&self, args: &Args) -> bool {
+    pub fn takes_vectors(&self, args: &Args) -> bool {
         [self.x1, self.x2]
             .into_iter()
             .enumerate()
-            .all(|(side, strides)| self.has_packs(args.tensor(self.first_arg + side), side, strides, self.k))
+            .all(|(side, strides)| self.has_vectors(args.tensor(self.first_arg + side), side, strides, self.k))
     }
 
     /// Whether the distances can be written 4 at a time.
-    pub fn gives_packs(&self) -> bool {
-        self.has_packs(&self.layout, 2, self.out, self.n)
+    pub fn gives_vectors(&self) -> bool {
+        self.has_vectors(&self.layout, 2, self.out, self.n)
     }
 
     /// What heuristics know of the call.

@@ -2,13 +2,22 @@
 
 use std::sync::OnceLock;
 
-use gemcut_runtime::{ArgKind, Args, Case, DType, Error, Expected, Inputs, KernelSpec, Layout, Operator, Planner};
-use gemcut_runtime::{Reference, Result, Scalar, Schema, Value};
+use gemcut_runtime::{Args, Case, DType, Error, Expected, Inputs, KernelSpec, Layout, Operator, Planner};
+use gemcut_runtime::{Reference, Result, Scalar, Schema, TensorArg, arguments};
 
 use super::forward::{reference_distance, relative_tolerance};
 use super::geometry::distances_shape;
 use super::knn_plan;
 use super::norm::Norm;
+
+arguments! {
+    pub(super) struct KnnArgs<'a> {
+        queries: TensorArg<'a>,
+        points: TensorArg<'a>,
+        k: i64,
+        p: f64 = 2.0,
+    }
+}
 
 pub(crate) struct Knn;
 
@@ -20,10 +29,7 @@ impl Operator for Knn {
             "neighbours",
             "The k points nearest to each query, nearest first; ties go to the lower index",
         )
-        .arg("queries", ArgKind::Tensor)
-        .arg("points", ArgKind::Tensor)
-        .arg("k", ArgKind::Int)
-        .optional("p", ArgKind::Float, Value::Float(2.0))
+        .takes::<KnnArgs>()
         .outputs(&["distances", "indices"])
         .composed_of(&["cdist", "topk", "copy_", "add", "gather"])
         .kernel(kernel.pow2_param("ROWS", 16, 1 << 16).pow2_param("COLUMNS", 16, 1 << 22))
@@ -32,18 +38,18 @@ impl Operator for Knn {
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
-        let (queries, points) = (args.tensor(0), args.tensor(1));
-        if let Some((name, wrong)) =
-            [("queries", queries), ("points", points)].into_iter().find(|side| side.1.rank() != 2)
-        {
-            return Err(Error::invalid(name, format!("must have the shape [rows, features], got {:?}", wrong.shape())));
+        let KnnArgs { queries, points, k, p } = args.read();
+        if let Some(wrong) = [queries, points].into_iter().find(|side| side.rank() != 2) {
+            return Err(Error::invalid(
+                wrong.name,
+                format!("must have the shape [rows, features], got {:?}", wrong.shape()),
+            ));
         }
-        let shape = distances_shape([("queries", queries), ("points", points)])?;
-        let k = usize::try_from(args.int(2)).ok().filter(|&k| k <= shape[1]);
-        let k = k.ok_or_else(|| {
-            Error::invalid("k", format!("must be from 0 to the {} points, got {}", shape[1], args.int(2)))
-        })?;
-        Norm::new(args.float(3))?;
+        let shape = distances_shape([queries, points].map(|side| (side.name, side.layout)))?;
+        let Some(k) = usize::try_from(k).ok().filter(|&k| k <= shape[1]) else {
+            return Err(Error::invalid("k", format!("must be from 0 to the {} points, got {k}", shape[1])));
+        };
+        Norm::new(p)?;
         [queries.dtype(), DType::I64].into_iter().map(|dtype| Layout::contiguous("k", dtype, &[shape[0], k])).collect()
     }
 
@@ -56,7 +62,8 @@ impl Operator for Knn {
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
-        let (queries, points, p) = (&inputs.tensors[0], &inputs.tensors[1], inputs.args.float(3));
+        let KnnArgs { queries, points, k, p } = inputs.args.read();
+        let (queries, points) = (&inputs[queries], &inputs[points]);
         let (dtype, rankings) = (queries.layout().dtype(), vec![OnceLock::new(); queries.layout().shape()[0]]);
         Box::new(move |output, index| {
             let ranking: &Vec<_> = rankings[index[0]].get_or_init(|| {
@@ -65,7 +72,7 @@ impl Operator for Knn {
                 all.sort_by_cached_key(|(distance, _)| {
                     dtype.accumulator().round((*distance).into()).to_f64().abs().to_bits()
                 });
-                all[..inputs.args.int(2) as usize].to_vec()
+                all[..k as usize].to_vec()
             });
             match (output, ranking[index[1]]) {
                 (0, (distance, _)) => Expected::within(distance, relative_tolerance(dtype) * distance),

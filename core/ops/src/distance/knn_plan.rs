@@ -7,7 +7,7 @@ use gemcut_runtime::{DType, Error, Kernel, Loop, Memory, OpArg, Planner, Result,
 const MAX_BLOCK_BYTES: usize = 520 << 20;
 /// Blocks start at multiples of this many rows, which keeps them as aligned as the whole.
 const STEP: usize = 16;
-const UNPACK_THREADS: usize = 128;
+const UNVECTOR_THREADS: usize = 128;
 
 /// Some rows of a matrix: `count` from `first`, and as many again in each iteration of a loop.
 #[derive(Clone, Copy)]
@@ -174,7 +174,8 @@ pub(super) fn rerank(planner: &mut Planner<'_>) -> Result<()> {
         let [threads] =
             planner.choose("knn_rerank", &[("M", queries.count), ("N", points.count), ("K", listed)], ["BLOCK"])?;
 
-        let mut kernel = planner.kernel("knn_rerank", &[crate::LANES_SOURCE, include_str!("knn_rerank.cu")]);
+        let mut kernel =
+            planner.kernel("knn_rerank", &[crate::common::LANES_SOURCE, include_str!("kernels/knn_rerank.cu")]);
         kernel.alias("T", dtype).shared_memory(2 * threads / planner.device.warp_size * size_of::<u64>());
         for (position, name) in ["queries", "points"].into_iter().enumerate() {
             let strides = planner.args.tensor(position).strides();
@@ -208,7 +209,7 @@ pub(super) fn rerank(planner: &mut Planner<'_>) -> Result<()> {
         for_blocks(planner, [0, columns, columns], |planner, points| search_block(planner, queries, points))?;
         for_blocks(planner, [columns, n, columns], |planner, points| search_block(planner, queries, points))?;
 
-        let mut kernel = planner.kernel("knn_unpack", &[include_str!("knn_unpack.cu")]);
+        let mut kernel = planner.kernel("knn_unpack", &[include_str!("kernels/knn_unpack.cu")]);
         kernel.alias("T", dtype).reads("best", DType::I64, best.memory()).divisor("k", k);
         queries.declare(&mut kernel, "query");
         for (position, name) in ["distances", "indices"].into_iter().enumerate() {
@@ -217,6 +218,6 @@ pub(super) fn rerank(planner: &mut Planner<'_>) -> Result<()> {
             kernel.stride(&format!("{name}_row"), out.strides()[0]).stride(&format!("{name}_column"), out.strides()[1]);
         }
         // SAFETY: a thread for each neighbour of these queries, and the blocks of queries cover both outputs.
-        unsafe { planner.launch(kernel, (queries.count * k).div_ceil(UNPACK_THREADS), UNPACK_THREADS) }
+        unsafe { planner.launch(kernel, (queries.count * k).div_ceil(UNVECTOR_THREADS), UNVECTOR_THREADS) }
     })
 }

@@ -60,7 +60,7 @@ pub(super) fn backward() -> Vec<Case> {
     let strided = sides(DType::F32, [65, 131, 35], FILLS[0].1).map(|side| side.arranged(Arrangement::Transposed));
     cases.push(case("strided", strided).outputs(OutputForm::Given(Arrangement::Sliced)));
     let wide = case("wide", sides(DType::F32, [140, 300, 264], FILLS[0].1)).effort(Effort::Large);
-    cases.push(wide.pin("cdist_backward_by_products", "WIDE", 1));
+    cases.push(wide.pin("cdist_backward_by_products", "WGMMA", 1));
     cases
 }
 
@@ -71,7 +71,7 @@ pub(super) fn forward() -> Vec<Case> {
         for (size, tile, wide) in [([131, 132, 2048], 128, 1), ([259, 390, 245], 64, 1), ([259, 388, 200], 128, 0)] {
             let large =
                 case(format!("{name}/tile={tile}/wide={wide}"), sides(DType::F32, size, fill)).effort(Effort::Large);
-            cases.push(large.pin("cdist_by_products", "MEND_TILE", tile).pin("cdist_by_products", "WIDE", wide));
+            cases.push(large.pin("cdist_by_products", "RECOMPUTE_TILE", tile).pin("cdist_by_products", "WGMMA", wide));
         }
     }
     cases.push(case("longest".into(), sides(DType::F32, [16, 24, 6144], FILLS[7].1)).effort(Effort::Large));

@@ -61,15 +61,15 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let (Halves { formula, walk, apart, .. }, tensors) = (Halves::new(planner)?, Halves::tensors(planner));
     let (count, dtype) = (walk.count(), planner.outputs[0].dtype());
     let full = 16 / dtype.size();
-    let takes_packs = |tensor: usize| {
+    let takes_vectors = |tensor: usize| {
         tensors[tensor].1.alignment() == 16 && walk.is_vectorizable(tensor, full) && apart[tensor] % full as isize == 0
     };
-    let pack = if count % full == 0 && (0..4).all(takes_packs) { full } else { 1 };
-    let [block, items] = planner.choose("halves", &[("N", count), ("PACK", pack)], ["BLOCK", "ITEMS"])?;
+    let vector_width = if count % full == 0 && (0..4).all(takes_vectors) { full } else { 1 };
+    let [block, items] = planner.choose("halves", &[("N", count), ("VEC", vector_width)], ["BLOCK", "ITEMS"])?;
 
-    let mut kernel = planner.kernel("halves", &[include_str!("halves.cu")]);
+    let mut kernel = planner.kernel("halves", &[include_str!("kernels/halves.cu")]);
     kernel.alias("T", dtype.accumulator()).alias("Out", dtype).constant("FORMULA", formula as usize);
-    kernel.constant("PACK", pack).constant("ITEMS", items).writes("out", dtype, Memory::Output(0));
+    kernel.constant("VEC", vector_width).constant("ITEMS", items).writes("out", dtype, Memory::Output(0));
     for (name, (memory, layout)) in ["a", "b", "c"].into_iter().zip(tensors) {
         kernel.alias(&[name, "_stored"].concat(), layout.dtype()).reads(name, layout.dtype(), memory);
     }
@@ -78,6 +78,6 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     }
     let usual_rank = if matches!(formula, Formula::Rotary | Formula::RotaryBackward) { 4 } else { 2 };
     kernel.size("count", count).walk("walk", &walk.padded(usual_rank));
-    // SAFETY: the threads cover `count` pairs and stop there, and packs are used only where they are aligned.
-    unsafe { planner.launch(kernel, count.div_ceil(block * items * pack), block) }
+    // SAFETY: the threads cover `count` pairs and stop there, and vectors are used only where they are aligned.
+    unsafe { planner.launch(kernel, count.div_ceil(block * items * vector_width), block) }
 }

@@ -3,4 +3,4 @@ kernels:
   halves:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 32, 128)
-      ITEMS: 4 if PACK == 1 else 1
+      ITEMS: 4 if VEC == 1 else 1

@@ -4,7 +4,7 @@ use gemcut_runtime::{ArgKind, Args, Case, Dims, Error, Expected, Inputs, KernelS
 use gemcut_runtime::{Reference, Result, Schema, broadcast_shapes};
 
 use super::halves::Formula;
-use crate::require_float;
+use crate::common::require_float;
 use crate::rowwise::{require_like, tiny};
 
 impl Formula {
@@ -32,7 +32,7 @@ impl Operator for Formula {
             Self::RotaryBackward => ("The gradient of rotary_embedding for its input", "grad_input"),
         };
         let kernel =
-            KernelSpec::new("halves", "fused", &["N", "PACK"]).pow2_param("BLOCK", 32, 1024).pow2_param("ITEMS", 1, 4);
+            KernelSpec::new("halves", "fused", &["N", "VEC"]).pow2_param("BLOCK", 32, 1024).pow2_param("ITEMS", 1, 4);
         let schema = Schema::new(self.name(), "fused", summary).outputs(&[output]).kernel(kernel);
         let schema = schema.heuristics("core/ops/src/fused/halves.yaml", include_str!("halves.yaml"));
         self.arguments().iter().fold(schema, |schema, name| schema.arg(name, ArgKind::Tensor))

@@ -36,7 +36,7 @@ impl Loss {
     /// From the arguments `(input, target, weight, reduction, ignore_index)`, which start at `first`.
     pub fn new(args: &Args, first: usize) -> Result<Self> {
         let (input, target) = (args.tensor(first), args.tensor(first + 1));
-        crate::require_float("input", input.dtype())?;
+        crate::common::require_float("input", input.dtype())?;
         let (batch, classes) = match input.shape() {
             [batch @ .., classes] if batch.len() < 2 => (batch, *classes),
             shape => return Err(Error::invalid("input", format!("must be a vector or a matrix, got {shape:?}"))),

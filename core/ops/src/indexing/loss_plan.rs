@@ -9,7 +9,8 @@ const ROWS_IN_FLIGHT: usize = 4;
 
 /// What `nll_loss.cuh` needs. With no weight, the first argument stands in for it unread, so that one compile serves both.
 fn begin<'a>(planner: &Planner<'a>, loss: &Loss, [entry, source]: [&'static str; 2]) -> Kernel<'a> {
-    let mut kernel = planner.kernel(entry, &[crate::LANES_SOURCE, include_str!("nll_loss.cuh"), source]);
+    let mut kernel =
+        planner.kernel(entry, &[crate::common::LANES_SOURCE, include_str!("kernels/nll_loss.cuh"), source]);
     let (weight, weight_stride) = loss.weight.unwrap_or((0, 0));
     kernel.alias("T", loss.dtype).alias("Sum", loss.dtype.accumulator()).constant("TARGET", loss.target.position);
     kernel
@@ -32,7 +33,7 @@ pub(super) fn forward(planner: &mut Planner<'_>) -> Result<()> {
         if merges { planner.workspace(2 * blocks * loss.dtype.accumulator().size())? } else { Memory::Output(1) };
     let [row_stride, class_stride] = Loss::strides(planner.args.tensor(0));
     for &is_merge in &[false, true][..1 + usize::from(merges)] {
-        let mut kernel = begin(planner, &loss, ["nll_loss_forward", include_str!("nll_loss_forward.cu")]);
+        let mut kernel = begin(planner, &loss, ["nll_loss_forward", include_str!("kernels/nll_loss_forward.cu")]);
         kernel.constant("ITEMS", ROWS_IN_FLIGHT).size("is_merge", is_merge.into()).size("blocks", blocks);
         kernel
             .reads("input", loss.dtype, Memory::Input(0))
@@ -54,15 +55,15 @@ pub(super) fn forward(planner: &mut Planner<'_>) -> Result<()> {
 pub(super) fn backward(planner: &mut Planner<'_>) -> Result<()> {
     let (loss, out) = (Loss::new(planner.args, 1)?, &planner.outputs[0]);
     let [block, items] = planner.choose("nll_loss_backward", &[("N", out.numel())], ["BLOCK", "ITEMS"])?;
-    let pack = if out.is_contiguous() && out.alignment() == 16 { 16 / loss.dtype.size() } else { 1 };
+    let vector_width = if out.is_contiguous() && out.alignment() == 16 { 16 / loss.dtype.size() } else { 1 };
     let [row_stride, class_stride] = Loss::strides(out);
-    let mut kernel = begin(planner, &loss, ["nll_loss_backward", include_str!("nll_loss_backward.cu")]);
-    kernel.constant("PACK", pack).constant("ITEMS", items).size("count", out.numel());
+    let mut kernel = begin(planner, &loss, ["nll_loss_backward", include_str!("kernels/nll_loss_backward.cu")]);
+    kernel.constant("VEC", vector_width).constant("ITEMS", items).size("count", out.numel());
     kernel.reads("grad", loss.dtype, Memory::Input(0)).stride("grad_stride", Loss::strides(planner.args.tensor(0))[1]);
     kernel
         .reads("total", loss.dtype, Memory::Input(6))
         .stride("row_stride", row_stride)
         .stride("class_stride", class_stride);
-    // SAFETY: the threads cover `count` elements and stop there, packs are aligned, and every target is checked.
-    unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * pack), block) }
+    // SAFETY: the threads cover `count` elements and stop there, vectors are aligned, and every target is checked.
+    unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * vector_width), block) }
 }

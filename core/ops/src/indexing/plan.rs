@@ -5,7 +5,7 @@ use gemcut_runtime::{Arg, DType, Error, Kernel, Layout, Memory, Planner, Result,
 use super::selection::{Selection, Write};
 use super::walks::{FIRST_INDEX, Gathering, Scattering};
 
-const SUBSCRIPTS_SOURCE: &str = include_str!("subscripts.cuh");
+const SUBSCRIPTS_SOURCE: &str = include_str!("kernels/subscripts.cuh");
 /// As in `scatter.cu`: the entries that a block sorts and applies at once.
 pub(super) const CAPACITY: usize = 2048;
 /// A block owns neighbouring slots that make up at least this many words, so that its accesses fill sectors.
@@ -73,9 +73,9 @@ pub(super) fn gather(planner: &mut Planner<'_>, selection: &Selection) -> Result
     let (count, bytes) = (out.numel() / width, width * out.dtype().size());
     let [block, items] = planner.choose("gather", &[("N", count), ("BYTES", bytes)], ["BLOCK", "ITEMS"])?;
 
-    let (dtype, pack) = moved(bytes);
-    let mut kernel = planner.kernel("gather", &[SUBSCRIPTS_SOURCE, include_str!("gather.cu")]);
-    kernel.alias("T", dtype).constant("PACK", pack).constant("ITEMS", items);
+    let (dtype, vector_width) = moved(bytes);
+    let mut kernel = planner.kernel("gather", &[SUBSCRIPTS_SOURCE, include_str!("kernels/gather.cu")]);
+    kernel.alias("T", dtype).constant("VEC", vector_width).constant("ITEMS", items);
     kernel.reads("table", dtype, Memory::Input(0)).writes("out", dtype, Memory::Output(0));
     kernel.size("count", count).walk("positions", &even(in_words(&positions, width, true)));
     add_subscripts(&mut kernel, selection, &in_words(&slots, width, false));
@@ -93,9 +93,9 @@ fn start(planner: &mut Planner<'_>, write: Write, whole: &Walk<2>) -> Result<()>
         planner.choose("scatter_start", &[("N", count), ("BYTES", bytes)], ["BLOCK", "ITEMS", "WAVES"])?;
     let blocks = count.div_ceil(block * items).min(waves * planner.device.units);
 
-    let (dtype, pack) = moved(bytes);
-    let mut kernel = planner.kernel("scatter_start", &[include_str!("scatter_start.cu")]);
-    kernel.alias("T", dtype).constant("PACK", pack).constant("ITEMS", items);
+    let (dtype, vector_width) = moved(bytes);
+    let mut kernel = planner.kernel("scatter_start", &[include_str!("kernels/scatter_start.cu")]);
+    kernel.alias("T", dtype).constant("VEC", vector_width).constant("ITEMS", items);
     add_ends(&mut kernel, write, dtype);
     kernel.size("count", count).size("blocks", blocks).walk("whole", &even(in_words(whole, width, true)));
     // SAFETY: the blocks step through `count` words and stop there, and words are aligned.
@@ -144,9 +144,9 @@ pub(super) fn scatter(planner: &mut Planner<'_>, selection: &Selection, write: W
     let part_bits = bits(parts).min(bits(slots.count()) - granule_bits);
     let tiles = words.div_ceil(1 << tile_bits);
 
-    let (dtype, pack) = if write.adds { (out.dtype(), width) } else { moved(width * out.dtype().size()) };
-    let mut kernel = planner.kernel("scatter", &[SUBSCRIPTS_SOURCE, include_str!("scatter.cu")]);
-    kernel.alias("T", dtype).constant("PACK", pack).constant("ADDS", write.adds.into());
+    let (dtype, vector_width) = if write.adds { (out.dtype(), width) } else { moved(width * out.dtype().size()) };
+    let mut kernel = planner.kernel("scatter", &[SUBSCRIPTS_SOURCE, include_str!("kernels/scatter.cu")]);
+    kernel.alias("T", dtype).constant("VEC", vector_width).constant("ADDS", write.adds.into());
     kernel.define("Sum", if dtype.is_float() { dtype.accumulator().name() } else { "u64" });
     kernel.shared_memory(CAPACITY * size_of::<u64>() + block.div_ceil(planner.device.warp_size) * size_of::<i32>());
     add_ends(&mut kernel, write, dtype);

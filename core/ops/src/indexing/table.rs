@@ -7,7 +7,7 @@ use gemcut_runtime::{
 
 use super::selection::{Fit, Selection, Write};
 use super::{cases, plan, reference};
-use crate::strides::{elementwise, preserved};
+use crate::common::strides::{elementwise, preserved};
 
 pub(super) struct Entry {
     pub name: &'static str,
@@ -154,7 +154,7 @@ fn weight_of(args: &Args) -> Result<Layout> {
     let rows = usize::try_from(rows)
         .map_err(|_| Error::invalid("num_weights", format!("must not be negative, got {rows}")))?;
     let width = grad.shape().last().ok_or_else(|| Error::invalid("grad_output", "must have at least one dimension"))?;
-    crate::require_float("grad_output", grad.dtype())?;
+    crate::common::require_float("grad_output", grad.dtype())?;
     Layout::contiguous("num_weights", grad.dtype(), &[rows, *width])
 }
 

@@ -35,7 +35,7 @@ impl Operator for Matmul {
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
         let (entry, names, [first, second]) = (self.0, self.0.tensors, self.0.factors());
         let dtype = args.tensor(first).dtype();
-        crate::require_float(names[first], dtype)?;
+        crate::common::require_float(names[first], dtype)?;
         if let Some((other, name)) = args.tensors().zip(names).find(|(tensor, _)| tensor.dtype() != dtype) {
             let problem = format!("must be {dtype}, as `{}` is, got {}", names[first], other.dtype());
             return Err(Error::invalid(name, problem));

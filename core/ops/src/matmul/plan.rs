@@ -4,7 +4,7 @@ use gemcut_runtime::{DType, Kernel, Planner, Result, Scalar};
 
 use super::{ALPHA, BETA, Matrix, Product};
 
-const COMMON: &str = include_str!("matmul.cuh");
+const COMMON: &str = include_str!("kernels/matmul.cuh");
 const THREADS: usize = 256;
 /// A split's depth is a multiple of this, so that only the last has a part of a stage.
 const SPLIT_STEP: usize = 16;
@@ -28,14 +28,15 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         // From one thread for each of the tile's rows, up to 256.
         let own = own.clamp(tile / 16, if tile < 64 { 4 } else { 8 });
         let (down, across) = (rows.div_ceil(tile), columns.div_ceil(tile));
-        let mut kernel = planner.kernel("matmul_tiles", &[COMMON, include_str!("matmul_tiles.cu")]);
+        let mut kernel = planner.kernel("matmul_tiles", &[COMMON, include_str!("kernels/matmul_tiles.cu")]);
         kernel.constant("TILE", tile).constant("OWN", own).divisor("down", down).divisor("across", across);
         // Two stages of each factor, each with 64 bytes of every line.
         kernel.shared_memory(4 * 64 * (tile + 4));
         (kernel, splits * batches * down * across, (tile / own).pow(2))
     } else {
         let [lanes] = planner.choose("matmul", &inputs, ["LANES"])?;
-        let mut kernel = planner.kernel("matmul_dots", &[crate::LANES_SOURCE, COMMON, include_str!("matmul_dots.cu")]);
+        let mut kernel = planner
+            .kernel("matmul_dots", &[crate::common::LANES_SOURCE, COMMON, include_str!("kernels/matmul_dots.cu")]);
         kernel.constant("LANES", lanes).size("count", splits * count);
         kernel.shared_memory(THREADS / planner.device.warp_size * accumulator.size());
         (kernel, (splits * count).div_ceil(THREADS / lanes), THREADS)
@@ -52,7 +53,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     };
     let out = Matrix { memory, batch: (rows * columns) as isize, row: columns as isize, column: 1, ..product.out };
     result(&mut kernel, &Product { out, addend: None, has_beta: false, ..product }, accumulator);
-    let mut merge = planner.kernel("matmul_merge", &[COMMON, include_str!("matmul_merge.cu")]);
+    let mut merge = planner.kernel("matmul_merge", &[COMMON, include_str!("kernels/matmul_merge.cu")]);
     merge.reads("partials", accumulator, memory).size("count", count).size("splits", splits);
     result(&mut merge, &product, dtype);
     // SAFETY: as above. The first launch writes `splits` times `count` partial sums, and the second reads them.

@@ -81,7 +81,7 @@ pub(super) fn cases(entry: &Entry) -> Vec<Case> {
     match entry.name {
         "add" => cases.extend([layouts(entry), promotions(entry), sizes(entry)].concat()),
         "where" => cases.extend(layouts(entry)),
-        "copy_" => cases.extend([layouts(entry), turned_casts(entry)].concat()),
+        "copy_" => cases.extend([layouts(entry), transposed_casts(entry)].concat()),
         "lt" => cases.extend(promotions(entry)),
         "clone" => cases.extend(casts()),
         _ => {}
@@ -131,8 +131,8 @@ fn layouts(entry: &Entry) -> Vec<Case> {
     cases
 }
 
-/// Each element size is turned in tiles of its own, with or without a change of dtype.
-fn turned_casts(entry: &Entry) -> Vec<Case> {
+/// Each element size is transposed in tiles of its own, with or without a change of dtype.
+fn transposed_casts(entry: &Entry) -> Vec<Case> {
     use DType::*;
     let case = |(from, to): (DType, DType)| {
         let source = Input::new(from, &[70, 37]).arranged(Arrangement::Transposed);

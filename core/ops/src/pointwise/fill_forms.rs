@@ -43,7 +43,9 @@ fn pattern<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch, default: DType) ->
             .or(Err("a size is negative"))?,
     };
     let layout = match (like.filter(|_| size.is_none()), call.memory_format, shape.len()) {
-        (Some(like), None | Some(MemoryFormat::Preserve), _) => crate::strides::preserved(&layout_of(&like)?, dtype),
+        (Some(like), None | Some(MemoryFormat::Preserve), _) => {
+            crate::common::strides::preserved(&layout_of(&like)?, dtype)
+        }
         (_, None | Some(MemoryFormat::Contiguous), _) => Layout::contiguous("size", dtype, &shape),
         (_, Some(MemoryFormat::ChannelsLast), 4) => Layout::dense("size", dtype, &shape, &[1, 3, 2, 0]),
         (_, Some(MemoryFormat::ChannelsLast3d), 5) => Layout::dense("size", dtype, &shape, &[1, 4, 3, 2, 0]),

@@ -4,7 +4,7 @@ use gemcut_runtime::{Arg, Args, DType, Dims, Error, Layout, Result, Walk, broadc
 use smallvec::SmallVec;
 
 use super::entry::{Accuracy, Defined, ENTRIES, Gives, Role, Strides, kind};
-use crate::strides;
+use crate::common::strides;
 
 /// Where an operand's values are.
 #[derive(Clone, Copy, Debug)]

@@ -29,11 +29,11 @@ impl Operator for Pointwise {
             };
         }
         let flat = KernelSpec::new("pointwise", "pointwise", &["N", "TENSORS", "FLAT"]);
-        let turned = KernelSpec::new("pointwise_turned", "pointwise", &["N", "TENSORS", "ALIGNED"]);
+        let transposed = KernelSpec::new("pointwise_transposed", "pointwise", &["N", "TENSORS", "ALIGNED"]);
         schema
             .optional("dtype", ArgKind::DType, Value::None)
             .kernel(flat.pow2_param("BLOCK", 32, 1024).pow2_param("ITEMS", 1, 4))
-            .kernel(turned.pow2_param("BLOCK", 32, 512).pow2_param("ACROSS", 4, 32).pow2_param("SIDE", 2, 8))
+            .kernel(transposed.pow2_param("BLOCK", 32, 512).pow2_param("ACROSS", 4, 32).pow2_param("SIDE", 2, 8))
             .heuristics("core/ops/src/pointwise/pointwise.yaml", include_str!("pointwise.yaml"))
     }
 

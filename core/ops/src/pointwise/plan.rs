@@ -9,14 +9,14 @@ use super::map::{Map, Source};
 /// Walks are padded to this rank, so that all usual layouts share a compile.
 const USUAL_RANK: usize = 4;
 /// With a shorter side than this, most of a tile's threads would be idle.
-const SHORTEST_TURNED: usize = 16;
+const SHORTEST_TRANSPOSED: usize = 16;
 /// The output, and the most tensors that a formula reads.
 const MAX_TENSORS: usize = 4;
 
 /// As in `pointwise.cu`.
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
-    Packed,
+    Vectorized,
     Repeated,
     Scattered,
 }
@@ -33,36 +33,42 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         }
     }
     let widest = tensors.iter().map(|tensor| tensor.1.dtype().size()).max().unwrap_or(1);
-    let pack = (16 / widest).min(8);
+    let vector_width = (16 / widest).min(8);
     let strides: SmallVec<[_; MAX_TENSORS]> =
         tensors.iter().map(|(_, layout)| layout.broadcast_strides(layout.rank(), out.rank())).collect();
     let joint = |dim: usize| std::array::from_fn(|tensor| strides.get(tensor).map_or(0, |strides| strides[dim]));
     let walk = Walk::<MAX_TENSORS>::new(out.order().into_iter().map(|dim| (out.shape()[dim], joint(dim))));
-    match turned_dimension(&walk) {
-        Some(down) => plan_turned(planner, &map, &tensors, pack, &walk, down),
-        None => plan_straight(planner, &map, &tensors, pack),
+    match transposed_dimension(&walk) {
+        Some(down) => plan_transposed(planner, &map, &tensors, vector_width, &walk, down),
+        None => plan_straight(planner, &map, &tensors, vector_width),
     }
 }
 
 /// The dimension along which some input's memory runs, if that is not the output's.
-fn turned_dimension(walk: &Walk<MAX_TENSORS>) -> Option<usize> {
+fn transposed_dimension(walk: &Walk<MAX_TENSORS>) -> Option<usize> {
     let (columns, across) = walk.dims()[0];
     let runs_down = |&(rows, down): &(usize, [isize; MAX_TENSORS])| {
-        rows.min(columns) >= SHORTEST_TURNED && (1..MAX_TENSORS).any(|tensor| down[tensor] == 1 && across[tensor] > 1)
+        rows.min(columns) >= SHORTEST_TRANSPOSED
+            && (1..MAX_TENSORS).any(|tensor| down[tensor] == 1 && across[tensor] > 1)
     };
     walk.dims().iter().position(runs_down)
 }
 
 /// A kernel that has the formula, the dtypes, the pointers and the numbers.
-fn begin<'a>(planner: &Planner<'a>, map: &Map<'_>, [entry, source]: [&'static str; 2], pack: usize) -> Kernel<'a> {
+fn begin<'a>(
+    planner: &Planner<'a>,
+    map: &Map<'_>,
+    [entry, source]: [&'static str; 2],
+    vector_width: usize,
+) -> Kernel<'a> {
     let (defined, out) = (map.defined, planner.outputs[0].dtype());
     let (compute, functions) = match defined.entry.rule.accuracy {
         Accuracy::Moved => (map.promoted, ""),
-        _ if map.compute.is_float() => (map.compute, include_str!("real.cuh")),
-        _ => (map.compute, include_str!("whole.cuh")),
+        _ if map.compute.is_float() => (map.compute, include_str!("kernels/real.cuh")),
+        _ => (map.compute, include_str!("kernels/whole.cuh")),
     };
-    let mut kernel = planner.kernel(entry, &[functions, include_str!("evaluate.cuh"), source]);
-    kernel.alias("T", compute).alias("Result", map.result).alias("Out", out).constant("PACK", pack);
+    let mut kernel = planner.kernel(entry, &[functions, include_str!("kernels/evaluate.cuh"), source]);
+    kernel.alias("T", compute).alias("Result", map.result).alias("Out", out).constant("VEC", vector_width);
     kernel.writes("out", out, Memory::Output(0));
     let (mut tensors, mut numbers) = (String::new(), String::new());
     for (position, (operand, &(name, role, _))) in map.operands.iter().zip(&defined.entry.operands).enumerate() {
@@ -86,11 +92,11 @@ fn begin<'a>(planner: &Planner<'a>, map: &Map<'_>, [entry, source]: [&'static st
     kernel
 }
 
-fn is_aligned(layout: &Layout, pack: usize) -> bool {
-    layout.alignment() >= pack * layout.dtype().size()
+fn is_aligned(layout: &Layout, vector_width: usize) -> bool {
+    layout.alignment() >= vector_width * layout.dtype().size()
 }
 
-fn plan_straight(planner: &mut Planner<'_>, map: &Map<'_>, tensors: &Tensors<'_>, pack: usize) -> Result<()> {
+fn plan_straight(planner: &mut Planner<'_>, map: &Map<'_>, tensors: &Tensors<'_>, vector_width: usize) -> Result<()> {
     let out = tensors[0].1;
     let mut reached = SmallVec::<[(Walk<1>, Access); MAX_TENSORS]>::new();
     for (_, layout) in tensors {
@@ -98,59 +104,64 @@ fn plan_straight(planner: &mut Planner<'_>, map: &Map<'_>, tensors: &Tensors<'_>
         let ((size, [stride]), is_line) = (walk.dims()[0], walk.dims().len() == 1);
         let access = match () {
             _ if reached.first().is_some_and(|out| out.1 == Access::Scattered) => Access::Scattered,
-            _ if is_aligned(layout, pack) && (walk.is_vectorizable(0, pack) || out.numel() == 1) => Access::Packed,
-            _ if stride == 0 && (is_line || size % pack == 0) && !reached.is_empty() => Access::Repeated,
+            _ if is_aligned(layout, vector_width) && (walk.is_vectorizable(0, vector_width) || out.numel() == 1) => {
+                Access::Vectorized
+            }
+            _ if stride == 0 && (is_line || size % vector_width == 0) && !reached.is_empty() => Access::Repeated,
             _ => Access::Scattered,
         };
         reached.push((walk, access));
     }
-    // With nothing to load in packs, neighbouring threads had better take neighbouring elements.
+    // With nothing to load in vectors, neighbouring threads had better take neighbouring elements.
     if reached.len() > 1 && reached[1..].iter().all(|input| input.1 == Access::Scattered) {
         reached[0].1 = Access::Scattered;
     }
-    let flat = reached.iter().all(|(walk, access)| walk.dims().len() == 1 && *access == Access::Packed);
+    let flat = reached.iter().all(|(walk, access)| walk.dims().len() == 1 && *access == Access::Vectorized);
     let inputs = [("N", out.numel()), ("TENSORS", tensors.len() - 1), ("FLAT", flat.into())];
     let [block, items] = planner.choose("pointwise", &inputs, ["BLOCK", "ITEMS"])?;
-    let mut kernel = begin(planner, map, ["pointwise", include_str!("pointwise.cu")], pack);
+    let mut kernel = begin(planner, map, ["pointwise", include_str!("kernels/pointwise.cu")], vector_width);
     kernel.constant("ITEMS", items).constant("FLAT", flat.into()).size("count", out.numel());
     for ((name, _), (walk, access)) in tensors.iter().zip(reached) {
         kernel.number(&[name, "_access"].concat(), DType::I32, Scalar::Int(access as i64));
         kernel.walk(&[name, "_walk"].concat(), &walk.padded(if flat { 1 } else { USUAL_RANK }));
     }
-    // SAFETY: the threads cover `count` elements and stop there, and packs are used only where they are aligned.
-    unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * pack), block) }
+    // SAFETY: the threads cover `count` elements and stop there, and vectors are used only where they are aligned.
+    unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * vector_width), block) }
 }
 
-fn plan_turned(
+fn plan_transposed(
     planner: &mut Planner<'_>,
     map: &Map<'_>,
     tensors: &Tensors<'_>,
-    pack: usize,
+    vector_width: usize,
     walk: &Walk<MAX_TENSORS>,
     down_at: usize,
 ) -> Result<()> {
     let ((columns, across), (rows, down)) = (walk.dims()[0], walk.dims()[down_at]);
     let batch = || walk.dims().iter().enumerate().skip(1).filter(|dim| dim.0 != down_at).map(|dim| dim.1);
-    let is_turned = |tensor: usize| tensor > 0 && down[tensor] == 1 && across[tensor] != 1;
-    let takes_packs = |tensor: usize| {
-        let (along, beside) = if is_turned(tensor) { (down, across) } else { (across, down) };
+    let is_transposed = |tensor: usize| tensor > 0 && down[tensor] == 1 && across[tensor] != 1;
+    let takes_vectors = |tensor: usize| {
+        let (along, beside) = if is_transposed(tensor) { (down, across) } else { (across, down) };
         let mut outer = batch().map(|dim| dim.1[tensor]).chain([beside[tensor]]);
-        along[tensor] == 1 && is_aligned(tensors[tensor].1, pack) && outer.all(|stride| stride % pack as isize == 0)
+        along[tensor] == 1
+            && is_aligned(tensors[tensor].1, vector_width)
+            && outer.all(|stride| stride % vector_width as isize == 0)
     };
-    let aligned = columns % pack == 0 && rows % pack == 0 && (0..tensors.len()).all(takes_packs);
+    let aligned = columns % vector_width == 0 && rows % vector_width == 0 && (0..tensors.len()).all(takes_vectors);
     let inputs = [("N", walk.count()), ("TENSORS", tensors.len() - 1), ("ALIGNED", aligned.into())];
-    let [block, lanes, side] = planner.choose("pointwise_turned", &inputs, ["BLOCK", "ACROSS", "SIDE"])?;
-    let side = if aligned { side.min(pack) } else { side };
+    let [block, lanes, side] = planner.choose("pointwise_transposed", &inputs, ["BLOCK", "ACROSS", "SIDE"])?;
+    let side = if aligned { side.min(vector_width) } else { side };
     let tiles = [columns.div_ceil(lanes * side), rows.div_ceil(block / lanes * side)];
 
-    let mut kernel = begin(planner, map, ["pointwise_turned", include_str!("pointwise_turned.cu")], side);
+    let mut kernel =
+        begin(planner, map, ["pointwise_transposed", include_str!("kernels/pointwise_transposed.cu")], side);
     kernel.constant("ACROSS", lanes).constant("ALIGNED", aligned.into()).size("columns", columns).size("rows", rows);
     kernel.divisor("tiles_across", tiles[0]).divisor("tiles_down", tiles[1]);
     for (tensor, (name, _)) in tensors.iter().enumerate() {
-        kernel.constant(&[name, "_turned"].concat(), usize::from(aligned && is_turned(tensor)));
+        kernel.constant(&[name, "_transposed"].concat(), usize::from(aligned && is_transposed(tensor)));
         kernel.stride(&[name, "_across"].concat(), across[tensor]).stride(&[name, "_down"].concat(), down[tensor]);
         kernel.walk(&[name, "_batch"].concat(), &Walk::new(batch().map(|dim| (dim.0, [dim.1[tensor]]))).padded(2));
     }
-    // SAFETY: the tiles cover each matrix and stop at its edges, and packs are used only where they are aligned.
+    // SAFETY: the tiles cover each matrix and stop at its edges, and vectors are used only where they are aligned.
     unsafe { planner.launch(kernel, tiles[0] * tiles[1] * (walk.count() / (columns * rows)), block) }
 }

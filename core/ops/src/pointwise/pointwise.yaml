@@ -6,7 +6,7 @@ kernels:
       BLOCK: min(128, prev_pow2(device.max_threads))
       # 32 bytes in flight for each thread.
       ITEMS: 2 if FLAT and TENSORS <= 1 else 1
-  pointwise_turned:
+  pointwise_transposed:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 32, 128)
       ACROSS: 8

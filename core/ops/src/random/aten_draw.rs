@@ -9,7 +9,7 @@ use gemcut_runtime::{Operator, Philox, Planner, Reference, Result, Schema, Value
 use super::draw::{flat_index, layout_of};
 use super::philox::philox;
 
-/// Each thread stands in for four of PyTorch's, so that it can store packs.
+/// Each thread stands in for four of PyTorch's, so that it can store vectors.
 const THREADS: usize = 64;
 const COLUMNS: usize = 4 * THREADS;
 const STEP: f32 = 1.0 / 4_294_967_296.0;
@@ -97,16 +97,16 @@ impl Operator for AtenDraw {
         }
         let [rounds] = planner.choose(name, &[("N", out.numel())], ["ROUNDS"])?;
         let (source, numbers) = match self {
-            Self::Normal => (include_str!("aten_normal.cu"), DType::F32),
-            Self::Uniform => (include_str!("aten_uniform.cu"), out.dtype()),
+            Self::Normal => (include_str!("kernels/aten_normal.cu"), DType::F32),
+            Self::Uniform => (include_str!("kernels/aten_uniform.cu"), out.dtype()),
         };
-        let mut kernel = planner.kernel(name, &[include_str!("aten_draw.cuh"), source]);
-        kernel.alias("T", out.dtype()).constant("PACKED", usize::from(out.alignment() >= 4 * out.dtype().size()));
+        let mut kernel = planner.kernel(name, &[include_str!("kernels/aten_draw.cuh"), source]);
+        kernel.alias("T", out.dtype()).constant("VECTORIZED", usize::from(out.alignment() >= 4 * out.dtype().size()));
         kernel.writes("out", out.dtype(), Memory::Output(0)).scalar(first, numbers, 3).scalar(second, numbers, 4);
         kernel.generator("generator", 5).size("count", out.numel()).size("columns", columns).size("rounds", rounds);
         kernel.divisor("across", columns / COLUMNS);
         let blocks = columns / COLUMNS * out.numel().div_ceil(4 * columns * rounds);
-        // SAFETY: the threads cover `count` elements and stop there, and packs are used only where they are aligned.
+        // SAFETY: the threads cover `count` elements and stop there, and vectors are used only where they are aligned.
         unsafe { planner.launch(kernel, blocks, THREADS) }
     }
 

@@ -1,7 +1,7 @@
 //! `aten_dropout`: the results of PyTorch 2.11's CUDA `native_dropout`, which on NVIDIA it matches bit for bit.
 //!
-//! Elements are counted in the order of memory, in packs of V: 8 in a half type if that divides their number, and
-//! otherwise 4. With T `threads`, pack j takes V / 4 counters in a row, whose high half is `j % T` and whose low half
+//! Elements are counted in the order of memory, in vectors of V: 8 in a half type if that divides their number, and
+//! otherwise 4. With T `threads`, vector j takes V / 4 counters in a row, whose high half is `j % T` and whose low half
 //! starts at `offset / 4 + j / T * V / 4`. PyTorch lays out the stream otherwise for the tensors that this refuses.
 
 use gemcut_runtime::{ArgKind, Args, Arrangement, Case, DType, Effort, Error, Input, Inputs, Layout, Operator, Philox};
@@ -13,7 +13,7 @@ use super::philox::philox;
 
 pub(super) struct AtenDropout;
 
-fn pack_of(input: &Layout) -> usize {
+fn vector_of(input: &Layout) -> usize {
     if input.dtype().size() == 2 && input.numel().is_multiple_of(8) { 8 } else { 4 }
 }
 
@@ -52,7 +52,7 @@ impl Operator for AtenDropout {
         }
     }
 
-    /// As for packs of 4, although packs of 8 may use a counter more.
+    /// As for vectors of 4, although vectors of 8 may use a counter more.
     fn counters(&self, args: &Args, outputs: &[Layout]) -> u64 {
         advance(outputs[0].numel(), args.int(2))
     }
@@ -64,19 +64,19 @@ impl Operator for AtenDropout {
         }
         let (chance, scale) = chance_and_scale(planner.args.float(1));
         let odds = Odds { limit: limit(chance), scale };
-        launch(planner, ["aten_dropout", include_str!("aten_dropout.cu")], pack_of(input), odds, |kernel| {
+        launch(planner, ["aten_dropout", include_str!("kernels/aten_dropout.cu")], vector_of(input), odds, |kernel| {
             kernel.generator("generator", 3).divisor("columns", columns);
         })
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
         let ((seed, offset), input, threads) = (inputs.generator, inputs.args.tensor(0), inputs.args.int(2) as usize);
-        let ((chance, scale), width) = (chance_and_scale(inputs.args.float(1)), pack_of(input));
+        let ((chance, scale), width) = (chance_and_scale(inputs.args.float(1)), vector_of(input));
         Box::new(move |output, index| {
             let element = input.offset(index) as usize;
-            let (pack, lane) = (element / width, element % width);
-            let low = offset / 4 + (pack / threads * width / 4 + lane / 4) as u64;
-            let word = philox(seed, u128::from(low) | ((pack % threads) as u128) << 64)[lane % 4];
+            let (vector_width, lane) = (element / width, element % width);
+            let low = offset / 4 + (vector_width / threads * width / 4 + lane / 4) as u64;
+            let word = philox(seed, u128::from(low) | ((vector_width % threads) as u128) << 64)[lane % 4];
             expected(inputs, output, index, unit(word) < chance, scale)
         })
     }

@@ -5,7 +5,7 @@ use gemcut_runtime::{Operator, Planner, Reference, Result, Schema, Value, Walk};
 
 use super::interval::Interval;
 use super::philox::{box_muller, philox};
-use crate::require_float;
+use crate::common::require_float;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Draw {
@@ -86,11 +86,16 @@ impl Operator for Draw {
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         let (out, ([first, second], dtype)) = (&planner.outputs[0], self.settings(planner.args));
         let [block, items] = planner.choose(self.kernel(), &[("N", out.numel())], ["BLOCK", "ITEMS"])?;
-        let packed = out.is_contiguous() && out.alignment() >= (4 * dtype.size()).min(16);
-        let source = if self.is_uniform() { include_str!("uniform.cu") } else { include_str!("randn.cu") };
+        let vectorized = out.is_contiguous() && out.alignment() >= (4 * dtype.size()).min(16);
+        let source =
+            if self.is_uniform() { include_str!("kernels/uniform.cu") } else { include_str!("kernels/randn.cu") };
         let (mut kernel, accumulator) =
-            (planner.kernel(self.kernel(), &[include_str!("draw.cuh"), source]), dtype.accumulator());
-        kernel.alias("T", dtype).alias("Acc", accumulator).constant("ITEMS", items).constant("PACKED", packed.into());
+            (planner.kernel(self.kernel(), &[include_str!("kernels/draw.cuh"), source]), dtype.accumulator());
+        kernel
+            .alias("T", dtype)
+            .alias("Acc", accumulator)
+            .constant("ITEMS", items)
+            .constant("VECTORIZED", vectorized.into());
         kernel.writes("out", dtype, Memory::Output(0)).generator("generator", self.generator());
         kernel.size("count", out.numel()).walk("place", &Walk::row_major(out));
         if self.is_uniform() {
@@ -101,7 +106,7 @@ impl Operator for Draw {
             kernel.constant("SCALED", (*self == Self::Normal).into());
             kernel.number("mean", accumulator, first.into()).number("std", accumulator, second.into());
         }
-        // SAFETY: the threads cover `count` elements and stop there, and packs are used only where they are aligned.
+        // SAFETY: the threads cover `count` elements and stop there, and vectors are used only where they are aligned.
         unsafe { planner.launch(kernel, out.numel().div_ceil(4 * block * items), block) }
     }
 

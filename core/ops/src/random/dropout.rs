@@ -4,8 +4,8 @@ use gemcut_runtime::{ArgKind, Args, Case, DType, Error, Expected, Inputs, Kernel
 use gemcut_runtime::{KernelSpec, Planner, Reference, Result, Scalar, Schema, Walk};
 
 use super::philox::philox;
-use crate::require_float;
-use crate::strides::preserved;
+use crate::common::require_float;
+use crate::common::strides::preserved;
 
 pub(super) struct Dropout;
 
@@ -54,25 +54,25 @@ pub(super) fn expected(inputs: &Inputs, output: usize, index: &[usize], is_kept:
     })
 }
 
-/// Launches a kernel over `dropout.cuh`, once `finish` has added its generator and what its entry point needs. `pack` is 1 or a
+/// Launches a kernel over `dropout.cuh`, once `finish` has added its generator and what its entry point needs. `vector_width` is 1 or a
 /// multiple of 4, and more than 1 only if all three tensors are one aligned line.
 pub(super) fn launch(
     planner: &mut Planner<'_>,
     [entry, source]: [&'static str; 2],
-    pack: usize,
+    vector_width: usize,
     odds: Odds,
     finish: impl FnOnce(&mut Kernel<'_>),
 ) -> Result<()> {
     let (dtype, count) = (planner.outputs[0].dtype(), planner.outputs[0].numel());
     let [block, items] = planner.choose("dropout", &[("N", count)], ["BLOCK", "ITEMS"])?;
-    let mut kernel = planner.kernel(entry, &[include_str!("dropout.cuh"), source]);
-    kernel.alias("T", dtype).alias("Acc", dtype.accumulator()).constant("PACK", pack).constant("ITEMS", items);
+    let mut kernel = planner.kernel(entry, &[include_str!("kernels/dropout.cuh"), source]);
+    kernel.alias("T", dtype).alias("Acc", dtype.accumulator()).constant("VEC", vector_width).constant("ITEMS", items);
     kernel.reads("input", dtype, Memory::Input(0)).writes("out", dtype, Memory::Output(0));
     kernel.writes("mask", DType::U8, Memory::Output(1)).number("limit", DType::I64, Scalar::Int(odds.limit as i64));
     kernel.number("scale", dtype.accumulator(), odds.scale.into()).size("count", count);
     finish(&mut kernel);
-    // SAFETY: the threads cover `count` elements and stop there, and packs are used only where they are aligned.
-    unsafe { planner.launch(kernel, count.div_ceil(block * items * pack), block) }
+    // SAFETY: the threads cover `count` elements and stop there, and vectors are used only where they are aligned.
+    unsafe { planner.launch(kernel, count.div_ceil(block * items * vector_width), block) }
 }
 
 impl Operator for Dropout {
@@ -93,13 +93,13 @@ impl Operator for Dropout {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         let (input, out, mask) = (planner.args.tensor(0), &planner.outputs[0], &planner.outputs[1]);
-        let is_packed = [input, out, mask].iter().all(|tensor| tensor.is_contiguous() && tensor.alignment() == 16);
-        let pack = if is_packed { (16 / out.dtype().size()).max(4) } else { 1 };
+        let is_vectorized = [input, out, mask].iter().all(|tensor| tensor.is_contiguous() && tensor.alignment() == 16);
+        let vector_width = if is_vectorized { (16 / out.dtype().size()).max(4) } else { 1 };
         let numbering = Layout::contiguous("input", DType::U8, out.shape())?;
         let dims = |dim: usize| (out.shape()[dim], [input, out, mask, &numbering].map(|tensor| tensor.strides()[dim]));
-        let walk = Walk::new(out.order().into_iter().map(dims)).padded(if is_packed { 1 } else { 4 });
+        let walk = Walk::new(out.order().into_iter().map(dims)).padded(if is_vectorized { 1 } else { 4 });
         let odds = Odds::new(planner.args.float(1));
-        launch(planner, ["dropout", include_str!("dropout.cu")], pack, odds, |kernel| {
+        launch(planner, ["dropout", include_str!("kernels/dropout.cu")], vector_width, odds, |kernel| {
             kernel.generator("generator", 2).walk("walk", &walk);
         })
     }

@@ -3,7 +3,7 @@
 use gemcut_runtime::{Args, DType, Dims, Error, Layout, Result, Scalar, wrap_dim};
 
 use super::table::{Combine, ENTRIES, Entry, Finish, Kind, Lift, Method, fold};
-use crate::require_float;
+use crate::common::require_float;
 
 /// A checked call of a reduction.
 pub struct Reduction<'a> {

@@ -14,8 +14,8 @@ fn kernels() -> [KernelSpec; 4] {
     };
     [
         spec("reduce", &["M", "K", "RUN", "INNER", "ALONG"]).param("ROWS", &[0, 1]).param("PEEL", &[0, 1]),
-        first(spec("reduce_rows", &["M", "K", "PACK"])).pow2_param("LANES", 1, 1024),
-        first(spec("reduce_columns", &["M", "K", "INNER", "PACK", "STATE"])).pow2_param("ACROSS", 1, 1024),
+        first(spec("reduce_rows", &["M", "K", "VEC"])).pow2_param("LANES", 1, 1024),
+        first(spec("reduce_columns", &["M", "K", "INNER", "VEC", "STATE"])).pow2_param("ACROSS", 1, 1024),
         spec("reduce_parts", &["M", "K"]).pow2_param("BLOCK", 64, 1024).pow2_param("ACROSS", 1, 1024),
     ]
 }

@@ -10,7 +10,7 @@ use super::table::{Combine, Method};
 const LONGEST_CHAIN: usize = 256;
 /// The most shared memory for a block's states.
 const TILE_BYTES: usize = 40 << 10;
-/// The results that a thread takes when it cannot read them as a pack.
+/// The results that a thread takes when it cannot read them as a vector.
 const GATHERED: usize = 4;
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
@@ -37,16 +37,16 @@ struct Launches<'a> {
 }
 
 impl Launches<'_> {
-    fn widest_pack(&self) -> usize {
+    fn max_vector_width(&self) -> usize {
         (16 / self.call.input.dtype().size()).min(8)
     }
 
-    /// Whether packs along `inner` are whole and aligned, wherever `outer` starts them.
-    fn takes_packs(&self, inner: &Walk<1>, outer: &Walk<1>, pack: usize) -> bool {
-        self.call.input.alignment() >= pack * self.call.input.dtype().size()
-            && inner.is_vectorizable(0, pack)
-            && inner.count().is_multiple_of(pack)
-            && outer.dims().iter().all(|dim| dim.1[0] % pack as isize == 0)
+    /// Whether vectors along `inner` are whole and aligned, wherever `outer` starts them.
+    fn takes_vectors(&self, inner: &Walk<1>, outer: &Walk<1>, vector_width: usize) -> bool {
+        self.call.input.alignment() >= vector_width * self.call.input.dtype().size()
+            && inner.is_vectorizable(0, vector_width)
+            && inner.count().is_multiple_of(vector_width)
+            && outer.dims().iter().all(|dim| dim.1[0] % vector_width as isize == 0)
     }
 
     /// At least the size of the method's `State`.
@@ -65,17 +65,24 @@ impl Launches<'_> {
     fn begin<'a>(&self, planner: &Planner<'a>, entry: &'static str, source: &'static str) -> Kernel<'a> {
         let (call, accumulator) = (&self.call, self.call.accumulator());
         let method = match call.method {
-            Method::Fold(..) => include_str!("fold.cuh"),
-            Method::Position { .. } => include_str!("position.cuh"),
-            Method::Range => include_str!("range.cuh"),
-            Method::Moments { .. } => include_str!("moments.cuh"),
-            Method::LogSumExp => include_str!("logsumexp.cuh"),
+            Method::Fold(..) => include_str!("kernels/fold.cuh"),
+            Method::Position { .. } => include_str!("kernels/position.cuh"),
+            Method::Range => include_str!("kernels/range.cuh"),
+            Method::Moments { .. } => include_str!("kernels/moments.cuh"),
+            Method::LogSumExp => include_str!("kernels/logsumexp.cuh"),
         };
         let method = match call.needs_rescaling() {
-            true => &[crate::SCALED_SOURCE, "namespace unscaled {", method, "}", include_str!("rescale.cuh")][..],
+            true => &[
+                crate::common::SCALED_SOURCE,
+                "namespace unscaled {",
+                method,
+                "}",
+                include_str!("kernels/rescale.cuh"),
+            ][..],
             false => &[method],
         };
-        let sources = [&[include_str!("batch.cuh")], method, &[include_str!("deliver.cuh"), source]].concat();
+        let sources =
+            [&[include_str!("kernels/batch.cuh")], method, &[include_str!("kernels/deliver.cuh"), source]].concat();
         let mut kernel = planner.kernel(entry, &sources);
         kernel.alias("Rounded", call.rounded).alias("Acc", accumulator);
         kernel.constant("STATE_BYTES", self.state_bytes()).constant("OUTPUTS", planner.outputs.len());
@@ -103,43 +110,46 @@ impl Launches<'_> {
     }
 
     fn rows(&self, planner: &mut Planner<'_>, may_peel: bool) -> Result<()> {
-        let (Geometry { kept, reduced, .. }, count, widest) = (&self.geometry, self.call.count, self.widest_pack());
-        let is_aligned = |&pack: &usize| self.takes_packs(reduced, kept, pack);
+        let (Geometry { kept, reduced, .. }, count, widest) =
+            (&self.geometry, self.call.count, self.max_vector_width());
+        let is_aligned = |&vector_width: &usize| self.takes_vectors(reduced, kept, vector_width);
         let peels = may_peel && reduced.dims() == [(count, [1])] && count >= widest && !is_aligned(&widest);
         let narrower = (reduced.dims().len() > 1).then_some(widest / 2);
-        let pack = if peels { widest } else { [widest].into_iter().chain(narrower).find(is_aligned).unwrap_or(1) };
-        let inputs = [("M", self.results), ("K", count), ("PACK", pack)];
+        let vector_width =
+            if peels { widest } else { [widest].into_iter().chain(narrower).find(is_aligned).unwrap_or(1) };
+        let inputs = [("M", self.results), ("K", count), ("VEC", vector_width)];
         let [block, items, resident, lanes, splits] =
             planner.choose("reduce_rows", &inputs, ["BLOCK", "ITEMS", "RESIDENT", "LANES", "SPLITS"])?;
         // Each element at a row's ragged ends needs a lane of its own.
-        let lanes = lanes.clamp(if peels { 2 * pack } else { 1 }, block);
+        let lanes = lanes.clamp(if peels { 2 * vector_width } else { 1 }, block);
 
-        let mut kernel = self.begin(planner, "reduce_rows", include_str!("reduce_rows.cu"));
-        kernel.constant("PACK", pack).constant("ITEMS", items).constant("RESIDENT", resident);
-        kernel.constant("CONTIGUOUS", usize::from(pack > 1 && reduced.dims().len() == 1));
+        let mut kernel = self.begin(planner, "reduce_rows", include_str!("kernels/reduce_rows.cu"));
+        kernel.constant("VEC", vector_width).constant("ITEMS", items).constant("RESIDENT", resident);
+        kernel.constant("CONTIGUOUS", usize::from(vector_width > 1 && reduced.dims().len() == 1));
         kernel.size("lanes_log2", lanes.ilog2() as usize);
         kernel.shared_memory(block / planner.device.warp_size * self.state_bytes());
-        let splits = splits_for(count.div_ceil(lanes * items * pack), splits);
+        let splits = splits_for(count.div_ceil(lanes * items * vector_width), splits);
         self.launch(planner, kernel, self.results.div_ceil(block / lanes), splits, block)
     }
 
     fn columns(&self, planner: &mut Planner<'_>) -> Result<()> {
         let Geometry { kept, reduced, .. } = &self.geometry;
-        let packed = self.takes_packs(kept, reduced, self.widest_pack());
-        let pack = if packed { self.widest_pack() } else { GATHERED };
+        let vectorized = self.takes_vectors(kept, reduced, self.max_vector_width());
+        let vector_width = if vectorized { self.max_vector_width() } else { GATHERED };
         let (inner, state) = (kept.dims()[0].0, self.state_bytes());
-        let inputs = [("M", self.results), ("K", self.call.count), ("INNER", inner), ("PACK", pack), ("STATE", state)];
+        let inputs =
+            [("M", self.results), ("K", self.call.count), ("INNER", inner), ("VEC", vector_width), ("STATE", state)];
         let [block, items, resident, across, splits] =
             planner.choose("reduce_columns", &inputs, ["BLOCK", "ITEMS", "RESIDENT", "ACROSS", "SPLITS"])?;
-        let block = block.min(1 << (TILE_BYTES / (pack * state)).ilog2());
+        let block = block.min(1 << (TILE_BYTES / (vector_width * state)).ilog2());
         let across = across.min(block);
 
-        let mut kernel = self.begin(planner, "reduce_columns", include_str!("reduce_columns.cu"));
-        kernel.constant("PACK", pack).constant("ITEMS", items).constant("PACKED", packed.into());
+        let mut kernel = self.begin(planner, "reduce_columns", include_str!("kernels/reduce_columns.cu"));
+        kernel.constant("VEC", vector_width).constant("ITEMS", items).constant("VECTORIZED", vectorized.into());
         kernel.constant("RESIDENT", resident).size("across_log2", across.ilog2() as usize);
-        kernel.shared_memory(block * pack * state);
+        kernel.shared_memory(block * vector_width * state);
         let splits = splits_for(self.call.count.div_ceil(block / across * items), splits);
-        self.launch(planner, kernel, self.results.div_ceil(across * pack), splits, block)
+        self.launch(planner, kernel, self.results.div_ceil(across * vector_width), splits, block)
     }
 
     /// Launches a block for each split of each tile of results, and then merges the splits if there are several.
@@ -158,7 +168,7 @@ impl Launches<'_> {
         kernel.writes("parts", DType::U8, parts).size("splits", splits).size("count", self.call.count);
         kernel.divisor("tiles", tiles).walk("kept", &coarse(&self.geometry.kept, 2));
         kernel.walk("reduced", &coarse(&self.geometry.reduced, 1));
-        // SAFETY: the tiles cover the results and the splits the elements, and packs are read only where aligned.
+        // SAFETY: the tiles cover the results and the splits the elements, and vectors are read only where aligned.
         unsafe { planner.launch(kernel, tiles * splits, block)? };
         if splits == 1 {
             return Ok(());
@@ -166,7 +176,7 @@ impl Launches<'_> {
         let [block, across] =
             planner.choose("reduce_parts", &[("M", self.results), ("K", splits)], ["BLOCK", "ACROSS"])?;
         let across = across.min(block / splits.div_ceil(LONGEST_CHAIN).next_power_of_two()).max(1);
-        let mut kernel = self.begin(planner, "reduce_parts", include_str!("reduce_parts.cu"));
+        let mut kernel = self.begin(planner, "reduce_parts", include_str!("kernels/reduce_parts.cu"));
         kernel.reads("parts", DType::U8, parts).size("splits", splits).size("across_log2", across.ilog2() as usize);
         kernel.shared_memory(block * self.state_bytes());
         // SAFETY: the tiles cover the results, and the launch before wrote every part.

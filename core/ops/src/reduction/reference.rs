@@ -4,7 +4,7 @@ use gemcut_runtime::{Dims, Expected, Sample, Scalar};
 
 use super::call::Reduction;
 use super::table::{Combine, Finish, Lift, Method};
-use crate::compensated_sum as sum;
+use crate::common::compensated_sum as sum;
 
 /// No element passes through more roundings than this: its batch, a chain of batches, and the trees above them.
 const DEEPEST: usize = 400;

@@ -16,7 +16,7 @@ pub(crate) fn name_of(input: &Input) -> String {
 pub(super) fn streamed(mut case: Case, splits: i64) -> Case {
     case.name += &format!("/splits={splits}");
     let pins = |case: Case, kernel| case.pin(kernel, "LANES", 16).pin(kernel, "ITEMS", 2).pin(kernel, "SPLITS", splits);
-    ["rowwise", "rowwise_turned", "rowwise_across"].into_iter().fold(case, pins)
+    ["rowwise", "rowwise_transposed", "rowwise_across"].into_iter().fold(case, pins)
 }
 
 /// Takes the rows through shared memory, however few they are.

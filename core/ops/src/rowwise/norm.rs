@@ -8,7 +8,7 @@ use super::norm_cases;
 use super::op::{RowOp, require_like, same_or_widened};
 use super::pass::{Formula, Slot, Slots};
 use super::truth::{Rows, SUM_EPSILONS, root_mean_square, tiny};
-use crate::require_float;
+use crate::common::require_float;
 
 pub(super) const LAYER_NORM: RowOp = RowOp {
     name: "layer_norm",

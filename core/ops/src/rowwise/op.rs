@@ -50,10 +50,10 @@ impl Operator for RowOp {
                 .pow2_param("SPLITS", 1, 1024)
         };
         (self.signature)(Schema::new(self.name, "rowwise", self.summary))
-            .kernel(kernel("rowwise", &["M", "N", "PACK", "TENSORS"]).pow2_param("ROWS", 1, 4))
-            .kernel(kernel("rowwise_turned", &["M", "N", "PACK", "TENSORS"]).pow2_param("ROWS", 1, 4))
-            .kernel(kernel("rowwise_across", &["M", "N", "PACK", "TENSORS", "TURNED"]))
-            .kernel(crate::staging::kernel_spec("rowwise_short", "rowwise"))
+            .kernel(kernel("rowwise", &["M", "N", "VEC", "TENSORS"]).pow2_param("ROWS", 1, 4))
+            .kernel(kernel("rowwise_transposed", &["M", "N", "VEC", "TENSORS"]).pow2_param("ROWS", 1, 4))
+            .kernel(kernel("rowwise_across", &["M", "N", "VEC", "TENSORS", "TRANSPOSED"]))
+            .kernel(crate::common::staging::kernel_spec("rowwise_short", "rowwise"))
             .heuristics("core/ops/src/rowwise/rowwise.yaml", include_str!("rowwise.yaml"))
     }
 

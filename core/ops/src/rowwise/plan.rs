@@ -3,12 +3,12 @@
 use gemcut_runtime::{DType, Kernel, Layout, Planner, Result, Scalar};
 
 use super::pass::{Formula, Pass, SLOTS, Slot};
-use crate::staging::{self, Staging};
+use crate::common::staging::{self, Staging};
 
 const NAMES: [&str; SLOTS] = ["input", "other", "weight", "addend", "mean", "rstd", "out", "sum", "first", "second"];
-/// Below this width, too much of a ragged row would lie outside its packs.
+/// Below this width, too much of a ragged row would lie outside its vectors.
 const NARROWEST_RAGGED: usize = 65;
-/// A ragged row has up to 14 elements outside its packs, and each needs a thread.
+/// A ragged row has up to 14 elements outside its vectors, and each needs a thread.
 const FEWEST_RAGGED_LANES: usize = 16;
 /// The most numbers in any formula's `Partial`, and in all that its threads exchange.
 const SUMMARY_SIZE: usize = 5;
@@ -17,7 +17,7 @@ const SUMMARY_SIZE: usize = 5;
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
     Absent,
-    Packed,
+    Vectorized,
     Repeated,
     Scattered,
 }
@@ -32,26 +32,26 @@ enum Stage {
 }
 
 /// How memory is reached, which the layouts decide.
-struct Packing {
-    /// Whether a pack holds one element of neighbouring rows, and not neighbouring elements of one.
+struct Vectorization {
+    /// Whether a vector holds one element of neighbouring rows, and not neighbouring elements of one.
     across: bool,
     /// Whether just one of the input and the output lies across rows.
-    turned: bool,
-    /// Whether rows may start and end between packs.
+    transposed: bool,
+    /// Whether rows may start and end between vectors.
     ragged: bool,
-    pack: usize,
-    /// The slot whose alignment the packs follow.
+    vector_width: usize,
+    /// The slot whose alignment the vectors follow.
     anchor: usize,
     access: [Access; SLOTS],
 }
 
-impl Packing {
+impl Vectorization {
     fn new(pass: &Pass) -> Self {
         let layout = |slot: usize| pass.tensors[slot].as_ref().map(|tensor| &tensor.1);
         let [input, out] = [Slot::Input as usize, Slot::Out as usize];
         let (width, [along, beside]) = (pass.columns.count(), [&pass.columns, &pass.rows].map(|walk| walk.dims()[0]));
         let lies_across = |slot: usize| along.1[slot] != 1 && beside.1[slot] == 1;
-        let (across, turned) = (lies_across(input), lies_across(input) != lies_across(out));
+        let (across, transposed) = (lies_across(input), lies_across(input) != lies_across(out));
         let anchor = if across || along.1[out] != 1 { input } else { out };
         let widest = [input, out].into_iter().filter_map(layout).map(|layout| layout.dtype().size()).max().unwrap_or(1);
         let full = (16 / widest).min(if across { 4 } else { 8 });
@@ -61,26 +61,28 @@ impl Packing {
         let aligned = |layout: &Layout| layout.alignment() >= (full * layout.dtype().size()).min(16);
         let runs = |slot: usize| steps[slot] == 1 && layout(slot).is_some_and(aligned);
         let exact = length % full == 0 && outer().all(|dim| dim.1[anchor] % full as isize == 0);
-        // The many lanes of a ragged row would scatter a turned output's writes.
-        let may_be_ragged = width >= NARROWEST_RAGGED && !turned;
-        let packs =
+        // The many lanes of a ragged row would scatter a transposed output's writes.
+        let may_be_ragged = width >= NARROWEST_RAGGED && !transposed;
+        let vectors =
             runs(anchor) && if across { exact } else { pass.columns.dims().len() == 1 && (exact || may_be_ragged) };
         let access = |slot: usize| match () {
             _ if layout(slot).is_none() => Access::Absent,
-            _ if !packs
+            _ if !vectors
                 || [Slot::Mean, Slot::Rstd, Slot::First, Slot::Second].map(|slot| slot as usize).contains(&slot) =>
             {
                 Access::Scattered
             }
-            _ if runs(slot) && outer().all(|dim| (dim.1[slot] - dim.1[anchor]) % full as isize == 0) => Access::Packed,
+            _ if runs(slot) && outer().all(|dim| (dim.1[slot] - dim.1[anchor]) % full as isize == 0) => {
+                Access::Vectorized
+            }
             _ if steps[slot] == 0 => Access::Repeated,
             _ => Access::Scattered,
         };
         Self {
             across,
-            turned,
-            ragged: packs && !exact,
-            pack: if packs { full } else { 1 },
+            transposed,
+            ragged: vectors && !exact,
+            vector_width: if vectors { full } else { 1 },
             anchor,
             access: std::array::from_fn(access),
         }
@@ -88,10 +90,15 @@ impl Packing {
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, pass: &Pass) -> Result<()> {
-    let packing = Packing::new(pass);
-    let Some(staging) = staging(planner, pass)? else { return plan_teams(planner, pass, &packing) };
-    let mut kernel =
-        begin(planner, pass, &packing, "rowwise_short", [staging::SOURCE, include_str!("rowwise_short.cu")]);
+    let vectorization = Vectorization::new(pass);
+    let Some(staging) = staging(planner, pass)? else { return plan_teams(planner, pass, &vectorization) };
+    let mut kernel = begin(
+        planner,
+        pass,
+        &vectorization,
+        "rowwise_short",
+        [staging::SOURCE, include_str!("kernels/rowwise_short.cu")],
+    );
     kernel.walk("rows", &pass.rows);
     // SAFETY: beside its rows, it reads a weight and an addend for each column, and writes two values for each row.
     unsafe { staging.launch(planner, kernel) }
@@ -111,20 +118,20 @@ fn staging(planner: &mut Planner<'_>, pass: &Pass) -> Result<Option<Staging>> {
     }
 }
 
-fn plan_teams(planner: &mut Planner<'_>, pass: &Pass, packing: &Packing) -> Result<()> {
-    let Packing { across, ragged, pack, access, .. } = *packing;
+fn plan_teams(planner: &mut Planner<'_>, pass: &Pass, vectorization: &Vectorization) -> Result<()> {
+    let Vectorization { across, ragged, vector_width, access, .. } = *vectorization;
     let (count, width) = (pass.rows.count(), pass.columns.count());
-    let (m, n) = if across { (count / pack, width) } else { (count, width / pack) };
+    let (m, n) = if across { (count / vector_width, width) } else { (count, width / vector_width) };
     let tensors = 1 + usize::from(access[Slot::Other as usize] != Access::Absent);
     let rewrites = access[Slot::Out as usize] != Access::Absent;
-    let turned = rewrites && pass.rows.dims()[0].1[Slot::Out as usize] != 1;
-    let inputs = [("M", m), ("N", n), ("PACK", pack), ("TENSORS", tensors), ("TURNED", turned.into())];
+    let transposed = rewrites && pass.rows.dims()[0].1[Slot::Out as usize] != 1;
+    let inputs = [("M", m), ("N", n), ("VEC", vector_width), ("TENSORS", tensors), ("TRANSPOSED", transposed.into())];
     let [block, lanes, items, splits, rows] = if across {
         let [block, lanes, items, splits] =
             planner.choose("rowwise_across", &inputs, ["BLOCK", "LANES", "ITEMS", "SPLITS"])?;
         [block, lanes, items, splits, 1]
     } else {
-        let kernel = if packing.turned { "rowwise_turned" } else { "rowwise" };
+        let kernel = if vectorization.transposed { "rowwise_transposed" } else { "rowwise" };
         planner.choose(kernel, &inputs[..4], ["BLOCK", "LANES", "ITEMS", "SPLITS", "ROWS"])?
     };
     // Two rounds of shuffles must reach all of a row's threads.
@@ -145,14 +152,19 @@ fn plan_teams(planner: &mut Planner<'_>, pass: &Pass, packing: &Packing) -> Resu
 
     for &stage in stages {
         let blocks = if stage == Stage::Finish && !rewrites { batches } else { batches * splits };
-        let mut kernel =
-            begin(planner, pass, packing, "rowwise", [include_str!("tile.cuh"), include_str!("rowwise.cu")]);
+        let mut kernel = begin(
+            planner,
+            pass,
+            vectorization,
+            "rowwise",
+            [include_str!("kernels/tile.cuh"), include_str!("kernels/rowwise.cu")],
+        );
         match summaries {
             Some(memory) => kernel.writes("summaries", pass.compute, memory),
             None => kernel.size("summaries", 0),
         };
         kernel.size("count", count).size("width", width).walk("rows", &pass.rows.clone().padded(2));
-        kernel.constant("PACK", pack).constant("ANCHOR", packing.anchor);
+        kernel.constant("VEC", vector_width).constant("ANCHOR", vectorization.anchor);
         kernel.constant("ACROSS", across.into()).constant("RAGGED", ragged.into());
         kernel.constant("STAGE", stage as usize).constant("ITEMS", items).constant("ROWS", rows);
         let fast_bits = if across { block / lanes } else { lanes }.ilog2();
@@ -163,7 +175,7 @@ fn plan_teams(planner: &mut Planner<'_>, pass: &Pass, packing: &Packing) -> Resu
         kernel.size("blocks", blocks).divisor("batches", batches);
         let exchanging = if across { block } else { block / planner.device.warp_size };
         kernel.shared_memory(exchanging * SUMMARY_SIZE * pass.compute.size());
-        // SAFETY: threads past the last row or column read the first and write nothing, and packs are aligned.
+        // SAFETY: threads past the last row or column read the first and write nothing, and vectors are aligned.
         unsafe { planner.launch(kernel, blocks, block)? };
     }
     Ok(())
@@ -173,25 +185,31 @@ fn plan_teams(planner: &mut Planner<'_>, pass: &Pass, packing: &Packing) -> Resu
 fn begin<'a>(
     planner: &Planner<'a>,
     pass: &Pass,
-    packing: &Packing,
+    vectorization: &Vectorization,
     entry: &'static str,
     own: [&'static str; 2],
 ) -> Kernel<'a> {
     let formula = match pass.formula {
-        Formula::Softmax | Formula::SafeSoftmax | Formula::LogSoftmax => include_str!("softmax.cuh"),
-        Formula::SoftmaxBackward | Formula::LogSoftmaxBackward => include_str!("softmax_backward.cuh"),
-        Formula::LayerNorm => include_str!("layer_norm.cuh"),
-        Formula::RmsNorm => include_str!("rms_norm.cuh"),
-        Formula::NormBackward => include_str!("norm_backward.cuh"),
-        Formula::AffineBackward => include_str!("affine_backward.cuh"),
+        Formula::Softmax | Formula::SafeSoftmax | Formula::LogSoftmax => include_str!("kernels/softmax.cuh"),
+        Formula::SoftmaxBackward | Formula::LogSoftmaxBackward => include_str!("kernels/softmax_backward.cuh"),
+        Formula::LayerNorm => include_str!("kernels/layer_norm.cuh"),
+        Formula::RmsNorm => include_str!("kernels/rms_norm.cuh"),
+        Formula::NormBackward => include_str!("kernels/norm_backward.cuh"),
+        Formula::AffineBackward => include_str!("kernels/affine_backward.cuh"),
     };
-    let sources =
-        [crate::SCALED_SOURCE, include_str!("slots.cuh"), formula, include_str!("rescale.cuh"), own[0], own[1]];
+    let sources = [
+        crate::common::SCALED_SOURCE,
+        include_str!("kernels/slots.cuh"),
+        formula,
+        include_str!("kernels/rescale.cuh"),
+        own[0],
+        own[1],
+    ];
     let mut kernel = planner.kernel(entry, &sources);
     kernel.define("RESCALES", if pass.needs_rescaling() { "1" } else { "0" });
     kernel.alias("T", pass.compute);
     kernel.constant("LOG", matches!(pass.formula, Formula::LogSoftmax | Formula::LogSoftmaxBackward).into());
-    kernel.define("ACCESSES", &packing.access.map(|access| ["0", "1", "2", "3"][access as usize]).join(","));
+    kernel.define("ACCESSES", &vectorization.access.map(|access| ["0", "1", "2", "3"][access as usize]).join(","));
     // An absent tensor is a field that nothing reads.
     for (slot, (name, tensor)) in NAMES.into_iter().zip(&pass.tensors).enumerate() {
         kernel.alias(&[name, "_stored"].concat(), tensor.as_ref().map_or(pass.compute, |tensor| tensor.1.dtype()));

@@ -8,7 +8,7 @@ use super::cases;
 use super::op::{RowOp, require_like, same_or_widened};
 use super::pass::{Formula, Pass, Slot, Slots};
 use super::truth::{Rows, SUM_EPSILONS, tiny};
-use crate::require_float;
+use crate::common::require_float;
 
 pub(super) const SOFTMAX: RowOp = RowOp {
     name: "softmax",

@@ -18,7 +18,7 @@ pub(super) fn root_mean_square(terms: impl Iterator<Item = f64>, eps: f64) -> f6
     let terms: Vec<_> = terms.collect();
     let largest = terms.iter().fold(eps.sqrt(), |largest, term| largest.max(term.abs()));
     let unit = if largest.is_normal() { largest } else { 1.0 };
-    let squares = crate::compensated_sum(terms.iter().map(|term| (term / unit).powi(2)));
+    let squares = crate::common::compensated_sum(terms.iter().map(|term| (term / unit).powi(2)));
     (squares / terms.len() as f64 + eps / unit / unit).sqrt() * unit
 }
 
@@ -57,7 +57,7 @@ impl<'a, const N: usize> Rows<'a, N> {
     /// The sum of the terms, with what each addition rounds away put back, and the sum of their sizes.
     pub(super) fn sum(&self, index: &[usize], term: impl Fn(&[usize]) -> f64) -> [f64; 2] {
         let mut size = 0.0;
-        let sum = crate::compensated_sum(self.terms(index, term).inspect(|term| size += term.abs()));
+        let sum = crate::common::compensated_sum(self.terms(index, term).inspect(|term| size += term.abs()));
         [sum, size]
     }
 

@@ -70,7 +70,7 @@ impl Scan {
     fn result(self, args: &Args) -> Result<DType> {
         let input = args.tensor(0).dtype();
         match args.has(2).then(|| args.dtype(2)) {
-            _ if self == Self::LogSumExp => crate::require_float("input", input).map(|()| input),
+            _ if self == Self::LogSumExp => crate::common::require_float("input", input).map(|()| input),
             Some(DType::Bool) => Err(Error::invalid("dtype", "must be a type of number, got bool")),
             Some(dtype) => Ok(dtype),
             None => Ok(if input.is_float() { input } else { DType::I64 }),

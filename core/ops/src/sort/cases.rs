@@ -94,10 +94,12 @@ pub(super) fn topk() -> Vec<Case> {
     cases
 }
 
-/// Odd lengths start each line at another place in a pack.
+/// Odd lengths start each line at another place in a vector.
 fn sifted() -> Vec<Case> {
     let sifted = |what: &str, input: Input, k, descending| {
-        case(&format!("sifted-{what}"), input, Some(k), -1, descending).pin("sort", "SIFT", 1).pin("sort", "LANES", 16)
+        case(&format!("sifted-{what}"), input, Some(k), -1, descending)
+            .pin("sort", "PREFILTER", 1)
+            .pin("sort", "LANES", 16)
     };
     let f32 = |shape: &[usize]| Input::new(DType::F32, shape);
     let mut cases = Vec::new();

@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use gemcut_runtime::{ArgKind, Args, Case, DType, Dims, Error, Expected, Inputs, Layout, Operator, Planner};
 use gemcut_runtime::{Reference, Result, Scalar, Schema, Value};
 
+use crate::common::strides::preserved;
 use crate::scan::{by_line, dim_of};
-use crate::strides::preserved;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Ordered {

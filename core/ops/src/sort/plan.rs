@@ -7,13 +7,15 @@ use crate::scan::Lines;
 
 /// The shared memory that a tile's entries may take.
 const TILE_BYTES: usize = 32 << 10;
-/// The elements that one entry stands for in `sift.cuh`, which are a whole number of packs in any dtype.
+/// The elements that one entry stands for in `sift.cuh`, which are a whole number of vectors in any dtype.
 const GROUP: usize = 16;
 
 pub(super) fn declare(schema: Schema) -> Schema {
     let kernel = KernelSpec::new("sort", "sort", &["LINES", "N", "K"]).pow2_param("BLOCK", 64, 512);
     let kernel = kernel.pow2_param("ITEMS", 4, 16).pow2_param("LANES", 1, 512).pow2_param("SPLITS", 1, 1024);
-    schema.kernel(kernel.param("SIFT", &[0, 1])).heuristics("core/ops/src/sort/sort.yaml", include_str!("sort.yaml"))
+    schema
+        .kernel(kernel.param("PREFILTER", &[0, 1]))
+        .heuristics("core/ops/src/sort/sort.yaml", include_str!("sort.yaml"))
 }
 
 /// `length` entries for each line, or else the call's own tensors.
@@ -54,7 +56,8 @@ impl Launches {
         from: Rows,
         to: Rows,
     ) -> Kernel<'a> {
-        let shared = [crate::LANES_SOURCE, include_str!("best.cuh"), include_str!("results.cuh")];
+        let shared =
+            [crate::common::LANES_SOURCE, include_str!("kernels/best.cuh"), include_str!("kernels/results.cuh")];
         let mut kernel = planner.kernel(entry, &[&shared, own].concat());
         let dtype = planner.outputs[0].dtype();
         kernel.alias("T", dtype).constant("WORDS", self.words).constant("ITEMS", self.items);
@@ -85,12 +88,12 @@ impl Launches {
         let part_length = from.length.div_ceil(splits).next_multiple_of(lanes * self.items);
         let parts = from.length.div_ceil(part_length);
         let to = if parts == 1 { self.results() } else { self.reserve(planner, parts * kept)? };
-        let sources = [include_str!("sift.cuh"), include_str!("sort_select.cu")];
+        let sources = [include_str!("kernels/sift.cuh"), include_str!("kernels/sort_select.cu")];
         let mut kernel = self.kernel(planner, "sort_select", &sources, from, to);
         let sifts = self.sifts && from.entries.is_none() && self.lines.steps[0] == 1 && kept <= lanes;
-        // A part that does not start on a pack may reach into one more group.
+        // A part that does not start on a vector may reach into one more group.
         let groups = (part_length.min(from.length) + GROUP / 2 - 1).div_ceil(GROUP);
-        kernel.constant("SIFT", sifts.into()).constant("GROUP", GROUP).size("groups", groups);
+        kernel.constant("PREFILTER", sifts.into()).constant("GROUP", GROUP).size("groups", groups);
         kernel.size("run", run).size("part_length", part_length);
         kernel.divisor("lanes", lanes).divisor("parts", parts).divisor("kept", kept);
         let blocks = self.lines.starts.count().div_ceil(self.block / lanes) * parts;
@@ -111,7 +114,7 @@ impl Launches {
                 spare.map_or_else(|| self.reserve(planner, from.length), Ok)?
             };
             let tiles = limit.min(2 * run) / self.tile();
-            let mut kernel = self.kernel(planner, "sort_merge", &[include_str!("sort_merge.cu")], from, to);
+            let mut kernel = self.kernel(planner, "sort_merge", &[include_str!("kernels/sort_merge.cu")], from, to);
             kernel.size("run", run).size("wanted", limit.min(run)).divisor("tiles", tiles).divisor("pairs", pairs);
             // SAFETY: it reads only the start of each run, which the launch before wrote, and stops at `to`'s end.
             unsafe { planner.launch(kernel, self.lines.starts.count() * pairs * tiles, self.block) }?;
@@ -126,7 +129,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let lines = Lines::new([input, &planner.outputs[0], &planner.outputs[1]], selection.dim)?;
     let inputs = [("LINES", lines.starts.count()), ("N", lines.length), ("K", selection.kept)];
     let [block, items, lanes, splits, sift] =
-        planner.choose("sort", &inputs, ["BLOCK", "ITEMS", "LANES", "SPLITS", "SIFT"])?;
+        planner.choose("sort", &inputs, ["BLOCK", "ITEMS", "LANES", "SPLITS", "PREFILTER"])?;
     let words: usize = match input.dtype().size() {
         8 => 3,
         1 | 2 if lines.length <= 1 << 16 => 1,

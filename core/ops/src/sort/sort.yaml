@@ -14,4 +14,4 @@ kernels:
           then: 1
         - clamp(min(next_pow2(cdiv(4 * device.units, LINES)), prev_pow2(max(4096, N / 128) / K)), 8, 1024)
       # It pays when the groups that are read again, and those that a thread reads, are a small and a fair share.
-      SIFT: N / SPLITS >= 64 * K and N / SPLITS >= 32 * LANES
+      PREFILTER: N / SPLITS >= 64 * K and N / SPLITS >= 32 * LANES

@@ -24,6 +24,12 @@ pub(crate) fn facts(device: &DeviceInfo, dtype: DType) -> [i64; 6] {
         .map(|fact| fact as i64)
 }
 
+/// The kernels, inputs and parameters that a crate has renamed, or retired with `None`, submitted with `inventory`.
+/// Stored heuristics and tuned files are read through them.
+pub struct FormerNames(pub &'static [(&'static str, Option<&'static str>)]);
+
+inventory::collect!(FormerNames);
+
 /// The layers that apply to one device, lowest first, each with the name of its level.
 pub(crate) struct Stack {
     pub kernels: Arc<Vec<KernelSpec>>,
@@ -41,7 +47,8 @@ impl Stack {
 fn with_catalog<T>(kernels: &[KernelSpec], read: impl FnOnce(Catalog<'_>) -> T) -> T {
     let kernels: Vec<_> = kernels.iter().collect();
     let symbols: Vec<_> = DType::ALL.iter().map(|&dtype| (dtype.name(), dtype as i64)).collect();
-    read(Catalog { kernels: &kernels, facts: &FACTS, symbols: &symbols })
+    let former_names: Vec<_> = inventory::iter::<FormerNames>().flat_map(|names| names.0).copied().collect();
+    read(Catalog { kernels: &kernels, facts: &FACTS, symbols: &symbols, former_names: &former_names })
 }
 
 pub(super) fn parse(files: &[Heuristics], kernels: &[KernelSpec]) -> Result<Vec<Arc<Layer>>> {

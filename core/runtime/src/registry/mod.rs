@@ -13,6 +13,7 @@ use std::sync::{LazyLock, OnceLock};
 use gemcut_heuristics::did_you_mean;
 use parking_lot::{Mutex, RwLock};
 
+pub use self::layers::FormerNames;
 pub(crate) use self::layers::{Stack, facts};
 use self::overrides::Author;
 pub use self::plugins::check_named_plugins;

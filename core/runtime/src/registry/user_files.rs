@@ -36,6 +36,7 @@ fn add(files: &[Heuristics]) -> Result<()> {
         return Ok(());
     }
     for layer in with_plugins(|| change(|state| state.add_user_layers(files)))? {
+        layer.obsolete.clone().map(heuristics_error).into_iter().for_each(keep_warning);
         // It may be meant for another machine, or for a plugin that is loaded later.
         with_plugins(|| check_selectors(&layer)).unwrap_or_else(keep_warning);
     }

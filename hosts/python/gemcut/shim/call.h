@@ -16,7 +16,8 @@
 // PyTorch's stable C functions, which spare us the CUDA headers and OpenMP.
 #pragma GCC visibility push(default)
 extern "C" int32_t aoti_torch_get_current_cuda_stream(int32_t device, void** stream);
-extern "C" int32_t torch_parallel_for(int64_t begin, int64_t end, int64_t grain, void (*)(int64_t, int64_t, void*), void*);
+extern "C" int32_t torch_parallel_for(int64_t begin, int64_t end, int64_t grain, void (*)(int64_t, int64_t, void*),
+                                      void*);
 #pragma GCC visibility pop
 
 // While one of these lives, its thread's calls go to PyTorch's own kernels.
@@ -38,11 +39,14 @@ class Call : public Description {
   std::exception_ptr thrown;
 
   EVERY_CALL Call(size_t new_results, c10::DeviceType type) : Description(type) {
-    returns = new_results, begin = begin_work, allocate = make_tensor, draw = draw_state, setting = read_setting, fail = keep_failure;
+    returns = new_results, begin = begin_work, allocate = make_tensor, draw = draw_state, setting = read_setting,
+    fail = keep_failure;
   }
   EVERY_CALL ~Call() {}
 
-  at::Tensor take_result(size_t position) { return undefined >> position & 1 ? at::Tensor() : std::move(made[position]); }
+  at::Tensor take_result(size_t position) {
+    return undefined >> position & 1 ? at::Tensor() : std::move(made[position]);
+  }
 
  private:
   // An exception must not unwind through Rust.
@@ -72,7 +76,8 @@ class Call : public Description {
         return;
       }
 #if defined(GEMCUT_CUDA) || defined(GEMCUT_HIP)
-      TORCH_CHECK(aoti_torch_get_current_cuda_stream(call.device_.index(), stream) == 0, "Gemcut found no current stream");
+      TORCH_CHECK(aoti_torch_get_current_cuda_stream(call.device_.index(), stream) == 0,
+                  "Gemcut found no current stream");
 #endif
     });
   }
@@ -87,9 +92,11 @@ class Call : public Description {
 #endif
   }
 
-  static bool make_tensor(Wire* wire, int32_t dtype, size_t rank, const int64_t* sizes, const int64_t* strides, void** data) {
+  static bool make_tensor(Wire* wire, int32_t dtype, size_t rank, const int64_t* sizes, const int64_t* strides,
+                          void** data) {
     return keeping_exception(wire, [&](Call& call) {
-      *data = call.made.emplace_back(empty({sizes, rank}, {strides, rank}, DTYPES[dtype], call.device_)).mutable_data_ptr();
+      *data =
+          call.made.emplace_back(empty({sizes, rank}, {strides, rank}, DTYPES[dtype], call.device_)).mutable_data_ptr();
     });
   }
 
@@ -100,9 +107,11 @@ class Call : public Description {
       const c10::DeviceGuard guard(call.device_);
       at::Generator generator = call.generator();
       std::lock_guard lock(generator.mutex());
-      const at::PhiloxCudaState state = at::check_generator<at::CUDAGeneratorImpl>(generator)->philox_cuda_state(increment);
-      *out = state.captured_ ? Philox{0, state.offset_intragraph_, uint64_t(state.seed_.ptr), uint64_t(state.offset_.ptr)}
-                             : Philox{state.seed_.val, state.offset_.val, 0, 0};
+      const at::PhiloxCudaState state =
+          at::check_generator<at::CUDAGeneratorImpl>(generator)->philox_cuda_state(increment);
+      *out = state.captured_
+                 ? Philox{0, state.offset_intragraph_, uint64_t(state.seed_.ptr), uint64_t(state.offset_.ptr)}
+                 : Philox{state.seed_.val, state.offset_.val, 0, 0};
 #else
       TORCH_CHECK(false, "Gemcut reads only CUDA generators");
 #endif

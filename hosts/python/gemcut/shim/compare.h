@@ -31,28 +31,33 @@ inline std::optional<Difference> compare_layouts(const Tensors& ours, const Tens
   for (size_t i = 0; i < ours.size(); ++i) {
     const at::Tensor &a = ours[i], &b = theirs[i];
     if (a.defined() != b.defined()) return Difference{INFINITY, "only one of the two results is defined"};
-    if (a.defined() && (a.scalar_type() != b.scalar_type() || a.sizes() != b.sizes() || (are_new && !have_same_strides(a, b))))
+    if (a.defined() &&
+        (a.scalar_type() != b.scalar_type() || a.sizes() != b.sizes() || (are_new && !have_same_strides(a, b))))
       return Difference{INFINITY, c10::str("the result is ", layout(a), ", and PyTorch's is ", layout(b))};
   }
   return std::nullopt;
 }
 
 // For tensors of one dtype and shape. Each value may be off by its `slack` too, if that is defined.
-inline std::optional<Difference> compare(const at::Tensor& ours, const at::Tensor& theirs, const at::Tensor& slack = {}) {
+inline std::optional<Difference> compare(const at::Tensor& ours, const at::Tensor& theirs,
+                                         const at::Tensor& slack = {}) {
   if (!ours.defined()) return std::nullopt;
   const at::Tensor a = ours.to(at::kDouble).flatten(), b = theirs.to(at::kDouble).flatten();
   const double share = tolerance(ours.scalar_type());
-  at::Tensor wrong = ours.is_floating_point() && ours.numel() > 0
-      ? a.isclose(b, share, share * b.nan_to_num(0, 0, 0).abs().div(b.numel()).sum().item<double>(), true).logical_not()
-      : ours.ne(theirs).flatten();
+  at::Tensor wrong =
+      ours.is_floating_point() && ours.numel() > 0
+          ? a.isclose(b, share, share * b.nan_to_num(0, 0, 0).abs().div(b.numel()).sum().item<double>(), true)
+                .logical_not()
+          : ours.ne(theirs).flatten();
   if (slack.defined()) wrong = wrong.masked_fill(a.sub(b).abs().le(slack.expand(ours.sizes()).flatten()), false);
   const int64_t count = wrong.sum().item<int64_t>();
   if (count == 0) return std::nullopt;
   const at::Tensor errors = a.sub(b).abs().nan_to_num(INFINITY, INFINITY).masked_fill(wrong.logical_not(), -1);
   const int64_t worst = errors.argmax().item<int64_t>();
   auto at_worst = [&](const at::Tensor& values) { return values.select(0, worst).item<double>(); };
-  return Difference{at_worst(errors), c10::str(count, " of ", ours.numel(), " values; the largest error is ", at_worst(errors),
-                                               ", where Gemcut has ", at_worst(a), " and PyTorch ", at_worst(b))};
+  return Difference{at_worst(errors),
+                    c10::str(count, " of ", ours.numel(), " values; the largest error is ", at_worst(errors),
+                             ", where Gemcut has ", at_worst(a), " and PyTorch ", at_worst(b))};
 }
 
 inline std::optional<Difference> compare(const Tensors& ours, const Tensors& theirs, const Tensors& slacks = {}) {
@@ -72,7 +77,8 @@ inline Tensors tensors_of(c10::ArrayRef<c10::IValue> values) {
 inline std::string base_name(const c10::OperatorName& name) { return name.name.substr(std::size("aten::") - 1); }
 
 // The fields of Python's Mismatch. All of the text is ours, and none of it needs escaping.
-inline std::string as_json(const c10::OperatorName& name, c10::ArrayRef<c10::IValue> arguments, const Difference& difference) {
+inline std::string as_json(const c10::OperatorName& name, c10::ArrayRef<c10::IValue> arguments,
+                           const Difference& difference) {
   const std::string op = base_name(name) + (name.overload_name.empty() ? "" : "." + name.overload_name);
   auto each_tensor = [&](auto describe) {
     std::string list;
@@ -81,8 +87,8 @@ inline std::string as_json(const c10::OperatorName& name, c10::ArrayRef<c10::IVa
     return "[" + list + "]";
   };
   return c10::str(R"({"op": ")", op, R"(", "shapes": )", each_tensor([](auto& t) { return t.sizes(); }),
-                  R"(, "strides": )", each_tensor([](auto& t) { return t.strides(); }),
-                  R"(, "dtypes": )", each_tensor([](auto& t) { return c10::str('"', t.scalar_type(), '"'); }),
-                  R"(, "error": )", std::isinf(difference.error) ? "Infinity" : c10::str(difference.error),
-                  R"(, "problem": ")", difference.problem, R"("})");
+                  R"(, "strides": )", each_tensor([](auto& t) { return t.strides(); }), R"(, "dtypes": )",
+                  each_tensor([](auto& t) { return c10::str('"', t.scalar_type(), '"'); }), R"(, "error": )",
+                  std::isinf(difference.error) ? "Infinity" : c10::str(difference.error), R"(, "problem": ")",
+                  difference.problem, R"("})");
 }

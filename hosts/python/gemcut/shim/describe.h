@@ -15,10 +15,15 @@ enum class Role { PLAIN, SHAPE_ONLY, IN_PLACE, OUT, DTYPE, LAYOUT, DEVICE, PIN_M
 
 inline Role role_of(const c10::Argument& argument) {
   const std::string& name = argument.name();
-  if (argument.alias_info() && argument.alias_info()->isWrite()) return argument.kwarg_only() ? Role::OUT : Role::IN_PLACE;
-  return name.ends_with("dtype") ? Role::DTYPE : name == "layout" ? Role::LAYOUT : name == "device" ? Role::DEVICE
-       : name == "pin_memory" ? Role::PIN_MEMORY : name == "memory_format" ? Role::MEMORY_FORMAT
-       : name == "generator" ? Role::GENERATOR : Role::PLAIN;
+  if (argument.alias_info() && argument.alias_info()->isWrite())
+    return argument.kwarg_only() ? Role::OUT : Role::IN_PLACE;
+  return name.ends_with("dtype")   ? Role::DTYPE
+         : name == "layout"        ? Role::LAYOUT
+         : name == "device"        ? Role::DEVICE
+         : name == "pin_memory"    ? Role::PIN_MEMORY
+         : name == "memory_format" ? Role::MEMORY_FORMAT
+         : name == "generator"     ? Role::GENERATOR
+                                   : Role::PLAIN;
 }
 
 // Newer releases of PyTorch have no named tensors.
@@ -83,26 +88,34 @@ class Description : public Wire {
   static const char* describe_wrapped_number(const at::Tensor& tensor, Argument& out) {
     const void* data = tensor.const_data_ptr();
     switch (tensor.scalar_type()) {
-      case at::kDouble: return out.kind = Argument::REAL, out.real = *static_cast<const double*>(data), nullptr;
-      case at::kLong: return out.kind = Argument::INTEGER, out.integer = *static_cast<const int64_t*>(data), nullptr;
-      case at::kBool: return out.kind = Argument::TRUTH, out.integer = *static_cast<const bool*>(data), nullptr;
-      default: return "a number is complex, or too large";
+      case at::kDouble:
+        return out.kind = Argument::REAL, out.real = *static_cast<const double*>(data), nullptr;
+      case at::kLong:
+        return out.kind = Argument::INTEGER, out.integer = *static_cast<const int64_t*>(data), nullptr;
+      case at::kBool:
+        return out.kind = Argument::TRUTH, out.integer = *static_cast<const bool*>(data), nullptr;
+      default:
+        return "a number is complex, or too large";
     }
   }
 
   EVERY_CALL const char* describe(const at::Tensor& tensor, Role role, Argument& out) {
     if (!tensor.defined()) return role == Role::PLAIN ? nullptr : "a tensor is undefined";
-    if (tensor.layout() != at::kStrided || (role != Role::SHAPE_ONLY && !tensor.has_storage())) return "a tensor is not strided";
+    if (tensor.layout() != at::kStrided || (role != Role::SHAPE_ONLY && !tensor.has_storage()))
+      return "a tensor is not strided";
     const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
     if (impl.is_conj() || impl.is_neg() || impl._is_zerotensor() || has_names(impl))
       return "a tensor is lazily conjugated, negated or zero, or has names";
-    if (impl.is_wrapped_number()) return role == Role::PLAIN && impl.is_cpu() ? describe_wrapped_number(tensor, out) : "a number is written";
+    if (impl.is_wrapped_number())
+      return role == Role::PLAIN && impl.is_cpu() ? describe_wrapped_number(tensor, out) : "a number is written";
     // PyTorch resizes it. Planning would refuse it too, but takes microseconds to say why.
     if (role == Role::OUT && impl.numel() == 0) return "an `out=` is empty";
     const c10::Device device = tensor.device();
-    if (device.type() != device_.type() || (device_.has_index() && device != device_)) return "the tensors are on two devices";
+    if (device.type() != device_.type() || (device_.has_index() && device != device_))
+      return "the tensors are on two devices";
     if (const char* refusal = number_dtype(tensor.scalar_type(), out.dtype)) return refusal;
-    out.kind = Argument::TENSOR, out.count = tensor.dim(), out.sizes = tensor.sizes().data(), out.strides = tensor.strides().data();
+    out.kind = Argument::TENSOR, out.count = tensor.dim(), out.sizes = tensor.sizes().data(),
+    out.strides = tensor.strides().data();
     const bool is_first = !std::exchange(has_tensor_, true);
     device_ = device;
     if (role == Role::SHAPE_ONLY) return out.data = reinterpret_cast<void*>(alignof(std::max_align_t)), nullptr;
@@ -148,25 +161,36 @@ class Description : public Wire {
     if (value.isTensor()) return describe(value.toTensor(), role, out);
     if (value.isNone()) return nullptr;
     switch (role) {
-      case Role::DTYPE: return out.kind = Argument::DTYPE, number_dtype(value.toScalarType(), out.dtype);
-      case Role::LAYOUT: return value.toLayout() == at::kStrided ? nullptr : "the layout is not strided";
-      case Role::PIN_MEMORY: return value.toBool() ? "pinned memory is asked for" : nullptr;
-      case Role::MEMORY_FORMAT: return memory_format = int32_t(value.toMemoryFormat()), nullptr;
-      case Role::DEVICE: return describe_device(value.toDevice());
+      case Role::DTYPE:
+        return out.kind = Argument::DTYPE, number_dtype(value.toScalarType(), out.dtype);
+      case Role::LAYOUT:
+        return value.toLayout() == at::kStrided ? nullptr : "the layout is not strided";
+      case Role::PIN_MEMORY:
+        return value.toBool() ? "pinned memory is asked for" : nullptr;
+      case Role::MEMORY_FORMAT:
+        return memory_format = int32_t(value.toMemoryFormat()), nullptr;
+      case Role::DEVICE:
+        return describe_device(value.toDevice());
       case Role::GENERATOR:
         generator_ = value.toGenerator();
-        return generator_->defined() && generator_->device().type() == device_.type() ? nullptr : "the generator is for another device";
-      default: break;
+        return generator_->defined() && generator_->device().type() == device_.type()
+                   ? nullptr
+                   : "the generator is for another device";
+      default:
+        break;
     }
     if (value.isInt()) return out.kind = Argument::INTEGER, out.integer = value.toInt(), nullptr;
     if (value.isDouble()) return out.kind = Argument::REAL, out.real = value.toDouble(), nullptr;
     if (value.isBool()) return out.kind = Argument::TRUTH, out.integer = value.toBool(), nullptr;
     if (value.isString()) return describe(value.toStringView(), role, out);
-    return value.isList() && role == Role::PLAIN ? describe_list(value, out) : "an argument is symbolic, or of an unknown kind";
+    return value.isList() && role == Role::PLAIN ? describe_list(value, out)
+                                                 : "an argument is symbolic, or of an unknown kind";
   }
 
   // Unboxed arguments are boxed one at a time, but for those whose box would be on the heap.
-  template <class Value> const char* describe(const Value& value, Role role, Argument& out) { return describe(c10::IValue(value), role, out); }
+  template <class Value> const char* describe(const Value& value, Role role, Argument& out) {
+    return describe(c10::IValue(value), role, out);
+  }
   template <class Value> const char* describe(const std::optional<Value>& value, Role role, Argument& out) {
     return value ? describe(*value, role, out) : nullptr;
   }

@@ -30,14 +30,18 @@ class AutogradKernel final : public c10::OperatorKernel {
   using Answer = std::optional<at::Tensor> (*)(c10::ArrayRef<c10::IValue>, c10::DeviceType, Original);
 
   AutogradKernel(const c10::OperatorHandle& op, c10::DispatchKey key, const Entry* entry, Answer answer)
-      : original_(op.getComputedKernelForDispatchKey(key)), count_(op.schema().arguments().size()), entry_(entry),
-        answer_(answer), type_(key == c10::DispatchKey::AutogradCPU ? at::kCPU : at::kCUDA) {}
+      : original_(op.getComputedKernelForDispatchKey(key)),
+        count_(op.schema().arguments().size()),
+        entry_(entry),
+        answer_(answer),
+        type_(key == c10::DispatchKey::AutogradCPU ? at::kCPU : at::kCUDA) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
     const auto arguments = torch::jit::last(*stack, count_);
     auto original = [&] { original_.callBoxed(op, keys, stack); };
     auto wants_gradient = [](const c10::IValue& value) { return value.isTensor() && value.toTensor().requires_grad(); };
-    if (!entry_->is_on(type_) || !c10::GradMode::is_enabled() || std::ranges::none_of(arguments, wants_gradient)) return original();
+    if (!entry_->is_on(type_) || !c10::GradMode::is_enabled() || std::ranges::none_of(arguments, wants_gradient))
+      return original();
     if (std::optional<at::Tensor> result = answer_(arguments, type_, original)) {
       torch::jit::drop(*stack, count_);
       stack->emplace_back(*std::move(result));
@@ -54,8 +58,8 @@ class AutogradKernel final : public c10::OperatorKernel {
 
 inline bool is_symbolic(const at::Tensor& x) { return x.unsafeGetTensorImpl()->has_symbolic_sizes_strides(); }
 
-// `x` again, by a path that lays its gradient out in the order of its memory. _euclidean_dist's gradient is laid out so,
-// and _cdist_backward's is row-major.
+// `x` again, by a path that lays its gradient out in the order of its memory. _euclidean_dist's gradient is laid out
+// so, and _cdist_backward's is row-major.
 inline at::Tensor with_gradient_in_order(const at::Tensor& x) {
   // A subclass may have rules of its own: flattening a DTensor would move its shards.
   if (x.key_set().has(c10::DispatchKey::Python) || is_symbolic(x) || x.is_contiguous() || !x.requires_grad()) return x;
@@ -68,7 +72,8 @@ inline at::Tensor with_gradient_in_order(const at::Tensor& x) {
   return nested.flatten().view(nested.sizes()).permute(inverse);
 }
 
-inline std::optional<at::Tensor> euclidean_dist(c10::ArrayRef<c10::IValue> arguments, c10::DeviceType type, AutogradKernel::Original original) {
+inline std::optional<at::Tensor> euclidean_dist(c10::ArrayRef<c10::IValue> arguments, c10::DeviceType type,
+                                                AutogradKernel::Original original) {
   const auto [serve, euclidean, forward, backward] = euclidean_entries;
   const at::Tensor &x1 = arguments[0].toTensor(), &x2 = arguments[1].toTensor();
   auto would_serve = [&] {
@@ -85,11 +90,14 @@ inline std::optional<at::Tensor> euclidean_dist(c10::ArrayRef<c10::IValue> argum
 
 // _euclidean_dist has a second derivative and _cdist_backward has none, so at p=2 it gains one here: the exact
 // gradient, plus a zero that has the formula's derivative.
-inline std::optional<at::Tensor> cdist_backward(c10::ArrayRef<c10::IValue> arguments, c10::DeviceType, AutogradKernel::Original original) {
+inline std::optional<at::Tensor> cdist_backward(c10::ArrayRef<c10::IValue> arguments, c10::DeviceType,
+                                                AutogradKernel::Original original) {
   if (arguments[3].toDouble() != 2) return original(), std::nullopt;
   auto plain = [&](int position) { return arguments[position].toTensor().detach(); };
   const at::Tensor exact = at::_cdist_backward(plain(0), plain(1), plain(2), 2, plain(4));
-  auto wide = [&](int position) { return arguments[position].toTensor().to(c10::promoteTypes(exact.scalar_type(), at::kFloat)); };
+  auto wide = [&](int position) {
+    return arguments[position].toTensor().to(c10::promoteTypes(exact.scalar_type(), at::kFloat));
+  };
   const at::Tensor distances = wide(4), apart = distances.gt(0);
   const at::Tensor divisor = at::where(apart, distances, 1), scale = divisor.detach();
   // In one step, the derivative would pass through 1 / distance^2, which overflows long before the result does.

@@ -22,9 +22,15 @@ class Judge {
   // Must come before the call is served, since it keeps a copy of what that overwrites.
   Judge(const c10::OperatorHandle& op, c10::DispatchKeySet keys, const c10::SafeKernelFunction& original,
         const torch::jit::Stack& arguments, const std::vector<size_t>& written)
-      : op_(op), keys_(keys), original_(original), name_(base_name(op.operator_name())), written_(written), arguments_(arguments) {
+      : op_(op),
+        keys_(keys),
+        original_(original),
+        name_(base_name(op.operator_name())),
+        written_(written),
+        arguments_(arguments) {
     for (c10::IValue& argument : arguments_)
-      if (std::ranges::any_of(written, [&](size_t at) { return argument.isTensor() && argument.isAliasOf(arguments[at]); }))
+      if (std::ranges::any_of(written,
+                              [&](size_t at) { return argument.isTensor() && argument.isAliasOf(arguments[at]); }))
         argument = argument.toTensor().clone();
   }
 
@@ -68,7 +74,9 @@ class Judge {
   const std::vector<size_t>& written_;
   torch::jit::Stack arguments_;
 
-  static Verdict exactly(const std::optional<Difference>& difference) { return {difference ? DIFFERS : AGREES, difference}; }
+  static Verdict exactly(const std::optional<Difference>& difference) {
+    return {difference ? DIFFERS : AGREES, difference};
+  }
 
   static std::optional<Tensors> attempt(c10::function_ref<Tensors()> work) {
     try {
@@ -122,7 +130,8 @@ class Judge {
 
   // Eight epsilons of the type that is summed in, or the rounding of two factors to TF32.
   double share_of_terms(const at::Tensor& result) const {
-    const bool is_tf32 = is_matmul(name_) && result.scalar_type() == at::kFloat && !result.is_cpu() && is_set(ALLOW_TF32, at::kCUDA);
+    const bool is_tf32 =
+        is_matmul(name_) && result.scalar_type() == at::kFloat && !result.is_cpu() && is_set(ALLOW_TF32, at::kCUDA);
     return is_tf32 ? 0x1p-9 : result.scalar_type() == at::kDouble ? 0x1p-49 : 0x1p-20;
   }
 
@@ -134,8 +143,10 @@ class Judge {
     const int64_t dim = named("dim").toInt();
     auto sorted = [&](const at::Tensor& tensor) { return std::get<0>(tensor.sort(dim)); };
     const bool has_order = named("sorted") != c10::IValue(false);
-    if (auto difference = has_order ? compare(values, theirs[0]) : compare(sorted(values), sorted(theirs[0]))) return difference;
-    const bool are_in_range = input.dim() > 0 && indices.ge(0).logical_and(indices.lt(input.size(dim))).all().item<bool>();
+    if (auto difference = has_order ? compare(values, theirs[0]) : compare(sorted(values), sorted(theirs[0])))
+      return difference;
+    const bool are_in_range =
+        input.dim() > 0 && indices.ge(0).logical_and(indices.lt(input.size(dim))).all().item<bool>();
     if (!are_in_range || sorted(indices).diff(1, dim).eq(0).any().item<bool>())
       return Difference{INFINITY, "an index is out of range, or repeats"};
     const at::Tensor selected = input.gather(dim, indices);
@@ -145,7 +156,8 @@ class Judge {
   }
 
   bool leaves_repeats_open() const {
-    return is_one_of(name_, {"scatter", "scatter_", "index_copy", "index_copy_", "index_put", "index_put_", "_index_put_impl_"});
+    return is_one_of(
+        name_, {"scatter", "scatter_", "index_copy", "index_copy_", "index_put", "index_put_", "_index_put_impl_"});
   }
 
   // Then the last entry of a repeated index wins, as it always does in Gemcut. Other threads at worst get a warning.

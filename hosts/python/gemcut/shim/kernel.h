@@ -12,7 +12,11 @@ inline std::atomic<Recorder> recorder{nullptr};
 class Kernel final : public c10::OperatorKernel {
  public:
   Kernel(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, const Entry* entry)
-      : op_(op), serve_(serve), entry_(entry), type_(c10::dispatchKeyToDeviceType(key)), returns_(op.schema().returns().size()) {
+      : op_(op),
+        serve_(serve),
+        entry_(entry),
+        type_(c10::dispatchKeyToDeviceType(key)),
+        returns_(op.schema().returns().size()) {
     for (const c10::Argument& argument : op.schema().arguments()) roles_.push_back(role_of(argument));
     for (size_t i = 0; i < roles_.size(); ++i)
       if (roles_[i] == Role::IN_PLACE || roles_[i] == Role::OUT) written_.push_back(i);
@@ -29,7 +33,9 @@ class Kernel final : public c10::OperatorKernel {
       Call call = new_call();
       call.add_all(torch::jit::last(*stack, roles_.size()), roles_);
       const Recorder record = recorder.load(std::memory_order_relaxed);
-      if (record && original_ && !call.refusal ? serve_and_compare(call, op, keys, *stack, record) : serve(call, *stack)) return;
+      if (record && original_ && !call.refusal ? serve_and_compare(call, op, keys, *stack, record)
+                                               : serve(call, *stack))
+        return;
     }
     std::optional<LeaveToPyTorch> scope;
     if (is_excluded()) scope.emplace();
@@ -72,7 +78,8 @@ class Kernel final : public c10::OperatorKernel {
   }
 
   // PyTorch's kernel gets the same arguments and the same generator state.
-  bool serve_and_compare(Call& call, const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack& stack, Recorder record) {
+  bool serve_and_compare(Call& call, const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack& stack,
+                         Recorder record) {
     LeaveToPyTorch scope;
     at::AutoDispatchBelowADInplaceOrView below_autograd;
     const torch::jit::Stack arguments(stack.end() - roles_.size(), stack.end());
@@ -84,7 +91,8 @@ class Kernel final : public c10::OperatorKernel {
 
     const Tensors ours = tensors_of(torch::jit::last(stack, returns_));
     const Verdict verdict = is_random ? judge.of_draw(ours, generator, before) : judge.of(ours);
-    record(verdict.finding, verdict.difference ? as_json(op.operator_name(), arguments, *verdict.difference).c_str() : nullptr);
+    record(verdict.finding,
+           verdict.difference ? as_json(op.operator_name(), arguments, *verdict.difference).c_str() : nullptr);
     return true;
   }
 };

@@ -28,13 +28,17 @@ inline bool is_set(Setting which, c10::DeviceType type) {
       const bool is_reduced = precision == at::Float32Precision::TF32 || precision == at::Float32Precision::BF16;
       return is_reduced && !at::NoTF32Guard::should_disable_tf32();
     }
-    case CUSTOM_MATMUL: return on_gpu && (context._SMCarveout_EXPERIMENTAL().has_value() || uses_tunable_op());
+    case CUSTOM_MATMUL:
+      return on_gpu && (context._SMCarveout_EXPERIMENTAL().has_value() || uses_tunable_op());
     case CUSTOM_F16_MATMUL:
       if (!on_gpu) return context.allowFP16ReductionCPU();
       return context.allowFP16AccumulationCuBLAS() || context.allowFP16ReductionCuBLAS() == NO_SPLIT_K;
-    case CUSTOM_BF16_MATMUL: return on_gpu && context.allowBF16ReductionCuBLAS() == NO_SPLIT_K;
-    case DETERMINISTIC: return context.deterministicAlgorithms();
-    case NEWER_THAN_TESTED: return GEMCUT_NEWER_THAN_TESTED;
+    case CUSTOM_BF16_MATMUL:
+      return on_gpu && context.allowBF16ReductionCuBLAS() == NO_SPLIT_K;
+    case DETERMINISTIC:
+      return context.deterministicAlgorithms();
+    case NEWER_THAN_TESTED:
+      return GEMCUT_NEWER_THAN_TESTED;
   }
   return false;
 }

@@ -25,7 +25,7 @@ struct Quiet final : c10::WarningHandler {
   void process(const c10::Warning&) override {}
 };
 
-}  // namespace
+} // namespace
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -33,17 +33,22 @@ struct Quiet final : c10::WarningHandler {
 EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* entry) {
   try {
     const std::string full = name, space = full.substr(0, full.find(':')), base = full.substr(0, full.find('.'));
-    const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(base.c_str(), base == full ? "" : name + base.size() + 1);
+    const auto op =
+        c10::Dispatcher::singleton().findSchemaOrThrow(base.c_str(), base == full ? "" : name + base.size() + 1);
     const bool is_composite = op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
-    TORCH_CHECK(!is_composite || has_own_gradient(op), "it is made of other ops, and replacing it would lose its gradient");
-    // Where a composite has no kernel of its own, autograd follows its parts. A kernel alone there would end that for good.
+    TORCH_CHECK(!is_composite || has_own_gradient(op),
+                "it is made of other ops, and replacing it would lose its gradient");
+    // Where a composite has no kernel of its own, autograd follows its parts. A kernel alone there would end that for
+    // good.
     auto is_replaceable = [&](c10::DispatchKey key) {
-      return is_composite ? op.hasKernelForDispatchKey(key) : space != "aten" || op.hasComputedKernelForDispatchKey(key);
+      return is_composite ? op.hasKernelForDispatchKey(key)
+                          : space != "aten" || op.hasComputedKernelForDispatchKey(key);
     };
     Quiet quiet;
     c10::WarningUtils::WarningHandlerGuard guard(&quiet);
     auto install = [&](c10::DispatchKey key, c10::KernelFunction function) {
-      new auto(c10::Dispatcher::singleton().registerImpl(op.operator_name(), key, std::move(function), std::nullopt, nullptr, "Gemcut"));
+      new auto(c10::Dispatcher::singleton().registerImpl(op.operator_name(), key, std::move(function), std::nullopt,
+                                                         nullptr, "Gemcut"));
     };
     for (const c10::DispatchKey key : {c10::DispatchKey::CPU, c10::DispatchKey::CUDA})
       if (is_replaceable(key)) install(key, serving(op, key, serve, entry));
@@ -56,7 +61,8 @@ EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* en
     }
     if (const AutogradKernel::Answer answer = note_euclidean_part(full, serve, entry))
       for (const c10::DispatchKey key : {c10::DispatchKey::AutogradCPU, c10::DispatchKey::AutogradCUDA})
-        install(key, c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(op, key, entry, answer)));
+        install(key,
+                c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(op, key, entry, answer)));
     return nullptr;
   } catch (const std::exception& error) {
     static thread_local std::string message;

@@ -12,15 +12,41 @@ inline bool is_one_of(std::string_view op, std::initializer_list<std::string_vie
   return std::ranges::find(names, op) != names.end();
 }
 
-inline bool is_matmul(std::string_view op) { return is_one_of(op, {"mm", "bmm", "addmm", "addmm_", "baddbmm", "baddbmm_"}); }
+inline bool is_matmul(std::string_view op) {
+  return is_one_of(op, {"mm", "bmm", "addmm", "addmm_", "baddbmm", "baddbmm_"});
+}
 
 // These give the sum of magnitudes themselves, when they are given magnitudes. So do those that return a mean.
 inline bool is_linear(std::string_view op) {
-  return is_matmul(op) ||
-         is_one_of(op, {"mv", "addmv", "addmv_", "dot", "sum", "nansum", "mean", "cumsum", "cumsum_", "var_mean", "std_mean",
-                        "native_layer_norm", "index_add", "index_add_", "scatter_add", "scatter_add_", "index_put", "index_put_",
-                        "_index_put_impl_", "embedding_dense_backward", "nll_loss_forward", "add", "add_", "addcmul", "addcmul_",
-                        "addcdiv", "addcdiv_", "lerp", "lerp_"});
+  return is_matmul(op) || is_one_of(op, {"mv",
+                                         "addmv",
+                                         "addmv_",
+                                         "dot",
+                                         "sum",
+                                         "nansum",
+                                         "mean",
+                                         "cumsum",
+                                         "cumsum_",
+                                         "var_mean",
+                                         "std_mean",
+                                         "native_layer_norm",
+                                         "index_add",
+                                         "index_add_",
+                                         "scatter_add",
+                                         "scatter_add_",
+                                         "index_put",
+                                         "index_put_",
+                                         "_index_put_impl_",
+                                         "embedding_dense_backward",
+                                         "nll_loss_forward",
+                                         "add",
+                                         "add_",
+                                         "addcmul",
+                                         "addcmul_",
+                                         "addcdiv",
+                                         "addcdiv_",
+                                         "lerp",
+                                         "lerp_"});
 }
 
 // For the gradients of a norm's input, weight and bias.
@@ -30,12 +56,15 @@ inline Tensors norm_backward_terms(const at::Tensor& grad, const at::Tensor& cen
   const at::Tensor scale = rstd.reshape({-1, 1}), plain = grad.reshape({-1, width}).abs();
   const at::Tensor normal = centred.reshape({-1, width}).mul(scale).abs();
   const at::Tensor weighted = weight.defined() ? plain.mul(weight.flatten().abs()) : plain;
-  const at::Tensor for_input = weighted.add(weighted.mean(1, true)).add(normal.mul(weighted.mul(normal).mean(1, true))).mul(scale);
-  return {for_input.reshape(grad.sizes()), plain.mul(normal).sum(0).reshape(row_shape), plain.sum(0).reshape(row_shape)};
+  const at::Tensor for_input =
+      weighted.add(weighted.mean(1, true)).add(normal.mul(weighted.mul(normal).mean(1, true))).mul(scale);
+  return {for_input.reshape(grad.sizes()), plain.mul(normal).sum(0).reshape(row_shape),
+          plain.sum(0).reshape(row_shape)};
 }
 
 // `arguments` are in f64, and `run` is PyTorch's kernel. Gives nothing for any other op.
-inline Tensors term_magnitudes(std::string_view op, torch::jit::Stack arguments, c10::function_ref<Tensors(torch::jit::Stack)> run) {
+inline Tensors term_magnitudes(std::string_view op, torch::jit::Stack arguments,
+                               c10::function_ref<Tensors(torch::jit::Stack)> run) {
   const Tensors given = tensors_of(arguments);
   if (op == "_softmax_backward_data") {
     const at::Tensor weighted = given[0].mul(given[1]).abs();
@@ -47,7 +76,8 @@ inline Tensors term_magnitudes(std::string_view op, torch::jit::Stack arguments,
   }
   if (op == "native_layer_norm_backward")
     return norm_backward_terms(given[0], given[1].sub(given[3]), given[4], given[5], arguments[2].toIntVector());
-  if (op == "_fused_rms_norm_backward") return norm_backward_terms(given[0], given[1], given[3], given[4], arguments[2].toIntVector());
+  if (op == "_fused_rms_norm_backward")
+    return norm_backward_terms(given[0], given[1], given[3], given[4], arguments[2].toIntVector());
   if (op == "_cdist_backward") return {given[0].abs().sum(-1, true)};
   if (!is_linear(op)) return {};
   for (c10::IValue& argument : arguments) {

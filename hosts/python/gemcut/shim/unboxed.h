@@ -12,7 +12,11 @@
 template <class Tag, auto MEMBER> struct Reveal {
   friend constexpr auto member(Tag) { return MEMBER; }
 };
-#define REVEAL(Tag, name) struct Tag { friend constexpr auto member(Tag); }; template struct Reveal<Tag, &name>
+#define REVEAL(Tag, name)              \
+  struct Tag {                         \
+    friend constexpr auto member(Tag); \
+  };                                   \
+  template struct Reveal<Tag, &name>
 REVEAL(Inner, c10::SafeKernelFunction::kernel_);
 REVEAL(PlainSlot, c10::KernelFunction::unboxed_kernel_func_);
 REVEAL(SymbolicSlot, c10::KernelFunction::sym_unboxed_kernel_func_);
@@ -54,7 +58,11 @@ template <class Result, class... Values> struct Unboxed<Result(Values...)> {
     if constexpr ((std::is_same_v<Values, at::Tensor&> || ...)) {
       at::Tensor* written[sizeof...(Values)];
       size_t count = 0;
-      ([&] { if constexpr (std::is_same_v<Values, at::Tensor&>) written[count++] = &values; }(), ...);
+      (
+          [&] {
+            if constexpr (std::is_same_v<Values, at::Tensor&>) written[count++] = &values;
+          }(),
+          ...);
       return gather([&](size_t position) -> at::Tensor& { return *written[position]; });
     } else {
       static_assert(!std::is_reference_v<Result>);
@@ -64,7 +72,10 @@ template <class Result, class... Values> struct Unboxed<Result(Values...)> {
 
   static Result gather(auto result) {
     if constexpr (std::is_same_v<std::decay_t<Result>, at::Tensor>) return result(0);
-    else return [&]<size_t... AT>(std::index_sequence<AT...>) { return Result(result(AT)...); }(std::make_index_sequence<std::tuple_size_v<Result>>());
+    else
+      return [&]<size_t... AT>(std::index_sequence<AT...>) {
+        return Result(result(AT)...);
+      }(std::make_index_sequence<std::tuple_size_v<Result>>());
   }
 };
 

@@ -9,7 +9,14 @@
 constexpr c10::ScalarType DTYPES[] = {c10::kDouble, c10::kFloat, c10::kHalf, c10::kBFloat16, c10::kLong,
                                       c10::kInt,    c10::kShort, c10::kChar, c10::kByte,     c10::kBool};
 enum Status : int32_t { SERVED, DECLINED, FAILED };
-enum Setting : int32_t { ALLOW_TF32, CUSTOM_MATMUL, CUSTOM_F16_MATMUL, CUSTOM_BF16_MATMUL, DETERMINISTIC, NEWER_THAN_TESTED };
+enum Setting : int32_t {
+  ALLOW_TF32,
+  CUSTOM_MATMUL,
+  CUSTOM_F16_MATMUL,
+  CUSTOM_BF16_MATMUL,
+  DETERMINISTIC,
+  NEWER_THAN_TESTED
+};
 enum class Failure : int32_t { OTHER, DEVICE, OUT_OF_MEMORY };
 
 struct Argument {
@@ -22,9 +29,17 @@ struct Argument {
   const int64_t *sizes, *strides;
 };
 
-struct Arguments { const Argument* first; size_t count; };
-struct Philox { uint64_t seed, offset, seed_address, offset_address; };
-struct Threads { size_t count; void (*run)(size_t, void (*)(void*), void*); };
+struct Arguments {
+  const Argument* first;
+  size_t count;
+};
+struct Philox {
+  uint64_t seed, offset, seed_address, offset_address;
+};
+struct Threads {
+  size_t count;
+  void (*run)(size_t, void (*)(void*), void*);
+};
 
 struct Wire {
   const char* refusal = nullptr;

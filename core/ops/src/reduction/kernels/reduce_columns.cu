@@ -1,0 +1,48 @@
+// For results whose neighbours' elements lie next to their own. A block takes a tile of results, VEC to a thread, and
+// its other threads go down the tile, ITEMS rows in a turn, so bandwidth bounds it. The blocks of a split tile take
+// its turns in rotation.
+//
+// A thread's results are one access if they are VECTORIZED. Otherwise they lie a row of threads apart, at any strides.
+
+GC_RESIDENT_KERNEL(reduce_columns, RESIDENT) {
+  __shared__ State tile[THREADS * VEC];
+  const int across = 1 << p.across_log2, lanes = THREADS >> p.across_log2, width = across * VEC;
+  const int lane = threadIdx.x >> p.across_log2, column = (threadIdx.x & (across - 1)) * (VECTORIZED ? VEC : 1);
+  const int apart = VECTORIZED ? 1 : across;
+  Index split = GC_BLOCK;
+  const Index first_result = gc_divide(split, p.tiles) * width;
+
+  // Past the last result a thread reads that one again, which is cheaper than a test at each load.
+  Index starts[VEC];
+  State states[VEC];
+  GC_UNROLL for (int own = 0; own < VEC; ++own) {
+    starts[own] =
+        gc_offsets(p.kept, gc_min<Index>(first_result + column + own * apart, p.results - (VECTORIZED ? VEC : 1)))
+            .of[0];
+    states[own] = identity(p);
+  }
+  GC_NO_UNROLL for (Index first = split * ITEMS * lanes + lane; first < p.count; first += p.splits * ITEMS * lanes) {
+    Loaded<T, VEC> vectors[VECTORIZED ? ITEMS : 1] = {};
+    T gathered[VECTORIZED ? 1 : ITEMS][VEC] = {};
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+      if (item > 0 && first + item * lanes >= p.count) continue;
+      const T* row = p.input + gc_offsets(p.reduced, first + item * lanes).of[0];
+      if (VECTORIZED) vectors[item].load(row + starts[0]);
+      else GC_UNROLL
+        for (int own = 0; own < VEC; ++own) gathered[item][own] = row[starts[own]];
+    }
+    GC_UNROLL for (int own = 0; own < VEC; ++own) {
+      Batch<ITEMS> batch;
+      GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+        batch.at[item] = VECTORIZED ? vectors[item].at(own) : widen(gathered[item][own]);
+        batch.has[item] = item == 0 || first + item * lanes < p.count;
+      }
+      states[own] = merge(p, states[own], summarise(p, batch, [=](int item) { return first + item * lanes; }));
+    }
+  }
+  GC_UNROLL for (int own = 0; own < VEC; ++own)
+    tile[lane * width + column + own * apart] = states[own];
+  merge_tile(p, tile, THREADS * VEC, width);
+  GC_NO_UNROLL for (int i = threadIdx.x; i < width && first_result + i < p.results; i += THREADS)
+    deliver(p, split, first_result + i, tile[i]);
+}

@@ -1,0 +1,122 @@
+// What the tiled scan kernels share.
+//
+// Blocks cannot wait for each other, so a line that is split into parts takes two launches of one kernel. The first
+// writes only each part's total, and in the second a part starts from the totals of those before it.
+//
+// A tree of sums may round one element's total to below its neighbour's. So the total at the end of a thread's elements
+// is formed exactly as the next thread forms its start, and `advance` keeps the elements between the two.
+
+template <int N> GC_INLINE Vector<Total, N> combine(Vector<Total, N> a, const Vector<Total, N>& b) {
+  GC_UNROLL for (int i = 0; i < N; ++i)
+    a.at[i] = combine(a.at[i], b.at[i]);
+  return a;
+}
+
+// The total after `partial` of a stretch whose own total is `whole`, and which leads from `start` to `end`.
+GC_INLINE Total advance(Total start, Total end, Total partial, Total whole) {
+  const Total total = combine(start, partial);
+  if constexpr (!IS_FLOAT_SUM) return total;
+  return (partial == whole) | ((partial < whole) & (total > end)) ? end : total;
+}
+
+template <class T, int N> GC_INLINE Vector<T, N> identities() {
+  Vector<T, N> vector;
+  GC_UNROLL for (int i = 0; i < N; ++i)
+    vector.at[i] = gc_cast<T>(IDENTITY);
+  return vector;
+}
+
+// A vector of the input, held as whole words. Taken apart where it is loaded, it would stall the loads that follow.
+template <bool IN_WORDS> struct Holder {
+  typedef Vector<In, VEC> Type;
+};
+template <> struct Holder<true> {
+  typedef Vector<u32, (sizeof(In) * VEC + 3) / 4> Type;
+};
+typedef Holder<sizeof(In) < 4 && sizeof(In) * VEC >= 4>::Type Held;
+
+GC_INLINE Held hold(Vector<In, VEC> vector) { return gc_bit_cast<Held>(vector); }
+GC_INLINE Held load_held(const In* from) { return *(const Held*)from; }
+
+GC_INLINE Vector<Total, VEC> widen(Held held) {
+  const Vector<In, VEC> vector = gc_bit_cast<Vector<In, VEC>>(held);
+  Vector<Total, VEC> wide;
+  GC_UNROLL for (int i = 0; i < VEC; ++i)
+    wide.at[i] = gc_cast<Total>(gc_cast<Out>(vector.at[i]));
+  return wide;
+}
+
+// The first launch goes backwards, so that the second starts on what is still in cache.
+GC_INLINE Index block_in_order(const Params& p) { return p.only_totals ? p.blocks - 1 - GC_BLOCK : GC_BLOCK; }
+
+// The total of the threads before this one, of those and this one, and of them all.
+template <int N> struct Scanned {
+  Vector<Total, N> before, through, all;
+};
+
+// Scans over the threads that are APART apart in each aligned GROUP of threads, as far as they share a warp.
+template <int APART, int GROUP, int N> GC_INLINE Scanned<N> scan_in_warp(Vector<Total, N> mine) {
+  Scanned<N> scanned = {identities<Total, N>(), mine, mine};
+  GC_UNROLL for (int apart = APART; apart < GROUP && apart < GC_WARP; apart *= 2) {
+    const Vector<Total, N> theirs = gc_shuffle_xor(scanned.all, apart);
+    if (threadIdx.x & apart) {
+      scanned.before = combine(scanned.before, theirs);
+      scanned.through = combine(scanned.through, theirs);
+    }
+    scanned.all = combine(scanned.all, theirs);
+  }
+  return scanned;
+}
+
+// The rest of that scan, from the total of this thread's warp. It leaves out `through`.
+template <int APART, int GROUP, int N> GC_INLINE Scanned<N> scan_warps(Vector<Total, N> mine) {
+  constexpr int STEP = APART > GC_WARP ? APART : GC_WARP, MEMBERS = GROUP / STEP;
+  Scanned<N> scanned = {identities<Total, N>(), mine, mine};
+  if constexpr (MEMBERS > 1) {
+    __shared__ Vector<Total, N> totals[THREADS / STEP][APART];
+    const int member = threadIdx.x / STEP, first = member / MEMBERS * MEMBERS, column = threadIdx.x % APART;
+    // An earlier call may still be reading.
+    __syncthreads();
+    if (threadIdx.x % STEP < APART) totals[member][column] = mine;
+    __syncthreads();
+    scanned.all = totals[first][column];
+    const auto take = [&](int other) {
+      if (first + other == member) scanned.before = scanned.all;
+      scanned.all = combine(scanned.all, totals[first + other][column]);
+    };
+    // Unrolled, whole vectors would take too many registers.
+    if constexpr (N == 1) GC_UNROLL
+      for (int other = 1; other < MEMBERS; ++other) take(other);
+    else GC_NO_UNROLL
+      for (int other = 1; other < MEMBERS; ++other) take(other);
+  }
+  return scanned;
+}
+
+// Where a part of N neighbouring lines lies among their totals.
+template <int N> struct Part {
+  Vector<Total, N> start, end, whole;
+
+  // From a total within the part to one of the whole line.
+  __device__ __forceinline__ Total place(int i, Total partial) const {
+    return SPLIT ? advance(start.at[i], end.at[i], partial, whole.at[i]) : partial;
+  }
+};
+
+// The LANES threads that share the lines are APART apart. Every part adds up the same tree, with more or fewer leaves.
+template <int APART, int N> GC_INLINE Part<N> locate_part(const Params& p, Index line, Index part) {
+  Part<N> found = {identities<Total, N>(), identities<Total, N>(), identities<Total, N>()};
+  if (!SPLIT || p.only_totals) return found;
+  const Total* totals = (const Total*)p.totals + line;
+  const int lane = threadIdx.x / APART % LANES;
+  if (line < p.lines) found.whole = gc_load<N>(totals + part * p.lines);
+  GC_NO_UNROLL for (Index other = lane; other < part && line < p.lines; other += LANES)
+    found.start = combine(found.start, gc_load<N>(totals + other * p.lines));
+  found.end = lane == part % LANES ? combine(found.start, found.whole) : found.start;
+  const auto across_lanes = [](Vector<Total, N> mine) {
+    return scan_warps<APART, APART * LANES>(scan_in_warp<APART, APART * LANES>(mine).all).all;
+  };
+  found.start = across_lanes(found.start);
+  if constexpr (IS_FLOAT_SUM) found.end = across_lanes(found.end);
+  return found;
+}

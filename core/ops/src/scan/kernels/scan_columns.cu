@@ -1,0 +1,57 @@
+// A scan across the output's memory. A thread has a vector of neighbouring columns, and loads ITEMS rows of it at once.
+// Where the columns are too few to fill the device, LANES threads share each, one below another. Bandwidth bounds it.
+
+constexpr int ACROSS = THREADS / LANES;
+
+GC_KERNEL(scan_columns) {
+  const int lane = threadIdx.x / ACROSS;
+  Index group = block_in_order(p);
+  const Index part = gc_divide(group, p.parts), line = (group * ACROSS + (Index)(threadIdx.x % ACROSS)) * VEC;
+  const Index length = line < p.lines ? p.length : 0;
+  const Offsets<Index, 2> starts = gc_offsets(p.starts, gc_min(line, p.lines - VEC));
+
+  const Part<VEC> own = locate_part<ACROSS, VEC>(p, line, part);
+  Vector<Total, VEC> carry = identities<Total, VEC>();
+  const Index end = gc_min(p.span, (part + 1) * p.part_length);
+  Held vectors[ITEMS];
+  const auto fetch = [&](Index first) {
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+      vectors[item] = hold(identities<In, VEC>());
+      if (first + item < length) vectors[item] = load_held(p.input + starts.of[0] + (first + item) * p.input_step);
+    }
+  };
+  fetch(part * p.part_length + lane * ITEMS);
+  GC_NO_UNROLL for (Index tile = part * p.part_length; tile < end; tile += LANES * ITEMS) {
+    const Index first = tile + lane * ITEMS;
+    Vector<Total, VEC> running[ITEMS];
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+      running[item] = widen(vectors[item]);
+      if (item > 0) running[item] = combine(running[item - 1], running[item]);
+    }
+    // The next tile arrives while this one is scanned and stored.
+    if (tile + LANES * ITEMS < end) fetch(first + LANES * ITEMS);
+    const Scanned<VEC> lanes = scan_in_warp<ACROSS, THREADS>(running[ITEMS - 1]);
+    const Scanned<VEC> warps = scan_warps<ACROSS, THREADS>(lanes.all);
+    Vector<Total, VEC> from = LANES == 1 ? carry : combine(carry, combine(warps.before, lanes.before));
+    Vector<Total, VEC> to = combine(carry, combine(warps.before, lanes.through));
+    GC_UNROLL for (int i = 0; i < VEC; ++i) {
+      from.at[i] = own.place(i, from.at[i]);
+      to.at[i] = own.place(i, to.at[i]);
+    }
+
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+      if (p.only_totals || first + item >= length) continue;
+      Vector<Out, VEC> results;
+      GC_UNROLL for (int i = 0; i < VEC; ++i) {
+        // A lone thread's sums are in order already.
+        const Total total = LANES == 1 && !SPLIT
+                                ? combine(from.at[i], running[item].at[i])
+                                : advance(from.at[i], to.at[i], running[item].at[i], running[ITEMS - 1].at[i]);
+        results.at[i] = gc_cast<Out>(total);
+      }
+      gc_store(p.out + starts.of[1] + (first + item) * p.out_step, results);
+    }
+    carry = combine(carry, warps.all);
+  }
+  if (p.only_totals && lane == 0 && line < p.lines) gc_store((Total*)p.totals + part * p.lines + line, carry);
+}

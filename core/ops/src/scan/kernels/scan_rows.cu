@@ -1,0 +1,78 @@
+// A scan along the output's memory. LANES threads share a row, and take it in tiles of ITEMS vectors each. A thread
+// scans its vectors, a warp scans each item's totals, and the warps meet once for each tile, so bandwidth bounds it.
+//
+// Tiles start at the aligned address before the output's row, so a row of any width moves in vectors but for its ends.
+
+// Rows are whole aligned vectors, or have unit strides, or neither. Each step down costs registers.
+enum { VECTORIZED, RAGGED, STRIDED };
+
+constexpr int WIDTH = LANES < GC_WARP ? LANES : GC_WARP;
+
+GC_INLINE bool is_whole(Index first, Index length) {
+  return ACCESS == VECTORIZED || (first >= 0 && first + VEC <= length);
+}
+
+GC_INLINE Held fetch(const In* row, Index step, bool takes_vectors, Index first, Index length) {
+  Vector<In, VEC> vector = identities<In, VEC>();
+  if (first >= length) return hold(vector);
+  if (takes_vectors && is_whole(first, length)) return load_held(row + first);
+  const In* from = row + (i64)first * step;
+  GC_UNROLL for (int i = 0; i < VEC; ++i, from += step)
+    if (first + i >= 0 && first + i < length) vector.at[i] = *from;
+  return hold(vector);
+}
+
+GC_INLINE void put(Out* row, Index step, Index first, Index length, Vector<Out, VEC> vector) {
+  if (step == 1 && is_whole(first, length)) return gc_store(row + first, vector);
+  Out* to = row + (i64)first * step;
+  GC_UNROLL for (int i = 0; i < VEC; ++i, to += step)
+    if (first + i >= 0 && first + i < length) *to = vector.at[i];
+}
+
+GC_KERNEL(scan_rows) {
+  const int lane = threadIdx.x % LANES;
+  Index group = block_in_order(p);
+  const Index part = gc_divide(group, p.parts), line = group * (THREADS / LANES) + (Index)(threadIdx.x / LANES);
+  const Index length = line < p.lines ? p.length : 0;
+  const Offsets<Index, 2> starts = gc_offsets(p.starts, gc_min(line, p.lines - 1));
+  const In* input = p.input + starts.of[0];
+  Out* out = p.out + starts.of[1];
+  const Index input_step = ACCESS == STRIDED ? p.input_step : 1, out_step = ACCESS == STRIDED ? p.out_step : 1;
+  const int head = ACCESS != VECTORIZED && out_step == 1 ? (u64)out / sizeof(Out) % VEC : 0;
+  const bool takes_vectors = ACCESS == VECTORIZED || (input_step == 1 && (u64)input / sizeof(In) % VEC == head);
+
+  const Part<1> own = locate_part<1, 1>(p, line, part);
+  Vector<Total, 1> carry = identities<Total, 1>();
+  const Index end = gc_min(p.span, (part + 1) * p.part_length);
+  GC_NO_UNROLL for (Index tile = part * p.part_length; tile < end; tile += LANES * ITEMS * VEC) {
+    const Index first = tile - head + (lane / WIDTH * WIDTH * ITEMS + lane % WIDTH) * VEC;
+    Held vectors[ITEMS];
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item)
+      vectors[item] = fetch(input, input_step, takes_vectors, first + item * (WIDTH * VEC), length);
+
+    Vector<Total, VEC> running[ITEMS];
+    Vector<Total, 1> before[ITEMS], through[ITEMS], in_warp = identities<Total, 1>();
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+      running[item] = widen(vectors[item]);
+      GC_UNROLL for (int i = 1; i < VEC; ++i)
+        running[item].at[i] = combine(running[item].at[i - 1], running[item].at[i]);
+      const Scanned<1> lanes = scan_in_warp<1, LANES>(Vector<Total, 1>{{running[item].at[VEC - 1]}});
+      before[item] = combine(in_warp, lanes.before);
+      through[item] = combine(in_warp, lanes.through);
+      in_warp = combine(in_warp, lanes.all);
+    }
+    const Scanned<1> warps = scan_warps<1, LANES>(in_warp);
+
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+      if (p.only_totals || first + item * (WIDTH * VEC) >= length) continue;
+      const Total from = own.place(0, combine(carry, combine(warps.before, before[item])).at[0]);
+      const Total to = own.place(0, combine(carry, combine(warps.before, through[item])).at[0]);
+      Vector<Out, VEC> results;
+      GC_UNROLL for (int i = 0; i < VEC; ++i)
+        results.at[i] = gc_cast<Out>(advance(from, to, running[item].at[i], running[item].at[VEC - 1]));
+      put(out, out_step, first + item * (WIDTH * VEC), length, results);
+    }
+    carry = combine(carry, warps.all);
+  }
+  if (p.only_totals && lane == 0 && line < p.lines) gc_store((Total*)p.totals + part * p.lines + line, carry);
+}

@@ -1,0 +1,20 @@
+// Where the sort kernels put an entry: in the workspace for the next launch, or taken apart into the outputs.
+
+typedef Entry<WORDS> Ranked;
+
+GC_INLINE const Ranked* row_of(const Params& p, Index line) {
+  return (const Ranked*)p.from + (i64)line * p.from_length;
+}
+
+GC_INLINE void put(const Params& p, Index line, Index place, Ranked entry) {
+  if (!p.is_last) {
+    ((Ranked*)p.to)[(i64)line * p.to_length + place] = entry;
+    return;
+  }
+  const Offsets<Index, 3> starts = gc_offsets(p.starts, line);
+  T value;
+  if (!Keys<T>::decode(entry.key(), p.descending, value))
+    value = p.input[starts.of[0] + (Index)entry.index() * p.input_step];
+  p.values[starts.of[1] + place * p.values_step] = value;
+  p.indices[starts.of[2] + place * p.indices_step] = entry.index();
+}
