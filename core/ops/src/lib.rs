@@ -4,7 +4,7 @@
 //! mapping from PyTorch's overloads.
 
 pub mod aten;
-mod common;
+pub mod common;
 pub mod copy;
 pub mod distance;
 pub mod fused;

@@ -2,6 +2,7 @@
 
 pub(crate) mod staging;
 pub(crate) mod strides;
+pub mod vector;
 
 use gemcut_runtime::{DType, Error, Result};
 

@@ -1,0 +1,42 @@
+//! How many elements a thread loads or stores at once: the `VEC` of a kernel.
+
+use gemcut_runtime::{DType, Layout, Walk};
+
+/// The size of the largest load or store, which is also the most that [`Layout::alignment`] reports.
+pub const VECTOR_BYTES: usize = 16;
+
+/// The most elements that a thread computes on at once. More would cost registers, and so occupancy.
+pub const MAX_COMPUTE_WIDTH: usize = 8;
+
+/// The elements of `dtype` in the largest vector.
+pub fn full_width(dtype: DType) -> usize {
+    VECTOR_BYTES / dtype.size()
+}
+
+/// The width for a kernel that computes on tensors of `dtypes`. A vector of any of them is one load or store.
+pub fn compute_width(dtypes: impl IntoIterator<Item = DType>) -> usize {
+    dtypes.into_iter().map(full_width).fold(MAX_COMPUTE_WIDTH, usize::min)
+}
+
+/// Whether a vector of `width` elements may start at the first element. One of more than [`VECTOR_BYTES`] is moved in
+/// pieces of that size.
+pub fn is_aligned(tensor: &Layout, width: usize) -> bool {
+    tensor.alignment() >= VECTOR_BYTES.min(width * tensor.dtype().size())
+}
+
+/// Whether `walk`, in which `tensor` is number `slot`, can visit it in aligned vectors of `width` elements.
+pub fn is_vectorizable<const N: usize>(tensor: &Layout, walk: &Walk<N>, slot: usize, width: usize) -> bool {
+    is_aligned(tensor, width) && walk.is_vectorizable(slot, width)
+}
+
+/// The full width if `tensor` is contiguous and aligned for it, and otherwise 1.
+pub fn contiguous_width(tensor: &Layout) -> usize {
+    let width = full_width(tensor.dtype());
+    if tensor.is_contiguous() && is_aligned(tensor, width) { width } else { 1 }
+}
+
+/// The largest power of two that `fits` and for which all of `tensors` are aligned, or 1. They share one dtype.
+pub fn largest_width(tensors: &[&Layout], fits: impl Fn(usize) -> bool) -> usize {
+    let mut widths = (1..=full_width(tensors[0].dtype()).ilog2()).rev().map(|shift| 1 << shift);
+    widths.find(|&width| tensors.iter().all(|tensor| is_aligned(tensor, width)) && fits(width)).unwrap_or(1)
+}
