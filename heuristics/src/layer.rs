@@ -6,7 +6,6 @@ use crate::catalog::{Catalog, KernelSpec};
 use crate::error::{Error, Location, unknown};
 use crate::expr::{Expr, Variable};
 use crate::parse::parse;
-use crate::search::Tune;
 use crate::selector::Selector;
 use crate::yaml::{Document, Entry, Node};
 
@@ -25,6 +24,15 @@ pub(crate) struct Clause {
     pub condition: Option<Expr>,
     /// A family gains kernels that its rule's author never saw, so it passes over one that it does not fit.
     pub for_family: bool,
+}
+
+/// A file's `tune` section for one kernel.
+#[derive(Debug, Default)]
+pub(crate) struct Tune {
+    /// Each part, with its text in terms that any file can read.
+    pub key: Vec<(String, Expr)>,
+    /// By the parameter's position.
+    pub space: Vec<(usize, Vec<Expr>)>,
 }
 
 /// A loaded heuristics file.

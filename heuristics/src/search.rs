@@ -1,18 +1,9 @@
 //! What the tuner may try for a call, and which calls share the answer.
 
-use crate::catalog::KernelSpec;
+use crate::catalog::{KernelSpec, ParamSpec};
 use crate::choose::Situation;
 use crate::expr::{Expr, Scope, Variable};
-use crate::layer::Layer;
-
-/// A file's `tune` section for one kernel.
-#[derive(Debug, Default)]
-pub(crate) struct Tune {
-    /// Each part, with its text in terms that any file can read.
-    pub key: Vec<(String, Expr)>,
-    /// By the parameter's position.
-    pub space: Vec<(usize, Vec<Expr>)>,
-}
+use crate::layer::{Layer, Tune};
 
 /// The search for one kernel in one call.
 #[derive(Clone, Debug)]
@@ -52,8 +43,7 @@ pub fn search(kernel: &KernelSpec, layers: &[&Layer], mut situation: Situation<'
         Some(parts) if !tune.key.is_empty() => parts,
         _ => kernel.inputs.iter().zip(situation.inputs).map(rounded).collect(),
     };
-    let values = |(position, param): (usize, &crate::ParamSpec)| match tune.space.iter().find(|axis| axis.0 == position)
-    {
+    let values = |(position, param): (usize, &ParamSpec)| match tune.space.iter().find(|axis| axis.0 == position) {
         Some((_, values)) => values
             .iter()
             .filter_map(|value| value.eval(&mut situation).ok())

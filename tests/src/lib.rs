@@ -14,6 +14,7 @@ pub mod catalog;
 mod judge;
 mod protocol;
 mod report;
+mod settings;
 #[doc(hidden)]
 pub mod stage;
 mod storage;
@@ -22,7 +23,8 @@ mod supervisor;
 mod trial;
 mod worker;
 
-pub use report::{CaseResult, Report, Verdict};
+pub use protocol::Verdict;
+pub use report::{CaseResult, Report};
 pub use suite::Suite;
 #[doc(hidden)]
 pub use trial::{check_once, check_within, outputs_of};

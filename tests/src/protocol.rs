@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::report::Verdict;
-
 /// Set in a worker's environment. Its standard input is then a socket to the supervisor.
 pub(crate) const WORKER_FLAG: &str = "GEMCUT_CONFORMANCE_WORKER";
 
@@ -69,4 +67,19 @@ impl Outcome {
     pub(crate) fn new(verdict: Verdict, message: String) -> Self {
         Self { verdict, message, computed: false, kernels: BTreeSet::new(), consulted: Vec::new() }
     }
+}
+
+/// What came of one case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Right in every respect.
+    Pass,
+    /// Wrong, crashed, hung, or declined although the backend claims it.
+    Fail,
+    /// The backend does not claim this dtype or op.
+    Unsupported,
+    /// Not tried, for want of memory or because cases like it hung.
+    Skipped,
 }

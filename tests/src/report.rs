@@ -6,29 +6,14 @@ use std::time::Duration;
 
 use gemcut_runtime::{DType, Device};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::catalog::Test;
-use crate::protocol::Outcome;
-use crate::suite::Suite;
+use crate::protocol::{Outcome, Verdict};
+use crate::settings::Settings;
 
 /// The failures that the text report spells out. JSON and JUnit have them all.
 const FAILURES_SHOWN: usize = 20;
-
-/// What came of one case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Right in every respect.
-    Pass,
-    /// Wrong, crashed, hung, or declined although the backend claims it.
-    Fail,
-    /// The backend does not claim this dtype or op.
-    Unsupported,
-    /// Not tried, for want of memory or because cases like it hung.
-    Skipped,
-}
 
 /// One case's result.
 #[derive(Clone, Debug, Serialize)]
@@ -55,11 +40,11 @@ pub struct CaseResult {
 }
 
 impl CaseResult {
-    pub(crate) fn new(test: &Test, outcome: Outcome, took: Duration, suite: &Suite) -> Self {
+    pub(crate) fn new(test: &Test, outcome: Outcome, took: Duration, settings: &Settings) -> Self {
         let Outcome { verdict, message, computed, kernels, .. } = outcome;
         let (id, dtype) = (test.id(), test.dtypes().next().map_or("", DType::name));
         Self {
-            repeat: suite.command(&id),
+            repeat: settings.command(&id),
             id,
             op: test.op.name(),
             dtype,

@@ -9,15 +9,15 @@ use crate::catalog::{Test, mix};
 use crate::storage::{POISON, Storage};
 
 /// Where tensors are said to be before they have memory. Each gets its own stretch, so that none overlap.
-const PRETEND_STEP: usize = 1 << 57;
+const PRETEND_STEP: usize = 1 << 48;
 
-pub(crate) struct Placed {
+pub(crate) struct DeviceTensor {
     pub storage: Storage,
     pub base: *mut u8,
     pub buffer: Option<Buffer>,
 }
 
-impl Placed {
+impl DeviceTensor {
     fn new(storage: Storage, number: usize) -> Self {
         Self { storage, base: std::ptr::without_provenance_mut((number + 1) * PRETEND_STEP), buffer: None }
     }
@@ -44,10 +44,10 @@ impl Placed {
 pub struct Stage<'a> {
     pub(crate) test: &'a Test,
     pub(crate) device: Device,
-    pub(crate) tensors: Vec<Placed>,
+    pub(crate) tensors: Vec<DeviceTensor>,
     /// Positions in `tensors`, where they follow the inputs unless one is an input.
     pub(crate) outputs: Vec<usize>,
-    pub(crate) workspace: Option<Placed>,
+    pub(crate) workspace: Option<DeviceTensor>,
     pub(crate) inputs: Inputs,
     /// Passed in place of the case's own generator.
     pub(crate) generator: Option<Philox>,
@@ -74,22 +74,25 @@ impl<'a> Stage<'a> {
             }
         }
         let (args, outputs) = test.op.check(device, &stage.args())?;
+        let tensors: Vec<_> = (0..args.count()).filter(|&position| args.get_tensor(position).is_some()).collect();
+        let updated = |output| test.op.schema().updated_by(output).find_map(|arg| tensors.binary_search(&arg).ok());
         stage.inputs.args = args;
         for (position, layout) in outputs.into_iter().enumerate() {
-            let place = match test.case.outputs {
-                OutputForm::InPlace(input) if position == 0 => input,
-                OutputForm::Given(arrangement) => {
+            let slot = match (test.case.outputs, updated(position)) {
+                (OutputForm::InPlace(input), _) if position == 0 => input,
+                (OutputForm::Updated, Some(input)) => input,
+                (OutputForm::Given(arrangement), _) => {
                     stage.add(Storage::arranged(layout.dtype(), layout.shape(), arrangement)?)
                 }
                 _ => stage.add(Storage::new(layout)),
             };
-            stage.outputs.push(place);
+            stage.outputs.push(slot);
         }
         Ok(stage)
     }
 
     fn add(&mut self, storage: Storage) -> usize {
-        self.tensors.push(Placed::new(storage, self.tensors.len()));
+        self.tensors.push(DeviceTensor::new(storage, self.tensors.len()));
         self.tensors.len() - 1
     }
 
@@ -107,7 +110,7 @@ impl<'a> Stage<'a> {
 
     /// The outputs.
     pub fn output_views(&self) -> Vec<View<'_>> {
-        self.outputs.iter().map(|&place| self.tensors[place].view(self.device)).collect()
+        self.outputs.iter().map(|&slot| self.tensors[slot].view(self.device)).collect()
     }
 
     fn given_outputs(&self) -> Vec<View<'_>> {
@@ -176,12 +179,12 @@ impl<'a> Stage<'a> {
     /// Moves every tensor to a new address, and the generator into device memory, as a graph's replay has it.
     pub(crate) fn relocate(&mut self) -> Result<()> {
         self.retired.extend(self.workspace.take().and_then(|workspace| workspace.buffer));
-        for (place, tensor) in self.tensors.iter_mut().enumerate() {
+        for (slot, tensor) in self.tensors.iter_mut().enumerate() {
             if let Some(mut old) = tensor.buffer.take() {
                 old.write(&tensor.storage.poisoned(POISON)?)?;
                 self.retired.push(old);
             }
-            self.inputs.tensors.get(place).map_or(Ok(()), |input| tensor.upload(self.device, input.bytes()))?;
+            self.inputs.tensors.get(slot).map_or(Ok(()), |input| tensor.upload(self.device, input.bytes()))?;
         }
         let (seed, offset) = self.inputs.generator;
         let words =
@@ -196,7 +199,7 @@ impl<'a> Stage<'a> {
         let scratch = Storage::new(Layout::contiguous("workspace", gemcut_runtime::DType::U8, &[plan.workspace()])?);
         self.workspace = None;
         let buffer = Buffer::new(self.device, scratch.bytes())?;
-        self.workspace = Some(Placed { storage: scratch, base: buffer.data(), buffer: Some(buffer) });
+        self.workspace = Some(DeviceTensor { storage: scratch, base: buffer.data(), buffer: Some(buffer) });
         Ok(())
     }
 
@@ -206,9 +209,9 @@ impl<'a> Stage<'a> {
         if let Some(workspace) = &mut self.workspace {
             workspace.upload(self.device, &workspace.storage.poisoned(poison)?)?;
         }
-        for &place in &self.outputs {
-            let tensor = &mut self.tensors[place];
-            match self.inputs.tensors.get(place) {
+        for &slot in &self.outputs {
+            let tensor = &mut self.tensors[slot];
+            match self.inputs.tensors.get(slot) {
                 Some(input) => tensor.upload(self.device, input.bytes())?,
                 None => tensor.upload(self.device, &tensor.storage.poisoned(poison)?)?,
             }

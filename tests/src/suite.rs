@@ -1,24 +1,21 @@
 //! What to run.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use gemcut_runtime::{Device, Effort, Error, ErrorKind, Op, Result, registry};
 
 use crate::catalog::Test;
 use crate::report::{CaseResult, Report};
-
-type Progress = dyn Fn(&CaseResult, usize) + Send + Sync;
+use crate::settings::{Settings, load};
+use crate::supervisor::{self, Progress};
 
 /// A run of the suite on one device.
 #[must_use]
 pub struct Suite {
-    pub(crate) device: String,
-    pub(crate) timeout: Duration,
-    pub(crate) progress: Option<Box<Progress>>,
-    pub(crate) heuristics: Vec<PathBuf>,
-    pub(crate) plugins: Vec<PathBuf>,
+    settings: Settings,
+    progress: Option<Box<Progress>>,
     ops: Vec<String>,
     families: Vec<String>,
     cases: Vec<String>,
@@ -29,17 +26,8 @@ impl Suite {
     /// Every op's ordinary cases, on the device with this name.
     pub fn new(device: &str) -> Self {
         let (ops, families, cases, heuristics, plugins) = Default::default();
-        Self {
-            device: device.into(),
-            timeout: Duration::from_secs(60),
-            progress: None,
-            heuristics,
-            plugins,
-            ops,
-            families,
-            cases,
-            effort: Effort::Normal,
-        }
+        let settings = Settings { device: device.into(), timeout: Duration::from_secs(60), heuristics, plugins };
+        Self { settings, progress: None, ops, families, cases, effort: Effort::Normal }
     }
 
     /// Loads a plugin first.
@@ -47,13 +35,13 @@ impl Suite {
     /// # Safety
     /// A plugin is trusted code, as for [`gemcut::load_plugin`].
     pub unsafe fn plugin(mut self, file: impl Into<PathBuf>) -> Self {
-        self.plugins.push(file.into());
+        self.settings.plugins.push(file.into());
         self
     }
 
     /// Loads a heuristics file into the user layer first.
     pub fn heuristics(mut self, file: impl Into<PathBuf>) -> Self {
-        self.heuristics.push(file.into());
+        self.settings.heuristics.push(file.into());
         self
     }
 
@@ -86,8 +74,9 @@ impl Suite {
     }
 
     /// How long a case may take, compiling included. The default is a minute; a large case gets ten times as long.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: timeout.max(Duration::from_millis(1)), ..self }
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.settings.timeout = timeout.max(Duration::from_millis(1));
+        self
     }
 
     /// Calls `progress` with each result, and the number of cases that are known to remain.
@@ -98,15 +87,15 @@ impl Suite {
     /// Runs the cases. An error means that the run could not start; failed cases are in the report.
     pub fn run(&self) -> Result<Report> {
         crate::worker::serve_if_worker();
-        load(&self.plugins, &self.heuristics)?;
-        let device = Device::named(&self.device)?;
-        let workers = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+        load(&self.settings.plugins, &self.settings.heuristics)?;
+        let device = Device::named(&self.settings.device)?;
         let is_included = |test: &Test| test.case.effort <= self.effort || !self.cases.is_empty();
         let (tests, mut spares): (Vec<_>, Vec<_>) = self.tests()?.into_iter().partition(is_included);
         let has_kernels = device.info().runs_portable_kernels || device.driver().compiler().is_ok();
         spares.retain(|test| test.case.effort == Effort::Normal && has_kernels);
         spares.sort_by_cached_key(Test::elements);
-        Ok(Report::new(device, crate::supervisor::run(self, tests, spares, self.cases.is_empty(), workers)))
+        let results = supervisor::run(&self.settings, self.progress.as_deref(), tests, spares, self.cases.is_empty());
+        Ok(Report::new(device, results))
     }
 
     fn tests(&self) -> Result<Vec<Test>> {
@@ -138,26 +127,4 @@ impl Suite {
         };
         self.cases.iter().map(find).collect()
     }
-
-    /// The command that runs one case as this run would.
-    pub(crate) fn command(&self, id: &str) -> String {
-        let files = [("--plugin", &self.plugins), ("--heuristics", &self.heuristics)];
-        let files = files
-            .into_iter()
-            .flat_map(|(flag, files)| files.iter().map(move |file| (flag, file.display().to_string())));
-        let options = files.chain([("--device", self.device.clone()), ("--case", id.to_owned())]);
-        options
-            .fold("gemcut conform".into(), |command, (flag, value)| format!("{command} {flag} {}", shell_word(&value)))
-    }
-}
-
-pub(crate) fn load(plugins: &[impl AsRef<Path>], heuristics: &[impl AsRef<Path>]) -> Result<()> {
-    // SAFETY: whoever gave each file to `Suite::plugin` vouched for it.
-    plugins.iter().try_for_each(|file| unsafe { gemcut::load_plugin(file) }.map(drop))?;
-    heuristics.iter().try_for_each(gemcut::load_heuristics)
-}
-
-fn shell_word(text: &str) -> String {
-    let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/:=@._-+".contains(c));
-    if plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -7,9 +7,8 @@ use gemcut_runtime::{Arg, Device, Effort, Error, ErrorKind, Plan, Sample, host_m
 
 use crate::catalog::Test;
 use crate::judge::{judge, positions};
-use crate::protocol::{Consulted, Outcome, Phase};
-use crate::report::Verdict;
-use crate::stage::{Placed, Stage};
+use crate::protocol::{Consulted, Outcome, Phase, Verdict};
+use crate::stage::{DeviceTensor, Stage};
 use crate::storage::POISON;
 
 /// Unlike [`POISON`] in every bit that it can be, so an element that is never written differs between the runs.
@@ -105,9 +104,10 @@ fn after_error(test: &Test, error: &Error, refused: Option<&str>) -> Outcome {
 
 /// Judges about so many elements of each output. Its calls share what the reference has worked out.
 fn judge_of<'a>(stage: &'a Stage<'_>, outputs: &'a [Sample]) -> impl Fn(usize) -> Result<(), String> + 'a {
-    let (reference, names) = (stage.test.op.operator().reference(&stage.inputs), &stage.test.op.schema().outputs);
+    let reference = stage.test.op.operator().reference(&stage.inputs);
     move |sample| {
-        outputs.iter().zip(names).enumerate().try_for_each(|(output, (actual, name))| {
+        outputs.iter().enumerate().try_for_each(|(output, actual)| {
+            let name = stage.test.op.schema().output_name(output);
             let positions = positions(actual.layout().numel(), sample);
             judge(&reference, output, actual, &positions).map_err(|problem| format!("`{name}`: {problem}"))
         })
@@ -137,20 +137,19 @@ pub fn check_within(stage: &mut Stage<'_>, plan: &Plan, most: usize, patience: D
 
 /// Runs `plan` on a loaded stage.
 pub fn outputs_of(stage: &mut Stage<'_>, plan: &Plan) -> Result<Vec<Sample>, String> {
-    let read =
-        |tensor: &Placed| Ok(Sample::new(tensor.storage.layout.clone(), tensor.download()?, tensor.storage.first));
+    let read = |tensor: &DeviceTensor| {
+        Ok(Sample::new(tensor.storage.layout.clone(), tensor.download()?, tensor.storage.first))
+    };
     // SAFETY: the stage is reset for this plan first.
     let ran = stage.reset(plan, POISON).and_then(|()| unsafe { stage.run_and_wait(plan) });
-    let outputs = ran.and_then(|()| {
-        stage.outputs.iter().map(|&place| read(&stage.tensors[place])).collect::<Result<Vec<_>, Error>>()
-    });
+    let outputs = ran
+        .and_then(|()| stage.outputs.iter().map(|&slot| read(&stage.tensors[slot])).collect::<Result<Vec<_>, Error>>());
     outputs.map_err(|error| error.to_string())
 }
 
 /// Runs `plan` twice on a loaded stage, and judges up to about `sample` elements of each output. It says whether
 /// the device had to write anything for that.
 fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize, enter: &dyn Fn(Phase)) -> Result<bool, String> {
-    let names = &stage.test.op.schema().outputs;
     if stage.test.case.bad_index.is_some() {
         return run_once(stage, plan, POISON).map(|_| true);
     }
@@ -169,19 +168,19 @@ fn check(stage: &mut Stage<'_>, plan: &Plan, sample: usize, enter: &dyn Fn(Phase
     }
     let second = run_once(stage, plan, SECOND_POISON)?;
     stage.generator = None;
-    for (output, &place) in stage.outputs.iter().enumerate() {
+    for (output, &slot) in stage.outputs.iter().enumerate() {
         let differs = |range: &std::ops::Range<usize>| {
             first[output].bytes()[range.clone()] != second[output].bytes()[range.clone()]
         };
-        if stage.tensors[place].storage.elements().iter().any(differs) {
+        if stage.tensors[slot].storage.elements().iter().any(differs) {
             return Err(format!(
                 "`{}` has other bits in a second run: it is not all written, not repeatable, or tied to an address",
-                names[output]
+                stage.test.op.schema().output_name(output)
             ));
         }
     }
     // An output that is also an input may have been right already.
-    let is_written = |(output, &place): (&Sample, &usize)| match stage.inputs.tensors.get(place) {
+    let is_written = |(output, &slot): (&Sample, &usize)| match stage.inputs.tensors.get(slot) {
         Some(input) => input.bytes() != output.bytes(),
         None => output.layout().numel() > 0,
     };
@@ -199,7 +198,7 @@ fn run_once(stage: &mut Stage<'_>, plan: &Plan, poison: u8) -> Result<Vec<Sample
         (outcome, _) => outcome.map_err(text)?,
     }
 
-    let written = |tensor: &Placed, name: &str, poison: u8| {
+    let written = |tensor: &DeviceTensor, name: &str, poison: u8| {
         let bytes = tensor.download().map_err(text)?;
         match tensor.storage.gaps().into_iter().flatten().find(|&at| bytes[at] != poison) {
             Some(at) => Err(format!(
@@ -212,14 +211,15 @@ fn run_once(stage: &mut Stage<'_>, plan: &Plan, poison: u8) -> Result<Vec<Sample
     let schema = stage.test.op.schema();
     let tensors = stage.inputs.args.iter().enumerate().filter(|(_, arg)| matches!(arg, Arg::Tensor(_)));
     let input_names = tensors.filter_map(|(position, _)| Some(schema.arg_at(position)?.name));
-    for (place, (input, name)) in stage.inputs.tensors.iter().zip(input_names).enumerate() {
-        if !stage.outputs.contains(&place) && stage.tensors[place].download().map_err(text)? != input.bytes() {
+    for (slot, (input, name)) in stage.inputs.tensors.iter().zip(input_names).enumerate() {
+        if !stage.outputs.contains(&slot) && stage.tensors[slot].download().map_err(text)? != input.bytes() {
             return Err(format!("it changed its input `{name}`, or the memory around it"));
         }
     }
     stage.workspace.iter().try_for_each(|workspace| written(workspace, "workspace", poison).map(drop))?;
-    let output = |(&place, name): (&usize, &&str)| {
-        written(&stage.tensors[place], name, if place < stage.inputs.tensors.len() { POISON } else { poison })
+    let output = |(position, &slot): (usize, &usize)| {
+        let name = &schema.output_name(position);
+        written(&stage.tensors[slot], name, if slot < stage.inputs.tensors.len() { POISON } else { poison })
     };
-    stage.outputs.iter().zip(&schema.outputs).map(output).collect()
+    stage.outputs.iter().enumerate().map(output).collect()
 }

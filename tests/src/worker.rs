@@ -11,8 +11,7 @@ use std::time::{Duration, Instant};
 use gemcut_runtime::{Device, registry};
 
 use crate::catalog::Test;
-use crate::protocol::{Outcome, Phase, Reply, Request, WORKER_FLAG};
-use crate::report::Verdict;
+use crate::protocol::{Outcome, Phase, Reply, Request, Verdict, WORKER_FLAG};
 use crate::trial::launches_another;
 
 /// If this process is a worker, runs cases until the supervisor leaves, and exits.
@@ -40,7 +39,7 @@ fn serve() -> io::Result<()> {
     for line in requests {
         let request: Request = serde_json::from_str(&line)?;
         let fail = |message| Some(Outcome::new(Verdict::Fail, message));
-        let loaded = loaded.get_or_insert_with(|| crate::suite::load(&request.plugins, &request.heuristics)).clone();
+        let loaded = loaded.get_or_insert_with(|| crate::settings::load(&request.plugins, &request.heuristics)).clone();
         let outcome = match (loaded.and_then(|()| Device::named(&request.device)), Test::find(&tests, &request.id)) {
             (Ok(device), Some(test)) => {
                 let is_wanted = || request.launched.as_ref().is_none_or(|known| launches_another(&test, device, known));

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use gemcut::extend::{Backend, Direction, Driver, KernelHandle, Launch, register_backend};
 use gemcut::host::Stream;
 use gemcut::{Device, DeviceInfo, Error, ErrorKind, Result, Tensor};
-use gemcut_sim::Simulator;
+use gemcut_simulator::Simulator;
 
 #[derive(Default)]
 struct Ledger {

@@ -73,8 +73,8 @@ fn any_byte_but_zero_is_true() {
         let [bytes, others] = [[0u8, 1, 2, 255], [0, 2, 1, 4]].map(|bytes| vector(&bytes, device));
         let [a, b] =
             [&bytes, &others].map(|bytes| Value::Tensor(View::new(device, bytes.view().data, DType::Bool, &[4], &[1])));
-        // SAFETY: both views are of live tensors.
         let run = |op, args: &[Value<'_>]| {
+            // SAFETY: both views are of live tensors.
             unsafe { gemcut::host::call(gemcut::host::op(op).unwrap(), device, args) }.unwrap()
         };
         assert_eq!(run("clone", &[a, Value::DType(DType::F32)])[0].to_vec::<f32>().unwrap(), [0.0, 1.0, 1.0, 1.0]);

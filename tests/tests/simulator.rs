@@ -92,7 +92,7 @@ fn each_planted_fault_is_a_failed_case_that_names_the_kernel() {
 fn a_launch_past_the_devices_limits_is_refused() {
     let mut info = DeviceInfo::new("small", "small");
     (info.max_threads, info.max_blocks) = (64, 8);
-    let simulator = gemcut_sim::Simulator::new(vec![info]);
+    let simulator = gemcut_simulator::Simulator::new(vec![info]);
     let binary = simulator.compile("small", "extern \"C\" __global__ void empty(const int&) {}").unwrap();
     // SAFETY: the kernel is the simulator's own, and touches nothing.
     let launch = |grid| unsafe {

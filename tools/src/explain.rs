@@ -63,7 +63,8 @@ fn describe(op: Op, explanation: &Explanation) -> gemcut::Result<Vec<String>> {
             lines.push(format!("launch: {}, {} blocks of {} threads", launch.kernel, launch.blocks, launch.threads));
         }
     }
-    for (name, layout) in op.schema().outputs.iter().zip(outputs) {
+    for (position, layout) in outputs.iter().enumerate() {
+        let name = op.schema().output_name(position);
         let (dtype, shape, strides) = (layout.dtype(), layout.shape(), layout.strides());
         lines.push(format!("output: {name} is {dtype}{shape:?} with strides {strides:?}"));
     }
@@ -88,7 +89,8 @@ fn to_json(op: Op, explanation: &Explanation) -> gemcut::Result<serde_json::Valu
     });
     let launches = (explanation.launches.iter())
         .map(|launch| json!({"kernel": launch.kernel, "blocks": launch.blocks, "threads": launch.threads}));
-    let outputs = op.schema().outputs.iter().zip(&explanation.outputs).map(|(name, layout)| {
+    let outputs = explanation.outputs.iter().enumerate().map(|(position, layout)| {
+        let name = op.schema().output_name(position);
         json!({"name": name, "dtype": layout.dtype().name(), "shape": layout.shape(), "strides": layout.strides()})
     });
     Ok(json!({

@@ -25,6 +25,7 @@ use crate::failure::Outcome;
 
 /// Runs the command, and gives its exit status: 0, 1 for a failure, or 2 for wrong usage.
 pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
+    gemcut::log_to_stderr();
     match Cli::try_parse_from(args).map(dispatch) {
         Ok(Ok(())) => 0,
         Ok(Err(failure)) => {

@@ -23,7 +23,8 @@ pub(crate) fn run(global: &Global, options: &Run) -> Outcome {
     }
     // SAFETY: with shapes not allowed, every tensor among the arguments is a view of one that they own.
     let outputs = unsafe { gemcut::host::call(op, device, &arguments.values()) }?;
-    let named = op.schema().outputs.iter().zip(outputs).map(|(&name, tensor)| Ok((name, Array::download(&tensor)?)));
+    let names: Vec<_> = (0..outputs.len()).map(|position| op.schema().output_name(position)).collect();
+    let named = names.iter().zip(outputs).map(|(name, tensor)| Ok((&**name, Array::download(&tensor)?)));
     let arrays = named.collect::<Outcome<Vec<_>>>()?;
     if let Some((format, path)) = target {
         format.write(path, &arrays)?;

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, Event, KernelHandle, Launch, Result, Stream};
 
-use crate::context::{self, Context, Gpu, enter, outside_capture};
+use crate::context::{self, Context, enter, outside_capture};
 use crate::cuda::{self, Api, Handle, api, check};
 use crate::nvrtc;
 
@@ -23,38 +23,10 @@ struct Loaded {
 
 pub(crate) struct Cuda;
 
-fn describe_device(gpu: &Gpu) -> Result<DeviceInfo> {
-    let api = api()?;
-    let number = |attribute| {
-        let mut value = 0;
-        // SAFETY: the pointer is valid.
-        check(unsafe { (api.cuDeviceGetAttribute)(&mut value, attribute, gpu.handle) }).map(|()| value as usize)
-    };
-    let (mut name, mut memory) = ([0u8; 256], 0);
-    // SAFETY: the pointers are valid, and the name's buffer is as large as the call is told.
-    unsafe {
-        check((api.cuDeviceGetName)(name.as_mut_ptr().cast(), name.len() as c_int - 1, gpu.handle))?;
-        check((api.cuDeviceTotalMem_v2)(&mut memory, gpu.handle))?;
-    }
-    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
-    let major = number(cuda::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    let minor = number(cuda::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    let mut info = DeviceInfo::new(name, format!("sm_{major}{minor}"));
-    info.memory = memory;
-    info.units = number(cuda::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-    info.warp_size = number(cuda::CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
-    info.max_threads = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
-    info.max_blocks = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?;
-    info.shared_memory = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
-    info.resident_threads = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
-    info.runs_portable_kernels = true;
-    Ok(info)
-}
-
 // SAFETY: each method is the driver call of the same meaning, made in a context of the device.
 unsafe impl Driver for Cuda {
     fn devices(&self) -> Result<Vec<DeviceInfo>> {
-        context::start()?.iter().map(describe_device).collect()
+        crate::devices::all()
     }
 
     fn alloc(&self, device: usize, bytes: usize) -> Result<*mut u8> {

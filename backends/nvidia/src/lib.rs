@@ -3,6 +3,7 @@
 mod context;
 pub mod cublaslt;
 pub mod cuda;
+mod devices;
 mod driver;
 mod euclidean;
 mod matmul;

@@ -7,10 +7,9 @@ use std::sync::LazyLock;
 
 use gemcut_runtime::library::Library;
 use gemcut_runtime::rtc::{Compiled, Compiler};
-use gemcut_runtime::{Driver, Error, ErrorKind, Result};
+use gemcut_runtime::{Error, ErrorKind, Result};
 
-use crate::driver::Cuda;
-use crate::search;
+use crate::{devices, search};
 
 /// `-v` makes the log report registers and spills.
 const OPTIONS: [&str; 4] =
@@ -52,7 +51,7 @@ fn missing(problem: &str) -> Error {
 
 /// The first that supports every GPU here. Failing that, the first of all, which may still serve some.
 fn find() -> Result<(Compiler, Vec<String>)> {
-    let (gpus, first) = (Cuda.devices().unwrap_or_default(), OnceCell::new());
+    let (gpus, first) = (devices::all().unwrap_or_default(), OnceCell::new());
     let open_if_suitable = |folder: &Path, major| {
         let library = open(folder, major)?;
         first.get_or_init(|| library);

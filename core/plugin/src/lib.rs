@@ -26,7 +26,7 @@ pub use gemcut_runtime::{
 pub use gemcut_runtime::{DType, DeviceInfo, Direction, Driver, Error, ErrorKind, Event, KernelHandle, Launch, Result};
 pub use gemcut_runtime::{Loop, OpArg, Scalar, Span, Stream, TensorRef, Value};
 #[cfg(feature = "simulator")]
-pub use gemcut_sim::Simulator;
+pub use gemcut_simulator::Simulator;
 
 /// Exports the [`Backend`] that a function builds as this library's plugin. Building it must touch no hardware.
 ///

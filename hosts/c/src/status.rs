@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
 
 use gemcut::{ErrorKind, Result};
 
@@ -54,6 +55,8 @@ pub(crate) fn c_text(text: &str) -> CString {
 
 /// The body of each function that can fail. A panic that left it would abort the caller's process.
 pub(crate) fn answer(work: impl FnOnce() -> Result<()>) -> gemcut_status {
+    static LOGGER: Once = Once::new();
+    LOGGER.call_once(gemcut::log_to_stderr);
     let (status, message) = match catch_unwind(AssertUnwindSafe(work)) {
         Ok(Ok(())) => return GEMCUT_OK,
         Ok(Err(error)) => (status_of(error.kind()), error.to_string()),

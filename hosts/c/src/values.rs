@@ -130,17 +130,17 @@ pub(crate) unsafe fn with_call<T>(
 ) -> Result<T> {
     let schema = op.schema();
     let arg_name = |position| schema.arg_at(position).map_or("args", |spec| spec.name);
-    let output_name = |position| schema.outputs.get(position).copied().unwrap_or("outputs");
-    // Past any real address, and further apart than a tensor can reach.
-    let stand_in =
-        |place: usize| std::ptr::without_provenance_mut(if purpose == Purpose::Planning { place << 58 } else { 0 });
+    // Past any real address, and 256 TiB apart.
+    let stand_in = |slot: usize| {
+        std::ptr::without_provenance_mut(if purpose == Purpose::Planning { (1 << 58) + (slot << 48) } else { 0 })
+    };
     // SAFETY: passed on from the caller.
     let read = || unsafe {
         let (args, outputs) = (list("args", args.0, args.1)?.iter(), list("outputs", outputs.0, outputs.1)?.iter());
         let args = args.enumerate().map(|(position, value)| hold(arg_name(position), value, device, stand_in(1)));
         let outputs = outputs
             .enumerate()
-            .map(|(position, out)| read_tensor(output_name(position), out, device, stand_in(2 + position)));
+            .map(|(position, out)| read_tensor(&schema.output_name(position), out, device, stand_in(2 + position)));
         Ok((args.collect::<Result<Few<_>>>()?, outputs.collect::<Result<Few<_>>>()?))
     };
     let (held, outputs) = read().map_err(|error: Error| error.context(op.name()))?;

@@ -76,6 +76,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        gemcut::log_to_stderr();
         crate::fork::install(module.py())
     }
 

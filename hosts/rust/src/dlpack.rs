@@ -2,7 +2,7 @@
 
 use gemcut_runtime::{Dims, Layout, MAX_RANK, View};
 
-use crate::{DType, Device, Error, Result};
+use gemcut_runtime::{DType, Device, Error, Result};
 
 const CPU: i32 = 1;
 const CUDA: i32 = 2;

@@ -26,7 +26,8 @@ pub use gemcut_runtime::{
 };
 pub use gemcut_runtime::{Schema, Stream, Value, View};
 
-use crate::{Device, Result, Tensor};
+use crate::tensor::Tensor;
+use gemcut_runtime::{Device, Result};
 
 /// Runs `op` into new tensors on the default stream, and waits for it.
 ///
@@ -43,13 +44,13 @@ pub unsafe fn call(op: Op, device: Device, args: &[Value<'_>]) -> Result<Vec<Ten
 /// As for [`call`].
 pub(crate) unsafe fn run_into_new(op: Op, device: Device, args: &[Value<'_>]) -> Result<(Vec<Tensor>, u64)> {
     let plan = op.plan(device, args)?;
-    let allocate = |(layout, name): (&Layout, &&str)| {
-        let about = |error: crate::Error| {
+    let allocate = |(position, layout): (usize, &Layout)| {
+        Tensor::unwritten(layout, device).map_err(|error| {
+            let name = op.schema().output_name(position);
             error.context(format!("{}: `{name}`, {}{:?}", op.name(), layout.dtype(), layout.shape()))
-        };
-        Tensor::unwritten(layout, device).map_err(about)
+        })
     };
-    let outputs = plan.outputs().iter().zip(&op.schema().outputs).map(allocate).collect::<Result<Vec<_>>>()?;
+    let outputs = plan.outputs().iter().enumerate().map(allocate).collect::<Result<Vec<_>>>()?;
     let workspace = Buffer::new(device, plan.workspace())?;
     let addresses: Vec<_> = outputs.iter().map(|output| output.view().data).collect();
     // SAFETY: the caller vouches for the arguments; the rest is new, laid out as planned, and kept until the wait.

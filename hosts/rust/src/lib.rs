@@ -19,11 +19,13 @@
 pub mod dlpack;
 pub mod extend;
 pub mod host;
+mod logging;
 mod ops;
 mod tensor;
 
 pub use gemcut_runtime::registry::{load_heuristics, load_plugin};
 pub use gemcut_runtime::{DType, Device, DeviceInfo, Element, Error, ErrorKind, Result, Scalar, bf16, f16};
+pub use logging::log_to_stderr;
 pub use ops::{Argument, Generator, call, cdist, cdist_backward, knn, randn, select_scatter};
 pub use tensor::Tensor;
 

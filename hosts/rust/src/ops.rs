@@ -3,7 +3,8 @@
 use gemcut_runtime::{Philox, Value, registry};
 
 use crate::host::run_into_new;
-use crate::{DType, Device, Error, ErrorKind, Result, Tensor};
+use crate::tensor::Tensor;
+use gemcut_runtime::{DType, Device, Error, ErrorKind, Result};
 
 fn run<const N: usize, const ARGS: usize>(op: &str, device: Device, args: [Argument<'_>; ARGS]) -> Result<[Tensor; N]> {
     let miscount = |_| Error::new(ErrorKind::Registration, format!("{op} does not have {N} outputs"));

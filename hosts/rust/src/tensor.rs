@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use gemcut_runtime::{Buffer, Dims, Layout, View, Walk, host_memory, wrap_dim};
 
-use crate::{DType, Device, Element, Error, Result};
+use gemcut_runtime::{DType, Device, Element, Error, Result};
 
 /// An immutable tensor on a device. Clones and views share its memory.
 #[derive(Clone)]

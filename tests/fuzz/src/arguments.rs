@@ -6,8 +6,7 @@ use arbitrary::Unstructured;
 use gemcut::host::{Buffer, Stream};
 use gemcut::{Device, DeviceInfo, ErrorKind, Result};
 
-use crate::Reached;
-use crate::call::{Call, Tensor, show};
+use crate::call::{Call, Reached, Tensor, show};
 
 static GPUS: LazyLock<[Device; 2]> = LazyLock::new(|| {
     [("nvidia", "sm_90", 32), ("amd", "gfx942", 64)].map(|(backend, architecture, warp_size)| {

@@ -190,3 +190,12 @@ pub(crate) fn show(what: &impl std::fmt::Debug) {
         eprintln!("{what:?}");
     }
 }
+
+/// How far a call got, which lets the tests show that the targets reach past the checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Reached {
+    Refused,
+    Planned,
+    Ran,
+}

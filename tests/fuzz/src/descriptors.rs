@@ -9,8 +9,7 @@ use gemcut::dlpack::{Descriptor, Place, TypeCode};
 use gemcut::host::{Buffer, Value};
 use gemcut_c::*;
 
-use crate::Reached;
-use crate::call::{Call, Tensor, show};
+use crate::call::{Call, Reached, Tensor, show};
 
 fn to_c(value: &Value<'_>, tensors: &mut std::slice::Iter<'_, Descriptor>) -> gemcut_value {
     let (kind, r#as) = match *value {

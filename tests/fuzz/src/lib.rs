@@ -6,14 +6,6 @@ mod descriptors;
 mod heuristics;
 
 pub use arguments::{arguments, how_far_arguments_get};
+pub use call::Reached;
 pub use descriptors::{descriptors, how_far_descriptors_get};
 pub use heuristics::{expressions, heuristics};
-
-/// How far a call got, which lets the tests show that the targets reach past the checks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Reached {
-    Refused,
-    Planned,
-    Ran,
-}

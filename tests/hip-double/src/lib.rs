@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use gemcut_runtime::{DeviceInfo, Driver, KernelHandle, Launch, Span, Stream};
-use gemcut_sim::Simulator;
+use gemcut_simulator::Simulator;
 use parking_lot::Mutex;
 
 const INVALID: c_int = 1;

@@ -2,7 +2,7 @@
 
 use gemcut::{DType, Device};
 
-use super::workloads::{Workload, call, tensor};
+use super::workload::{Workload, call, tensor};
 use crate::calls::{TensorSpec, Values};
 
 const NORMS: [f64; 6] = [1.0, f64::INFINITY, 10.0, 1.5, 2.7, 2.0];

@@ -5,6 +5,7 @@ pub mod chart;
 mod dispatch;
 mod distances;
 mod timer;
+mod workload;
 pub(crate) mod workloads;
 
 use std::path::Path;
@@ -19,15 +20,14 @@ use serde_json::json;
 use self::ceilings::Ceilings;
 use self::chart::{Bars, Chart};
 pub(crate) use self::timer::Timer;
-use self::workloads::Workload;
+pub(crate) use self::workload::CHECKED;
+use self::workload::Workload;
 use crate::calls::Values;
 use crate::cli::{Bench, Global};
 use crate::failure::{Failure, Outcome};
 use crate::files::replace;
 use crate::output::{bytes, print, print_json, printable, progress_bar, table};
 
-/// The elements of each output that are compared with the reference, unless each takes long.
-pub(crate) const CHECKED: usize = 512;
 const DEFAULT_FOLDER: &str = "gemcut-bench";
 
 #[derive(Serialize)]

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use gemcut::DType;
 use npyz::{Endianness, NpyHeader, Order, WriteOptions, WriterBuilder};
 
-use super::Array;
+use super::array::Array;
 use super::stored::{Kind, Source, Stored, read_exactly, read_header};
 
 const MAGIC: &[u8] = b"\x93NUMPY";

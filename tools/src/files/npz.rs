@@ -6,8 +6,9 @@ use std::io::{self, BufReader, Read};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
+use super::array::Array;
+use super::npy;
 use super::stored::{Archive, Stored};
-use super::{Array, npy};
 
 /// The most that deflate can expand, which bounds the size that an entry may claim.
 const MAX_EXPANSION: u64 = 1032;

@@ -7,7 +7,7 @@ use gemcut::DType;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::Array;
+use super::array::Array;
 use super::stored::{Archive, Kind, Stored, read_header};
 
 /// The format's own limit.

@@ -1,47 +1,16 @@
-//! In a plugin: from a [`Backend`] to the tables that its entry symbol returns. They are leaked, as the ABI asks.
+//! In a plugin: from a [`Backend`] to the tables that its entry symbol returns.
 
-use std::ffi::c_char;
 use std::ptr::null;
 use std::sync::OnceLock;
 
 use gemcut_abi::*;
 use gemcut_heuristics::{KernelSpec, ParamSpec};
 
-use super::wire::{answer, c_list, c_text};
-use crate::backend::{Backend, Heuristics, Override};
-use crate::driver::{DeviceInfo, Driver};
-use crate::error::{Error, Result};
-
-/// What the driver's slots get as their context.
-pub(super) struct Exported {
-    pub driver: Box<dyn Driver>,
-    devices: OnceLock<Result<Vec<DeviceInfo>>>,
-}
-
-impl Exported {
-    pub(super) fn devices(&self) -> Result<&[DeviceInfo]> {
-        self.devices.get_or_init(|| self.driver.devices()).as_deref().map_err(Error::clone)
-    }
-}
-
-/// Keeps what is handed to the host within reach, so that the host's leak checker stays quiet.
-pub(super) fn kept<T>(table: *const T) -> *const T {
-    static TABLES: parking_lot::Mutex<Vec<usize>> = parking_lot::Mutex::new(Vec::new());
-    TABLES.lock().push(table.addr());
-    table
-}
-
-pub(super) fn leak_text(text: &str) -> Result<*const c_char> {
-    Ok(c_text(text)?.into_raw())
-}
-
-pub(super) fn leak_list<T, U>(
-    items: impl IntoIterator<Item = T>,
-    convert: impl FnMut(T) -> Result<U>,
-) -> Result<*const *const U> {
-    let items = items.into_iter().map(convert).collect::<Result<Vec<_>>>()?;
-    Ok(c_list(items.leak()).leak().as_ptr())
-}
+use super::exported::{Exported, kept, leak_list, leak_text};
+use super::wire::answer;
+use crate::call::schema::Heuristics;
+use crate::op::backend::{Backend, Override};
+use crate::types::error::Result;
 
 /// The body of `gemcut_plugin`.
 ///

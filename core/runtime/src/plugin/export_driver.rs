@@ -4,10 +4,10 @@ use std::ffi::{c_char, c_void};
 
 use gemcut_abi::*;
 
-use super::export::{Exported, kept, leak_list, leak_text};
+use super::exported::{Exported, kept, leak_list, leak_text};
 use super::wire::{DIRECTIONS, answer, read, slice, text, write};
-use crate::driver::{DeviceInfo, Event, KernelHandle, Launch, Stream};
-use crate::error::{Error, Result};
+use crate::device::driver::{DeviceInfo, Event, KernelHandle, Launch, Stream};
+use crate::types::error::{Error, Result};
 
 fn c_device(info: &DeviceInfo) -> Result<GemcutDevice> {
     let DeviceInfo { memory, units, warp_size, max_threads, max_blocks, shared_memory, .. } = *info;

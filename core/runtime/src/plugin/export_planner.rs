@@ -5,17 +5,17 @@ use std::ptr::null;
 
 use gemcut_abi::*;
 
-use super::export::Exported;
+use super::exported::Exported;
 use super::inner_call::{self, CTensor};
 use super::wire::{self, answer, c_list, c_text, layout, read, read_list, slice, text};
-use crate::args::{Arg, Args};
-use crate::backend::Override;
-use crate::driver::Stream;
-use crate::error::{Error, Result};
-use crate::kernel::{LaunchRecipe, Patch, PatchSource};
-use crate::planner::{Planner, Recorder};
-use crate::step::{HostStep, Invocation};
-use crate::tensor_ref::{Loop, OpArg, TensorRef};
+use crate::call::args::{Arg, Args};
+use crate::call::tensor_ref::{Loop, OpArg, TensorRef};
+use crate::device::driver::Stream;
+use crate::kernel::builder::{LaunchRecipe, Patch, PatchSource};
+use crate::op::backend::Override;
+use crate::plan::planner::{Planner, Recorder};
+use crate::plan::step::{HostStep, Invocation};
+use crate::types::error::{Error, Result};
 
 pub(super) type State = (Override, &'static Exported);
 

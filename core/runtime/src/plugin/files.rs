@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::library::own_file;
+use crate::device::library::own_file;
+use crate::types::error::{Error, Result};
 
 const WORLD_WRITABLE: u32 = 0o002;
 

@@ -1,32 +1,17 @@
 //! In the host: from a plugin's file to a [`Backend`].
 
 use std::path::Path;
-use std::sync::Arc;
 
 use gemcut_abi::*;
 use gemcut_heuristics::{KernelSpec, ParamSpec};
 
 use super::import_driver::ForeignDriver;
+use super::origin::Origin;
 use super::wire::{self, Opaque, read, read_list, text};
-use crate::backend::{Backend, Heuristics, Override};
-use crate::error::{Error, ErrorKind, Result};
-use crate::library::Library;
-
-/// A plugin's file name, which goes before each of its errors.
-#[derive(Clone)]
-pub(super) struct Origin(Arc<str>);
-
-impl Origin {
-    /// Calls into the plugin. Declining is no fault, so it is not blamed for that.
-    #[inline]
-    pub(super) fn call(&self, work: impl FnOnce(&GemcutSink) -> GemcutStatus) -> Result<()> {
-        wire::call(work).map_err(|error| if error.kind() == ErrorKind::Unsupported { error } else { self.blame(error) })
-    }
-
-    pub(super) fn blame(&self, error: Error) -> Error {
-        error.context(format_args!("plugin {}", self.0))
-    }
-}
+use crate::call::schema::Heuristics;
+use crate::device::library::Library;
+use crate::op::backend::{Backend, Override};
+use crate::types::error::{Error, Result};
 
 /// # Safety
 /// `file`, an absolute path, is trusted: its code runs, and its tables are believed.

@@ -4,11 +4,13 @@ use std::ptr::{null, null_mut};
 
 use gemcut_abi::*;
 
-use super::import::Origin;
+use super::origin::Origin;
 use super::wire::{self, DIRECTIONS, Opaque, c_text};
-use crate::driver::{DeviceInfo, Direction, Driver, Event, KernelHandle, Launch, Stream, host_clock, no_compiler};
-use crate::dtype::DType;
-use crate::error::{Error, Result};
+use crate::device::driver::{
+    DeviceInfo, Direction, Driver, Event, KernelHandle, Launch, Stream, host_clock, no_compiler,
+};
+use crate::types::dtype::DType;
+use crate::types::error::{Error, Result};
 
 pub(super) struct ForeignDriver {
     table: GemcutDriver,
@@ -91,7 +93,7 @@ unsafe impl Driver for ForeignDriver {
     fn alloc(&self, device: usize, bytes: usize) -> Result<*mut u8> {
         let mut data = null_mut();
         slot!(self.alloc(device, bytes, &mut data))?;
-        if data.is_null() || !data.addr().is_multiple_of(crate::layout::ALIGNMENT) {
+        if data.is_null() || !data.addr().is_multiple_of(crate::types::layout::ALIGNMENT) {
             return Err(self
                 .origin
                 .blame(Error::device(format!("`alloc` gave {data:?}, which is null or not aligned to 16 bytes"))));

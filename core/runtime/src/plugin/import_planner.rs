@@ -5,15 +5,15 @@ use std::ptr::null;
 
 use gemcut_abi::*;
 
-use super::import::Origin;
 use super::inner_call::{self, CTensor};
+use super::origin::Origin;
 use super::wire::{self, Opaque, answer, c_layout, c_list, c_text, read, read_list, slice, text};
-use crate::args::Arg;
-use crate::error::{Error, Result};
-use crate::kernel::{LaunchRecipe, Patch, PatchSource};
-use crate::planner::Planner;
-use crate::step::Invocation;
-use crate::tensor_ref::Loop;
+use crate::call::args::Arg;
+use crate::call::tensor_ref::Loop;
+use crate::kernel::builder::{LaunchRecipe, Patch, PatchSource};
+use crate::plan::planner::Planner;
+use crate::plan::step::Invocation;
+use crate::types::error::{Error, Result};
 
 struct Host<'a, 'p> {
     planner: &'a mut Planner<'p>,

@@ -5,12 +5,12 @@ use std::ptr::null;
 use gemcut_abi::*;
 
 use super::wire::{self, c_layout, read, slice};
-use crate::error::{Error, Result};
-use crate::kernel::Memory;
-use crate::layout::ALIGNMENT;
-use crate::planner::Planner;
-use crate::tensor_ref::{Location, Loop, MAX_LOOPS, OpArg, TensorRef};
-use crate::value::Value;
+use crate::call::tensor_ref::Memory;
+use crate::call::tensor_ref::{Location, Loop, MAX_LOOPS, OpArg, TensorRef};
+use crate::call::value::Value;
+use crate::plan::planner::Planner;
+use crate::types::error::{Error, Result};
+use crate::types::layout::ALIGNMENT;
 
 /// A tensor as C sees it. It points into the [`TensorRef`] that it was made from.
 pub(super) struct CTensor {

@@ -4,11 +4,13 @@
 mod export;
 mod export_driver;
 mod export_planner;
+mod exported;
 mod files;
 mod import;
 mod import_driver;
 mod import_planner;
 mod inner_call;
+mod origin;
 mod trial;
 mod wire;
 

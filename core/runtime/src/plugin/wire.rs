@@ -6,10 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use gemcut_abi::*;
 
-use crate::driver::Direction;
-use crate::dtype::DType;
-use crate::error::{Error, ErrorKind, Result, panic_message};
-use crate::layout::Layout;
+use crate::device::driver::Direction;
+use crate::types::dtype::DType;
+use crate::types::error::{Error, ErrorKind, Result, panic_message};
+use crate::types::layout::Layout;
 
 const STATUSES: [(GemcutStatus, ErrorKind); 5] = [
     (GEMCUT_UNSUPPORTED, ErrorKind::Unsupported),

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use gemcut_heuristics::{Catalog, KernelSpec, Layer, MAX_FILE_BYTES};
 
-use crate::backend::Heuristics;
-use crate::device::Device;
-use crate::driver::DeviceInfo;
-use crate::dtype::DType;
-use crate::error::{Error, ErrorKind, Result, heuristics_error};
+use crate::call::schema::Heuristics;
+use crate::device::driver::DeviceInfo;
+use crate::device::handle::Device;
+use crate::types::dtype::DType;
+use crate::types::error::{Error, ErrorKind, Result, heuristics_error};
 
 pub(super) const TUNED: &str = "tuned";
 pub(super) const USER: &str = "user";
@@ -58,9 +58,10 @@ pub(super) fn parse(files: &[Heuristics], kernels: &[KernelSpec]) -> Result<Vec<
 
 /// What the tuner has saved for this model of device. All that is wrong with it makes one warning.
 pub(super) fn read_tuned(device: Device, kernels: &[KernelSpec]) -> Option<Arc<Layer>> {
-    let path = crate::tuned::path(device).ok()?;
-    let warn = |problem: String| super::keep_warning(Error::new(ErrorKind::Heuristics, problem));
-    let text = crate::tuned::read(&path).map_err(|error| warn(format!("skipping {}: {error}", path.display())));
+    let path = crate::registry::tuned::path(device).ok()?;
+    let warn = |problem: String| super::warnings::keep_warning(Error::new(ErrorKind::Heuristics, problem));
+    let text =
+        crate::registry::tuned::read(&path).map_err(|error| warn(format!("skipping {}: {error}", path.display())));
     let text = text.ok().filter(|text| !text.is_empty())?;
     let (layer, skipped) = with_catalog(kernels, |catalog| Layer::parse_tuned(&path.to_string_lossy(), &text, catalog));
     if let Some(first) = skipped.last() {

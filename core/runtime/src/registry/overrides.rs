@@ -2,10 +2,10 @@
 
 use gemcut_heuristics::did_you_mean;
 
-use crate::backend::Override;
-use crate::device::Device;
-use crate::dispatch::Op;
-use crate::error::{Error, Result};
+use crate::device::handle::Device;
+use crate::op::backend::Override;
+use crate::op::operator::Op;
+use crate::types::error::{Error, Result};
 
 /// Who wrote an override.
 #[derive(Clone, Copy, PartialEq)]

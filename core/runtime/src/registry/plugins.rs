@@ -3,8 +3,9 @@
 
 use std::sync::OnceLock;
 
-use super::{STATE, change, keep_warning};
-use crate::error::{Error, Result};
+use super::state::{STATE, change};
+use super::warnings::keep_warning;
+use crate::types::error::{Error, Result};
 
 /// Set once they have loaded. It has the errors of the files that `GEMCUT_PLUGIN_PATH` names outright.
 static NAMED_ERRORS: OnceLock<Vec<Error>> = OnceLock::new();

@@ -2,18 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use gemcut_heuristics::{KernelSpec, Layer, did_you_mean};
+use parking_lot::RwLock;
 
-use super::BackendEntry;
 use super::layers::{self, Stack};
 use super::overrides::{self, Author, Bound};
-use crate::backend::{Backend, Heuristics, Override};
-use crate::device::Device;
-use crate::dispatch::{Op, OpEntry};
-use crate::error::{Error, ErrorKind, Result};
-use crate::op::{ArgKind, Operator};
+use super::warnings::keep_warning;
+use crate::call::schema::ArgKind;
+use crate::call::schema::Heuristics;
+use crate::device::handle::{BackendEntry, Device};
+use crate::device::per_device::PerDevice;
+use crate::op::backend::{Backend, BuiltinBackend, Override};
+use crate::op::operator::{BuiltinOps, Op, OpEntry, Operator};
+use crate::types::error::{Error, ErrorKind, Result};
 
 type Kernels = Arc<Vec<KernelSpec>>;
 
@@ -36,6 +40,38 @@ pub(super) struct State {
     user_layers: Vec<Arc<Layer>>,
 }
 
+pub(super) static STATE: LazyLock<RwLock<State>> = LazyLock::new(|| {
+    let mut state = State::default();
+    for operator in inventory::iter::<BuiltinOps>().flat_map(|ops| ops.0()) {
+        state.add_op(operator, true).map(drop).unwrap_or_else(keep_warning);
+    }
+    // `inventory` promises no order.
+    let mut backends: Vec<_> = inventory::iter::<BuiltinBackend>().map(|backend| backend.0()).collect();
+    backends.sort_by(|a, b| a.name.cmp(&b.name));
+    for backend in backends {
+        state.add_backend(backend, Author::Program).map(drop).unwrap_or_else(keep_warning);
+    }
+    RwLock::new(state)
+});
+
+/// Part of every plan's key, so that no plan outlives a change that could have altered it.
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) fn generation() -> u64 {
+    GENERATION.load(Ordering::Acquire)
+}
+
+pub(super) fn change<T>(edit: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+    let outcome = edit(&mut STATE.write())?;
+    GENERATION.fetch_add(1, Ordering::Release);
+    Ok(outcome)
+}
+
+/// Those that are loaded.
+pub(crate) fn backends() -> Vec<&'static BackendEntry> {
+    STATE.read().backends.iter().map(|backend| backend.entry).collect()
+}
+
 /// Names reach C++ source, file names and command lines, so they are kept to what is safe in all three.
 fn check_name(what: &str, name: &str) -> Result<()> {
     let legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
@@ -54,8 +90,8 @@ impl State {
     pub(super) fn add_op(&mut self, operator: Box<dyn Operator>, is_built_in: bool) -> Result<Op> {
         let schema = operator.schema();
         check_name("op", schema.name)?;
-        if schema.args.iter().rev().skip(1).any(|spec| spec.kind == ArgKind::Tensors) {
-            return Err(Error::registration(format!("the list of tensors of {} must come last", schema.name)));
+        if schema.args.iter().rev().skip(schema.arg_lists).any(|spec| spec.kind == ArgKind::Tensors) {
+            return Err(Error::registration(format!("the lists of tensors of {} must come last", schema.name)));
         }
         if self.ops.contains_key(schema.name) {
             return Err(taken("op", schema.name));
@@ -167,7 +203,8 @@ impl State {
     /// The layers that `device` has, lowest first, whether or not their selectors admit it.
     pub(super) fn layers(&self, device: Device) -> impl Iterator<Item = (&'static str, &Arc<Layer>)> {
         let own = self.backend_of(device).flat_map(|backend| &backend.layers);
-        let tuned = device.0.tuned.get_or_init(|| layers::read_tuned(device, &self.kernels));
+        static TUNED: PerDevice<Option<Arc<Layer>>> = PerDevice::new();
+        let tuned = TUNED.get_or_init(device, || layers::read_tuned(device, &self.kernels));
         (self.default_layers.iter().map(|layer| ("default", layer)))
             .chain(own.clone().filter(|layer| layer.arch.is_empty()).map(|layer| ("vendor", layer)))
             .chain(own.filter(|layer| !layer.arch.is_empty()).map(|layer| ("architecture", layer)))

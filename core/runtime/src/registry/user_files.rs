@@ -5,11 +5,13 @@ use std::path::Path;
 use gemcut_heuristics::Layer;
 use parking_lot::Mutex;
 
-use super::{BackendEntry, STATE, backends, change, keep_warning, layers, plugins};
-use crate::backend::Heuristics;
-use crate::device::Device;
-use crate::driver::Finding;
-use crate::error::{Result, heuristics_error};
+use super::state::{STATE, backends, change};
+use super::warnings::keep_warning;
+use super::{layers, plugins};
+use crate::call::schema::Heuristics;
+use crate::device::driver::Finding;
+use crate::device::handle::{BackendEntry, Device};
+use crate::types::error::{Result, heuristics_error};
 
 /// Adds a heuristics file to the user layer, above `GEMCUT_HEURISTICS` and the files loaded before it.
 pub fn load_heuristics(path: impl AsRef<Path>) -> Result<()> {

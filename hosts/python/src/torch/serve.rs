@@ -81,7 +81,7 @@ fn stop_for(error: Error, entry: &Entry, ordinal: i64) -> Stop {
         ErrorKind::Device | ErrorKind::OutOfMemory if entry.mode(ordinal >= 0) == FAST_ONLY => {}
         ErrorKind::NotFound | ErrorKind::Compile if entry.overload.is_aten => {
             let place = if ordinal < 0 { "cpu".into() } else { format!("cuda:{ordinal}") };
-            gemcut_runtime::log::warn(format_args!("leaving {} on {place} to PyTorch: {error}", entry.overload.name));
+            log::warn!(target: "gemcut", "leaving {} on {place} to PyTorch: {error}", entry.overload.name);
             entry.give_up_on(ordinal);
         }
         _ => return error.into(),

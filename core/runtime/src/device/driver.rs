@@ -1,0 +1,263 @@
+//! The small, openly unsafe layer that a vendor implements. Everything above it has been checked.
+
+pub use gemcut_abi::GemcutSpan as Span;
+use std::ffi::c_void;
+
+use crate::types::dtype::DType;
+use crate::types::error::{Error, Result};
+
+/// A device's capabilities, as data.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The model, for people.
+    pub name: String,
+    /// What the compiler targets and heuristics files select, such as `sm_90`.
+    pub architecture: String,
+    /// The dtypes that it claims to support.
+    pub dtypes: Vec<DType>,
+    /// Its memory, in bytes.
+    pub memory: usize,
+    /// How many blocks it can work on at once without sharing: multiprocessors, clusters, tiles or cores.
+    pub units: usize,
+    /// The threads that run in lockstep. A power of two.
+    pub warp_size: usize,
+    /// The most threads in a block.
+    pub max_threads: usize,
+    /// The most blocks in a launch. Larger grids become several launches.
+    pub max_blocks: usize,
+    /// The shared memory that a block may use, in bytes.
+    pub shared_memory: usize,
+    /// Whether it can compile, load and launch the portable kernels.
+    pub runs_portable_kernels: bool,
+    /// Whether ordinary host memory is valid on it, and a run has finished when it returns.
+    pub shares_host_memory: bool,
+    /// Whether it is a simulation, which is never chosen unasked and whose times mean nothing.
+    pub simulated: bool,
+    /// The threads that one unit holds at once, where PyTorch's random stream depends on it; else 0.
+    #[doc(hidden)]
+    pub resident_threads: usize,
+}
+
+impl DeviceInfo {
+    /// A real device of one unit that supports every dtype and runs no portable kernel. Set the rest by name.
+    pub fn new(name: impl Into<String>, architecture: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            architecture: architecture.into(),
+            dtypes: DType::ALL.to_vec(),
+            memory: 0,
+            units: 1,
+            warp_size: 1,
+            max_threads: 1024,
+            max_blocks: i32::MAX as usize,
+            shared_memory: 48 << 10,
+            runs_portable_kernels: false,
+            shares_host_memory: false,
+            simulated: false,
+            resident_threads: 0,
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let limits = [self.units, self.max_threads, self.max_blocks];
+        if limits.iter().all(|&limit| (1..=u32::MAX as usize).contains(&limit)) && self.warp_size.is_power_of_two() {
+            return Ok(());
+        }
+        let rule = "needs units, max_threads and max_blocks from 1 to 2^32 - 1, and a warp_size that is a power of two";
+        Err(Error::device(format!("the device {:?} {rule}", self.name)))
+    }
+}
+
+/// A queue of work on a device, such as a `CUstream`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Stream(pub *mut c_void);
+
+impl Stream {
+    /// The device's default stream.
+    pub const DEFAULT: Self = Self(std::ptr::null_mut());
+}
+
+/// A driver's name for a point in a stream.
+#[derive(Clone, Copy, Debug)]
+pub struct Event(pub u64);
+
+/// A driver's name for a loaded kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct KernelHandle(pub u64);
+
+/// Which way a copy goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Direction {
+    HostToDevice,
+    DeviceToHost,
+    WithinDevice,
+}
+
+/// One launch of a one-dimensional grid.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Launch<'a> {
+    /// From [`Driver::load`].
+    pub kernel: KernelHandle,
+    /// The blocks in the grid.
+    pub blocks: u32,
+    /// The threads in a block.
+    pub threads: u32,
+    /// The kernel's one argument, aligned to 8 bytes.
+    pub params: &'a [u8],
+    /// For drivers that check or stage memory; hardware can ignore them.
+    pub spans: &'a [Span],
+    /// Where to queue it.
+    pub stream: Stream,
+    /// The most shared memory that the kernel's planner says it takes, for the simulator to check.
+    #[doc(hidden)]
+    pub shared_memory: Option<usize>,
+}
+
+impl<'a> Launch<'a> {
+    #[doc(hidden)]
+    pub fn new(
+        kernel: KernelHandle,
+        [blocks, threads]: [u32; 2],
+        params: &'a [u8],
+        spans: &'a [Span],
+        stream: Stream,
+    ) -> Self {
+        Self { kernel, blocks, threads, params, spans, stream, shared_memory: None }
+    }
+}
+
+/// One line of `gemcut doctor`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Whether the thing was found in working order.
+    pub ok: bool,
+    /// What was found; or what was not, and the remedy.
+    pub message: String,
+}
+
+impl From<Result<String>> for Finding {
+    fn from(outcome: Result<String>) -> Self {
+        Self { ok: outcome.is_ok(), message: outcome.unwrap_or_else(|error| error.to_string()) }
+    }
+}
+
+/// Events for a device that has none of its own.
+pub(crate) mod host_clock {
+    use std::sync::LazyLock;
+    use std::time::Instant;
+
+    use super::Event;
+
+    pub(crate) fn now() -> Event {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        Event(START.elapsed().as_nanos() as u64)
+    }
+
+    pub(crate) fn between(start: Event, end: Event) -> f64 {
+        end.0.saturating_sub(start.0) as f64 * 1e-9
+    }
+}
+
+pub(crate) fn no_compiler<T>() -> Result<T> {
+    Err(Error::unsupported("this device has no kernel compiler"))
+}
+
+/// A vendor's access to its devices. Any thread may call any method at any time.
+///
+/// Only `devices` is required. The defaults describe a device that works in host memory, finishes
+/// each call before it returns, and has no compiler.
+///
+/// # Safety
+/// Gemcut's safe API rests on each method doing what it says to the memory that it is given.
+#[allow(unused_variables)]
+pub unsafe trait Driver: Send + Sync + 'static {
+    /// The devices, in ordinal order. With none, an error that says why and gives the remedy is the most useful.
+    fn devices(&self) -> Result<Vec<DeviceInfo>>;
+
+    /// At least `bytes` of device memory, which is not 0, aligned to 16 bytes or more.
+    fn alloc(&self, device: usize, bytes: usize) -> Result<*mut u8> {
+        crate::device::host_memory::alloc(bytes)
+    }
+
+    /// # Safety
+    /// `data` came from `alloc` with this device and size, and no work that uses it is pending.
+    unsafe fn free(&self, device: usize, data: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: the default `alloc` made it.
+        unsafe { crate::device::host_memory::free(data, bytes) };
+        Ok(())
+    }
+
+    /// Copies in stream order. Host memory is free for other use on return.
+    ///
+    /// # Safety
+    /// Both ranges are valid on the sides that `direction` names, and do not overlap.
+    unsafe fn copy(
+        &self,
+        device: usize,
+        direction: Direction,
+        to: *mut u8,
+        from: *const u8,
+        bytes: usize,
+        stream: Stream,
+    ) -> Result<()> {
+        // SAFETY: by default both sides are host memory.
+        unsafe { to.copy_from_nonoverlapping(from, bytes) };
+        Ok(())
+    }
+
+    /// Waits for the stream's work, and reports any failure in it.
+    ///
+    /// # Safety
+    /// `stream` belongs to this device.
+    unsafe fn synchronize(&self, device: usize, stream: Stream) -> Result<()> {
+        Ok(())
+    }
+
+    /// Marks the present end of the stream.
+    ///
+    /// # Safety
+    /// `stream` belongs to this device.
+    unsafe fn record(&self, device: usize, stream: Stream) -> Result<Event> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.synchronize(device, stream) }.map(|()| host_clock::now())
+    }
+
+    /// Waits for `end`, releases both events, and gives the seconds between them.
+    ///
+    /// # Safety
+    /// Both came from `record` on this device, and are not used again.
+    unsafe fn elapsed(&self, device: usize, start: Event, end: Event) -> Result<f64> {
+        Ok(host_clock::between(start, end))
+    }
+
+    /// Names the compiler, its version and its options. Cached binaries are keyed on it.
+    fn compiler(&self) -> Result<String> {
+        no_compiler()
+    }
+
+    /// Compiles a whole source file. It needs no device.
+    fn compile(&self, architecture: &str, source: &str) -> Result<Vec<u8>> {
+        no_compiler()
+    }
+
+    /// Loads the kernel called `entry`. It is never unloaded.
+    ///
+    /// # Safety
+    /// `binary` came from `compile` for this device's architecture.
+    unsafe fn load(&self, device: usize, binary: &[u8], entry: &str) -> Result<KernelHandle> {
+        no_compiler()
+    }
+
+    /// Queues a kernel. It must not allocate device memory or wait, so that a host can capture it in a graph.
+    ///
+    /// # Safety
+    /// The kernel was loaded on this device, the parameters are the ones it declares, and the spans are valid.
+    unsafe fn launch(&self, device: usize, launch: &Launch<'_>) -> Result<()> {
+        no_compiler()
+    }
+}

@@ -1,0 +1,9 @@
+//! The driver that a vendor implements, and the devices and memory that it gives.
+
+pub(crate) mod buffer;
+pub(crate) mod driver;
+pub(crate) mod handle;
+pub mod host_memory;
+pub mod library;
+pub(crate) mod per_device;
+pub mod rtc;

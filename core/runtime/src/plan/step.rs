@@ -1,0 +1,264 @@
+//! The steps of a plan, and running each.
+
+use std::borrow::Cow;
+use std::mem::MaybeUninit;
+
+use gemcut_abi::GemcutOperand as Operand;
+use smallvec::SmallVec;
+
+use crate::call::tensor_ref::Memory;
+use crate::call::tensor_ref::{Location, Loop, MAX_LOOPS};
+use crate::call::value::{Philox, Value};
+use crate::device::driver::{KernelHandle, Launch, Span, Stream};
+use crate::device::handle::Device;
+use crate::kernel::builder::{LaunchRecipe, Patch, PatchSource, scalar_bytes};
+use crate::types::dtype::Scalar;
+use crate::types::error::Result;
+
+/// What CUDA and HIP allow a kernel's parameters.
+pub(crate) const MAX_PARAM_BYTES: usize = 4096;
+
+/// A step that runs on the calling thread: a CPU kernel, or a call into a vendor's library.
+pub(crate) type HostStep = Box<dyn Fn(&Invocation<'_>) -> Result<()> + Send + Sync>;
+
+pub(crate) enum Step {
+    Launch(LaunchStep),
+    Host(HostStep),
+    Op(OpStep),
+    Repeat { of: Loop, count: usize, steps: Vec<Step> },
+}
+
+/// What a planner made of one call.
+#[derive(Default)]
+pub(crate) struct Program {
+    pub steps: Vec<Step>,
+    /// In bytes, with that of the ops which it calls.
+    pub workspace: usize,
+    /// Where the workspace of those ops starts. They run one after another, so they share it.
+    pub inner_workspace: usize,
+}
+
+impl Program {
+    /// # Safety
+    /// The invocation has the planned tensors, and `fault` is null or a record on the device.
+    #[inline]
+    pub(crate) unsafe fn run(&self, device: Device, invocation: &Invocation<'_>, fault: *mut u8) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.run_steps(&self.steps, device, invocation, fault) }
+    }
+
+    /// # Safety
+    /// As for [`Program::run`].
+    unsafe fn run_steps(&self, steps: &[Step], device: Device, outer: &Invocation<'_>, fault: *mut u8) -> Result<()> {
+        // SAFETY: passed on from the caller. The recorder has checked that an inner op's tensors lie within the outer's.
+        steps.iter().try_for_each(|step| unsafe {
+            match step {
+                Step::Launch(launch) => launch.run(device, outer, fault),
+                Step::Host(step) => step(outer),
+                Step::Op(op) => op.run(device, outer, outer.workspace.wrapping_add(self.inner_workspace), fault),
+                Step::Repeat { of, count, steps } => (0..*count).try_for_each(|iteration| {
+                    let mut iterations = outer.iterations;
+                    iterations[of.0] = iteration;
+                    self.run_steps(steps, device, &Invocation { iterations, ..*outer }, fault)
+                }),
+            }
+        })
+    }
+
+    /// Its launches and those of the ops that it calls.
+    pub(crate) fn launches(&self) -> Vec<&LaunchStep> {
+        fn within(steps: &[Step]) -> Vec<&LaunchStep> {
+            let launches = steps.iter().flat_map(|step| match step {
+                Step::Launch(launch) => vec![launch],
+                Step::Host(_) => Vec::new(),
+                Step::Op(op) => op.program.launches(),
+                Step::Repeat { steps, .. } => within(steps),
+            });
+            launches.collect()
+        }
+        within(&self.steps)
+    }
+}
+
+/// Where an inner op's argument gets its address or its value.
+#[derive(Clone, Copy)]
+pub(crate) enum OperandSource {
+    Tensor(Location),
+    Fixed(Operand),
+    Forward(usize),
+    Counter { of: Loop, start: i64, step: i64 },
+}
+
+// SAFETY: a fixed operand is never a tensor, so its pointer is null.
+unsafe impl Send for OperandSource {}
+// SAFETY: as above.
+unsafe impl Sync for OperandSource {}
+
+/// A call of another op.
+pub(crate) struct OpStep {
+    pub name: &'static str,
+    pub program: Program,
+    pub operands: Vec<OperandSource>,
+    pub outputs: Vec<Location>,
+}
+
+impl OpStep {
+    /// # Safety
+    /// As for [`Program::run`], and `workspace` has room for this op's.
+    unsafe fn run(&self, device: Device, outer: &Invocation<'_>, workspace: *mut u8, fault: *mut u8) -> Result<()> {
+        let address = |location: &Location| {
+            let travelled = location.steps.iter().zip(outer.iterations).map(|(step, count)| step * count as isize);
+            outer.address(location.memory).wrapping_offset(location.offset + travelled.sum::<isize>())
+        };
+        let resolve = |source: &OperandSource| match *source {
+            OperandSource::Tensor(location) => Operand { data: address(&location).cast(), ..operand(&Value::None) },
+            OperandSource::Fixed(operand) => operand,
+            OperandSource::Forward(position) => outer.operands[position],
+            OperandSource::Counter { of, start, step } => {
+                operand(&Value::Int(start.wrapping_add(step.wrapping_mul(outer.iterations[of.0] as i64))))
+            }
+        };
+        let operands: SmallVec<[_; 12]> = self.operands.iter().map(resolve).collect();
+        let outputs: SmallVec<[_; 4]> = self.outputs.iter().map(address).collect();
+        let inner = Invocation::new(&operands, &outputs, workspace, outer.stream, outer.device);
+        // SAFETY: passed on from the caller.
+        unsafe { self.program.run(device, &inner, fault) }.map_err(|error| error.context(self.name))
+    }
+}
+
+#[inline]
+pub(crate) fn operand(value: &Value<'_>) -> Operand {
+    let none = Operand { data: std::ptr::null_mut(), integer: 0, real: 0.0, is_real: 0, generator: Default::default() };
+    match *value {
+        Value::Tensor(view) => Operand { data: view.data.cast(), ..none },
+        Value::Int(integer) => Operand { integer, real: integer as f64, ..none },
+        Value::Bool(truth) => Operand { integer: truth.into(), real: u8::from(truth).into(), ..none },
+        Value::Float(real) => Operand { integer: real as i64, real, is_real: 1, ..none },
+        Value::Generator(state) => Operand { generator: state.0, ..none },
+        _ => none,
+    }
+}
+
+/// One run of a plan, as a step sees it. The memory is valid as the planned layouts describe it.
+#[derive(Debug)]
+pub struct Invocation<'a> {
+    pub(crate) operands: &'a [Operand],
+    pub(crate) outputs: &'a [*mut u8],
+    pub(crate) workspace: *mut u8,
+    pub(crate) stream: Stream,
+    pub(crate) device: usize,
+    /// The present iteration of each open loop.
+    iterations: [usize; MAX_LOOPS],
+}
+
+// SAFETY: it only hands out addresses; following them takes `unsafe`.
+unsafe impl Sync for Invocation<'_> {}
+
+impl<'a> Invocation<'a> {
+    #[inline]
+    pub(crate) fn new(
+        operands: &'a [Operand],
+        outputs: &'a [*mut u8],
+        workspace: *mut u8,
+        stream: Stream,
+        device: usize,
+    ) -> Self {
+        Self { operands, outputs, workspace, stream, device, iterations: [0; MAX_LOOPS] }
+    }
+
+    /// The address of `memory` on the device.
+    #[inline]
+    pub fn address(&self, memory: Memory) -> *mut u8 {
+        match memory {
+            Memory::Input(position) => self.operands[position].data.cast(),
+            Memory::Output(position) => self.outputs[position],
+            Memory::Workspace { offset, .. } => self.workspace.wrapping_add(offset),
+        }
+    }
+
+    /// The number at `position`, which is a [`Scalar`](crate::ArgKind::Scalar) or an [`Operand`](crate::ArgKind::Operand).
+    pub fn scalar(&self, position: usize) -> Scalar {
+        let operand = &self.operands[position];
+        if operand.is_real == 0 { Scalar::Int(operand.integer) } else { Scalar::Float(operand.real) }
+    }
+
+    /// The generator argument at `position`.
+    pub fn generator(&self, position: usize) -> Philox {
+        Philox(self.operands[position].generator)
+    }
+
+    /// The stream on which to queue the work.
+    pub fn stream(&self) -> Stream {
+        self.stream
+    }
+
+    /// The device's ordinal.
+    pub fn device(&self) -> usize {
+        self.device
+    }
+}
+
+pub(crate) struct LaunchStep {
+    kernel: KernelHandle,
+    pub entry: Cow<'static, str>,
+    params: Vec<u8>,
+    patches: Vec<Patch>,
+    spans: Vec<Span>,
+    blocks: usize,
+    threads: u32,
+    shared_memory: Option<usize>,
+}
+
+impl LaunchStep {
+    /// The recorder has checked that the parameters fit and that every patch lies within them.
+    pub(crate) fn new(kernel: KernelHandle, recipe: LaunchRecipe) -> Self {
+        let LaunchRecipe { entry, params, patches, spans, blocks, threads, shared_memory, .. } = recipe;
+        Self { kernel, entry, params, patches, spans, blocks, threads: threads as u32, shared_memory }
+    }
+
+    pub(crate) fn checks_indices(&self) -> bool {
+        self.patches.iter().any(|patch| matches!(patch.source, PatchSource::Fault))
+    }
+
+    /// # Safety
+    /// As for [`Program::run`].
+    unsafe fn run(&self, device: Device, invocation: &Invocation<'_>, fault: *mut u8) -> Result<()> {
+        let mut storage = MaybeUninit::<[u64; MAX_PARAM_BYTES / 8]>::uninit();
+        // SAFETY: the parameters fit in `storage`, and the slice covers only what was just written.
+        let params = unsafe {
+            storage.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(self.params.as_ptr(), self.params.len());
+            std::slice::from_raw_parts_mut(storage.as_mut_ptr().cast::<u8>(), self.params.len())
+        };
+        for patch in &self.patches {
+            let mut put = |bytes: &[u8]| params[patch.at as usize..][..bytes.len()].copy_from_slice(bytes);
+            let address = |memory| invocation.address(memory).expose_provenance().to_ne_bytes();
+            match patch.source {
+                PatchSource::Input(position) => put(&address(Memory::Input(position))),
+                PatchSource::Output(position) => put(&address(Memory::Output(position))),
+                PatchSource::Workspace(offset) => put(&address(Memory::Workspace { offset, bytes: 0 })),
+                PatchSource::Fault => put(&fault.expose_provenance().to_ne_bytes()),
+                PatchSource::Iteration(of) => put(&(invocation.iterations[of.0] as u64).to_ne_bytes()),
+                PatchSource::Scalar(position, dtype) => {
+                    put(&scalar_bytes(dtype, invocation.scalar(position))[..dtype.size()])
+                }
+                PatchSource::Generator(position) => {
+                    // SAFETY: `Philox` is four words with no padding.
+                    put(&unsafe { std::mem::transmute::<Philox, [u8; 32]>(invocation.generator(position)) })
+                }
+            }
+        }
+        let mut first = 0;
+        while first < self.blocks {
+            let blocks = device.info().max_blocks.min(self.blocks - first);
+            params[..8].copy_from_slice(&(first as u64).to_ne_bytes());
+            let launch =
+                Launch::new(self.kernel, [blocks as u32, self.threads], params, &self.spans, invocation.stream);
+            let launch = Launch { shared_memory: self.shared_memory, ..launch };
+            // SAFETY: the parameters were laid out with the kernel's source, and the caller vouches for the memory.
+            unsafe { device.driver().launch(device.ordinal(), &launch) }
+                .map_err(|error| error.context(format_args!("kernel {}", self.entry)))?;
+            first += blocks;
+        }
+        Ok(())
+    }
+}
