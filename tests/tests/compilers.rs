@@ -14,7 +14,7 @@ use rayon::prelude::*;
 /// Sources by their kernel and constants: for each kernel, up to `most` that between them have every value of each constant.
 fn covering_sources(backend: &str, architecture: &str, warp_size: usize, most: usize) -> BTreeMap<String, String> {
     // Only the PyTorch host registers these, and another test here may have done so too.
-    let _ = gemcut_ops::random::register_aten_ops();
+    let _ = gemcut_aten::register_stream_ops();
     let mut info = DeviceInfo::new("imaginary", architecture);
     (info.warp_size, info.units, info.runs_portable_kernels) = (warp_size, 132, true);
     let device = registry::imaginary_device(backend, info).unwrap();

@@ -92,12 +92,12 @@ fn a_quick_run_launches_every_kernel_and_a_driver_that_does_nothing_computes_not
     }
     assert_eq!(report.kernels(), launched.iter().map(String::as_str).collect());
 
-    // So a kernel that no case reaches is missed too. PyTorch's random stream is registered by that host alone.
+    // So a kernel that no case reaches is missed too.
     let families = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../core/ops/src")).unwrap();
     let files = families.flat_map(|family| std::fs::read_dir(family.unwrap().path().join("kernels"))).flatten();
     let files = files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|kind| kind == "cu"));
     let written = files.map(|path| path.file_stem().unwrap().to_str().unwrap().to_owned());
-    assert_eq!(launched, written.filter(|name| !name.starts_with("aten_")).collect());
+    assert_eq!(launched, written.collect());
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn signature(op: Op) -> String {
 
 #[test]
 fn the_table_of_ops_is_the_registrys() {
-    let overloads: Vec<_> = gemcut_ops::aten::overloads().iter().filter(|overload| overload.is_aten).collect();
+    let overloads: Vec<_> = gemcut_aten::overloads().iter().filter(|overload| overload.is_aten).collect();
     let named = |wanted: &dyn Fn(&str) -> bool| {
         let found = overloads.iter().filter(|overload| overload.ops.iter().any(|op| wanted(op)));
         found.map(|overload| format!("`{}`", overload.name)).collect::<Vec<_>>().join(" ")

@@ -1,9 +1,7 @@
 //! The operator library, a folder for each family. This crate is internal: depend on `gemcut`.
 //!
-//! What is public here is the analysis of a call that the portable planner and the CPU backend share, and the
-//! mapping from PyTorch's overloads.
+//! What is public here is the analysis of a call that the portable planner shares with backends and hosts.
 
-pub mod aten;
 pub mod common;
 pub mod copy;
 pub mod distance;
@@ -21,7 +19,6 @@ use gemcut_runtime::{BuiltinOps, FormerNames, Operator};
 
 struct Family {
     ops: fn() -> Vec<Box<dyn Operator>>,
-    forms: fn() -> Vec<aten::Forms>,
 }
 
 const FAMILIES: &[Family] = &[

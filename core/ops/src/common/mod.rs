@@ -1,7 +1,7 @@
 //! What the families share.
 
 pub(crate) mod staging;
-pub(crate) mod strides;
+pub mod strides;
 pub mod vector;
 
 use gemcut_runtime::{DType, Error, Result};

@@ -34,7 +34,7 @@ fn nesting(shape: &[usize], tensors: &[Dims<isize>]) -> Dims {
 }
 
 /// Dense and in the order of `like`, as `torch.empty_like` is.
-pub(crate) fn preserved(like: &Layout, dtype: DType) -> Result<Layout> {
+pub fn preserved(like: &Layout, dtype: DType) -> Result<Layout> {
     match like.is_dense() && like.strides().iter().all(|&stride| stride >= 0) {
         true => Layout::new("out", dtype, like.shape(), like.strides()),
         false => Layout::dense("out", dtype, like.shape(), &nesting(like.shape(), &[like.strides().into()])),

@@ -12,7 +12,7 @@ fn nesting(rank: usize) -> Option<&'static [usize]> {
 }
 
 /// Gaps are allowed. A tensor that could be either is row-major.
-pub(crate) fn is_channels_last(shape: &[usize], strides: &[isize]) -> bool {
+pub fn is_channels_last(shape: &[usize], strides: &[isize]) -> bool {
     let Some(order) = nesting(shape.len()).filter(|_| strides[1] > 0) else { return false };
     let reach = |reached: isize, &dim: &usize| {
         let is_ambiguous = dim == 0 && reached == strides[1];

@@ -1,7 +1,6 @@
 //! Ops that move elements without arithmetic, and `arange`. Most are a [`Window`], and a line of `table.rs`.
 
 mod arange;
-mod aten;
 mod cases;
 mod cat;
 mod cat_plan;
@@ -14,13 +13,13 @@ mod window_cases;
 mod window_plan;
 
 pub use cat::Part;
-pub(crate) use format::is_channels_last;
+pub use format::is_channels_last;
 use gemcut_runtime::{DType, KernelSpec, Operator, Schema};
 pub use select_scatter::Scatter;
 pub use table::window_ops;
 pub use window::{Axis, Background, Window};
 
-pub(crate) const FAMILY: crate::Family = crate::Family { ops, forms: aten::forms };
+pub(crate) const FAMILY: crate::Family = crate::Family { ops };
 
 fn ops() -> Vec<Box<dyn Operator>> {
     let irregular: [Box<dyn Operator>; 3] =

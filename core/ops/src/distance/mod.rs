@@ -1,6 +1,5 @@
 //! Pairwise p-norm distances and their gradients.
 
-mod aten;
 mod backward;
 mod backward_plan;
 mod cases;
@@ -17,7 +16,5 @@ pub use forward_plan::Mend;
 pub use geometry::{Gradient, Pairs};
 pub use norm::{Norm, Power};
 
-pub(crate) const FAMILY: crate::Family = crate::Family {
-    ops: || vec![Box::new(forward::Cdist), Box::new(backward::CdistBackward), Box::new(knn::Knn)],
-    forms: aten::forms,
-};
+pub(crate) const FAMILY: crate::Family =
+    crate::Family { ops: || vec![Box::new(forward::Cdist), Box::new(backward::CdistBackward), Box::new(knn::Knn)] };

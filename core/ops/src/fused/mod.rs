@@ -7,12 +7,5 @@ mod op;
 
 pub use halves::{Formula, Halves};
 
-use crate::aten::Forms;
-
-pub(crate) const FAMILY: crate::Family = crate::Family {
-    ops: || Formula::ALL.into_iter().map(|formula| Box::new(formula) as _).collect(),
-    forms: || {
-        let names = Formula::ALL.map(Formula::name).into_iter().chain(["add_rms_norm", "add_rms_norm_backward"]);
-        names.map(Forms::own).collect()
-    },
-};
+pub(crate) const FAMILY: crate::Family =
+    crate::Family { ops: || Formula::ALL.into_iter().map(|formula| Box::new(formula) as _).collect() };

@@ -1,6 +1,5 @@
 //! Ops that read or write at places which tensors of indices choose. Each but the loss is an entry of `table.rs`.
 
-mod aten;
 mod cases;
 mod loss;
 mod loss_cases;
@@ -20,5 +19,4 @@ pub(crate) const FAMILY: crate::Family = crate::Family {
         let entries = table::ENTRIES.iter().map(|entry| Box::new(entry) as _);
         entries.chain([Box::new(loss::Forward) as _, Box::new(loss::Backward) as _]).collect()
     },
-    forms: aten::forms,
 };

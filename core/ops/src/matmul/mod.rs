@@ -1,12 +1,11 @@
 //! Products of matrices and vectors. Every op is one [`Product`]: `beta * addend + alpha * left @ right`, in batches.
 
-mod aten;
 mod cases;
 mod op;
 mod plan;
 mod product;
 
-pub use product::{Matrix, Product};
+pub use product::{Matrix, Product, pitch};
 
 /// One op of the family.
 struct Entry {
@@ -52,7 +51,5 @@ impl Entry {
     }
 }
 
-pub(crate) const FAMILY: crate::Family = crate::Family {
-    ops: || ENTRIES.iter().map(|entry| Box::new(op::Matmul(entry)) as _).collect(),
-    forms: aten::forms,
-};
+pub(crate) const FAMILY: crate::Family =
+    crate::Family { ops: || ENTRIES.iter().map(|entry| Box::new(op::Matmul(entry)) as _).collect() };

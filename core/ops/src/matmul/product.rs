@@ -44,7 +44,7 @@ impl Matrix {
 
 /// The elements from one row to the next, if each row is contiguous and ends before the next starts.
 #[inline]
-pub(super) fn pitch([rows, columns]: [usize; 2], [row, column]: [isize; 2]) -> Option<usize> {
+pub fn pitch([rows, columns]: [usize; 2], [row, column]: [isize; 2]) -> Option<usize> {
     let pitch = if rows == 1 { columns } else { usize::try_from(row).ok()? };
     ((columns == 1 || column == 1) && pitch >= columns).then_some(pitch)
 }

@@ -9,7 +9,8 @@ use super::whole::Whole;
 
 /// The dtypes that an op accepts, once its operands are promoted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Takes {
+#[allow(missing_docs)]
+pub enum Takes {
     All,
     /// All but bool.
     Numbers,
@@ -21,7 +22,8 @@ pub(super) enum Takes {
 
 /// The dtype of the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Gives {
+#[allow(missing_docs)]
+pub enum Gives {
     Promoted,
     /// The promoted dtype, or f32 if that is not a float.
     Float,
@@ -32,7 +34,8 @@ pub(super) enum Gives {
 
 /// How far from the formula's true value a result may be, in epsilons of the type in which it is computed.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Accuracy {
+#[allow(missing_docs)]
+pub enum Accuracy {
     /// The operands are picked among, and their bits are kept.
     Moved,
     /// Numbers are first rounded to the operands' dtype.
@@ -59,7 +62,7 @@ pub(super) enum Strides {
 
 /// What an operand may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub enum Role {
     /// A tensor or a number, which takes part in promotion.
     Value,
     /// A bool tensor.
@@ -77,30 +80,29 @@ pub struct Entry {
     pub name: &'static str,
     /// The formula, which is both Rust and C++.
     pub(super) text: &'static str,
-    pub(super) operands: Vec<(&'static str, Role, Value<'static>)>,
-    pub(super) rule: Rule,
-    /// What follows the op's name in each ATen overload that takes the same arguments, apart by commas.
-    pub(super) forms: Option<&'static str>,
+    /// Each one's name, role and default.
+    pub operands: Vec<(&'static str, Role, Value<'static>)>,
+    /// How it treats dtypes.
+    pub rule: Rule,
 }
 
 /// How an op treats dtypes, and what else sets it apart.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Rule {
+#[allow(missing_docs)]
+pub struct Rule {
     pub takes: Takes,
     pub gives: Gives,
     pub accuracy: Accuracy,
-    /// Its name in PyTorch's OpInfo, if that is not its own.
-    pub function: Option<&'static str>,
-    pub strides: Strides,
+    pub(super) strides: Strides,
 }
 
 impl Rule {
     pub(super) const fn new(takes: Takes, gives: Gives) -> Self {
-        Self { takes, gives, accuracy: Accuracy::Exact, function: None, strides: Strides::InOrder }
+        Self { takes, gives, accuracy: Accuracy::Exact, strides: Strides::InOrder }
     }
 
     /// The dtype of the formula's value.
-    pub(super) fn result(self, promoted: DType) -> DType {
+    pub fn result(self, promoted: DType) -> DType {
         if self.gives == Gives::Bool { DType::Bool } else { promoted }
     }
 
@@ -131,16 +133,16 @@ impl Rule {
     pub(super) const fn like_first(self) -> Self {
         Self { strides: Strides::LikeFirst, ..self }
     }
-
-    pub(super) const fn of(self, function: &'static str) -> Self {
-        Self { function: Some(function), ..self }
-    }
 }
 
 impl Entry {
+    /// The entry of the pointwise op called `name`.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        ENTRIES.get(name).map(|defined| &defined.entry)
+    }
+
     pub(super) fn new(
         [name, text]: [&'static str; 2],
-        forms: Option<&'static str>,
         values: &[&'static str],
         settings: &[(&'static str, Option<f64>)],
         rule: Rule,
@@ -154,13 +156,13 @@ impl Entry {
         let default = |value: f64| if value.fract() == 0.0 { Value::Int(value as i64) } else { Value::Float(value) };
         let settings = settings.iter().map(|&(name, value)| (name, Role::Setting, value.map_or(Value::None, default)));
         let operands = values.iter().map(|&name| (name, role(name), Value::None)).chain(settings).collect();
-        Self { name: name.trim_start_matches("r#"), text, operands, rule, forms }
+        Self { name: name.trim_start_matches("r#"), text, operands, rule }
     }
 
     /// The dtype to which operands are converted, given each one's dtype and its rank if it is a tensor.
     ///
     /// Tensors with dimensions come before 0-d ones, and those before numbers, unless the later is of a higher kind.
-    pub(super) fn promoted(&self, operands: impl Iterator<Item = Option<(DType, Option<usize>)>>) -> Option<DType> {
+    pub fn promoted(&self, operands: impl Iterator<Item = Option<(DType, Option<usize>)>>) -> Option<DType> {
         let mut tiers = [None::<DType>; 3];
         for (operand, (_, role, _)) in operands.zip(&self.operands) {
             let (Some((dtype, rank)), Role::Value | Role::Pattern) = (operand, role) else { continue };
@@ -180,7 +182,7 @@ impl Entry {
 }
 
 /// 0 for bool, 1 for integers, 2 for floats.
-pub(super) fn kind(dtype: DType) -> u8 {
+pub fn kind(dtype: DType) -> u8 {
     u8::from(dtype != DType::Bool) + u8::from(dtype.is_float())
 }
 

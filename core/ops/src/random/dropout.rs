@@ -26,7 +26,7 @@ impl Odds {
 }
 
 /// Names the outputs, and declares the kernel.
-pub(super) fn completed(schema: Schema) -> Schema {
+pub fn completed(schema: Schema) -> Schema {
     schema
         .outputs(&["out", "mask"])
         .kernel(KernelSpec::new("dropout", "random", &["N"]).pow2_param("BLOCK", 1, 1024).pow2_param("ITEMS", 1, 4))
@@ -34,7 +34,7 @@ pub(super) fn completed(schema: Schema) -> Schema {
 }
 
 /// Checks `input` and `p`, and lays out the result and the mask.
-pub(super) fn outputs(args: &Args) -> Result<Vec<Layout>> {
+pub fn outputs(args: &Args) -> Result<Vec<Layout>> {
     let (input, p) = (args.tensor(0), args.float(1));
     require_float("input", input.dtype())?;
     if !(0.0..=1.0).contains(&p) {
@@ -44,7 +44,7 @@ pub(super) fn outputs(args: &Args) -> Result<Vec<Layout>> {
 }
 
 /// The element of output `output`. One product, correctly rounded, is the same everywhere.
-pub(super) fn expected(inputs: &Inputs, output: usize, index: &[usize], is_kept: bool, scale: f64) -> Expected {
+pub fn expected(inputs: &Inputs, output: usize, index: &[usize], is_kept: bool, scale: f64) -> Expected {
     let input = &inputs.tensors[0];
     let factor = input.layout().dtype().accumulator().round(if is_kept { scale } else { 0.0 }.into()).to_f64();
     Expected::exactly(if output == 0 {
@@ -56,7 +56,7 @@ pub(super) fn expected(inputs: &Inputs, output: usize, index: &[usize], is_kept:
 
 /// Launches a kernel over `dropout.cuh`, once `finish` has added its generator and what its entry point needs. `vector_width` is 1 or a
 /// multiple of 4, and more than 1 only if all three tensors are one aligned line.
-pub(super) fn launch(
+pub fn launch(
     planner: &mut Planner<'_>,
     [entry, source]: [&'static str; 2],
     vector_width: usize,

@@ -1,6 +1,5 @@
 //! Ops that merge the elements along some dimensions. To add one, add a line to `table.rs`.
 
-mod aten;
 mod call;
 mod cases;
 mod geometry;
@@ -14,4 +13,4 @@ pub use geometry::Geometry;
 pub use table::{Combine, Finish, Lift, Method};
 
 pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || table::ENTRIES.iter().map(|entry| Box::new(entry) as _).collect(), forms: aten::forms };
+    crate::Family { ops: || table::ENTRIES.iter().map(|entry| Box::new(entry) as _).collect() };

@@ -2,7 +2,6 @@
 //!
 //! An op turns a call into [`Pass`]es. One kernel runs them all, around the few functions of a formula's `.cuh` file.
 
-mod aten;
 mod cases;
 mod norm;
 mod norm_backward;
@@ -18,4 +17,4 @@ pub use pass::{Formula, Pass, SLOTS, Slot};
 pub(crate) use {cases::name_of, op::require_like, truth::tiny};
 
 pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || op::OPS.iter().map(|&op| Box::new(op) as _).collect(), forms: aten::forms };
+    crate::Family { ops: || op::OPS.iter().map(|&op| Box::new(op) as _).collect() };

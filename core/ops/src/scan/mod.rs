@@ -1,6 +1,5 @@
 //! Running totals along one dimension.
 
-mod aten;
 mod cases;
 mod lines;
 mod op;
@@ -10,5 +9,4 @@ pub use lines::Lines;
 pub(crate) use lines::{by_line, dim_of};
 pub use op::Scan;
 
-pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || Scan::ALL.map(|scan| Box::new(scan) as _).into(), forms: aten::forms };
+pub(crate) const FAMILY: crate::Family = crate::Family { ops: || Scan::ALL.map(|scan| Box::new(scan) as _).into() };

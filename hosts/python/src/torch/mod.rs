@@ -19,7 +19,7 @@ fn aten_entries() -> impl Iterator<Item = &'static table::Entry> {
 /// Each ATen overload's name, the `torch` function that reaches it, and its ops.
 #[pyfunction]
 pub(crate) fn overloads() -> Vec<(&'static str, &'static str, Vec<&'static str>)> {
-    let aten = gemcut_ops::aten::overloads().iter().filter(|overload| overload.is_aten);
+    let aten = gemcut_aten::overloads().iter().filter(|overload| overload.is_aten);
     aten.map(|overload| (&*overload.name, &*overload.function, overload.ops.clone())).collect()
 }
 

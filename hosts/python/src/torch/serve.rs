@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 
 use gemcut::host::{Buffer, Layout, Plan, Stream, Value, View};
 use gemcut::{DType, Device, Error, ErrorKind};
-use gemcut_ops::aten::{Adapted, AtenCall, MemoryFormat, Scratch};
+use gemcut_aten::{Adapted, AtenCall, MemoryFormat, Scratch};
 use gemcut_runtime::host_memory::prefer_huge_pages;
 use smallvec::SmallVec;
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
 
 use gemcut::host::Op;
 use gemcut::{Device, Error, Result};
-use gemcut_ops::aten::{Overload, overloads};
+use gemcut_aten::{Overload, overloads};
 use once_cell::race::OnceBox;
 
 use crate::fork::without_fork;
@@ -25,7 +25,7 @@ pub(super) type Reason = Cow<'static, str>;
 
 pub(super) static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     // If this fails, so does each lookup of those ops, with a clear error.
-    let _ = gemcut_ops::random::register_aten_ops();
+    let _ = gemcut_aten::register_stream_ops();
     let entry = |overload: &'static Overload| Entry {
         // The kernels behind `torch.ops.gemcut` are always on, and have nothing to decline to.
         modes: [(); 2].map(|()| AtomicU8::new(if overload.is_aten { OFF } else { ALWAYS })),

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char};
 
 use gemcut::host::{HostThreads, Philox, Stream, Value, View};
 use gemcut::{DType, Device};
-use gemcut_ops::aten::Setting;
+use gemcut_aten::Setting;
 
 pub(super) const SERVED: i32 = 0;
 pub(super) const DECLINED: i32 = 1;

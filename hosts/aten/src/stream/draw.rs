@@ -3,11 +3,10 @@
 //!
 //! With T `threads`, element i takes lane `i / T % 4` of the counter whose halves are `offset / 4 + i / 4T` and `i % T`.
 
-use gemcut_runtime::{ArgKind, Args, Case, DType, Effort, Error, Expected, Inputs, KernelSpec, Layout, Memory};
+use gemcut_runtime::{ArgKind, Args, Case, DType, Dims, Effort, Error, Expected, Inputs, KernelSpec, Layout, Memory};
 use gemcut_runtime::{Operator, Philox, Planner, Reference, Result, Schema, Value};
 
-use super::draw::{flat_index, layout_of};
-use super::philox::philox;
+use gemcut_ops::random::philox;
 
 /// Each thread stands in for four of PyTorch's, so that it can store vectors.
 const THREADS: usize = 64;
@@ -75,15 +74,17 @@ impl Operator for AtenDraw {
             .arg(second, ArgKind::Scalar)
             .arg("generator", ArgKind::Generator)
             .kernel(KernelSpec::new(name, "random", &["N"]).pow2_param("ROUNDS", 1, 16))
-            .heuristics(&format!("core/ops/src/random/{name}.yaml"), yaml)
+            .heuristics(&format!("hosts/aten/src/stream/{name}.yaml"), yaml)
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
         check_threads(args.int(2))?;
-        if args.dtype(1) == DType::F64 {
-            return Err(Error::invalid("dtype", "must not be f64, for which PyTorch has another stream"));
+        if !matches!(args.dtype(1), DType::F32 | DType::F16 | DType::BF16) {
+            return Err(Error::invalid("dtype", "must be f32, f16 or bf16; for f64 PyTorch has another stream"));
         }
-        Ok(vec![layout_of(args.ints(0), args.dtype(1))?])
+        let shape = args.ints(0).iter().map(|&size| usize::try_from(size)).collect::<Result<Dims, _>>();
+        let shape = shape.map_err(|_| Error::invalid("size", "must not be negative"))?;
+        Ok(vec![Layout::contiguous("size", args.dtype(1), &shape)?])
     }
 
     fn counters(&self, args: &Args, outputs: &[Layout]) -> u64 {
@@ -114,7 +115,7 @@ impl Operator for AtenDraw {
         let (draw, (seed, offset), threads) = (*self, inputs.generator, inputs.args.int(2) as usize);
         let numbers = [0, 1].map(|position| inputs.scalars[position].to_f64());
         Box::new(move |_, index| {
-            let element = flat_index(index, inputs.args.ints(0));
+            let element = index.iter().zip(inputs.args.ints(0)).fold(0, |flat, (&i, &size)| flat * size as usize + i);
             let (round, lane) = (element / (4 * threads), element / threads % 4);
             let words = philox(seed, u128::from(offset / 4 + round as u64) | ((element % threads) as u128) << 64);
             match draw {

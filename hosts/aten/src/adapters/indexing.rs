@@ -2,7 +2,7 @@
 
 use gemcut_runtime::{DType, Value, View};
 
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Setting, descends};
+use crate::overload::{Adapted, AtenCall, Decline, Forms, Setting, descends};
 
 pub(super) fn forms() -> Vec<Forms> {
     let scatter = "scatter.src scatter_.src scatter.src_out scatter.value scatter_.value scatter.value_out";

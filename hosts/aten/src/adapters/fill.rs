@@ -2,8 +2,8 @@
 
 use gemcut_runtime::{DType, Dims, Layout, Value, View};
 
-use super::aten::fits;
-use crate::aten::{Adapted, AtenCall, Decline, Forms, MemoryFormat, Scratch, layout_of};
+use super::pointwise::fits;
+use crate::overload::{Adapted, AtenCall, Decline, Forms, MemoryFormat, Scratch, layout_of};
 
 const ZERO: Option<Value<'static>> = Some(Value::Int(0));
 const ONE: Option<Value<'static>> = Some(Value::Int(1));
@@ -44,7 +44,7 @@ fn pattern<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch, default: DType) ->
     };
     let layout = match (like.filter(|_| size.is_none()), call.memory_format, shape.len()) {
         (Some(like), None | Some(MemoryFormat::Preserve), _) => {
-            crate::common::strides::preserved(&layout_of(&like)?, dtype)
+            gemcut_ops::common::strides::preserved(&layout_of(&like)?, dtype)
         }
         (_, None | Some(MemoryFormat::Contiguous), _) => Layout::contiguous("size", dtype, &shape),
         (_, Some(MemoryFormat::ChannelsLast), 4) => Layout::dense("size", dtype, &shape, &[1, 3, 2, 0]),

@@ -2,8 +2,8 @@
 
 use gemcut_runtime::{DType, Value};
 
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch, descends, unchanged};
-use crate::copy::is_channels_last;
+use crate::overload::{Adapted, AtenCall, Decline, Forms, Scratch, descends, unchanged};
+use gemcut_ops::copy::is_channels_last;
 
 pub(super) fn forms() -> Vec<Forms> {
     vec![

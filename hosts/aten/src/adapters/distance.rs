@@ -1,6 +1,6 @@
 //! The overloads by which `torch.cdist` arrives.
 
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch, Setting};
+use crate::overload::{Adapted, AtenCall, Decline, Forms, Scratch, Setting};
 use gemcut_runtime::{DType, Value, View, broadcast_shapes};
 
 pub(super) fn forms() -> Vec<Forms> {

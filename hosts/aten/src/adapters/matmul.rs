@@ -4,9 +4,12 @@ use std::sync::OnceLock;
 
 use gemcut_runtime::{DType, Device, Value, View, registry};
 
-use super::product::pitch;
-use super::{ALPHA, BETA};
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch, Setting};
+use crate::overload::{Adapted, AtenCall, Decline, Forms, Scratch, Setting};
+use gemcut_ops::matmul::pitch;
+
+/// The positions of the numbers, in the ops that have an addend.
+const BETA: usize = 3;
+const ALPHA: usize = 4;
 
 pub(super) fn forms() -> Vec<Forms> {
     let matrices = [

@@ -7,9 +7,9 @@
 use gemcut_runtime::{ArgKind, Args, Arrangement, Case, DType, Effort, Error, Input, Inputs, Layout, Operator, Philox};
 use gemcut_runtime::{Planner, Reference, Result, Schema, Value};
 
-use super::aten_draw::{advance, check_threads, unit};
-use super::dropout::{Odds, completed, expected, launch, outputs};
-use super::philox::philox;
+use super::draw::{advance, check_threads, unit};
+use gemcut_ops::random::dropout::{Odds, completed, expected, launch, outputs};
+use gemcut_ops::random::philox;
 
 pub(super) struct AtenDropout;
 
@@ -74,9 +74,9 @@ impl Operator for AtenDropout {
         let ((chance, scale), width) = (chance_and_scale(inputs.args.float(1)), vector_of(input));
         Box::new(move |output, index| {
             let element = input.offset(index) as usize;
-            let (vector_width, lane) = (element / width, element % width);
-            let low = offset / 4 + (vector_width / threads * width / 4 + lane / 4) as u64;
-            let word = philox(seed, u128::from(low) | ((vector_width % threads) as u128) << 64)[lane % 4];
+            let (vector, lane) = (element / width, element % width);
+            let low = offset / 4 + (vector / threads * width / 4 + lane / 4) as u64;
+            let word = philox(seed, u128::from(low) | ((vector % threads) as u128) << 64)[lane % 4];
             expected(inputs, output, index, unit(word) < chance, scale)
         })
     }

@@ -2,7 +2,7 @@
 
 use gemcut_runtime::{DType, Value};
 
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch, unchanged};
+use crate::overload::{Adapted, AtenCall, Decline, Forms, Scratch, unchanged};
 
 /// Past this, a vector's second read comes from memory and not from cache.
 const CACHED_BYTES: usize = 32 << 20;

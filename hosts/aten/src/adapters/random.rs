@@ -2,8 +2,8 @@
 
 use gemcut_runtime::{DType, Philox, Value};
 
-use crate::aten::{Adapted, AtenCall, Decline, Forms, MemoryFormat, Scratch, layout_of};
-use crate::pointwise::fits;
+use super::pointwise::fits;
+use crate::overload::{Adapted, AtenCall, Decline, Forms, MemoryFormat, Scratch, layout_of};
 
 pub(super) fn forms() -> Vec<Forms> {
     let all = [
@@ -103,7 +103,7 @@ fn uniform<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Result<Adapted<
 
 fn dropout<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
     let threads = threads(call, call.largest(), call.tensor(0)?.dtype)?;
-    if call.tensor(0)?.dtype != DType::F32 && (call.setting)(crate::aten::Setting::NewerThanTested) {
+    if call.tensor(0)?.dtype != DType::F32 && (call.setting)(crate::overload::Setting::NewerThanTested) {
         return Err("in half precision, PyTorch's later releases may advance the generator differently");
     }
     match *call.args {

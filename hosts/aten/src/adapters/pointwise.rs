@@ -2,20 +2,150 @@
 
 use gemcut_runtime::{DType, Scalar, Value};
 
-use super::entry::{Accuracy, ENTRIES, Entry, Gives, Role, Takes, kind};
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Setting, descends, layout_of};
-use crate::copy::is_channels_last;
+use crate::overload::{Adapted, AtenCall, Decline, Forms, Setting, descends, layout_of};
+use gemcut_ops::copy::is_channels_last;
+use gemcut_ops::pointwise::{Accuracy, Entry, Gives, Role, Takes, kind};
+
+const PLAIN: &str = ",_,.out";
+const NO_IN_PLACE: &str = ",.out";
+const ARITHMETIC: &str = ".Tensor,_.Tensor,.out,.Scalar,_.Scalar";
+const BINARY: &str = ".Tensor,_.Tensor,.Tensor_out,.Scalar,_.Scalar,.Scalar_out";
+const BITWISE: &str = ".Tensor,_.Tensor,.Tensor_out,.Scalar,_.Scalar,.Scalar_out,.Scalar_Tensor";
+const SHIFT: &str = ".Tensor,_.Tensor,.Tensor_out,.Tensor_Scalar,_.Tensor_Scalar,.Scalar_Tensor";
+const CLAMP: &str = ",_,.out,.Tensor,_.Tensor,.Tensor_out";
+const XLOGY: &str =
+    ".Tensor,_.Tensor,.OutTensor,.Scalar_Self,.OutScalar_Self,.Scalar_Other,_.Scalar_Other,.OutScalar_Other";
+const BACKWARD: &str = ",.grad_input";
+
+const NAMED: &[(&str, &str, &str)] = &[
+    ("abs", PLAIN, "abs"),
+    ("acos", PLAIN, "acos"),
+    ("acosh", PLAIN, "acosh"),
+    ("add", ARITHMETIC, "add"),
+    ("addcdiv", PLAIN, "addcdiv"),
+    ("addcmul", PLAIN, "addcmul"),
+    ("asin", PLAIN, "asin"),
+    ("asinh", PLAIN, "asinh"),
+    ("atan", PLAIN, "atan"),
+    ("atan2", PLAIN, "atan2"),
+    ("atanh", PLAIN, "atanh"),
+    ("bitwise_and", BITWISE, "bitwise_and"),
+    ("bitwise_left_shift", SHIFT, "bitwise_left_shift"),
+    ("bitwise_or", BITWISE, "bitwise_or"),
+    ("bitwise_right_shift", SHIFT, "bitwise_right_shift"),
+    ("bitwise_xor", BITWISE, "bitwise_xor"),
+    ("ceil", PLAIN, "ceil"),
+    ("celu", ",_", "nn.functional.celu"),
+    ("clamp_max", CLAMP, "clamp_max"),
+    ("clamp_min", CLAMP, "clamp_min"),
+    ("copysign", ARITHMETIC, "copysign"),
+    ("cos", PLAIN, "cos"),
+    ("cosh", PLAIN, "cosh"),
+    ("deg2rad", PLAIN, "deg2rad"),
+    ("div", ARITHMETIC, "div"),
+    ("elu", PLAIN, "nn.functional.elu"),
+    ("eq", BINARY, "eq"),
+    ("erf", PLAIN, "erf"),
+    ("erfc", PLAIN, "erfc"),
+    ("exp", PLAIN, "exp"),
+    ("exp2", PLAIN, "exp2"),
+    ("expm1", PLAIN, "expm1"),
+    ("fill", ".Scalar,_.Scalar,.Scalar_out,.Tensor,_.Tensor,.Tensor_out", "fill"),
+    ("floor", PLAIN, "floor"),
+    ("floor_divide", ",_.Tensor,.out,.Scalar,_.Scalar", "floor_divide"),
+    ("fmax", NO_IN_PLACE, "fmax"),
+    ("fmin", NO_IN_PLACE, "fmin"),
+    ("fmod", BINARY, "fmod"),
+    ("frac", PLAIN, "frac"),
+    ("gcd", PLAIN, "gcd"),
+    ("ge", BINARY, "ge"),
+    ("gt", BINARY, "gt"),
+    ("hardshrink", NO_IN_PLACE, "nn.functional.hardshrink"),
+    ("hardshrink_backward", BACKWARD, "nn.functional.hardshrink"),
+    ("hardsigmoid", PLAIN, "nn.functional.hardsigmoid"),
+    ("hardsigmoid_backward", BACKWARD, "nn.functional.hardsigmoid"),
+    ("hardswish", PLAIN, "nn.functional.hardswish"),
+    ("hardswish_backward", "", "nn.functional.hardswish"),
+    ("hardtanh", PLAIN, "nn.functional.hardtanh"),
+    ("hardtanh_backward", BACKWARD, "nn.functional.hardtanh"),
+    ("heaviside", PLAIN, "heaviside"),
+    ("hypot", PLAIN, "hypot"),
+    ("isinf", "", "isinf"),
+    ("isnan", "", "isnan"),
+    ("isneginf", NO_IN_PLACE, "isneginf"),
+    ("isposinf", NO_IN_PLACE, "isposinf"),
+    ("lcm", PLAIN, "lcm"),
+    ("le", BINARY, "le"),
+    ("leaky_relu", PLAIN, "nn.functional.leaky_relu"),
+    ("leaky_relu_backward", BACKWARD, "nn.functional.leaky_relu"),
+    ("lerp", BINARY, "lerp"),
+    ("lgamma", PLAIN, "lgamma"),
+    ("log", PLAIN, "log"),
+    ("log10", PLAIN, "log10"),
+    ("log1p", PLAIN, "log1p"),
+    ("log2", PLAIN, "log2"),
+    ("logaddexp", NO_IN_PLACE, "logaddexp"),
+    ("logaddexp2", NO_IN_PLACE, "logaddexp2"),
+    ("logical_and", PLAIN, "logical_and"),
+    ("logical_not", PLAIN, "logical_not"),
+    ("logical_or", PLAIN, "logical_or"),
+    ("logical_xor", PLAIN, "logical_xor"),
+    ("logit", PLAIN, "logit"),
+    ("logit_backward", BACKWARD, "logit"),
+    ("lt", BINARY, "lt"),
+    ("masked_fill", ".Scalar,_.Scalar,.Tensor,_.Tensor", "masked_fill"),
+    ("maximum", NO_IN_PLACE, "maximum"),
+    ("minimum", NO_IN_PLACE, "minimum"),
+    ("mish", PLAIN, "nn.functional.mish"),
+    ("mul", ARITHMETIC, "mul"),
+    ("native_dropout_backward", "", "native_dropout_backward"),
+    ("ne", BINARY, "ne"),
+    ("neg", PLAIN, "neg"),
+    ("pow", ".Tensor_Tensor,_.Tensor,.Tensor_Tensor_out,.Scalar", "pow"),
+    ("rad2deg", PLAIN, "rad2deg"),
+    ("reciprocal", PLAIN, "reciprocal"),
+    ("relu", ",_", "nn.functional.relu"),
+    ("remainder", BITWISE, "remainder"),
+    ("round", PLAIN, "round"),
+    ("rsqrt", PLAIN, "rsqrt"),
+    ("rsub", ".Tensor,.Scalar", "rsub"),
+    ("sgn", PLAIN, "sgn"),
+    ("sigmoid", PLAIN, "sigmoid"),
+    ("sigmoid_backward", BACKWARD, "sigmoid"),
+    ("sign", PLAIN, "sign"),
+    ("signbit", NO_IN_PLACE, "signbit"),
+    ("silu", PLAIN, "nn.functional.silu"),
+    ("silu_backward", BACKWARD, "nn.functional.silu"),
+    ("sin", PLAIN, "sin"),
+    ("sinc", PLAIN, "sinc"),
+    ("sinh", PLAIN, "sinh"),
+    ("softplus", NO_IN_PLACE, "nn.functional.softplus"),
+    ("softplus_backward", BACKWARD, "nn.functional.softplus"),
+    ("softshrink", NO_IN_PLACE, "nn.functional.softshrink"),
+    ("softshrink_backward", BACKWARD, "nn.functional.softshrink"),
+    ("special_xlog1py", NO_IN_PLACE, "special.xlog1py"),
+    ("sqrt", PLAIN, "sqrt"),
+    ("sub", ARITHMETIC, "sub"),
+    ("tan", PLAIN, "tan"),
+    ("tanh", PLAIN, "tanh"),
+    ("tanh_backward", BACKWARD, "tanh"),
+    ("threshold", PLAIN, "nn.functional.threshold"),
+    ("threshold_backward", BACKWARD, "nn.functional.threshold"),
+    ("trunc", PLAIN, "trunc"),
+    ("where", ".self,.self_out", "where"),
+    ("xlogy", XLOGY, "xlogy"),
+];
 
 pub(super) fn forms() -> Vec<Forms> {
-    let named = ENTRIES.values().map(|defined| &defined.entry).filter_map(|entry| {
-        let names: Vec<_> = entry.forms?.split(',').map(|suffix| [entry.name, suffix].concat()).collect();
+    let named = NAMED.iter().map(|&(name, suffixes, function)| {
+        let names: Vec<_> = suffixes.split(',').map(|suffix| [name, suffix].concat()).collect();
         let names = names.join(" ");
-        let forms = match entry.name {
-            "pow" => regular(&names, entry.name).fast_when(pow_is_fast),
-            "native_dropout_backward" => chosen(&names, &[entry.name], dropout_backward),
-            _ => regular(&names, entry.name),
+        let forms = match name {
+            "pow" => regular(&names, name).fast_when(pow_is_fast),
+            "native_dropout_backward" => chosen(&names, &[name], dropout_backward),
+            _ => regular(&names, name),
         };
-        Some(forms.function(entry.rule.function.unwrap_or(entry.name)))
+        forms.function(function)
     });
     let shifts = [
         regular("__lshift__.Tensor __lshift__.Scalar __ilshift__.Tensor __ilshift__.Scalar", "bitwise_left_shift"),
@@ -76,7 +206,7 @@ fn chosen(
     ops: &[&'static str],
     choose: for<'a> fn(&AtenCall<'a>) -> Result<Adapted<'a>, Decline>,
 ) -> Forms {
-    let entries: Vec<_> = ops.iter().map(|op| (&ENTRIES[op].entry, refusal(op))).collect();
+    let entries: Vec<_> = ops.iter().map(|op| (Entry::named(op).expect("a pointwise op"), refusal(op))).collect();
     Forms::new(names, ops, move |call, _| {
         let mut adapted = choose(call)?;
         let (entry, refuses) = entries[adapted.op];

@@ -216,9 +216,7 @@ impl Forms {
 
 /// Every overload.
 pub fn overloads() -> &'static [Overload] {
-    static ALL: LazyLock<Vec<Overload>> = LazyLock::new(|| {
-        crate::FAMILIES.iter().flat_map(|family| (family.forms)()).flat_map(|forms| forms.0).collect()
-    });
+    static ALL: LazyLock<Vec<Overload>> = LazyLock::new(|| crate::adapters::all().flat_map(|forms| forms.0).collect());
     &ALL
 }
 

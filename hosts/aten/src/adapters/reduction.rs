@@ -2,7 +2,7 @@
 
 use gemcut_runtime::{DType, Value, View};
 
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch};
+use crate::overload::{Adapted, AtenCall, Decline, Forms, Scratch};
 
 /// Below this many elements a call costs about the same however they are read.
 const FEW: usize = 1 << 14;

@@ -2,7 +2,7 @@
 
 use gemcut_runtime::{DType, Value};
 
-use crate::aten::{Adapted, AtenCall, Decline, Forms, Scratch};
+use crate::overload::{Adapted, AtenCall, Decline, Forms, Scratch};
 
 pub(super) fn forms() -> Vec<Forms> {
     vec![
