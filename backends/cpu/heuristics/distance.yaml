@@ -2,9 +2,9 @@ version: 1
 kernels:
   cpu_cdist:
     params:
-      # A tile is padded to four rows by two vectors, and turning its columns costs a pass over them.
+      # A tile is padded to four rows by two vectors, and transposing its columns costs a pass over them.
       TILED: max(M, N) >= 8 and (min(M, N) >= 4 or K < 32)
-      # Tall tiles spread the cost of turning the columns, as long as every thread gets a few.
+      # Tall tiles spread the cost of transposing the columns, as long as every thread gets a few.
       ROWS:
         - first_of: [512, 256, 128, 64, 32]
           where: ROWS == 32 or BATCH * cdiv(M, ROWS) * cdiv(N, COLUMNS) >= 8 * device.units
@@ -17,6 +17,6 @@ kernels:
       DEPTH: 256
   knn:
     params:
-      # A block of distances stays in the last cache.
+      # A block of distances stays in the last-level cache.
       ROWS: 256
       COLUMNS: clamp(2097152 / next_pow2(min(M, ROWS)), 16, 4194304)

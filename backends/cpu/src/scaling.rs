@@ -1,5 +1,5 @@
 //! Sums of squares and other powers leave a float's range long before their results do. The rare row whose sum is out
-//! of range is summed again, divided by a unit near its leading element.
+//! of range is summed again, divided by a scale near its dominant element.
 
 use std::ops::RangeInclusive;
 
@@ -11,7 +11,7 @@ pub(crate) fn safe_sums(dtype: DType) -> RangeInclusive<f64> {
 }
 
 /// A power of two near `magnitude`, which is positive. It and its reciprocal are normal in `dtype`.
-pub(crate) fn unit_for(magnitude: f64, dtype: DType) -> f64 {
+pub(crate) fn scale_for(magnitude: f64, dtype: DType) -> f64 {
     let smallest = dtype.smallest_subnormal() / dtype.epsilon();
     f64::from_bits(magnitude.clamp(smallest, 1.0 / smallest).to_bits() >> 52 << 52)
 }

@@ -31,7 +31,7 @@ kernels:
       ROWS:
         - when: itemsize == 2 and ALONG and K < 16 and K != 8 and M >= 4096 * device.units
           then: 0
-  # Only two of the larger blocks fit on a unit, so more rows than that would take a second wave.
+  # Only two of the larger blocks fit on an SM, so more rows than that would take a second wave.
   reduce_rows:
     params:
       BLOCK:
@@ -70,7 +70,7 @@ kernels:
         # Without vectors, it takes more threads side by side to write whole sectors.
         - when: not ALIGNED and (itemsize == 2 or itemsize == 4)
           then: 16
-  # Few of many are kept. Small hands, in no more threads than it takes to keep memory busy, make the networks cheap.
+  # For a small k. Few items, in no more threads than it takes to keep memory busy, make the sorting networks cheap.
   # Many lines whose entries take one word do better with the default.
   sort:
     params:
@@ -94,7 +94,7 @@ kernels:
       PREFILTER:
         - when: K <= 4 and N >= 32 * K and itemsize == 4 and LINES >= 256 * device.units
           then: 1
-  # With a few blocks or less for each unit, only a larger tile puts more bytes in flight.
+  # With a few blocks or less for each SM, only a larger tile puts more bytes in flight.
   scan_rows:
     params:
       ITEMS:
@@ -103,10 +103,10 @@ kernels:
   scan_columns:
     params:
       BLOCK:
-        - when: &narrow VEC == 1 and itemsize <= 4 and N >= 1024 and LINES >= 32 and LINES <= 32 * device.units
+        - when: &unvectorized VEC == 1 and itemsize <= 4 and N >= 1024 and LINES >= 32 and LINES <= 32 * device.units
           then: 512
       ITEMS:
-        - when: *narrow
+        - when: *unvectorized
           then: 16
         - when: VEC == 8 and N >= 1024 and LINES < 32 * VEC * device.units
           then: 8

@@ -8,6 +8,7 @@ pub mod distance;
 pub mod fused;
 pub mod indexing;
 pub mod matmul;
+mod neighbours;
 pub mod pointwise;
 pub mod random;
 pub mod reduction;
@@ -27,6 +28,7 @@ const FAMILIES: &[Family] = &[
     fused::FAMILY,
     indexing::FAMILY,
     matmul::FAMILY,
+    neighbours::FAMILY,
     pointwise::FAMILY,
     random::FAMILY,
     reduction::FAMILY,

@@ -5,22 +5,19 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
-use gemcut_ops::distance::{Gradient, Pairs, Power};
-use gemcut_runtime::{Invocation, Memory, Planner, Result};
+use gemcut_ops::distance::{Backward, Gradient, Matrices, Power};
+use gemcut_runtime::{Invocation, Planner, Result};
 
-use super::sums::{RUN, lanes, whole_power};
+use super::sums::{RUN, integer_power, lanes};
 use crate::LEVEL;
 use crate::convert::Run;
 use crate::math::{Real, Vector};
 use crate::scratch::with_scratch;
 use crate::threads::share;
 
-pub(super) fn plan<A: Real>(planner: &mut Planner<'_>) -> Result<()> {
-    let (distances, computes) = Pairs::for_backward(planner)?;
-    if computes {
-        super::forward::plan::<A>(planner, distances.clone())?;
-    }
-    for gradient in Gradient::each(planner.args, planner.outputs, &distances)? {
+pub(super) fn plan<A: Real>(planner: &mut Planner<'_>, call: Backward) -> Result<()> {
+    let call = call.with_precise_distances(planner, super::forward::plan::<A>)?;
+    for gradient in call.gradients(planner.outputs) {
         let [rows, depth] = planner.choose("cpu_cdist_backward", &gradient.facts(), ["ROWS", "DEPTH"])?;
         let (rows, depth) = (rows.min(gradient.m), depth.min(gradient.k.next_multiple_of(lanes::<A>())));
         let tasks = gradient.kept.count() * gradient.m.div_ceil(rows) * gradient.k.div_ceil(depth);
@@ -36,9 +33,10 @@ pub(super) fn plan<A: Real>(planner: &mut Planner<'_>) -> Result<()> {
 }
 
 fn tiles<A: Real>(gradient: &Gradient, [rows, depth]: [usize; 2], call: &Invocation<'_>, tasks: Range<usize>) {
-    let Gradient { dtype, m, n, k, .. } = *gradient;
-    let run = |memory, offset: isize, strides: [isize; 2], row: usize, column: usize| {
-        Run::new(call.address(memory), dtype, offset + row as isize * strides[0], strides[1]).skip(column)
+    let Gradient { m, n, k, .. } = *gradient;
+    let run = |tensor: &Matrices, offset: isize, row: usize, column: usize| {
+        let start = offset + row as isize * tensor.strides[0];
+        Run::new(call.address(tensor.memory), tensor.dtype(), start, tensor.strides[1]).skip(column)
     };
     let (down, across) = (m.div_ceil(rows), k.div_ceil(depth));
     let batches = if gradient.norm.power == Power::Count { 0 } else { gradient.summed.count() };
@@ -52,30 +50,26 @@ fn tiles<A: Real>(gradient: &Gradient, [rows, depth]: [usize; 2], call: &Invocat
             carries.fill(A::default());
             // SAFETY: every row and feature is within the planned tensors, and no other task has this tile.
             unsafe {
-                let gather = |to: &mut [A], arg, offset, strides, rows: Range<usize>| {
+                let gather = |to: &mut [A], tensor, offset, rows: Range<usize>| {
                     for (row, to) in rows.zip(to.chunks_exact_mut(depth)) {
-                        run(Memory::Input(arg), offset, strides, row, left).read(&mut to[..width]);
+                        run(tensor, offset, row, left).read(&mut to[..width]);
                         to[width..].fill(A::default());
                     }
                 };
-                gather(own, gradient.own_arg, kept[3], gradient.own, top..top + height);
+                gather(own, &gradient.own, kept[3], top..top + height);
                 for (batch, first) in
                     (0..batches).flat_map(|batch| (0..n).step_by(RUN).map(move |first| (batch, first)))
                 {
                     let (summed, count) = (gradient.summed.offsets(batch), RUN.min(n - first));
-                    gather(others, gradient.other_arg, kept[0] + summed[0], gradient.other, first..first + count);
+                    gather(others, &gradient.other, kept[0] + summed[0], first..first + count);
                     for i in 0..height {
-                        let pairs = |(memory, dtype), tensor: usize, strides: [isize; 2]| {
-                            let row = kept[tensor] + summed[tensor] + (top + i) as isize * strides[0];
-                            Run::new(call.address(memory), dtype, row, strides[1]).skip(first)
-                        };
+                        let pairs = |tensor, number: usize| run(tensor, kept[number] + summed[number], top + i, first);
                         let row = i * depth..(i + 1) * depth;
                         let work = Work {
                             own: &own[row.clone()],
                             others,
-                            grads: pairs((Memory::Input(Gradient::GRAD_ARG), dtype), 1, gradient.grad)
-                                .view(&mut grads[..count]),
-                            distances: pairs(gradient.distances, 2, gradient.distance).view(&mut distances[..count]),
+                            grads: pairs(&gradient.grad, 1).view(&mut grads[..count]),
+                            distances: pairs(&gradient.distances, 2).view(&mut distances[..count]),
                             totals: &mut totals[row.clone()],
                             carries: &mut carries[row],
                         };
@@ -84,7 +78,7 @@ fn tiles<A: Real>(gradient: &Gradient, [rows, depth]: [usize; 2], call: &Invocat
                 }
                 totals.iter_mut().zip(&*carries).for_each(|(total, carry)| *total += carry);
                 for (i, totals) in totals.chunks_exact(depth).take(height).enumerate() {
-                    run(Memory::Output(gradient.output), kept[4], gradient.out, top + i, left).write(&totals[..width]);
+                    run(&gradient.out, kept[4], top + i, left).write(&totals[..width]);
                 }
             }
         }
@@ -108,11 +102,11 @@ fn add_slopes<A: Real, S: Simd>(simd: S, gradient: &Gradient, work: Work<'_, A>)
     let exponent = A::from_f64(gradient.norm.p - 1.0);
     let Work { own, others, grads, distances, totals, carries } = work;
 
-    // The inverse of a subnormal distance overflows, so such a pair is boosted first.
-    let (mut boosts, mut inverses) = ([A::default(); RUN], [A::default(); RUN]);
-    for ((boost, inverse), &distance) in boosts.iter_mut().zip(&mut inverses).zip(distances) {
-        *boost = A::from(true) / if distance < A::SMALLEST_NORMAL { A::SMALLEST_NORMAL } else { A::from(true) };
-        *inverse = if distance == A::default() { distance } else { A::from(true) / (distance * *boost) };
+    // The inverse of a subnormal distance overflows, so such a pair is scaled up first.
+    let (mut scales, mut inverses) = ([A::default(); RUN], [A::default(); RUN]);
+    for ((scale, inverse), &distance) in scales.iter_mut().zip(&mut inverses).zip(distances) {
+        *scale = A::from(true) / if distance < A::SMALLEST_NORMAL { A::SMALLEST_NORMAL } else { A::from(true) };
+        *inverse = if distance == A::default() { distance } else { A::from(true) / (distance * *scale) };
     }
 
     // A macro, because a closure would not inherit the instruction set.
@@ -141,7 +135,7 @@ fn add_slopes<A: Real, S: Simd>(simd: S, gradient: &Gradient, work: Work<'_, A>)
     macro_rules! add_powers {
         ($ratio:ident => $power:expr) => {
             add!(j, d => {
-                let $ratio = (d * boosts[j] * inverses[j]).abs();
+                let $ratio = (d * scales[j] * inverses[j]).abs();
                 let $ratio = $ratio.simd_gt(limit).select(limit, $ratio);
                 $power.copysign(d)
             })
@@ -150,11 +144,11 @@ fn add_slopes<A: Real, S: Simd>(simd: S, gradient: &Gradient, work: Work<'_, A>)
     match gradient.norm.power {
         Power::Count => {}
         Power::One => add!(_j, d => sign!(d)),
-        Power::Two => add!(j, d => d * boosts[j] * inverses[j]),
+        Power::Two => add!(j, d => d * scales[j] * inverses[j]),
         Power::Largest => {
             add!(j, d => sign!(d) * d.abs().simd_eq(Vector::<A, S>::splat(simd, distances[j])).select(one, zero))
         }
-        Power::Whole(n) => add_powers!(ratio => whole_power(ratio, n - 1)),
+        Power::Integer(n) => add_powers!(ratio => integer_power(ratio, n - 1)),
         Power::Half(_) | Power::General | Power::Fraction
             if gradient.norm.p < 2.0 && may_underflow(own, others, distances) =>
         {

@@ -1,4 +1,4 @@
-//! `cdist`. A task takes a tile of the output, turns its columns into panels so that a vector holds one feature of
+//! `cdist`. A task takes a tile of the output, transposes its columns into panels so that a vector holds one feature of
 //! several rows, and passes strips of rows over each panel. The vector units bound it. When one side has too few
 //! rows for that, tasks take pairs instead.
 
@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
-use gemcut_ops::distance::{Pairs, Power};
-use gemcut_runtime::{Invocation, Memory, Planner, Result};
+use gemcut_ops::distance::{Matrices, Pairs, Power};
+use gemcut_runtime::{Invocation, Planner, Result};
 
 use super::pair::{CHUNK, Metric};
 use super::sums::{Block, STRIP, lanes};
@@ -22,7 +22,7 @@ use crate::threads::share;
 const BAND: usize = 16;
 const PAIRS: usize = 256;
 
-pub(super) fn plan<A: Real>(planner: &mut Planner<'_>, pairs: Pairs) -> Result<()> {
+pub(super) fn plan<A: Real>(planner: &mut Planner<'_>, pairs: &Pairs) -> Result<()> {
     let width = 2 * lanes::<A>();
     // Distance is symmetric, so a side that cannot fill a panel becomes the rows.
     let swapped = pairs.n < width && pairs.m > pairs.n;
@@ -33,7 +33,7 @@ pub(super) fn plan<A: Real>(planner: &mut Planner<'_>, pairs: Pairs) -> Result<(
     let (rows, columns) = (rows.min(m.next_multiple_of(STRIP)), columns.min(n.next_multiple_of(width)));
     let job = Job::<A> {
         metric: Metric::new(pairs.norm, k),
-        pairs,
+        pairs: pairs.clone(),
         swapped,
         m,
         n,
@@ -70,18 +70,15 @@ struct Job<A> {
 impl<A: Real> Job<A> {
     /// The rows, the columns and the output.
     fn matrices(&self, call: &Invocation<'_>, batch: usize) -> [Grid; 3] {
-        let Pairs { dtype, first_arg, target, ref layout, x1, x2, out, .. } = self.pairs;
         let offsets = self.pairs.batch.offsets(batch);
-        let matrix = |memory, dtype, offset, [pitch, stride]: [isize; 2]| Grid {
-            first: Run::new(call.address(memory), dtype, offset, stride),
-            pitch,
+        let grid = |tensor: &Matrices, offset| Grid {
+            first: Run::new(call.address(tensor.memory), tensor.dtype(), offset, tensor.strides[1]),
+            pitch: tensor.strides[0],
         };
-        let x1 = matrix(Memory::Input(first_arg), dtype, offsets[0], x1);
-        let x2 = matrix(Memory::Input(first_arg + 1), dtype, offsets[1], x2);
-        match self.swapped {
-            false => [x1, x2, matrix(target, layout.dtype(), offsets[2], out)],
-            true => [x2, x1, matrix(target, layout.dtype(), offsets[2], [out[1], out[0]])],
-        }
+        let x1 = grid(&self.pairs.x1, offsets[0]);
+        let x2 = grid(&self.pairs.x2, offsets[1]);
+        let out = grid(&self.pairs.out, offsets[2]);
+        if self.swapped { [x2, x1, out.transposed()] } else { [x1, x2, out] }
     }
 
     fn pairs(&self, call: &Invocation<'_>, pairs: Range<usize>) {
@@ -118,7 +115,9 @@ impl<A: Real> Job<A> {
                     self.add_up([x1, x2], [height, count], [packed, panel, totals, carries]);
                     for (first, sums) in (0..).step_by(BAND).zip(totals[..height * columns].chunks(BAND * columns)) {
                         if !dispatch!(*LEVEL, simd => roots(simd, &self.metric, sums, [columns, count], distances)) {
-                            for i in (0..sums.len()).filter(|&i| !self.metric.trusts(sums[i]) && i % columns < count) {
+                            for i in
+                                (0..sums.len()).filter(|&i| !self.metric.is_in_range(sums[i]) && i % columns < count)
+                            {
                                 let pair = [x1.row(first + i / columns), x2.row(i % columns)];
                                 distances[i] = self.metric.scaled_distance(pair, spare);
                             }
@@ -173,7 +172,7 @@ impl<A: Real> Job<A> {
     }
 }
 
-/// Takes the roots of the first `count` sums in each row of `pitch`, which is whole vectors. Says whether all are trusted.
+/// Takes the roots of the first `count` sums in each row of `pitch`, a multiple of the lanes. Says whether all are in range.
 #[inline(always)]
 fn roots<A: Real, S: Simd>(
     simd: S,
@@ -182,7 +181,7 @@ fn roots<A: Real, S: Simd>(
     [pitch, count]: [usize; 2],
     distances: &mut [A],
 ) -> bool {
-    let (lanes, mut trusted) = (Vector::<A, S>::LEN, true);
+    let (lanes, mut in_range) = (Vector::<A, S>::LEN, true);
     for (sums, distances) in sums.chunks_exact(pitch).zip(distances.chunks_exact_mut(pitch)) {
         let vectors = sums.chunks_exact(lanes).zip(distances.chunks_exact_mut(lanes)).take(count.div_ceil(lanes));
         match metric.power {
@@ -195,8 +194,8 @@ fn roots<A: Real, S: Simd>(
             _ => sums[..count].iter().zip(distances).for_each(|(sum, to)| *to = sum.powf(metric.inverse_p)),
         }
         for &sum in &sums[..count] {
-            trusted &= metric.trusts(sum);
+            in_range &= metric.is_in_range(sum);
         }
     }
-    trusted
+    in_range
 }

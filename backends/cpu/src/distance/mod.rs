@@ -5,19 +5,24 @@ mod forward;
 mod pair;
 mod sums;
 
-use gemcut_ops::distance::Pairs;
+use gemcut_ops::distance::{Backward, Pairs};
 use gemcut_runtime::{Backend, DType, KernelSpec, Override, Planner, Result};
 
 fn plan_forward(planner: &mut Planner<'_>) -> Result<()> {
-    let pairs = Pairs::forward(planner)?;
-    if pairs.dtype == DType::F64 { forward::plan::<f64>(planner, pairs) } else { forward::plan::<f32>(planner, pairs) }
+    let pairs = Pairs::of_cdist(planner)?;
+    if pairs.dtype == DType::F64 {
+        forward::plan::<f64>(planner, &pairs)
+    } else {
+        forward::plan::<f32>(planner, &pairs)
+    }
 }
 
 fn plan_backward(planner: &mut Planner<'_>) -> Result<()> {
-    if planner.args.tensor(0).dtype() == DType::F64 {
-        backward::plan::<f64>(planner)
+    let call = Backward::new(planner)?;
+    if call.pairs.dtype == DType::F64 {
+        backward::plan::<f64>(planner, call)
     } else {
-        backward::plan::<f32>(planner)
+        backward::plan::<f32>(planner, call)
     }
 }
 

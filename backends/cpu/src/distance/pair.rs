@@ -1,4 +1,4 @@
-//! The distance of one pair of rows, with vectors along the features. It also repairs what a tile could not trust.
+//! The distance of one pair of rows, with vectors along the features. It also recomputes a tile's sums that are out of range.
 
 use gemcut_ops::distance::{Norm, Power};
 
@@ -13,7 +13,7 @@ pub(super) struct Metric<A> {
     pub power: Power,
     pub p: A,
     pub inverse_p: A,
-    pub trusted: [A; 2],
+    safe_sums: [A; 2],
     pub sums: Sums<A>,
     largest: Sums<A>,
     features: usize,
@@ -25,7 +25,7 @@ impl<A: Real> Metric<A> {
             power: norm.power,
             p: A::from_f64(norm.p),
             inverse_p: A::from_f64(norm.p.recip()),
-            trusted: norm.trusted_sums(features, A::DTYPE).map(A::from_f64),
+            safe_sums: norm.safe_sums(features, A::DTYPE).map(A::from_f64),
             sums: Sums::new(norm.power),
             largest: Sums::new(Power::Largest),
             features,
@@ -33,8 +33,8 @@ impl<A: Real> Metric<A> {
     }
 
     #[inline(always)]
-    pub(super) fn trusts(&self, sum: A) -> bool {
-        (sum >= self.trusted[0]) & (sum <= self.trusted[1])
+    pub(super) fn is_in_range(&self, sum: A) -> bool {
+        (sum >= self.safe_sums[0]) & (sum <= self.safe_sums[1])
     }
 
     fn root(&self, sum: f64) -> f64 {
@@ -73,7 +73,7 @@ impl<A: Real> Metric<A> {
         unsafe {
             if self.power != Power::Largest {
                 self.chunks(rows, spare, |a, b| sum += (self.sums.pair)(a, b, self.p).to_f64());
-                if self.trusts(A::from_f64(sum)) {
+                if self.is_in_range(A::from_f64(sum)) {
                     return A::from_f64(self.root(sum));
                 }
             }
@@ -86,7 +86,7 @@ impl<A: Real> Metric<A> {
     /// # Safety
     /// As for [`Self::chunks`].
     pub(super) unsafe fn scaled_distance(&self, rows: [Run; 2], spare: &mut [A]) -> A {
-        let (mut largest, mut sum) = (0f64, 0.0);
+        let mut largest = 0f64;
         let keep_largest = |a: &[A], b: &[A]| {
             let part = (self.largest.pair)(a, b, self.p).to_f64();
             largest = if largest.is_nan() || part <= largest { largest } else { part };
@@ -97,7 +97,9 @@ impl<A: Real> Metric<A> {
         if self.power == Power::Largest || largest == 0.0 || !largest.is_finite() {
             return scale;
         }
-        let (mut ratios, zeros) = ([A::default(); CHUNK], [A::default(); CHUNK]);
+        let mut ratios = [A::default(); CHUNK];
+        let zeros = [A::default(); CHUNK];
+        let mut sum = 0.0;
         let add_scaled = |a: &[A], b: &[A]| {
             ratios.iter_mut().zip(a.iter().zip(b)).for_each(|(ratio, (&a, &b))| *ratio = (a - b) / scale);
             sum += (self.sums.pair)(&ratios[..a.len()], &zeros[..a.len()], self.p).to_f64();

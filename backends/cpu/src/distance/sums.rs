@@ -13,7 +13,7 @@ pub(super) const STRIP: usize = 4;
 pub(super) const RUN: usize = 128;
 
 const COUNT: u8 = 0;
-const WHOLE: u8 = 1;
+const INTEGER: u8 = 1;
 const HALF: u8 = 2;
 const LARGEST: u8 = 3;
 const GENERAL: u8 = 4;
@@ -55,10 +55,10 @@ impl<A: Real> Sums<A> {
         }
         match power {
             Power::Count => Self::of::<COUNT, 0>(),
-            Power::One => Self::of::<WHOLE, 1>(),
-            Power::Two => Self::of::<WHOLE, 2>(),
+            Power::One => Self::of::<INTEGER, 1>(),
+            Power::Two => Self::of::<INTEGER, 2>(),
             Power::Largest => Self::of::<LARGEST, 0>(),
-            Power::Whole(n) => by_exponent!(WHOLE, n, 3 4 5 6 7 8 9 10 11 12 13 14 15 16),
+            Power::Integer(n) => by_exponent!(INTEGER, n, 3 4 5 6 7 8 9 10 11 12 13 14 15 16),
             Power::Half(n) => by_exponent!(HALF, n, 1 2 3),
             Power::General | Power::Fraction => Self::of::<GENERAL, 0>(),
         }
@@ -83,7 +83,7 @@ pub(super) fn lanes<A: Real>() -> usize {
 
 /// `x^n` for `n` of 1 or more, by squaring. With a constant `n` only the multiplications remain.
 #[inline(always)]
-pub(super) fn whole_power<S: Simd, V: SimdFloat<S>>(x: V, n: u32) -> V {
+pub(super) fn integer_power<S: Simd, V: SimdFloat<S>>(x: V, n: u32) -> V {
     let mut power = x;
     for bit in (0..n.max(1).ilog2()).rev() {
         power *= power;
@@ -109,10 +109,10 @@ fn add_power<A: Real, S: Simd, const KIND: u8, const N: u32>(
                 .select(Vector::<A, S>::splat(simd, A::from(true)), d.abs())
         }
         // Multiplying by p, which is 1, moves the addition off the adders that the subtraction needs.
-        (WHOLE, 1) => d.abs().mul_add(Vector::<A, S>::splat(simd, p), sum),
-        (WHOLE, _) if N % 2 == 1 => whole_power(d, N - 1).mul_add(d.abs(), sum),
-        (WHOLE, _) => whole_power(d, N / 2).mul_add(whole_power(d, N / 2), sum),
-        (HALF, _) => whole_power(d.abs(), N).mul_add(d.abs().sqrt(), sum),
+        (INTEGER, 1) => d.abs().mul_add(Vector::<A, S>::splat(simd, p), sum),
+        (INTEGER, _) if N % 2 == 1 => integer_power(d, N - 1).mul_add(d.abs(), sum),
+        (INTEGER, _) => integer_power(d, N / 2).mul_add(integer_power(d, N / 2), sum),
+        (HALF, _) => integer_power(d.abs(), N).mul_add(d.abs().sqrt(), sum),
         // As integers, NaNs are the largest magnitudes, so they propagate for nothing.
         (LARGEST, _) => Vector::<A, S>::from_bits(sum.to_bits().max(d.abs().to_bits())),
         _ => sum + A::pow(simd, d.abs(), p),
@@ -127,7 +127,7 @@ unsafe fn block<A: Real, S: Simd, const KIND: u8, const N: u32>(simd: S, work: B
     let (lanes, zero) = (Vector::<A, S>::LEN, Vector::<A, S>::splat(simd, A::default()));
     let depth = panel.len() / (2 * lanes);
     for top in (0..height).step_by(STRIP) {
-        let place = |i: usize| (top + i / 2) * pitch + i % 2 * lanes..(top + i / 2) * pitch + (i % 2 + 1) * lanes;
+        let slot = |i: usize| (top + i / 2) * pitch + i % 2 * lanes..(top + i / 2) * pitch + (i % 2 + 1) * lanes;
         // Rows past the end repeat the last, and their sums are ignored.
         let mut strip = [rows; STRIP];
         for (i, row) in strip.iter_mut().enumerate() {
@@ -136,8 +136,8 @@ unsafe fn block<A: Real, S: Simd, const KIND: u8, const N: u32>(simd: S, work: B
         let (mut total, mut run) = ([zero; 2 * STRIP], [zero; 2 * STRIP]);
         if !first {
             for i in 0..2 * STRIP {
-                total[i] = Vector::<A, S>::from_slice(simd, &totals[place(i)]);
-                run[i] = Vector::<A, S>::from_slice(simd, &carries[place(i)]);
+                total[i] = Vector::<A, S>::from_slice(simd, &totals[slot(i)]);
+                run[i] = Vector::<A, S>::from_slice(simd, &carries[slot(i)]);
             }
         }
         for start in (0..depth).step_by(RUN) {
@@ -153,7 +153,7 @@ unsafe fn block<A: Real, S: Simd, const KIND: u8, const N: u32>(simd: S, work: B
                 }
             }
             if KIND != LARGEST && (continues || start + RUN < depth) {
-                // What the total cannot hold stays in the run, so no error builds up from run to run.
+                // Kahan summation: the rounding error stays in the run, so no error builds up from run to run.
                 for i in 0..2 * STRIP {
                     let before = total[i];
                     total[i] += run[i];
@@ -163,10 +163,10 @@ unsafe fn block<A: Real, S: Simd, const KIND: u8, const N: u32>(simd: S, work: B
         }
         for i in 0..2 * STRIP {
             if continues {
-                total[i].store_slice(&mut totals[place(i)]);
-                run[i].store_slice(&mut carries[place(i)]);
+                total[i].store_slice(&mut totals[slot(i)]);
+                run[i].store_slice(&mut carries[slot(i)]);
             } else {
-                (total[i] + run[i]).store_slice(&mut totals[place(i)]);
+                (total[i] + run[i]).store_slice(&mut totals[slot(i)]);
             }
         }
     }
@@ -176,9 +176,9 @@ unsafe fn block<A: Real, S: Simd, const KIND: u8, const N: u32>(simd: S, work: B
 fn pair<A: Real, S: Simd, const KIND: u8, const N: u32>(simd: S, a: &[A], b: &[A], p: A) -> A {
     let lanes = Vector::<A, S>::LEN;
     let mut sums = [Vector::<A, S>::splat(simd, A::default()); 2];
-    let (whole_a, whole_b) = (a.chunks_exact(lanes), b.chunks_exact(lanes));
-    let (rest_a, rest_b) = (whole_a.remainder(), whole_b.remainder());
-    for (a, b) in whole_a.zip(whole_b) {
+    let (vectors_a, vectors_b) = (a.chunks_exact(lanes), b.chunks_exact(lanes));
+    let (rest_a, rest_b) = (vectors_a.remainder(), vectors_b.remainder());
+    for (a, b) in vectors_a.zip(vectors_b) {
         let d = Vector::<A, S>::from_slice(simd, a) - Vector::<A, S>::from_slice(simd, b);
         sums = [sums[1], add_power::<A, S, KIND, N>(simd, sums[0], d, p)];
     }

@@ -2,16 +2,16 @@
 
 use super::method::{Block, LANES, Method, Number};
 
-pub(super) struct Fold<A, Lift, Combine, Finish> {
+pub(super) struct Fold<A, Transform, Combine, Finish> {
     pub identity: A,
-    pub lift: Lift,
+    pub transform: Transform,
     pub combine: Combine,
     pub finish: Finish,
 }
 
-impl<A: Number, Lift, Combine, Finish> Method for Fold<A, Lift, Combine, Finish>
+impl<A: Number, Transform, Combine, Finish> Method for Fold<A, Transform, Combine, Finish>
 where
-    Lift: Fn(A) -> A + Send + Sync + 'static,
+    Transform: Fn(A) -> A + Send + Sync + 'static,
     Combine: Fn(A, A) -> A + Send + Sync + 'static,
     Finish: Fn(A) -> A + Send + Sync + 'static,
 {
@@ -33,7 +33,7 @@ where
         let mut states = [self.identity; LANES];
         block.for_each(
             #[inline(always)]
-            |_, lane, x| states[lane] = self.merge(states[lane], (self.lift)(x)),
+            |_, lane, x| states[lane] = self.merge(states[lane], (self.transform)(x)),
         );
         states
     }
@@ -47,7 +47,7 @@ where
         state.to_scalar().to_f64().abs()
     }
 
-    fn finish_scaled(&self, state: A, unit: A) -> (A, A) {
-        ((self.finish)(state).times(unit), state)
+    fn finish_scaled(&self, state: A, scale: A) -> (A, A) {
+        ((self.finish)(state).times(scale), state)
     }
 }

@@ -70,7 +70,7 @@ pub(super) trait Method: Send + Sync + 'static {
         1.0
     }
 
-    /// Likewise: the results, where `state` is of the elements divided by `unit`.
+    /// Likewise: the results, where `state` is of the elements divided by `scale`.
     fn finish_scaled(&self, state: Self::State, _unit: Self::Value) -> (Self::Value, Self::Other) {
         self.finish(state)
     }
@@ -85,7 +85,7 @@ pub(super) trait Loops<Value, Other, State>: Send + Sync {
     fn finish_all(&self, states: &[State], values: &mut [Value], others: &mut [Other]);
     /// The position of the first of `states` whose size is not in `safe`.
     fn first_out_of_range(&self, states: &[State], safe: &RangeInclusive<f64>) -> Option<usize>;
-    fn finish_rescaled(&self, state: State, unit: Value) -> (Value, Other);
+    fn finish_rescaled(&self, state: State, scale: Value) -> (Value, Other);
 }
 
 impl<M: Method> Loops<M::Value, M::Other, M::State> for M {
@@ -124,8 +124,8 @@ impl<M: Method> Loops<M::Value, M::Other, M::State> for M {
         states.iter().position(|&state| !safe.contains(&self.size(state)))
     }
 
-    fn finish_rescaled(&self, state: M::State, unit: M::Value) -> (M::Value, M::Other) {
-        self.finish_scaled(state, unit)
+    fn finish_rescaled(&self, state: M::State, scale: M::Value) -> (M::Value, M::Other) {
+        self.finish_scaled(state, scale)
     }
 }
 

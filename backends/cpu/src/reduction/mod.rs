@@ -7,7 +7,7 @@ mod method;
 mod statistics;
 mod tasks;
 
-use gemcut_ops::reduction::{Combine, Finish, Lift, Method, Reduction};
+use gemcut_ops::reduction::{Combine, Finish, Method, Reduction, Transform};
 use gemcut_runtime::{Backend, DType, Error, KernelSpec, Override, Planner, Result};
 
 use self::compare::{Position, Range};
@@ -43,7 +43,7 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
 fn plan_plain<A: Number>(planner: &mut Planner<'_>, call: &Reduction<'_>) -> Result<()> {
     let [lowest, highest] = [Combine::Larger, Combine::Smaller].map(|combine| A::from_scalar(call.identity(combine)));
     match call.method {
-        Method::Fold(Lift::Same, combine, Finish::Same) => match combine {
+        Method::Fold(Transform::Same, combine, Finish::Same) => match combine {
             Combine::Add => fold(planner, call, |x| x, A::plus, |x| x),
             Combine::Multiply => fold(planner, call, |x| x, A::times, |x| x),
             Combine::Larger => fold(planner, call, |x| x, A::larger, |x| x),
@@ -59,15 +59,17 @@ fn plan_plain<A: Number>(planner: &mut Planner<'_>, call: &Reduction<'_>) -> Res
 fn plan_real<A: Real>(planner: &mut Planner<'_>, call: &Reduction<'_>) -> Result<()> {
     let [ord, root, divisor] = [call.ord, 1.0 / call.ord, call.divisor].map(A::of);
     match call.method {
-        Method::Fold(lift, combine, finish) => match (lift, combine, finish) {
-            (Lift::Same, _, Finish::Divide) => fold(planner, call, |x| x, A::plus, move |x| x / divisor),
-            (Lift::Same, ..) => plan_plain::<A>(planner, call),
-            (Lift::NanToZero, ..) => fold(planner, call, A::nan_to_zero, A::plus, |x| x),
-            (Lift::Magnitude, Combine::Larger, _) => fold(planner, call, A::abs, A::larger, |x| x),
-            (Lift::Magnitude, Combine::Smaller, _) => fold(planner, call, A::abs, A::smaller, |x| x),
-            (Lift::Magnitude, ..) => fold(planner, call, A::abs, A::plus, |x| x),
-            (Lift::Square, ..) => fold(planner, call, |x| x * x, A::plus, A::sqrt),
-            (Lift::Power, ..) => fold(planner, call, move |x: A| x.abs().powf(ord), A::plus, move |x| x.powf(root)),
+        Method::Fold(transform, combine, finish) => match (transform, combine, finish) {
+            (Transform::Same, _, Finish::Divide) => fold(planner, call, |x| x, A::plus, move |x| x / divisor),
+            (Transform::Same, ..) => plan_plain::<A>(planner, call),
+            (Transform::NanToZero, ..) => fold(planner, call, A::nan_to_zero, A::plus, |x| x),
+            (Transform::Magnitude, Combine::Larger, _) => fold(planner, call, A::abs, A::larger, |x| x),
+            (Transform::Magnitude, Combine::Smaller, _) => fold(planner, call, A::abs, A::smaller, |x| x),
+            (Transform::Magnitude, ..) => fold(planner, call, A::abs, A::plus, |x| x),
+            (Transform::Square, ..) => fold(planner, call, |x| x * x, A::plus, A::sqrt),
+            (Transform::Power, ..) => {
+                fold(planner, call, move |x: A| x.abs().powf(ord), A::plus, move |x| x.powf(root))
+            }
         },
         Method::Moments { root } => schedule(planner, call, Moments { divisor, root }),
         Method::LogSumExp => schedule(planner, call, LogSumExp { largest: A::LARGEST }),
@@ -78,10 +80,10 @@ fn plan_real<A: Real>(planner: &mut Planner<'_>, call: &Reduction<'_>) -> Result
 fn fold<A: Number>(
     planner: &mut Planner<'_>,
     call: &Reduction<'_>,
-    lift: impl Fn(A) -> A + Send + Sync + 'static,
+    transform: impl Fn(A) -> A + Send + Sync + 'static,
     combine: impl Fn(A, A) -> A + Send + Sync + 'static,
     finish: impl Fn(A) -> A + Send + Sync + 'static,
 ) -> Result<()> {
     let Method::Fold(_, how, _) = call.method else { return Err(Error::unsupported("it is not a fold")) };
-    schedule(planner, call, Fold { identity: A::from_scalar(call.identity(how)), lift, combine, finish })
+    schedule(planner, call, Fold { identity: A::from_scalar(call.identity(how)), transform, combine, finish })
 }

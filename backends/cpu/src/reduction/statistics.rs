@@ -74,9 +74,9 @@ impl<A: Real> Method for Moments<A> {
         (state.squares + (state.centre * state.centre).smaller(A::of(1.0))).to_scalar().to_f64()
     }
 
-    fn finish_scaled(&self, state: Spread<A>, unit: A) -> (A, A) {
+    fn finish_scaled(&self, state: Spread<A>, scale: A) -> (A, A) {
         let (spread, mean) = self.finish(state);
-        (if self.root { spread * unit } else { spread * unit * unit }, mean * unit)
+        (if self.root { spread * scale } else { spread * scale * scale }, mean * scale)
     }
 }
 

@@ -9,7 +9,7 @@ use gemcut_runtime::{DType, Element, Invocation, Memory, Planner, Result};
 
 use super::method::{Block, LANES, Loops, Method};
 use crate::convert::{Run, convert};
-use crate::scaling::{safe_sums, unit_for};
+use crate::scaling::{safe_sums, scale_for};
 use crate::threads::share;
 
 /// The most results in a tile.
@@ -29,6 +29,7 @@ struct Tasks<A, Other, State> {
     loops: Box<dyn Loops<A, Other, State>>,
     identity: State,
     geometry: Geometry,
+    input: Memory,
     stored: DType,
     /// What elements are rounded to on their way to `A`, if that changes them.
     through: Option<DType>,
@@ -85,9 +86,11 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
         let is_bytes = (call.input.dtype(), A::DTYPE) == (DType::Bool, DType::U8);
         let stored = if is_bytes { DType::U8 } else { call.input.dtype() };
         let through = (![call.input.dtype(), A::DTYPE].contains(&call.rounded)).then_some(call.rounded);
-        let (is_along, rescaling) = (rows == 1, call.needs_rescaling().then(|| Rescaling::new(call, A::DTYPE)));
+        let input = call.input.memory();
+        let is_along = rows == 1;
+        let rescaling = call.needs_rescaling().then(|| Rescaling::new(call, A::DTYPE));
         let tasks =
-            Self { loops, identity, geometry, stored, through, outputs, is_along, tile, part, parts, rescaling };
+            Self { loops, identity, geometry, input, stored, through, outputs, is_along, tile, part, parts, rescaling };
 
         let tiles = results / inner * inner.div_ceil(tile);
         let cost = tile.min(inner) * (part.min(count) / 4 + 4);
@@ -123,7 +126,7 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
             let (results, split) = (self.results_of(task % tiles), task / tiles);
             let elements = split * self.part..reduced.count().min((split + 1) * self.part);
             let [first] = kept.offsets(results.start);
-            let starts = Run::new(call.address(Memory::Input(0)), self.stored, first, kept.dims()[0].1[0]);
+            let starts = Run::new(call.address(self.input), self.stored, first, kept.dims()[0].1[0]);
             // SAFETY: passed on from the caller. `starts` has the first element of each result.
             unsafe {
                 if self.is_along {
@@ -146,12 +149,15 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
     /// # Safety
     /// `from` has `count` elements, at most `STRIP`, and `to` has room for them.
     unsafe fn fetch(&self, to: *mut A, from: Run, count: usize) {
-        let (to, mut between) = (Run::new(to.cast(), A::DTYPE, 0, 1), MaybeUninit::<[u64; STRIP]>::uninit());
+        let to = Run::new(to.cast(), A::DTYPE, 0, 1);
+        let mut between = MaybeUninit::<[u64; STRIP]>::uninit();
         let between = self.through.map(|dtype| Run::new(between.as_mut_ptr().cast(), dtype, 0, 1));
         // SAFETY: passed on from the caller.
         unsafe {
             convert(between.unwrap_or(to), from, count);
-            between.inspect(|&between| convert(to, between, count));
+            if let Some(between) = between {
+                convert(to, between, count);
+            }
         }
     }
 
@@ -159,30 +165,32 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
         self.stored == A::DTYPE && self.through.is_none() && stride == 1
     }
 
-    /// With a `unit`, of the elements divided by it.
+    /// With a `scale`, of the elements divided by it.
     ///
     /// # Safety
     /// `start` is the first element of a result.
-    unsafe fn along(&self, start: *mut u8, elements: Range<usize>, unit: Option<f64>) -> State {
+    unsafe fn along(&self, start: *mut u8, elements: Range<usize>, scale: Option<f64>) -> State {
         let (reduced, mut states) = (&self.geometry.reduced, [self.identity; LANES]);
         let mut buffer = MaybeUninit::<[A; STRIP]>::uninit();
         let (buffer, stride) = (buffer.as_mut_ptr().cast::<A>(), reduced.dims()[0].1[0]);
         for first in elements.clone().step_by(STRIP) {
-            let (length, mut data, mut done) = (STRIP.min(elements.end - first), buffer.cast_const(), 0);
+            let length = STRIP.min(elements.end - first);
+            let mut data = buffer.cast_const();
+            let mut done = 0;
             let (rows, rest) = (length / LANES, length % LANES);
             // SAFETY: the runs are the result's own, and add up to `length`, which the buffer holds.
             unsafe {
                 reduced.for_each_run(first..first + length, |[offset], count| {
                     let run = Run::new(start, self.stored, offset, stride);
-                    match count == length && self.is_usable_in_place(stride) && unit.is_none() {
+                    match count == length && self.is_usable_in_place(stride) && scale.is_none() {
                         true => data = run.data.cast(),
                         false => self.fetch(buffer.add(done), run, count),
                     }
                     done += count;
                 });
-                if let Some(unit) = unit {
+                if let Some(scale) = scale {
                     for value in std::slice::from_raw_parts_mut(buffer, length) {
-                        *value = A::from_scalar((value.to_scalar().to_f64() / unit).into());
+                        *value = A::from_scalar((value.to_scalar().to_f64() / scale).into());
                     }
                 }
                 if rows > 0 {
@@ -258,7 +266,7 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
         }
     }
 
-    /// The results of the elements from `start`, divided by their leading one on the way. There are none if that is
+    /// The results of the elements from `start`, divided by their dominant one on the way. There are none if that is
     /// zero or infinite, which no scaling changes.
     ///
     /// # Safety
@@ -277,16 +285,17 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
                 }
             });
         }
-        // Under a negative power it is the smallest element that leads, and a large power needs it to be exactly 1.
-        let leading = if power.is_some_and(|power| power < 0.0) { smallest } else { largest };
-        if leading == 0.0 || leading.is_infinite() {
+        // Under a negative power it is the smallest element that dominates, and a large power needs it to be exactly 1.
+        let dominant = if power.is_some_and(|power| power < 0.0) { smallest } else { largest };
+        if dominant == 0.0 || dominant.is_infinite() {
             return None;
         }
-        let (unit, part) = (if power.is_some() { leading } else { unit_for(leading, A::DTYPE) }, LONGEST_CHAIN * STRIP);
+        let scale = if power.is_some() { dominant } else { scale_for(dominant, A::DTYPE) };
+        let part = LONGEST_CHAIN * STRIP;
         // SAFETY: passed on from the caller.
-        let of_part = |first: usize| unsafe { self.along(start, first..count.min(first + part), Some(unit)) };
+        let of_part = |first: usize| unsafe { self.along(start, first..count.min(first + part), Some(scale)) };
         let state = (0..count).step_by(part).map(of_part).reduce(|a, b| self.loops.merge_two(a, b))?;
-        Some(self.loops.finish_rescaled(state, A::from_scalar(unit.into())))
+        Some(self.loops.finish_rescaled(state, A::from_scalar(scale.into())))
     }
 
     /// # Safety
@@ -299,7 +308,7 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
             while let Some(skipped) = self.loops.first_out_of_range(&states[next..results.len()], safe_sums) {
                 let own = next + skipped;
                 let [offset] = self.geometry.kept.offsets(results.start + own);
-                let start = Run::new(call.address(Memory::Input(0)), self.stored, offset, 0).data;
+                let start = Run::new(call.address(self.input), self.stored, offset, 0).data;
                 // SAFETY: that is the first element of this result.
                 if let Some(rescaled) = unsafe { self.rescaled(start, *power) } {
                     (values[own], others[own]) = rescaled;
@@ -307,15 +316,19 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
                 next = own + 1;
             }
         }
-        let (places, strides) = (&self.geometry.results, self.geometry.results.dims()[0].1);
-        places.for_each_run(results, |offsets, count| {
+        let strides = self.geometry.results.dims()[0].1;
+        self.geometry.results.for_each_run(results, |offsets, count| {
             let run = |(at, dtype): (usize, DType)| {
                 Run::new(call.address(Memory::Output(at)), dtype, offsets[at], strides[at])
             };
             // SAFETY: passed on from the caller.
             unsafe {
-                self.outputs[0].inspect(|&out| run(out).write(&values[done..done + count]));
-                self.outputs[1].inspect(|&out| run(out).write(&others[done..done + count]));
+                if let Some(out) = self.outputs[0] {
+                    run(out).write(&values[done..done + count]);
+                }
+                if let Some(out) = self.outputs[1] {
+                    run(out).write(&others[done..done + count]);
+                }
             }
             done += count;
         });

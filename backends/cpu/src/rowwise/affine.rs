@@ -6,8 +6,8 @@ use fearless_simd::dispatch;
 use gemcut_ops::rowwise::{Pass, Slot};
 use gemcut_runtime::Invocation;
 
-use super::Real;
 use super::lines::{Buffer, Tensors};
+use super::real::Real;
 use crate::LEVEL;
 
 /// # Safety
@@ -21,8 +21,12 @@ pub(super) unsafe fn run<T: Real>(pass: &Pass, call: &Invocation<'_>, features: 
     // SAFETY: passed on from the caller; the walks stay within the tensors, and no output overlaps an input.
     tensors.for_each_band([&pass.columns, &pass.rows], spans, in_band, |band| unsafe {
         let [Some(x), Some(grad)] = inputs.each_mut().map(|buffer| buffer.read(band)) else { return };
-        band.numbers(Slot::Addend).inspect(|from| from.read(&mut means[..band.lines]));
-        band.numbers(Slot::Weight).inspect(|from| from.read(&mut rstds[..band.lines]));
+        if let Some(from) = band.numbers(Slot::Addend) {
+            from.read(&mut means[..band.lines]);
+        }
+        if let Some(from) = band.numbers(Slot::Weight) {
+            from.read(&mut rstds[..band.lines]);
+        }
         dispatch!(*LEVEL, _ => for i in 0..band.lines {
             accumulate([&mut weights, &mut biases], x.line(i), grad.line(i), means[i], rstds[i]);
         });
@@ -30,8 +34,12 @@ pub(super) unsafe fn run<T: Real>(pass: &Pass, call: &Invocation<'_>, features: 
     let mut done = 0;
     // SAFETY: as above.
     tensors.for_each_band([&pass.rows, &pass.columns], [features, 0..0], usize::MAX, |band| unsafe {
-        band.numbers(Slot::First).inspect(|to| to.write(&weights[done..done + band.lines]));
-        band.numbers(Slot::Second).inspect(|to| to.write(&biases[done..done + band.lines]));
+        if let Some(to) = band.numbers(Slot::First) {
+            to.write(&weights[done..done + band.lines]);
+        }
+        if let Some(to) = band.numbers(Slot::Second) {
+            to.write(&biases[done..done + band.lines]);
+        }
         done += band.lines;
     });
 }

@@ -2,8 +2,8 @@
 
 use gemcut_ops::rowwise::Formula;
 
-use super::Real;
-use crate::scaling::{safe_sums, unit_for};
+use super::real::Real;
+use crate::scaling::{safe_sums, scale_for};
 
 const LANES: usize = 16;
 /// The terms that are summed in the row's own type before they join a total in f64.
@@ -23,7 +23,9 @@ pub(super) struct Row<'a, T> {
 /// Folds `term` of each pair in independent lanes, and then folds those.
 #[inline(always)]
 fn fold<T: Real>(a: &[T], b: &[T], start: T, term: impl Fn(T, T) -> T, combine: impl Fn(T, T) -> T) -> T {
-    let (mut lanes, (a, a_rest), (b, b_rest)) = ([start; LANES], a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let (a, a_rest) = a.as_chunks::<LANES>();
+    let (b, b_rest) = b.as_chunks::<LANES>();
+    let mut lanes = [start; LANES];
     for (a, b) in a.iter().zip(b) {
         for lane in 0..LANES {
             lanes[lane] = combine(lanes[lane], term(a[lane], b[lane]));
@@ -61,7 +63,7 @@ fn set<T: Real>(out: &mut [T], a: &[T], b: &[T], value: impl Fn(T, T) -> T) {
     }
 }
 
-/// Replaces each of `out` with `value` of it and of its like in `a` and `b`.
+/// Replaces each of `out` with `value` of it and of the same element of `a` and `b`.
 #[inline(always)]
 fn update<T: Real>(out: &mut [T], a: &[T], b: &[T], value: impl Fn(T, T, T) -> T) {
     for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
@@ -108,7 +110,7 @@ pub(super) fn apply<T: Real>(formula: Formula, row: &Row<'_, T>, out: &mut [T]) 
 
 #[inline(always)]
 fn softmax<T: Real>(formula: Formula, x: &[T], out: &mut [T]) {
-    // The peak is finite even if all is masked, and a NaN passes it by and spoils the total.
+    // The peak is finite even if all is masked, and a NaN is skipped here but reaches the total.
     let peak = fold(x, x, T::LOWEST, |x, _| x, |peak, x| if x > peak { x } else { peak });
     set(
         out,
@@ -143,28 +145,29 @@ fn scale_and_shift<T: Real>(row: &Row<'_, T>, out: &mut [T], normal: impl Fn(T) 
 
 /// What to divide a row by, if `squares` of it are out of range. What underflows does not count beside any usual eps.
 #[inline(always)]
-fn unit_if_needed<T: Real>(row: &Row<'_, T>, squares: f64) -> Option<f64> {
+fn scale_if_needed<T: Real>(row: &Row<'_, T>, squares: f64) -> Option<f64> {
     if safe_sums(T::DTYPE).contains(&(squares + row.eps)) {
         return None;
     }
     let largest = row.x.iter().fold(row.eps.sqrt(), |largest, &x| largest.max(x.into().abs()));
-    (largest > 0.0 && largest.is_finite()).then(|| unit_for(largest, T::DTYPE))
+    (largest > 0.0 && largest.is_finite()).then(|| scale_for(largest, T::DTYPE))
 }
 
 #[cold]
-fn divided<T: Real>(x: &[T], unit: f64) -> Vec<T> {
-    x.iter().map(|&x| x * T::of(1.0 / unit)).collect()
+fn divided<T: Real>(x: &[T], scale: f64) -> Vec<T> {
+    x.iter().map(|&x| x * T::of(1.0 / scale)).collect()
 }
 
 #[inline(always)]
 fn inverse_rms<T: Real>(row: &Row<'_, T>) -> T {
-    let (count, squares) = (row.x.len() as f64, sum(row.x, row.x, |x, _| x * x));
-    let Some(unit) = unit_if_needed(row, squares) else { return T::of(1.0 / (squares / count + row.eps).sqrt()) };
-    let x = divided(row.x, unit);
-    T::of(1.0 / (sum(&x, &x, |x, _| x * x) / count + row.eps / unit / unit).sqrt() / unit)
+    let count = row.x.len() as f64;
+    let squares = sum(row.x, row.x, |x, _| x * x);
+    let Some(scale) = scale_if_needed(row, squares) else { return T::of(1.0 / (squares / count + row.eps).sqrt()) };
+    let x = divided(row.x, scale);
+    T::of(1.0 / (sum(&x, &x, |x, _| x * x) / count + row.eps / scale / scale).sqrt() / scale)
 }
 
-/// A rough mean, what the true one exceeds that by, and the sum of the squared deviations.
+/// An estimate of the mean, its correction, and the sum of the squared deviations.
 #[inline(always)]
 fn moments<T: Real>(x: &[T]) -> (T, T, f64) {
     let share = 1.0 / x.len().max(1) as f64;
@@ -176,8 +179,8 @@ fn moments<T: Real>(x: &[T]) -> (T, T, f64) {
 #[inline(always)]
 fn layer_norm<T: Real>(row: &Row<'_, T>, out: &mut [T]) -> [T; 2] {
     let (centre, rest, squares) = moments(row.x);
-    if let Some(unit) = unit_if_needed(row, squares) {
-        return scaled_layer_norm(row, out, unit);
+    if let Some(scale) = scale_if_needed(row, squares) {
+        return scaled_layer_norm(row, out, scale);
     }
     let rstd = T::of(1.0 / (squares / row.x.len() as f64 + row.eps).sqrt());
     scale_and_shift(row, out, |x| (x - centre - rest) * rstd);
@@ -185,14 +188,14 @@ fn layer_norm<T: Real>(row: &Row<'_, T>, out: &mut [T]) -> [T; 2] {
 }
 
 #[cold]
-fn scaled_layer_norm<T: Real>(row: &Row<'_, T>, out: &mut [T], unit: f64) -> [T; 2] {
-    let x = divided(row.x, unit);
+fn scaled_layer_norm<T: Real>(row: &Row<'_, T>, out: &mut [T], scale: f64) -> [T; 2] {
+    let x = divided(row.x, scale);
     let (centre, rest, squares) = moments(&x);
     // In a row of equal numbers eps is all there is, and scaled down it might underflow.
-    let eps_unit = if squares == 0.0 { unit.min(1.0) } else { unit };
-    let slope = 1.0 / (squares / x.len() as f64 + row.eps / eps_unit / eps_unit).sqrt();
+    let eps_scale = if squares == 0.0 { scale.min(1.0) } else { scale };
+    let slope = 1.0 / (squares / x.len() as f64 + row.eps / eps_scale / eps_scale).sqrt();
     scale_and_shift(&Row { x: &x, ..*row }, out, |x| (x - centre - rest) * T::of(slope));
-    [(centre + rest) * T::of(unit), T::of(slope / eps_unit)]
+    [(centre + rest) * T::of(scale), T::of(slope / eps_scale)]
 }
 
 /// Gives the rstd that it used.

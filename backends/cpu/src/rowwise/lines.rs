@@ -6,7 +6,7 @@ use std::ops::Range;
 use gemcut_ops::rowwise::{Pass, SLOTS, Slot};
 use gemcut_runtime::{Invocation, Walk};
 
-use super::Real;
+use super::real::Real;
 use crate::convert::Run;
 use crate::grid::{Grid, convert_grid};
 

@@ -17,7 +17,7 @@ use self::lines::{Buffer, Lines, Tensors};
 use crate::LEVEL;
 use crate::threads::share;
 
-/// The elements in a band of short rows, which stays in the first cache.
+/// The elements in a band of short rows, which stays in L1.
 const BAND: usize = 2048;
 
 /// Takes a task's rows, and the most lines in a band.
@@ -34,24 +34,18 @@ pub(crate) fn add(backend: Backend) -> Backend {
 
 fn plan(planner: &mut Planner<'_>) -> Result<()> {
     for pass in passes(planner)? {
-        let (count, width, is_wide) = (pass.rows.count(), pass.columns.count(), pass.compute == DType::F64);
+        let (count, width) = (pass.rows.count(), pass.columns.count());
         let facts = [("M", count), ("N", width)];
-        let (rows, in_band, run): (usize, usize, Kernel) = match pass.formula {
-            Formula::AffineBackward => {
-                let [features] = planner.choose("cpu_rowwise_affine", &facts, ["FEATURES"])?;
-                (features, (BAND / features).max(1), if is_wide { affine::run::<f64> } else { affine::run::<f32> })
-            }
-            _ => {
-                let [chunk] = planner.choose("cpu_rowwise", &[("N", count * width)], ["CHUNK"])?;
-                let [together] =
-                    if rows_interleave(&pass) { planner.choose("cpu_rowwise_across", &facts, ["ROWS"])? } else { [1] };
-                let in_band = (BAND / width.max(1)).max(1).next_multiple_of(together).min(count.max(1));
-                (
-                    chunk.div_ceil(width.max(1)).next_multiple_of(in_band),
-                    in_band,
-                    if is_wide { run::<f64> } else { run::<f32> },
-                )
-            }
+        let run = if pass.compute == DType::F64 { kernel::<f64>(pass.formula) } else { kernel::<f32>(pass.formula) };
+        let (rows, in_band) = if pass.formula == Formula::AffineBackward {
+            let [features] = planner.choose("cpu_rowwise_affine", &facts, ["FEATURES"])?;
+            (features, (BAND / features).max(1))
+        } else {
+            let [chunk] = planner.choose("cpu_rowwise", &[("N", count * width)], ["CHUNK"])?;
+            let [together] =
+                if rows_interleave(&pass) { planner.choose("cpu_rowwise_across", &facts, ["ROWS"])? } else { [1] };
+            let in_band = (BAND / width.max(1)).max(1).next_multiple_of(together).min(count.max(1));
+            (chunk.div_ceil(width.max(1)).next_multiple_of(in_band), in_band)
         };
         let step = move |call: &Invocation<'_>| {
             // SAFETY: each task has its own rows.
@@ -67,7 +61,11 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Whether in some tensor a row's elements are far apart, and each lies beside its like in the next row.
+fn kernel<T: Real>(formula: Formula) -> Kernel {
+    if formula == Formula::AffineBackward { affine::run::<T> } else { run::<T> }
+}
+
+/// Whether in some tensor a row's elements are far apart, and each lies beside the same element of the next row.
 fn rows_interleave(pass: &Pass) -> bool {
     let [down, along] = [&pass.rows, &pass.columns].map(|walk| walk.dims()[0].1);
     down.iter().zip(along).any(|(&down, along)| down == 1 && along.abs() > 1)
@@ -111,7 +109,11 @@ unsafe fn run<T: Real>(pass: &Pass, call: &Invocation<'_>, rows: Range<usize>, i
             [firsts[i], seconds[i]] = formulas::apply(pass.formula, &row, out.line_mut(i));
         });
         outs.write(band);
-        band.numbers(Slot::First).inspect(|to| to.write(firsts));
-        band.numbers(Slot::Second).inspect(|to| to.write(seconds));
+        if let Some(to) = band.numbers(Slot::First) {
+            to.write(firsts);
+        }
+        if let Some(to) = band.numbers(Slot::Second) {
+            to.write(seconds);
+        }
     });
 }

@@ -4,7 +4,8 @@
 use std::ops::Range;
 
 use fearless_simd::dispatch;
-use gemcut_ops::scan::{Lines, Scan};
+use gemcut_ops::common::lines::Lines;
+use gemcut_ops::scan::{Scan, ScanCall};
 use gemcut_runtime::{Backend, DType, Element, Invocation, Memory, Override, Planner, Result, Scalar};
 
 use crate::LEVEL;
@@ -31,6 +32,7 @@ fn cast<To: Element>(value: impl Element) -> To {
 
 struct Work {
     scan: Scan,
+    input: Memory,
     lines: Lines<2>,
     /// The input's and the output's.
     dtypes: [DType; 2],
@@ -61,7 +63,7 @@ impl Work {
         }
     }
 
-    /// Returns the total after `values`. Groups of four are summed apart from it, so that it waits on one in four.
+    /// Returns the total after `values`. Groups of four are summed apart from it, which shortens the chain of dependent additions.
     #[inline(always)]
     fn along<S: Element, A: Element>(
         &self,
@@ -94,17 +96,17 @@ impl Work {
         range: Range<usize>,
         combine: impl Fn(A, A) -> A + Copy,
     ) {
-        let (Lines { starts, length, steps }, identity) =
-            (&self.lines, A::from_scalar(Scalar::Float(self.scan.identity())));
-        let (length, beside) = (*length, starts.dims()[0].1);
-        let bases = [Memory::Input(0), Memory::Output(0)].map(|memory| call.address(memory));
+        let Lines { ref starts, length, steps } = self.lines;
+        let identity = A::from_scalar(Scalar::Float(self.scan.identity()));
+        let beside = starts.dims()[0].1;
+        let bases = [self.input, Memory::Output(0)].map(|memory| call.address(memory));
         let mut spare = [[S::default(); STRIP]; 2];
         // Short rows that follow each other share a strip.
         let rows_in_strip =
             if beside == steps.map(|step| step * length as isize) { (STRIP / length).max(1) } else { 1 };
         starts.for_each_run(range, |offsets, count| {
-            let at = |line: usize, place: usize, strides: [isize; 2]| {
-                let offset = |i: usize| offsets[i] + line as isize * beside[i] + place as isize * steps[i];
+            let at = |line: usize, position: usize, strides: [isize; 2]| {
+                let offset = |i: usize| offsets[i] + line as isize * beside[i] + position as isize * steps[i];
                 [0, 1].map(|i| Run::new(bases[i], self.dtypes[i], offset(i), strides[i]))
             };
             if self.by_columns {
@@ -116,23 +118,23 @@ impl Work {
                             *result = cast(*total);
                         })
                     };
-                    for place in 0..length {
+                    for position in 0..length {
                         // SAFETY: these are elements of this task's lines.
-                        unsafe { Self::strip(at(line, place, beside), STRIP.min(count - line), &mut spare, &mut advance) };
+                        unsafe { Self::strip(at(line, position, beside), STRIP.min(count - line), &mut spare, &mut advance) };
                     }
                 }
                 return;
             }
             for line in (0..count).step_by(rows_in_strip) {
-                let (mut carry, elements) = (identity, rows_in_strip.min(count - line) * length);
-                for place in (0..elements).step_by(STRIP) {
+                let elements = rows_in_strip.min(count - line) * length; let mut carry = identity;
+                for position in (0..elements).step_by(STRIP) {
                     let advance = |values: &[S], results: &mut [S]| {
                         for (values, results) in values.chunks(length).zip(results.chunks_mut(length)) {
-                            carry = self.along(if place == 0 { identity } else { carry }, values, results, combine);
+                            carry = self.along(if position == 0 { identity } else { carry }, values, results, combine);
                         }
                     };
                     // SAFETY: these are elements of this task's lines.
-                    unsafe { Self::strip(at(line, place, *steps), STRIP.min(elements - place), &mut spare, advance) };
+                    unsafe { Self::strip(at(line, position, steps), STRIP.min(elements - position), &mut spare, advance) };
                 }
             }
         });
@@ -154,22 +156,24 @@ impl Work {
         // SAFETY: passed on from the caller.
         unsafe {
             match self.dtypes[1].accumulator() {
-                DType::F64 => each_scan!(f64, real),
-                DType::F32 => each_scan!(f32, real),
-                _ => each_scan!(i64, whole),
+                DType::F64 => each_scan!(f64, combine_floats),
+                DType::F32 => each_scan!(f32, combine_floats),
+                _ => each_scan!(i64, combine_integers),
             }
         }
     }
 }
 
 fn plan(planner: &mut Planner<'_>) -> Result<()> {
-    let (scan, input, out) = (Scan::named(planner.op)?, planner.args.tensor(0), &planner.outputs[0]);
-    let lines = Lines::new([input, out], planner.args.int(1))?;
+    let call @ ScanCall { scan, input, .. } = ScanCall::new(planner.op, planner.args)?;
+    let out = &planner.outputs[0];
+    let lines = call.lines(out)?;
     let [chunk] = planner.choose("cpu_scan", &[("N", out.numel())], ["CHUNK"])?;
-    let (count, by_columns) = (lines.starts.count(), lines.are_columns() && lines.starts.dims()[0].0 >= FEWEST_COLUMNS);
+    let count = lines.starts.count();
+    let by_columns = lines.are_columns() && lines.starts.dims()[0].0 >= FEWEST_COLUMNS;
     let in_task = chunk.div_ceil(lines.length).next_multiple_of(if by_columns { COLUMNS_IN_TASK } else { 1 });
     let cost = in_task.min(count) * lines.length * if scan == Scan::LogSumExp { 20 } else { 1 };
-    let work = Work { scan, lines, dtypes: [input.dtype(), out.dtype()], by_columns };
+    let work = Work { scan, input: input.memory(), lines, dtypes: [input.dtype(), out.dtype()], by_columns };
     let step = move |call: &Invocation<'_>| {
         // SAFETY: each task has its own lines.
         let run = |tasks: Range<usize>| unsafe {

@@ -5,7 +5,7 @@ kernels:
     params:
       # Four launches and a pass over the rows must pay, and with few features the direct kernel is bound by its output.
       USE: K >= 24 and K <= 6144 and min(M, N) >= 96 and BATCH * M * N / 16384 >= 16 and BATCH * M * N / 1024 * K >= 262144
-      # The wide kernel multiplies faster, but does not overlap that with writing, and needs a tile for every unit.
+      # The wgmma kernel multiplies faster, but does not overlap that with writing, and needs a tile for every SM.
       WGMMA: K >= 256 and N > 128 and BATCH * cdiv(M, 128) * cdiv(N, 256) >= device.units * 3 / 4
       STAGES: 3
       RECOMPUTE_TILE: 128 if BATCH * cdiv(M, 128) * cdiv(N, 128) >= 2 * device.units else 64

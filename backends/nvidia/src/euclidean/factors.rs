@@ -3,11 +3,13 @@
 use gemcut_ops::distance::Pairs;
 use gemcut_runtime::{DType, Error, Kernel, Memory, Planner, Result};
 
+use super::choice::generation;
+
 pub(super) const LAYOUT: &str = include_str!("kernels/layout.cuh");
 pub(super) const SPLIT: &str = include_str!("kernels/split.cuh");
 /// The features in a stage.
 pub(super) const DEPTH: usize = 32;
-/// Those of a block's tile.
+/// The rows of a block's tile.
 const ROWS: usize = 128;
 pub(super) const SPLIT_THREADS: usize = 256;
 /// So that offsets into the split rows fit the kernels' 32-bit `Index`.
@@ -19,10 +21,11 @@ pub(super) struct Factors {
     sizes: [usize; 3],
     /// The rows of each side, in whole tiles.
     pub padded: [usize; 2],
-    /// Those of a block's tile.
+    /// The columns of a block's tile.
     columns: usize,
-    pub split: Memory,
-    pub measures: Memory,
+    split: Memory,
+    /// A `RowStats` for each padded row.
+    pub row_stats: Memory,
 }
 
 impl Factors {
@@ -38,20 +41,20 @@ impl Factors {
         planner: &mut Planner<'_>,
         batches: usize,
         sizes: [usize; 3],
-        wide: bool,
+        wgmma: bool,
         split: Memory,
     ) -> Result<Self> {
-        let columns = if wide && super::generation(planner) == 90 { 2 * ROWS } else { ROWS };
+        let columns = if wgmma && generation(planner) == 90 { 2 * ROWS } else { ROWS };
         let padded = [sizes[0].next_multiple_of(ROWS), sizes[1].next_multiple_of(columns)];
-        let measures = planner.workspace(batches * (padded[0] + padded[1]) * 8)?;
-        Ok(Self { batches, sizes, padded, columns, split, measures })
+        let row_stats = planner.workspace(batches * (padded[0] + padded[1]) * 8)?;
+        Ok(Self { batches, sizes, padded, columns, split, row_stats })
     }
 
     fn steps(&self) -> usize {
         self.sizes[2].div_ceil(DEPTH)
     }
 
-    /// Of 16 rows, in one batch.
+    /// The groups of 16 rows in one batch.
     pub(super) fn groups(&self) -> usize {
         (self.padded[0] + self.padded[1]) / 16
     }
@@ -59,7 +62,7 @@ impl Factors {
     pub(super) fn declare(&self, kernel: &mut Kernel<'_>) {
         kernel.size("m", self.sizes[0]).size("n", self.sizes[1]).size("k", self.sizes[2]).size("steps", self.steps());
         kernel.size("padded_m", self.padded[0]).size("padded_n", self.padded[1]);
-        kernel.writes("split", DType::I32, self.split).writes("measures", DType::F32, self.measures);
+        kernel.writes("split", DType::I32, self.split).writes("row_stats", DType::F32, self.row_stats);
     }
 
     /// Centres and splits the two sets of points, which have these sizes, and gives the centre.
@@ -67,10 +70,8 @@ impl Factors {
         let centre = planner.workspace(self.batches * self.steps() * DEPTH * 4)?;
         let declare = |kernel: &mut Kernel<'_>| {
             self.declare(kernel);
-            kernel.alias("T", pairs.dtype).walk("batch", &pairs.batch).writes("centre", DType::F32, centre);
-            kernel.reads("x1", pairs.dtype, Memory::Input(pairs.first_arg)).stride("x1_row", pairs.x1[0]);
-            kernel.reads("x2", pairs.dtype, Memory::Input(pairs.first_arg + 1)).stride("x2_row", pairs.x2[0]);
-            kernel.stride("x1_feature", pairs.x1[1]).stride("x2_feature", pairs.x2[1]);
+            pairs.declare_points(kernel);
+            kernel.alias("T", pairs.dtype).writes("centre", DType::F32, centre);
         };
         let mut kernel = planner.kernel("euclidean_centre", &[LAYOUT, include_str!("kernels/centre.cu")]);
         declare(&mut kernel);
@@ -80,28 +81,29 @@ impl Factors {
 
         let mut kernel = planner.kernel("euclidean_split", &[LAYOUT, SPLIT, include_str!("kernels/split.cu")]);
         declare(&mut kernel);
-        kernel.constant("VEC", if pairs.takes_vectors(planner.args) { 4 } else { 1 }).divisor("groups", self.groups());
+        kernel.constant("VEC", pairs.vector_width()).divisor("groups", self.groups());
         // SAFETY: a block for each 16 padded rows, which guards its reads with the sizes given.
-        unsafe { planner.launch(kernel, self.batches * self.groups(), SPLIT_THREADS) }.map(|()| centre)
+        unsafe { planner.launch(kernel, self.batches * self.groups(), SPLIT_THREADS) }?;
+        Ok(centre)
     }
 
-    /// Multiplies them. `finish` is the source that writes the results, and `declare` adds its parameters.
+    /// Multiplies them. `epilogue` is the source that writes the results, and `declare` adds its parameters.
     ///
     /// # Safety
-    /// Earlier steps have split both sides, and `finish` guards its accesses with the sizes.
+    /// Earlier steps have split both sides, and `epilogue` guards its accesses with the sizes.
     pub(super) unsafe fn multiply(
         &self,
         planner: &mut Planner<'_>,
         stages: usize,
-        finish: &'static str,
+        epilogue: &'static str,
         declare: impl FnOnce(&mut Kernel<'_>),
     ) -> Result<()> {
         let (entry, source) = match self.columns {
-            ROWS => ("euclidean_products", include_str!("kernels/products.cu")),
-            _ => ("euclidean_wide_products", include_str!("kernels/wide_products.cu")),
+            ROWS => ("euclidean_mma_products", include_str!("kernels/mma_products.cu")),
+            _ => ("euclidean_wgmma_products", include_str!("kernels/wgmma_products.cu")),
         };
         let tiles = [self.padded[0] / ROWS, self.padded[1] / self.columns];
-        let mut kernel = planner.kernel(entry, &[LAYOUT, include_str!("kernels/products.cuh"), finish, source]);
+        let mut kernel = planner.kernel(entry, &[LAYOUT, include_str!("kernels/products.cuh"), epilogue, source]);
         self.declare(&mut kernel);
         kernel.constant("ROWS", ROWS).constant("COLUMNS", self.columns).constant("STAGES", stages);
         declare(kernel.divisor("down", tiles[0]).divisor("across", tiles[1]));

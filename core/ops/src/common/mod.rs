@@ -1,10 +1,11 @@
 //! What the families share.
 
+pub mod lines;
 pub(crate) mod staging;
 pub mod strides;
 pub mod vector;
 
-use gemcut_runtime::{DType, Error, Result};
+use gemcut_runtime::{DType, Error, Input, Layout, Result};
 
 /// `reduce_lanes`, for kernels whose threads combine their values.
 pub(crate) const LANES_SOURCE: &str = include_str!("kernels/lanes.cuh");
@@ -19,10 +20,30 @@ pub(crate) fn require_float(name: &str, dtype: DType) -> Result<()> {
     }
 }
 
+pub(crate) fn require_like(name: &str, given: &Layout, dtype: DType, shape: &[usize]) -> Result<()> {
+    if given.dtype() == dtype && given.shape() == shape {
+        return Ok(());
+    }
+    Err(Error::invalid(name, format!("must be {dtype}{shape:?}, got {}{:?}", given.dtype(), given.shape())))
+}
+
+/// For cases: a name such as `f32/3x200/contiguous`.
+pub(crate) fn name_of(input: &Input) -> String {
+    let sizes: Vec<_> = input.shape.iter().map(usize::to_string).collect();
+    let shape = if sizes.is_empty() { "0-d".into() } else { sizes.join("x") };
+    format!("{}/{shape}/{}", input.dtype, input.arrangement.name())
+}
+
+/// For references: what a result may lose to rounding among the subnormals, in the arithmetic of `dtype`.
+pub(crate) fn tiny(dtype: DType) -> f64 {
+    4.0 * dtype.accumulator().smallest_subnormal()
+}
+
 /// For references: exact enough to judge a sum in f64.
 pub(crate) fn compensated_sum(values: impl Iterator<Item = f64>) -> f64 {
     let (total, lost) = values.fold((0.0_f64, 0.0), |(total, lost), x| {
-        let (next, taken) = (total + x, total + x - total);
+        let next = total + x;
+        let taken = next - total;
         (next, lost + (total - (next - taken)) + (x - taken))
     });
     if total.is_finite() { total + lost } else { total }

@@ -2,10 +2,12 @@
 
 use gemcut_runtime::{Kernel, KernelSpec, Layout, Planner, Result};
 
+use super::vector::{self, VECTOR_BYTES};
+
 pub(crate) const SOURCE: &str = include_str!("kernels/staging.cuh");
-const VECTOR_BYTES: usize = 16;
-/// A thread adds up its row in order, which only a short row's rounding allows.
-const WIDEST: usize = 128;
+
+/// A thread adds up its row in order, which is accurate enough only for a short row.
+const MAX_WIDTH: usize = 128;
 
 pub(crate) fn kernel_spec(name: &'static str, family: &'static str) -> KernelSpec {
     let spec = KernelSpec::new(name, family, &["M", "N"]).param("USE", &[0, 1]);
@@ -29,10 +31,10 @@ impl Staging {
         [count, width]: [usize; 2],
     ) -> Result<Option<Self>> {
         let dtype = tensors[0].dtype();
-        let vector_width = VECTOR_BYTES / dtype.size();
-        let suits = |tensor: &&Layout| tensor.dtype() == dtype && tensor.alignment() >= VECTOR_BYTES;
-        // Rows of whole vectors need no staging, and would share banks.
-        if width > WIDEST || width.is_multiple_of(vector_width) || !tensors.iter().all(suits) {
+        let vector_width = vector::full_width(dtype);
+        let suits = |tensor: &&Layout| tensor.dtype() == dtype && vector::is_aligned(tensor, vector_width);
+        // Rows of whole vectors need no staging, and would cause bank conflicts.
+        if width > MAX_WIDTH || width.is_multiple_of(vector_width) || !tensors.iter().all(suits) {
             return Ok(None);
         }
         let [used, block, items] = planner.choose(kernel, &[("M", count), ("N", width)], ["USE", "BLOCK", "ITEMS"])?;

@@ -29,6 +29,11 @@ pub fn is_vectorizable<const N: usize>(tensor: &Layout, walk: &Walk<N>, slot: us
     is_aligned(tensor, width) && walk.is_vectorizable(slot, width)
 }
 
+/// Whether a vector of `width` elements may start at every position of `walk`, in which `tensor` is number `slot`.
+pub fn is_aligned_throughout<const N: usize>(tensor: &Layout, walk: &Walk<N>, slot: usize, width: usize) -> bool {
+    is_aligned(tensor, width) && walk.dims().iter().all(|(_, strides)| strides[slot] % width as isize == 0)
+}
+
 /// The full width if `tensor` is contiguous and aligned for it, and otherwise 1.
 pub fn contiguous_width(tensor: &Layout) -> usize {
     let width = full_width(tensor.dtype());

@@ -1,20 +1,19 @@
 //! Pairwise p-norm distances and their gradients.
 
-mod backward;
-mod backward_plan;
+mod call;
 mod cases;
-mod forward;
-mod forward_plan;
-mod geometry;
-mod knn;
-mod knn_cases;
-mod knn_plan;
 mod norm;
-mod product_cases;
+mod plan;
+mod reference;
+mod schema;
 
-pub use forward_plan::Mend;
-pub use geometry::{Gradient, Pairs};
+pub use call::{Backward, Gradient, Matrices, Pairs};
 pub use norm::{Norm, Power};
+pub use plan::Recompute;
+pub(crate) use {
+    call::distances_shape,
+    reference::{distance as reference_distance, relative_tolerance},
+};
 
 pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || vec![Box::new(forward::Cdist), Box::new(backward::CdistBackward), Box::new(knn::Knn)] };
+    crate::Family { ops: || vec![Box::new(schema::Cdist), Box::new(schema::CdistBackward)] };

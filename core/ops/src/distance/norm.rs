@@ -13,9 +13,9 @@ pub enum Power {
     Two,
     /// p = infinity: the largest difference.
     Largest,
-    /// A whole p from 3 to 16, by squaring.
-    Whole(u32),
-    /// This whole number and a half, by squaring and one square root.
+    /// An integer p from 3 to 16, by squaring.
+    Integer(u32),
+    /// This integer and a half, by squaring and one square root.
     Half(u32),
     /// Any other p above 1, through a logarithm.
     General,
@@ -33,13 +33,13 @@ pub struct Norm {
 }
 
 impl Norm {
-    pub(super) fn new(p: f64) -> Result<Self> {
+    pub(crate) fn new(p: f64) -> Result<Self> {
         let power = match p {
             0.0 => Power::Count,
             1.0 => Power::One,
             2.0 => Power::Two,
             f64::INFINITY => Power::Largest,
-            3.0..=16.0 if p.fract() == 0.0 => Power::Whole(p as u32),
+            3.0..=16.0 if p.fract() == 0.0 => Power::Integer(p as u32),
             1.5 | 2.5 | 3.5 => Power::Half(p as u32),
             1.0.. => Power::General,
             0.0.. => Power::Fraction,
@@ -48,9 +48,9 @@ impl Norm {
         Ok(Self { p: p.clamp(1e-30, 1e30), power })
     }
 
-    /// The sums of `features` powers that can be trusted. Outside them a power may have overflowed or underflowed,
-    /// or a logarithm was too large to be precise, and the pair is computed again, scaled by its largest difference.
-    pub fn trusted_sums(self, features: usize, accumulator: DType) -> [f64; 2] {
+    /// The sums of `features` powers that are accurate. Outside them a power may have overflowed or underflowed,
+    /// or a logarithm was too large to be precise, and the pair is recomputed, scaled by its largest difference.
+    pub fn safe_sums(self, features: usize, accumulator: DType) -> [f64; 2] {
         let (smallest, largest) = match accumulator {
             DType::F64 => (f64::MIN_POSITIVE, f64::MAX),
             _ => (f32::MIN_POSITIVE.into(), f32::MAX.into()),
@@ -70,18 +70,18 @@ impl Norm {
 
     /// Gives a kernel what `norm.cuh` needs.
     pub(super) fn declare(self, kernel: &mut Kernel<'_>, dtype: DType) {
-        let (kind, whole) = match self.power {
+        let (kind, integer_part) = match self.power {
             Power::Count => (0, 0),
             Power::One => (1, 0),
             Power::Two => (2, 0),
             Power::Largest => (3, 0),
-            Power::Whole(whole) => (4, whole),
-            Power::Half(whole) => (5, whole),
+            Power::Integer(n) => (4, n),
+            Power::Half(n) => (5, n),
             Power::General => (6, 0),
             Power::Fraction => (7, 0),
         };
         kernel.alias("T", dtype).alias("Acc", dtype.accumulator());
-        kernel.constant("NORM", kind).constant("WHOLE_PART", whole as usize);
+        kernel.constant("NORM", kind).constant("INTEGER_PART", integer_part as usize);
         kernel.number("power", dtype.accumulator(), self.p.into());
     }
 }

@@ -3,7 +3,7 @@
 use gemcut_runtime::{Arrangement, Case, DType, Effort, Input, OutputForm};
 
 use super::halves::Formula;
-use crate::rowwise::name_of;
+use crate::common::name_of;
 
 /// `split` names the argument that is split in halves.
 pub(super) fn cases(formula: Formula, split: &'static str) -> Vec<Case> {

@@ -5,7 +5,7 @@ use gemcut_runtime::{Reference, Result, Schema, broadcast_shapes};
 
 use super::halves::Formula;
 use crate::common::require_float;
-use crate::rowwise::{require_like, tiny};
+use crate::common::{require_like, tiny};
 
 impl Formula {
     fn arguments(self) -> &'static [&'static str] {

@@ -1,15 +1,45 @@
 //! What a call asks for: the dimensions, the dtypes and the method.
 
-use gemcut_runtime::{Args, DType, Dims, Error, Layout, Result, Scalar, wrap_dim};
+use gemcut_runtime::{Args, DType, Dims, Error, Layout, Result, Scalar, TensorArg, arguments, wrap_dim};
 
-use super::table::{Combine, ENTRIES, Entry, Finish, Kind, Lift, Method, fold};
+use super::table::{Combine, ENTRIES, Entry, Finish, Kind, Method, Transform, fold};
 use crate::common::require_float;
+
+arguments! {
+    pub(super) struct ReduceArgs<'a> {
+        input: TensorArg<'a>,
+        dim: Option<&'a [i64]>,
+        keepdim: bool = false,
+    }
+
+    pub(super) struct SumArgs<'a> {
+        input: TensorArg<'a>,
+        dim: Option<&'a [i64]>,
+        keepdim: bool = false,
+        dtype: Option<DType>,
+    }
+
+    pub(super) struct VarArgs<'a> {
+        input: TensorArg<'a>,
+        dim: Option<&'a [i64]>,
+        keepdim: bool = false,
+        correction: f64 = 1.0,
+    }
+
+    pub(super) struct NormArgs<'a> {
+        input: TensorArg<'a>,
+        ord: f64 = 2.0,
+        dim: Option<&'a [i64]>,
+        keepdim: bool = false,
+        dtype: Option<DType>,
+    }
+}
 
 /// A checked call of a reduction.
 pub struct Reduction<'a> {
     pub(super) entry: &'static Entry,
     /// The tensor that is reduced.
-    pub input: &'a Layout,
+    pub input: TensorArg<'a>,
     /// A bit for each dimension that is reduced.
     reduced: u64,
     keepdim: bool,
@@ -32,12 +62,27 @@ impl<'a> Reduction<'a> {
     pub fn new(op: &str, args: &'a Args) -> Result<Self> {
         let entry = ENTRIES.iter().find(|entry| entry.name == op);
         let entry = entry.ok_or_else(|| Error::unsupported("it is not one of the built-in reductions"))?;
-        let (input, dim_at) = (args.tensor(0), entry.dim_at());
-        let reduced = dimension_bits(if args.has(dim_at) { args.ints(dim_at) } else { &[] }, input.rank())?;
+        let (mut dtype, mut ord, mut correction) = (None, 1.0, 0.0);
+        let ReduceArgs { input, dim, keepdim } = match entry.kind {
+            Kind::Total | Kind::Average => {
+                let own @ SumArgs { input, dim, keepdim, .. } = args.read();
+                dtype = own.dtype;
+                ReduceArgs { input, dim, keepdim }
+            }
+            Kind::Variance => {
+                let own @ VarArgs { input, dim, keepdim, .. } = args.read();
+                correction = own.correction;
+                ReduceArgs { input, dim, keepdim }
+            }
+            Kind::Norm => {
+                let own @ NormArgs { input, dim, keepdim, .. } = args.read();
+                (ord, dtype) = (own.ord, own.dtype);
+                ReduceArgs { input, dim, keepdim }
+            }
+            _ => args.read(),
+        };
+        let reduced = dimension_bits(dim.unwrap_or_default(), input.rank())?;
         let count = (0..input.rank()).filter(|dim| reduced >> dim & 1 == 1).map(|dim| input.shape()[dim]).product();
-        let ord = if entry.kind == Kind::Norm { args.float(1) } else { 1.0 };
-        let correction = if entry.kind == Kind::Spread { args.float(dim_at + 2) } else { 0.0 };
-        let dtype = (entry.kind != Kind::Spread && args.has(dim_at + 2)).then(|| args.dtype(dim_at + 2));
         if let Some((name, _)) = [("ord", ord), ("correction", correction)].iter().find(|number| number.1.is_nan()) {
             return Err(Error::invalid(name, "must be a number, got NaN"));
         }
@@ -49,11 +94,11 @@ impl<'a> Reduction<'a> {
         let rounded = if matches!(entry.kind, Kind::Truth | Kind::Count) || ord == 0.0 { DType::Bool } else { result };
         let method = match entry.method {
             _ if entry.kind == Kind::Norm => norm(ord, count),
-            Method::Fold(Lift::NanToZero, combine, _) if !result.is_float() => fold(combine),
+            Method::Fold(Transform::NanToZero, combine, _) if !result.is_float() => fold(combine),
             method => method,
         };
         let divisor = if count == 0 { 0.0 } else { (count as f64 - correction).max(0.0) };
-        Ok(Self { entry, input, reduced, keepdim: args.flag(dim_at + 1), count, method, rounded, result, ord, divisor })
+        Ok(Self { entry, input, reduced, keepdim, count, method, rounded, result, ord, divisor })
     }
 
     pub(super) fn reduces(&self, dim: usize) -> bool {
@@ -67,11 +112,11 @@ impl<'a> Reduction<'a> {
 
     pub(super) fn outputs(&self) -> Result<Vec<Layout>> {
         let size = |dim| if self.reduces(dim) { 1 } else { self.input.shape()[dim] };
-        let (shape, names): (Dims, _) = (self.output_dims().map(size).collect(), self.entry.outputs);
+        let shape: Dims = self.output_dims().map(size).collect();
         let layout = |(position, name): (usize, &&str)| {
             Layout::contiguous(name, if self.is_index(position) { DType::I64 } else { self.result }, &shape)
         };
-        names.iter().enumerate().map(layout).collect()
+        self.entry.outputs.iter().enumerate().map(layout).collect()
     }
 
     /// Whether the output at `position` holds indices.
@@ -79,7 +124,7 @@ impl<'a> Reduction<'a> {
         matches!(self.method, Method::Position { .. }) && position + 1 == self.entry.outputs.len()
     }
 
-    /// The narrowest type of whole words in which the arithmetic can be done.
+    /// The smallest type of 32 or 64 bits in which the arithmetic can be done.
     pub(super) fn accumulator(&self) -> DType {
         let only_compares = matches!(self.entry.kind, Kind::Choice | Kind::Truth);
         match self.rounded {
@@ -134,14 +179,14 @@ fn dimension_bits(dims: &[i64], rank: usize) -> Result<u64> {
 fn result_dtype(kind: Kind, input: DType, asked: Option<DType>) -> Result<DType> {
     let result = asked.unwrap_or(match kind {
         Kind::Total if !input.is_float() => DType::I64,
-        Kind::Real if !input.is_float() => DType::F32,
+        Kind::Float if !input.is_float() => DType::F32,
         Kind::Truth if input != DType::U8 => DType::Bool,
         Kind::Count => DType::I64,
         _ => input,
     });
     match kind {
         Kind::Average => require_float(if asked.is_some() { "dtype" } else { "input" }, result)?,
-        Kind::Spread | Kind::Norm => require_float("input", input)?,
+        Kind::Variance | Kind::Norm => require_float("input", input)?,
         _ => {}
     }
     if kind == Kind::Norm && input.promote(result) != result {
@@ -151,14 +196,14 @@ fn result_dtype(kind: Kind, input: DType, asked: Option<DType>) -> Result<DType>
 }
 
 fn norm(ord: f64, count: usize) -> Method {
-    let magnitudes = |combine| Method::Fold(Lift::Magnitude, combine, Finish::Same);
+    let magnitudes = |combine| Method::Fold(Transform::Magnitude, combine, Finish::Same);
     match ord {
         0.0 => fold(Combine::Add),
         f64::INFINITY => magnitudes(Combine::Larger),
         f64::NEG_INFINITY => magnitudes(Combine::Smaller),
         // A lone element's power might overflow, and PyTorch does not take it.
         _ if ord == 1.0 || count == 1 => magnitudes(Combine::Add),
-        2.0 => Method::Fold(Lift::Square, Combine::Add, Finish::SquareRoot),
-        _ => Method::Fold(Lift::Power, Combine::Add, Finish::Root),
+        2.0 => Method::Fold(Transform::Square, Combine::Add, Finish::SquareRoot),
+        _ => Method::Fold(Transform::Power, Combine::Add, Finish::Root),
     }
 }

@@ -38,7 +38,8 @@ impl Geometry {
 
     /// What heuristics may read when they choose between rows and columns.
     pub fn facts(&self) -> [(&'static str, usize); 5] {
-        let ((run, [along]), (inner, [across])) = (self.reduced.dims()[0], self.kept.dims()[0]);
+        let (run, [along]) = self.reduced.dims()[0];
+        let (inner, [across]) = self.kept.dims()[0];
         let is_along = distance(along) <= distance(across);
         let (results, count) = (self.kept.count(), self.reduced.count());
         [("M", results), ("K", count), ("RUN", run), ("INNER", inner), ("ALONG", is_along.into())]

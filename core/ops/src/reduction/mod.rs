@@ -3,14 +3,15 @@
 mod call;
 mod cases;
 mod geometry;
-mod op;
+
 mod plan;
 mod reference;
+mod schema;
 mod table;
 
 pub use call::Reduction;
 pub use geometry::Geometry;
-pub use table::{Combine, Finish, Lift, Method};
+pub use table::{Combine, Finish, Method, Transform};
 
 pub(crate) const FAMILY: crate::Family =
     crate::Family { ops: || table::ENTRIES.iter().map(|entry| Box::new(entry) as _).collect() };

@@ -5,6 +5,7 @@ use gemcut_runtime::{DType, Kernel, Memory, Planner, Result, Scalar, Walk};
 use super::call::Reduction;
 use super::geometry::Geometry;
 use super::table::{Combine, Method};
+use crate::common::{SCALED_SOURCE, vector};
 
 /// The most batches that a thread merges one after another, whatever the heuristics say. It bounds the rounding error.
 const LONGEST_CHAIN: usize = 256;
@@ -22,12 +23,12 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
 }
 
 /// Each rank is a compile, so only a few are used.
-fn coarse<const N: usize>(walk: &Walk<N>, least: usize) -> Walk<N> {
+fn padded_to_pow2<const N: usize>(walk: &Walk<N>, least: usize) -> Walk<N> {
     walk.clone().padded(walk.dims().len().next_power_of_two().max(least))
 }
 
-fn splits_for(turns: usize, chosen: usize) -> usize {
-    chosen.min(turns).max(turns.div_ceil(LONGEST_CHAIN)).max(1)
+fn splits_for(iterations: usize, chosen: usize) -> usize {
+    chosen.min(iterations).max(iterations.div_ceil(LONGEST_CHAIN)).max(1)
 }
 
 struct Launches<'a> {
@@ -38,15 +39,14 @@ struct Launches<'a> {
 
 impl Launches<'_> {
     fn max_vector_width(&self) -> usize {
-        (16 / self.call.input.dtype().size()).min(8)
+        vector::compute_width([self.call.input.dtype()])
     }
 
     /// Whether vectors along `inner` are whole and aligned, wherever `outer` starts them.
     fn takes_vectors(&self, inner: &Walk<1>, outer: &Walk<1>, vector_width: usize) -> bool {
-        self.call.input.alignment() >= vector_width * self.call.input.dtype().size()
-            && inner.is_vectorizable(0, vector_width)
+        vector::is_vectorizable(&self.call.input, inner, 0, vector_width)
             && inner.count().is_multiple_of(vector_width)
-            && outer.dims().iter().all(|dim| dim.1[0] % vector_width as isize == 0)
+            && vector::is_aligned_throughout(&self.call.input, outer, 0, vector_width)
     }
 
     /// At least the size of the method's `State`.
@@ -72,13 +72,7 @@ impl Launches<'_> {
             Method::LogSumExp => include_str!("kernels/logsumexp.cuh"),
         };
         let method = match call.needs_rescaling() {
-            true => &[
-                crate::common::SCALED_SOURCE,
-                "namespace unscaled {",
-                method,
-                "}",
-                include_str!("kernels/rescale.cuh"),
-            ][..],
+            true => &[SCALED_SOURCE, "namespace unscaled {", method, "}", include_str!("kernels/rescale.cuh")][..],
             false => &[method],
         };
         let sources =
@@ -97,26 +91,27 @@ impl Launches<'_> {
         number("divisor", call.divisor.into());
         number("ord", call.ord.into());
         match call.method {
-            Method::Fold(lift, combine, finish) => {
-                kernel.constant("LIFT", lift as usize).constant("COMBINE", combine as usize);
+            Method::Fold(transform, combine, finish) => {
+                kernel.constant("LIFT", transform as usize).constant("COMBINE", combine as usize);
                 kernel.constant("FINISH", finish as usize)
             }
             Method::Position { largest } => kernel.constant("LARGEST", largest.into()),
             Method::Moments { root } => kernel.constant("ROOT", root.into()),
             Method::Range | Method::LogSumExp => &mut kernel,
         };
-        kernel.size("results", self.results).walk("places", &coarse(&self.geometry.results, 2));
+        kernel.size("results", self.results).walk("places", &padded_to_pow2(&self.geometry.results, 2));
         kernel
     }
 
     fn rows(&self, planner: &mut Planner<'_>, may_peel: bool) -> Result<()> {
-        let (Geometry { kept, reduced, .. }, count, widest) =
-            (&self.geometry, self.call.count, self.max_vector_width());
+        let Geometry { kept, reduced, .. } = &self.geometry;
+        let count = self.call.count;
+        let max_width = self.max_vector_width();
         let is_aligned = |&vector_width: &usize| self.takes_vectors(reduced, kept, vector_width);
-        let peels = may_peel && reduced.dims() == [(count, [1])] && count >= widest && !is_aligned(&widest);
-        let narrower = (reduced.dims().len() > 1).then_some(widest / 2);
+        let peels = may_peel && reduced.dims() == [(count, [1])] && count >= max_width && !is_aligned(&max_width);
+        let half_width = (reduced.dims().len() > 1).then_some(max_width / 2);
         let vector_width =
-            if peels { widest } else { [widest].into_iter().chain(narrower).find(is_aligned).unwrap_or(1) };
+            if peels { max_width } else { [max_width].into_iter().chain(half_width).find(is_aligned).unwrap_or(1) };
         let inputs = [("M", self.results), ("K", count), ("VEC", vector_width)];
         let [block, items, resident, lanes, splits] =
             planner.choose("reduce_rows", &inputs, ["BLOCK", "ITEMS", "RESIDENT", "LANES", "SPLITS"])?;
@@ -164,10 +159,10 @@ impl Launches<'_> {
         let bytes = (splits * self.results).saturating_mul(self.state_bytes());
         // Unsplit, the kernel ignores `parts`. It stays in the parameters, so that one compile serves both ways.
         let parts = if splits > 1 { planner.workspace(bytes)? } else { Memory::Output(0) };
-        kernel.alias("T", self.call.input.dtype()).reads("input", self.call.input.dtype(), Memory::Input(0));
+        kernel.alias("T", self.call.input.dtype()).reads("input", self.call.input.dtype(), self.call.input.memory());
         kernel.writes("parts", DType::U8, parts).size("splits", splits).size("count", self.call.count);
-        kernel.divisor("tiles", tiles).walk("kept", &coarse(&self.geometry.kept, 2));
-        kernel.walk("reduced", &coarse(&self.geometry.reduced, 1));
+        kernel.divisor("tiles", tiles).walk("kept", &padded_to_pow2(&self.geometry.kept, 2));
+        kernel.walk("reduced", &padded_to_pow2(&self.geometry.reduced, 1));
         // SAFETY: the tiles cover the results and the splits the elements, and vectors are read only where aligned.
         unsafe { planner.launch(kernel, tiles * splits, block)? };
         if splits == 1 {

@@ -3,7 +3,7 @@
 use gemcut_runtime::{Dims, Expected, Sample, Scalar};
 
 use super::call::Reduction;
-use super::table::{Combine, Finish, Lift, Method};
+use super::table::{Combine, Finish, Method, Transform};
 use crate::common::compensated_sum as sum;
 
 /// No element passes through more roundings than this: its batch, a chain of batches, and the trees above them.
@@ -11,7 +11,7 @@ const DEEPEST: usize = 400;
 
 pub(super) fn expected(call: &Reduction<'_>, input: &Sample, output: usize, index: &[usize]) -> Expected {
     let elements = || elements(call, input, index);
-    let reals = || elements().map(Scalar::to_f64);
+    let floats = || elements().map(Scalar::to_f64);
     let epsilon = call.accumulator().epsilon();
     let error = (call.count.min(DEEPEST) / 2 + 2) as f64 * epsilon;
     let tiny = 2.0 * call.accumulator().smallest_subnormal();
@@ -24,9 +24,12 @@ pub(super) fn expected(call: &Reduction<'_>, input: &Sample, output: usize, inde
             found => Expected::exactly(found.expect("an empty choice is refused").1),
         },
         Method::Range => either_zero(extreme(elements(), output == 1).expect("an empty choice is refused").1),
-        Method::Fold(lift, combine @ (Combine::Larger | Combine::Smaller), _) => {
-            let lifted = elements().map(|x| if lift == Lift::Magnitude { x.to_f64().abs().into() } else { x });
-            either_zero(extreme(lifted, combine == Combine::Larger).map_or(call.identity(combine), |found| found.1))
+        Method::Fold(transform, combine @ (Combine::Larger | Combine::Smaller), _) => {
+            let transformed =
+                elements().map(|x| if transform == Transform::Magnitude { x.to_f64().abs().into() } else { x });
+            either_zero(
+                extreme(transformed, combine == Combine::Larger).map_or(call.identity(combine), |found| found.1),
+            )
         }
         Method::Fold(_, combine, _) if !call.rounded.is_float() => {
             let integers = elements().map(|x| if let Scalar::Int(x) = x { x } else { x.to_f64() as i64 });
@@ -36,28 +39,28 @@ pub(super) fn expected(call: &Reduction<'_>, input: &Sample, output: usize, inde
             }))
         }
         Method::Fold(_, Combine::Multiply, _) => {
-            let product: f64 = reals().product();
+            let product: f64 = floats().product();
             within(product, call.count as f64 * (epsilon * product.abs()).max(tiny))
         }
-        Method::Fold(lift, _, finish) => {
-            let magnitudes = || reals().map(f64::abs);
-            let unit = match finish {
+        Method::Fold(transform, _, finish) => {
+            let magnitudes = || floats().map(f64::abs);
+            let scale = match finish {
                 Finish::Same => 1.0,
-                _ if call.ord < 0.0 => unit_for(magnitudes().fold(f64::INFINITY, f64::min)),
-                _ => unit_for(magnitudes().fold(0.0, f64::max)),
+                _ if call.ord < 0.0 => scale_for(magnitudes().fold(f64::INFINITY, f64::min)),
+                _ => scale_for(magnitudes().fold(0.0, f64::max)),
             };
-            let reals = || reals().map(|x| x / unit);
-            let lifted = |x: f64| match lift {
-                Lift::NanToZero if x.is_nan() => 0.0,
-                Lift::Same | Lift::NanToZero => x,
-                Lift::Magnitude => x.abs(),
-                Lift::Square | Lift::Power => x.abs().powf(call.ord),
+            let floats = || floats().map(|x| x / scale);
+            let transformed = |x: f64| match transform {
+                Transform::NanToZero if x.is_nan() => 0.0,
+                Transform::Same | Transform::NanToZero => x,
+                Transform::Magnitude => x.abs(),
+                Transform::Square | Transform::Power => x.abs().powf(call.ord),
             };
-            let (total, size) = (sum(reals().map(lifted)), sum(reals().map(|x| lifted(x).abs())));
-            let norm = total.powf(1.0 / call.ord) * unit;
+            let (total, size) = (sum(floats().map(transformed)), sum(floats().map(|x| transformed(x).abs())));
+            let norm = total.powf(1.0 / call.ord) * scale;
             match finish {
                 Finish::Same => within(total, error * size),
-                Finish::Divide => within(total / call.divisor * unit, error * size / call.divisor * unit),
+                Finish::Divide => within(total / call.divisor * scale, error * size / call.divisor * scale),
                 Finish::SquareRoot => within(norm, error * norm),
                 // The order and its reciprocal are rounded too, which counts for more the further a power is from 1.
                 Finish::Root => {
@@ -67,24 +70,24 @@ pub(super) fn expected(call: &Reduction<'_>, input: &Sample, output: usize, inde
             }
         }
         Method::Moments { root } => {
-            let unit = unit_for(reals().fold(0.0, |largest, x| largest.max(x.abs())));
-            let reals = || reals().map(|x| x / unit);
-            let centre = reals().next().unwrap_or(0.0);
-            let rest = sum(reals().map(|x| x - centre)) / call.count as f64;
-            let deviations = || reals().map(|x| (x - centre - rest).abs());
+            let scale = scale_for(floats().fold(0.0, |largest, x| largest.max(x.abs())));
+            let floats = || floats().map(|x| x / scale);
+            let centre = floats().next().unwrap_or(0.0);
+            let rest = sum(floats().map(|x| x - centre)) / call.count as f64;
+            let deviations = || floats().map(|x| (x - centre - rest).abs());
             if output == 1 {
                 // It is NaN if any element is infinite, as PyTorch's is unless that element comes last.
-                let mean = if reals().all(f64::is_finite) { centre + rest } else { f64::NAN };
+                let mean = if floats().all(f64::is_finite) { centre + rest } else { f64::NAN };
                 let tolerance = epsilon * mean.abs() + 2.0 * error * deviations().fold(0.0, f64::max);
-                return within(mean * unit, tolerance * unit);
+                return within(mean * scale, tolerance * scale);
             }
             let variance = sum(deviations().map(|deviation| deviation * deviation)) / call.divisor;
-            let spread = if root { variance.sqrt() * unit } else { variance * unit * unit };
+            let spread = if root { variance.sqrt() * scale } else { variance * scale * scale };
             within(spread, 2.0 * error * spread)
         }
         Method::LogSumExp => {
-            let peak = reals().fold(f64::MIN, f64::max).min(f64::MAX);
-            let value = peak + sum(reals().map(|x| (x - peak).exp())).ln();
+            let peak = floats().fold(f64::MIN, f64::max).min(f64::MAX);
+            let value = peak + sum(floats().map(|x| (x - peak).exp())).ln();
             within(value, 2.0 * error + epsilon * value.abs())
         }
     }
@@ -108,9 +111,9 @@ fn elements(call: &Reduction<'_>, input: &Sample, index: &[usize]) -> impl Itera
 }
 
 /// A power of two near `magnitude`. Elements are divided by it, so that f64 holds their sums and powers.
-fn unit_for(magnitude: f64) -> f64 {
-    let unit = f64::from_bits(magnitude.to_bits() >> 52 << 52).max(f64::MIN_POSITIVE);
-    if unit.is_finite() { unit } else { 1.0 }
+fn scale_for(magnitude: f64) -> f64 {
+    let scale = f64::from_bits(magnitude.to_bits() >> 52 << 52).max(f64::MIN_POSITIVE);
+    if scale.is_finite() { scale } else { 1.0 }
 }
 
 fn extreme(values: impl Iterator<Item = Scalar>, largest: bool) -> Option<(usize, Scalar)> {

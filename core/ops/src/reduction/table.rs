@@ -3,7 +3,7 @@
 /// What is done to an element before it is combined. As in `fold.cuh`, like the next two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum Lift {
+pub enum Transform {
     Same,
     NanToZero,
     Magnitude,
@@ -38,7 +38,7 @@ pub enum Finish {
 #[allow(missing_docs)]
 pub enum Method {
     /// One value.
-    Fold(Lift, Combine, Finish),
+    Fold(Transform, Combine, Finish),
     /// The first extreme and its position. With one output, that is the position.
     Position { largest: bool },
     /// The smallest and the largest.
@@ -63,11 +63,11 @@ pub(super) enum Kind {
     /// Sees whether elements are non-zero. Gives i64.
     Count,
     /// Takes floats and `correction`.
-    Spread,
+    Variance,
     /// Takes floats, `ord` and `dtype`. The method depends on `ord`.
     Norm,
     /// Integers give f32.
-    Real,
+    Float,
 }
 
 pub(super) struct Entry {
@@ -86,24 +86,19 @@ impl Entry {
     const fn gives(self, outputs: &'static [&'static str; 2]) -> Self {
         Self { outputs, ..self }
     }
-
-    /// The position of `dim`, which `keepdim` follows, and then `dtype` or `correction`.
-    pub(super) fn dim_at(&self) -> usize {
-        if self.kind == Kind::Norm { 2 } else { 1 }
-    }
 }
 
 pub(super) const fn fold(combine: Combine) -> Method {
-    Method::Fold(Lift::Same, combine, Finish::Same)
+    Method::Fold(Transform::Same, combine, Finish::Same)
 }
 
 pub(super) static ENTRIES: &[Entry] = {
     use {Combine::*, Kind::*, Method::*};
     &[
         entry("sum", Total, fold(Add), "The sum"),
-        entry("nansum", Total, Fold(Lift::NanToZero, Add, Finish::Same), "The sum of what is not NaN"),
+        entry("nansum", Total, Fold(Transform::NanToZero, Add, Finish::Same), "The sum of what is not NaN"),
         entry("prod", Total, fold(Multiply), "The product"),
-        entry("mean", Average, Fold(Lift::Same, Add, Finish::Divide), "The mean"),
+        entry("mean", Average, Fold(Transform::Same, Add, Finish::Divide), "The mean"),
         entry("amax", Choice, fold(Larger), "The largest element"),
         entry("amin", Choice, fold(Smaller), "The smallest element"),
         entry("aminmax", Choice, Range, "The smallest and the largest element").gives(&["min", "max"]),
@@ -114,11 +109,11 @@ pub(super) static ENTRIES: &[Entry] = {
         entry("any", Truth, fold(Larger), "Whether any element is non-zero"),
         entry("all", Truth, fold(Smaller), "Whether every element is non-zero"),
         entry("count_nonzero", Count, fold(Add), "How many elements are non-zero"),
-        entry("var", Spread, Moments { root: false }, "The variance"),
-        entry("std", Spread, Moments { root: true }, "The standard deviation"),
-        entry("var_mean", Spread, Moments { root: false }, "var and mean").gives(&["var", "mean"]),
-        entry("std_mean", Spread, Moments { root: true }, "std and mean").gives(&["std", "mean"]),
-        entry("vector_norm", Norm, Fold(Lift::Power, Add, Finish::Root), "The norm of order ord"),
-        entry("logsumexp", Real, LogSumExp, "The logarithm of the sum of the exponentials"),
+        entry("var", Variance, Moments { root: false }, "The variance"),
+        entry("std", Variance, Moments { root: true }, "The standard deviation"),
+        entry("var_mean", Variance, Moments { root: false }, "var and mean").gives(&["var", "mean"]),
+        entry("std_mean", Variance, Moments { root: true }, "std and mean").gives(&["std", "mean"]),
+        entry("vector_norm", Norm, Fold(Transform::Power, Add, Finish::Root), "The norm of order ord"),
+        entry("logsumexp", Float, LogSumExp, "The logarithm of the sum of the exponentials"),
     ]
 };

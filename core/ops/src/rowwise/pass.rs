@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gemcut_runtime::{DType, Dims, Layout, Memory, Planner, Walk};
+use gemcut_runtime::{DType, Dims, Layout, Memory, TensorArg, Walk};
 
 /// What is computed for each row. `x` is [`Slot::Input`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,39 +77,40 @@ impl Pass {
 }
 
 /// A pass whose slots are being filled. Each tensor must broadcast to the input.
-pub(super) struct Slots<'a, 'p> {
-    planner: &'a Planner<'p>,
+pub(super) struct Slots<'a> {
     input: &'a Layout,
+    outputs: &'a [Layout],
     tensors: [Option<(Memory, Layout)>; SLOTS],
 }
 
-impl<'a, 'p> Slots<'a, 'p> {
-    /// With argument `position` as the input.
-    pub(super) fn new(planner: &'a Planner<'p>, position: usize) -> Self {
-        Self { planner, input: planner.args.tensor(position), tensors: Default::default() }.reads(Slot::Input, position)
+impl<'a> Slots<'a> {
+    pub(super) fn new(input: TensorArg<'a>, outputs: &'a [Layout]) -> Self {
+        Self { input: input.layout, outputs, tensors: Default::default() }.reads(Slot::Input, input)
     }
 
-    pub(super) fn with(mut self, slot: Slot, tensor: Option<(Memory, Layout)>) -> Self {
-        self.tensors[slot as usize] = tensor;
+    pub(super) fn with(mut self, slot: Slot, memory: Memory, layout: &Layout) -> Self {
+        self.tensors[slot as usize] = Some((memory, layout.clone()));
         self
     }
 
     /// The slot stays empty if the argument was left out.
-    pub(super) fn reads(self, slot: Slot, position: usize) -> Self {
-        let args = self.planner.args;
-        self.with(slot, args.has(position).then(|| (Memory::Input(position), args.tensor(position).clone())))
+    pub(super) fn reads(self, slot: Slot, arg: impl Into<Option<TensorArg<'a>>>) -> Self {
+        let Some(arg) = arg.into() else { return self };
+        self.with(slot, arg.memory(), arg.layout)
     }
 
-    /// The slot stays empty if the output has no elements.
-    pub(super) fn writes(self, slot: Slot, position: usize) -> Self {
-        let layout = self.planner.outputs.get(position).filter(|layout| layout.numel() > 0);
-        self.with(slot, layout.map(|layout| (Memory::Output(position), layout.clone())))
+    /// The slot stays empty if the op has no such output, or it has no elements.
+    pub(super) fn writes(self, slot: Slot, output: usize) -> Self {
+        let Some(layout) = self.outputs.get(output).filter(|layout| layout.numel() > 0) else { return self };
+        self.with(slot, Memory::Output(output), layout)
     }
 
     /// A row spans `dims`. There is no pass if there is nothing to write.
     pub(super) fn pass(self, formula: Formula, dims: Range<usize>, eps: f64) -> Option<Pass> {
         let Self { input, tensors, .. } = self;
-        tensors[Slot::Out as usize..].iter().flatten().next()?;
+        if tensors[Slot::Out as usize..].iter().all(Option::is_none) {
+            return None;
+        }
         let strides = tensors.each_ref().map(|tensor| match tensor {
             Some((_, layout)) => layout.broadcast_strides(layout.rank(), input.rank()),
             None => Dims::from_elem(0, input.rank()),

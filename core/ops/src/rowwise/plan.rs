@@ -4,12 +4,15 @@ use gemcut_runtime::{DType, Kernel, Layout, Planner, Result, Scalar};
 
 use super::pass::{Formula, Pass, SLOTS, Slot};
 use crate::common::staging::{self, Staging};
+use crate::common::{SCALED_SOURCE, vector};
 
 const NAMES: [&str; SLOTS] = ["input", "other", "weight", "addend", "mean", "rstd", "out", "sum", "first", "second"];
 /// Below this width, too much of a ragged row would lie outside its vectors.
-const NARROWEST_RAGGED: usize = 65;
+const MIN_RAGGED_WIDTH: usize = 65;
 /// A ragged row has up to 14 elements outside its vectors, and each needs a thread.
-const FEWEST_RAGGED_LANES: usize = 16;
+const MIN_RAGGED_LANES: usize = 16;
+/// Each row that a vector lies across takes its own registers.
+const MAX_ROWS_IN_VECTOR: usize = 4;
 /// The most numbers in any formula's `Partial`, and in all that its threads exchange.
 const SUMMARY_SIZE: usize = 5;
 
@@ -49,32 +52,30 @@ impl Vectorization {
     fn new(pass: &Pass) -> Self {
         let layout = |slot: usize| pass.tensors[slot].as_ref().map(|tensor| &tensor.1);
         let [input, out] = [Slot::Input as usize, Slot::Out as usize];
-        let (width, [along, beside]) = (pass.columns.count(), [&pass.columns, &pass.rows].map(|walk| walk.dims()[0]));
+        let along = pass.columns.dims()[0];
+        let beside = pass.rows.dims()[0];
         let lies_across = |slot: usize| along.1[slot] != 1 && beside.1[slot] == 1;
-        let (across, transposed) = (lies_across(input), lies_across(input) != lies_across(out));
+        let across = lies_across(input);
+        let transposed = across != lies_across(out);
         let anchor = if across || along.1[out] != 1 { input } else { out };
-        let widest = [input, out].into_iter().filter_map(layout).map(|layout| layout.dtype().size()).max().unwrap_or(1);
-        let full = (16 / widest).min(if across { 4 } else { 8 });
+        let full = vector::compute_width([input, out].into_iter().filter_map(layout).map(Layout::dtype));
+        let full = if across { full.min(MAX_ROWS_IN_VECTOR) } else { full };
         let (length, steps) = if across { beside } else { along };
         let outer =
             || pass.rows.dims().iter().skip(across.into()).chain(pass.columns.dims().iter().skip((!across).into()));
-        let aligned = |layout: &Layout| layout.alignment() >= (full * layout.dtype().size()).min(16);
-        let runs = |slot: usize| steps[slot] == 1 && layout(slot).is_some_and(aligned);
+        let is_contiguous =
+            |slot: usize| steps[slot] == 1 && layout(slot).is_some_and(|tensor| vector::is_aligned(tensor, full));
         let exact = length % full == 0 && outer().all(|dim| dim.1[anchor] % full as isize == 0);
         // The many lanes of a ragged row would scatter a transposed output's writes.
-        let may_be_ragged = width >= NARROWEST_RAGGED && !transposed;
-        let vectors =
-            runs(anchor) && if across { exact } else { pass.columns.dims().len() == 1 && (exact || may_be_ragged) };
-        let access = |slot: usize| match () {
-            _ if layout(slot).is_none() => Access::Absent,
-            _ if !vectors
-                || [Slot::Mean, Slot::Rstd, Slot::First, Slot::Second].map(|slot| slot as usize).contains(&slot) =>
-            {
-                Access::Scattered
-            }
-            _ if runs(slot) && outer().all(|dim| (dim.1[slot] - dim.1[anchor]) % full as isize == 0) => {
-                Access::Vectorized
-            }
+        let may_be_ragged = pass.columns.count() >= MIN_RAGGED_WIDTH && !transposed;
+        let fits = if across { exact } else { pass.columns.dims().len() == 1 && (exact || may_be_ragged) };
+        let vectors = is_contiguous(anchor) && fits;
+        let per_row = [Slot::Mean, Slot::Rstd, Slot::First, Slot::Second].map(|slot| slot as usize);
+        let is_in_phase = |slot: usize| outer().all(|dim| (dim.1[slot] - dim.1[anchor]) % full as isize == 0);
+        let access = |slot: usize| match layout(slot) {
+            None => Access::Absent,
+            _ if !vectors || per_row.contains(&slot) => Access::Scattered,
+            _ if is_contiguous(slot) && is_in_phase(slot) => Access::Vectorized,
             _ if steps[slot] == 0 => Access::Repeated,
             _ => Access::Scattered,
         };
@@ -91,7 +92,7 @@ impl Vectorization {
 
 pub(super) fn plan(planner: &mut Planner<'_>, pass: &Pass) -> Result<()> {
     let vectorization = Vectorization::new(pass);
-    let Some(staging) = staging(planner, pass)? else { return plan_teams(planner, pass, &vectorization) };
+    let Some(staging) = staging(planner, pass)? else { return plan_tiled(planner, pass, &vectorization) };
     let mut kernel = begin(
         planner,
         pass,
@@ -118,7 +119,7 @@ fn staging(planner: &mut Planner<'_>, pass: &Pass) -> Result<Option<Staging>> {
     }
 }
 
-fn plan_teams(planner: &mut Planner<'_>, pass: &Pass, vectorization: &Vectorization) -> Result<()> {
+fn plan_tiled(planner: &mut Planner<'_>, pass: &Pass, vectorization: &Vectorization) -> Result<()> {
     let Vectorization { across, ragged, vector_width, access, .. } = *vectorization;
     let (count, width) = (pass.rows.count(), pass.columns.count());
     let (m, n) = if across { (count / vector_width, width) } else { (count, width / vector_width) };
@@ -136,7 +137,7 @@ fn plan_teams(planner: &mut Planner<'_>, pass: &Pass, vectorization: &Vectorizat
     };
     // Two rounds of shuffles must reach all of a row's threads.
     let most_lanes = if across { block } else { block.min(planner.device.warp_size.pow(2)) };
-    let lanes = lanes.max(if ragged { FEWEST_RAGGED_LANES } else { 1 }).min(most_lanes);
+    let lanes = lanes.max(if ragged { MIN_RAGGED_LANES } else { 1 }).min(most_lanes);
     let chunks = n.div_ceil(lanes * items);
     let turns = chunks.div_ceil(splits).max(1);
     let splits = chunks.div_ceil(turns).max(1);
@@ -198,7 +199,7 @@ fn begin<'a>(
         Formula::AffineBackward => include_str!("kernels/affine_backward.cuh"),
     };
     let sources = [
-        crate::common::SCALED_SOURCE,
+        SCALED_SOURCE,
         include_str!("kernels/slots.cuh"),
         formula,
         include_str!("kernels/rescale.cuh"),

@@ -2,7 +2,7 @@
 
 use gemcut_runtime::{Arrangement, Case, DType, Draw, Effort, Input, OutputForm, Scalar, Value};
 
-use super::Scan;
+use super::table::Scan;
 
 /// Values whose running total neither dies out nor overflows.
 fn input(scan: Scan, dtype: DType, shape: &[usize]) -> Input {

@@ -1,12 +1,13 @@
 //! Running totals along one dimension.
 
+mod call;
 mod cases;
-mod lines;
-mod op;
 mod plan;
+mod reference;
+mod schema;
+mod table;
 
-pub use lines::Lines;
-pub(crate) use lines::{by_line, dim_of};
-pub use op::Scan;
+pub use call::ScanCall;
+pub use table::Scan;
 
 pub(crate) const FAMILY: crate::Family = crate::Family { ops: || Scan::ALL.map(|scan| Box::new(scan) as _).into() };

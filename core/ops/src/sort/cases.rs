@@ -90,33 +90,34 @@ pub(super) fn topk() -> Vec<Case> {
         plain(DType::F32, &[5], -1).refused("k"),
         plain(DType::F32, &[], 0).refused("k"),
     ]);
-    cases.extend(sifted());
+    cases.extend(prefiltered());
     cases
 }
 
 /// Odd lengths start each line at another place in a vector.
-fn sifted() -> Vec<Case> {
-    let sifted = |what: &str, input: Input, k, descending| {
-        case(&format!("sifted-{what}"), input, Some(k), -1, descending)
+fn prefiltered() -> Vec<Case> {
+    let prefiltered = |what: &str, input: Input, k, descending| {
+        case(&format!("prefiltered-{what}"), input, Some(k), -1, descending)
             .pin("sort", "PREFILTER", 1)
             .pin("sort", "LANES", 16)
     };
     let f32 = |shape: &[usize]| Input::new(DType::F32, shape);
     let mut cases = Vec::new();
     for &dtype in DType::ALL {
-        cases.push(sifted("", Input::new(dtype, &[9, 3001]), 10, true));
-        cases.push(sifted("extremes-", extremes(dtype, &[9, 77]), 16, false));
+        cases.push(prefiltered("", Input::new(dtype, &[9, 3001]), 10, true));
+        cases.push(prefiltered("extremes-", extremes(dtype, &[9, 77]), 16, false));
     }
     let by_column = |value: fn(f64) -> f64| f32(&[5, 1025]).filled(move |draw| value(draw.index[1] as f64));
     cases.extend([
-        sifted("rising-", by_column(|column| column), 16, true),
-        sifted("rising-", by_column(|column| column), 16, false),
-        sifted("equal-", by_column(|_| f64::NAN), 7, false),
+        prefiltered("rising-", by_column(|column| column), 16, true),
+        prefiltered("rising-", by_column(|column| column), 16, false),
+        prefiltered("equal-", by_column(|_| f64::NAN), 7, false),
         // Each group's best is at one end of it, and ties with those of other groups.
-        sifted("waves-", by_column(|column| column % 48.0), 16, true),
-        sifted("split-", f32(&[3, 2051]), 12, true).pin("sort", "SPLITS", 64),
-        sifted("misaligned-", f32(&[3, 1024]).arranged(Arrangement::Misaligned), 1, true),
-        sifted("last-", Input::new(DType::BF16, &[1 << 16]).filled(last_are_nan), 5, true).pin("sort", "SPLITS", 1),
+        prefiltered("waves-", by_column(|column| column % 48.0), 16, true),
+        prefiltered("split-", f32(&[3, 2051]), 12, true).pin("sort", "SPLITS", 64),
+        prefiltered("misaligned-", f32(&[3, 1024]).arranged(Arrangement::Misaligned), 1, true),
+        prefiltered("last-", Input::new(DType::BF16, &[1 << 16]).filled(last_are_nan), 5, true)
+            .pin("sort", "SPLITS", 1),
     ]);
     cases
 }

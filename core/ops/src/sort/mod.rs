@@ -1,10 +1,11 @@
 //! Ops that put the elements of each line in order, and keep all of them or the first few.
 
+mod call;
 mod cases;
-mod op;
 mod plan;
+mod reference;
+mod schema;
 
-pub use op::Selection;
+pub use call::Selection;
 
-pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || vec![Box::new(op::Ordered::Sort), Box::new(op::Ordered::TopK)] };
+pub(crate) const FAMILY: crate::Family = crate::Family { ops: || vec![Box::new(schema::Sort), Box::new(schema::Topk)] };

@@ -1,22 +1,15 @@
 //! Plans the launches of a sort or a selection. Between launches, each line is a row of entries in the workspace.
 
-use gemcut_runtime::{DType, Kernel, KernelSpec, Memory, Planner, Result, Scalar, Schema};
+use gemcut_runtime::{DType, Kernel, Memory, Planner, Result, Scalar};
 
-use super::Selection;
-use crate::scan::Lines;
+use super::call::Selection;
+use crate::common::lines::Lines;
+use crate::common::{LANES_SOURCE, vector};
 
 /// The shared memory that a tile's entries may take.
 const TILE_BYTES: usize = 32 << 10;
-/// The elements that one entry stands for in `sift.cuh`, which are a whole number of vectors in any dtype.
+/// The elements that one entry stands for in `prefilter.cuh`, which are a whole number of vectors in any dtype.
 const GROUP: usize = 16;
-
-pub(super) fn declare(schema: Schema) -> Schema {
-    let kernel = KernelSpec::new("sort", "sort", &["LINES", "N", "K"]).pow2_param("BLOCK", 64, 512);
-    let kernel = kernel.pow2_param("ITEMS", 4, 16).pow2_param("LANES", 1, 512).pow2_param("SPLITS", 1, 1024);
-    schema
-        .kernel(kernel.param("PREFILTER", &[0, 1]))
-        .heuristics("core/ops/src/sort/sort.yaml", include_str!("sort.yaml"))
-}
 
 /// `length` entries for each line, or else the call's own tensors.
 #[derive(Clone, Copy)]
@@ -25,17 +18,17 @@ struct Rows {
     length: usize,
 }
 
-struct Launches {
+struct Launches<'a> {
     lines: Lines<3>,
-    selection: Selection,
+    selection: Selection<'a>,
     /// The 32-bit words in an entry.
     words: usize,
     block: usize,
     items: usize,
-    sifts: bool,
+    prefilters: bool,
 }
 
-impl Launches {
+impl Launches<'_> {
     fn tile(&self) -> usize {
         self.block * self.items
     }
@@ -56,15 +49,20 @@ impl Launches {
         from: Rows,
         to: Rows,
     ) -> Kernel<'a> {
-        let shared =
-            [crate::common::LANES_SOURCE, include_str!("kernels/best.cuh"), include_str!("kernels/results.cuh")];
+        let shared = [
+            LANES_SOURCE,
+            include_str!("kernels/keys.cuh"),
+            include_str!("kernels/bitonic.cuh"),
+            include_str!("kernels/results.cuh"),
+        ];
         let mut kernel = planner.kernel(entry, &[&shared, own].concat());
-        let dtype = planner.outputs[0].dtype();
+        let input = self.selection.input;
+        let dtype = input.dtype();
         kernel.alias("T", dtype).constant("WORDS", self.words).constant("ITEMS", self.items);
-        kernel.reads("input", dtype, Memory::Input(0)).writes("values", dtype, Memory::Output(0));
+        kernel.reads("input", dtype, input.memory()).writes("values", dtype, Memory::Output(0));
         kernel.writes("indices", DType::I64, Memory::Output(1));
         // The first launch ignores one of these pointers, and the last the other.
-        kernel.reads("from", DType::I32, from.entries.unwrap_or(Memory::Input(0)));
+        kernel.reads("from", DType::I32, from.entries.unwrap_or(input.memory()));
         kernel.writes("to", DType::I32, to.entries.unwrap_or(Memory::Output(1)));
         let flags = [from.entries.is_none(), to.entries.is_none(), self.selection.descending];
         for (name, flag) in ["is_first", "is_last", "descending"].into_iter().zip(flags) {
@@ -88,23 +86,25 @@ impl Launches {
         let part_length = from.length.div_ceil(splits).next_multiple_of(lanes * self.items);
         let parts = from.length.div_ceil(part_length);
         let to = if parts == 1 { self.results() } else { self.reserve(planner, parts * kept)? };
-        let sources = [include_str!("kernels/sift.cuh"), include_str!("kernels/sort_select.cu")];
+        let sources = [include_str!("kernels/prefilter.cuh"), include_str!("kernels/sort_select.cu")];
         let mut kernel = self.kernel(planner, "sort_select", &sources, from, to);
-        let sifts = self.sifts && from.entries.is_none() && self.lines.steps[0] == 1 && kept <= lanes;
+        let prefilters = self.prefilters && from.entries.is_none() && self.lines.steps[0] == 1 && kept <= lanes;
         // A part that does not start on a vector may reach into one more group.
         let groups = (part_length.min(from.length) + GROUP / 2 - 1).div_ceil(GROUP);
-        kernel.constant("PREFILTER", sifts.into()).constant("GROUP", GROUP).size("groups", groups);
+        kernel.constant("PREFILTER", prefilters.into()).constant("GROUP", GROUP).size("groups", groups);
+        kernel.constant("VEC", vector::compute_width([self.selection.input.dtype()]));
         kernel.size("run", run).size("part_length", part_length);
         kernel.divisor("lanes", lanes).divisor("parts", parts).divisor("kept", kept);
         let blocks = self.lines.starts.count().div_ceil(self.block / lanes) * parts;
-        // SAFETY: each part reads its own elements and writes `kept` places, which between them fill `to`.
+        // SAFETY: each part reads its own elements and writes `kept` entries, which between them fill `to`.
         unsafe { planner.launch(kernel, blocks, self.block) }?;
         Ok(to)
     }
 
     /// Merges pairs of sorted runs, which are tiles at first, until one is left.
     fn merge(&self, planner: &mut Planner<'_>, mut from: Rows) -> Result<()> {
-        let (mut run, limit) = (self.tile(), self.selection.kept.next_multiple_of(self.tile()));
+        let limit = self.selection.kept.next_multiple_of(self.tile());
+        let mut run = self.tile();
         let mut spare = None;
         while from.entries.is_some() {
             let pairs = from.length.div_ceil(2 * run);
@@ -118,31 +118,33 @@ impl Launches {
             kernel.size("run", run).size("wanted", limit.min(run)).divisor("tiles", tiles).divisor("pairs", pairs);
             // SAFETY: it reads only the start of each run, which the launch before wrote, and stops at `to`'s end.
             unsafe { planner.launch(kernel, self.lines.starts.count() * pairs * tiles, self.block) }?;
-            (spare, from, run) = (Some(from), to, 2 * run);
+            spare = Some(from);
+            from = to;
+            run *= 2;
         }
         Ok(())
     }
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
-    let (input, selection) = (planner.args.tensor(0), Selection::new(planner.op, planner.args)?);
-    let lines = Lines::new([input, &planner.outputs[0], &planner.outputs[1]], selection.dim)?;
+    let selection = Selection::new(planner.op, planner.args)?;
+    let lines = selection.lines(planner.outputs)?;
     let inputs = [("LINES", lines.starts.count()), ("N", lines.length), ("K", selection.kept)];
-    let [block, items, lanes, splits, sift] =
+    let [block, items, lanes, splits, prefilter] =
         planner.choose("sort", &inputs, ["BLOCK", "ITEMS", "LANES", "SPLITS", "PREFILTER"])?;
-    let words: usize = match input.dtype().size() {
+    let words: usize = match selection.input.dtype().size() {
         8 => 3,
         1 | 2 if lines.length <= 1 << 16 => 1,
         _ => 2,
     };
     let block = block.min(TILE_BYTES / (4 * words.next_power_of_two() * items));
-    let whole = Rows { entries: None, length: lines.length };
-    let launches = Launches { lines, selection, words, block, items, sifts: sift == 1 };
+    let unsorted = Rows { entries: None, length: lines.length };
+    let launches = Launches { lines, selection, words, block, items, prefilters: prefilter == 1 };
     if selection.kept > launches.tile() {
-        let tiles = launches.select(planner, whole, block, whole.length.div_ceil(launches.tile()))?;
+        let tiles = launches.select(planner, unsorted, block, unsorted.length.div_ceil(launches.tile()))?;
         return launches.merge(planner, tiles);
     }
-    let candidates = launches.select(planner, whole, lanes, splits)?;
+    let candidates = launches.select(planner, unsorted, lanes, splits)?;
     if candidates.entries.is_some() {
         launches.select(planner, candidates, block, 1)?;
     }

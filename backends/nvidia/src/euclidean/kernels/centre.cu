@@ -1,6 +1,6 @@
-// A point near the middle of a sample of x1's rows, a thread for each feature. Any point gives right distances, but a
-// central one leaves few pairs in doubt. It does not depend on x2, so equal rows there get equal distances in every
-// call.
+// Finds a point near the middle of a sample of x1's rows, a thread for each feature. Latency bounds it.
+// Any point gives right distances, but a central one leaves few pairs to recompute. It does not depend on x2, so equal
+// rows there get equal distances in every call.
 
 constexpr int SAMPLE = 32;
 
@@ -14,7 +14,8 @@ GC_KERNEL(euclidean_centre) {
     f32 sum = 0, spread = 0;
     GC_UNROLL for (int i = 1; i < SAMPLE; ++i) {
       const f32 offset = gc_cast<f32>(column[Index((i64)p.m * i / SAMPLE) * p.x1_row]) - first;
-      sum += offset, spread = fmaxf(spread, fabsf(offset));
+      sum += offset;
+      spread = fmaxf(spread, fabsf(offset));
     }
     // On a coarse grid, so that data on a grid stays on one, and its ties stay exact.
     const f32 grid = gc_bit_cast<f32>(gc_bit_cast<u32>(spread) & 0x7f800000u) / 8;

@@ -9,12 +9,12 @@ constexpr int DEPTH = 32, LANES = 32;
 // The vectors that a group has for one stage.
 constexpr int GROUP_VECTORS = DEPTH / 16 * 2 * LANES;
 
-// So ordered that a lane's four results in a row of the output are neighbours.
+// The rows are permuted so that a lane's four results in a row of the output are neighbours.
 GC_INLINE int row_of(int lane, int half) { return lane / 8 * 4 + 2 * half + lane / 4 % 2; }
 
-// A row's squared length, or NaN if its products cannot be trusted; and what undoes its scaling. A row of weights has
-// their sum in place of a length.
-struct alignas(8) Measure {
+// A row's squared length, or NaN if its products may be inaccurate, and the factor that undoes its scaling. A row of
+// weights has their sum in strip of a length.
+struct alignas(8) RowStats {
   f32 square, unscale;
 };
 

@@ -1,5 +1,5 @@
 // What both kernels that multiply the split rows share. A block takes ROWS x COLUMNS pairs, and stages of 32 features
-// arrive in shared memory STAGES deep. The op supplies `finish`, which writes a warp's results.
+// arrive in shared memory STAGES deep. The op supplies `epilogue`, which writes a warp's results.
 //
 // Tensor cores truncate as they add, so they sum only one stage, small products first, and f32 additions do the rest.
 
@@ -12,7 +12,7 @@ extern "C" {
 __device__ char gc_dynamic_shared[STAGES * STAGE_VECTORS * sizeof(Words)];
 }
 extern __shared__ __attribute__((aligned(128))) Words stages[];
-__shared__ __attribute__((aligned(16))) Measure measures[ROWS + COLUMNS];
+__shared__ __attribute__((aligned(16))) RowStats row_stats[ROWS + COLUMNS];
 
 struct Tile {
   Index batch, down, across, first_x1, first_x2;
@@ -31,7 +31,7 @@ template <int SIDE> GC_INLINE void fetch(const Params& p, Words* to, Index first
 }
 
 // Starts to copy a stage, if there is one.
-GC_INLINE void request(const Params& p, const Tile& tile, Index step) {
+GC_INLINE void prefetch_stage(const Params& p, const Tile& tile, Index step) {
   if (step < p.steps) {
     Words* stage = stages + (u32)step % STAGES * STAGE_VECTORS;
     fetch<ROWS>(p, stage, tile.first_x1, step);
@@ -48,8 +48,8 @@ GC_INLINE Tile begin(const Params& p) {
   const Index first = batch * (p.padded_m + p.padded_n);
   const Tile tile = {batch, down, across, first + down, first + p.padded_m + across};
   GC_UNROLL for (int step = 0; step < STAGES - 1; ++step)
-    request(p, tile, step);
-  if (threadIdx.x < ROWS) measures[threadIdx.x] = ((const Measure*)p.measures)[tile.first_x1 + (Index)threadIdx.x];
-  measures[ROWS + threadIdx.x] = ((const Measure*)p.measures)[tile.first_x2 + (Index)threadIdx.x];
+    prefetch_stage(p, tile, step);
+  if (threadIdx.x < ROWS) row_stats[threadIdx.x] = ((const RowStats*)p.row_stats)[tile.first_x1 + (Index)threadIdx.x];
+  row_stats[ROWS + threadIdx.x] = ((const RowStats*)p.row_stats)[tile.first_x2 + (Index)threadIdx.x];
   return tile;
 }

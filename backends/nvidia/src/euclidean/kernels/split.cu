@@ -1,9 +1,12 @@
-// Centres and splits 16 rows of x1 or x2, and measures their lengths.
+// A block centres and splits 16 rows of x1 or x2, and finds their squared lengths. Bandwidth bounds it.
 
 struct Totals {
   f64 square;
   f32 largest;
-  __device__ void add(Totals other) { square += other.square, largest = gc_max_magnitude(largest, other.largest); }
+  __device__ void add(Totals other) {
+    square += other.square;
+    largest = gc_max_magnitude(largest, other.largest);
+  }
 };
 
 GC_KERNEL(euclidean_split) {
@@ -42,7 +45,7 @@ GC_KERNEL(euclidean_split) {
     // The squares of anything else may leave f32's range.
     const f32 largest = totals[half].largest;
     const bool usable = largest == 0 || (largest >= 0x1p-40f && largest <= 0x1p40f);
-    ((Measure*)p.measures)[GC_BLOCK * 16 + row_of(lane, half)] = {usable ? (f32)totals[half].square : not_a_number(),
-                                                                  1 / scale[half]};
+    ((RowStats*)p.row_stats)[GC_BLOCK * 16 + row_of(lane, half)] = {usable ? (f32)totals[half].square : not_a_number(),
+                                                                    1 / scale[half]};
   }
 }

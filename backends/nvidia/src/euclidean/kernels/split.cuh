@@ -12,7 +12,7 @@ GC_INLINE f32 scale_for(f32 largest) {
 }
 
 // A kernel keeps `Totals` for each row. They have a `largest` magnitude, in which infinity and NaN win, and `add`.
-template <class Totals> GC_INLINE void across_block(Totals (&mine)[2]) {
+template <class Totals> GC_INLINE void reduce_block(Totals (&mine)[2]) {
   __shared__ Totals of_warp[WARPS][LANES / 4][2];
   const int row = threadIdx.x % LANES / 4;
   __syncthreads();
@@ -30,7 +30,7 @@ template <class Totals> GC_INLINE void across_block(Totals (&mine)[2]) {
 }
 
 // x1 goes to registers, a vector for each lane. x2 is read as four matrices of 8 x 8, each a word of every lane.
-GC_INLINE void put(Words* fragment, Vector<f16, 8> rows, bool is_x2) {
+GC_INLINE void store_fragment(Words* fragment, Vector<f16, 8> rows, bool is_x2) {
   const Words words = gc_bit_cast<Words>(rows);
   if (!is_x2) fragment[threadIdx.x % LANES] = {{words.at[0], words.at[2], words.at[1], words.at[3]}};
   else GC_UNROLL
@@ -47,15 +47,19 @@ GC_INLINE void split(const Params& p, bool is_x2, Totals (&totals)[2], f32 (&sca
       totals[half].largest = gc_max_magnitude(totals[half].largest, fabsf(values.at[i]));
     return values;
   };
-  GC_UNROLL for (int half = 0; half < 2; ++half)
-    totals[half] = {}, measured(half, gc_min<Index>(warp, 2 * p.steps - 1));
-  across_block(totals);
+  GC_UNROLL for (int half = 0; half < 2; ++half) {
+    totals[half] = {};
+    measured(half, gc_min<Index>(warp, 2 * p.steps - 1));
+  }
+  reduce_block(totals);
 
   Words* to = (Words*)p.split + (i64)GC_BLOCK * p.steps * GROUP_VECTORS;
-  bool misjudged;
+  bool scale_was_wrong;
   do {
-    GC_UNROLL for (int half = 0; half < 2; ++half)
-      scale[half] = scale_for(totals[half].largest), totals[half] = {};
+    GC_UNROLL for (int half = 0; half < 2; ++half) {
+      scale[half] = scale_for(totals[half].largest);
+      totals[half] = {};
+    }
     _Pragma("unroll 4") for (Index part = warp; part < 2 * p.steps; part += WARPS) {
       Vector<f16, 8> high, low;
       GC_UNROLL for (int half = 0; half < 2; ++half) {
@@ -66,14 +70,14 @@ GC_INLINE void split(const Params& p, bool is_x2, Totals (&totals)[2], f32 (&sca
           low.at[4 * half + i] = gc_cast<f16>(scaled - gc_cast<f32>(high.at[4 * half + i]));
         }
       }
-      put(to + part * 2 * LANES, high, is_x2);
-      put(to + part * 2 * LANES + LANES, low, is_x2);
+      store_fragment(to + part * 2 * LANES, high, is_x2);
+      store_fragment(to + part * 2 * LANES + LANES, low, is_x2);
     }
-    across_block(totals);
-    misjudged = false;
+    reduce_block(totals);
+    scale_was_wrong = false;
     GC_UNROLL for (int half = 0; half < 2; ++half) {
       const f32 scaled = totals[half].largest * scale[half];
-      misjudged |= can_scale(totals[half].largest) && !(scaled >= LOWEST && scaled <= HIGHEST);
+      scale_was_wrong |= can_scale(totals[half].largest) && !(scaled >= LOWEST && scaled <= HIGHEST);
     }
-  } while (gc_block_any(misjudged));
+  } while (gc_block_any(scale_was_wrong));
 }

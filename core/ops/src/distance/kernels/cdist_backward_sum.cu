@@ -11,5 +11,5 @@ GC_KERNEL(cdist_backward_sum) {
       run += first + i < p.splits ? p.partials[(first + i) * p.count + element] : 0;
     total += run;
   }
-  p.out[gc_offsets(p.place, element).of[0]] = gc_cast<T>(total);
+  p.out[gc_offsets(p.out_walk, element).of[0]] = gc_cast<T>(total);
 }

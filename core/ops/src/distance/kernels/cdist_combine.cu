@@ -13,12 +13,12 @@ GC_KERNEL(cdist_combine) {
         gc_max_magnitude(largest, gc_abs(parts[i * p.count]));
   }
   Acc distance = largest;
-  if (PLAIN_SUM || (NORM != LARGEST && !settles(largest))) {
+  if (PLAIN_SUM || (NORM != LARGEST && !is_zero_or_not_finite(largest))) {
     _Pragma("unroll 8") for (Index i = 0; i < p.splits; ++i) {
       run = PLAIN_SUM ? run + parts[i * p.count] : add_scaled_power(run, parts[i * p.count], largest, p.power);
-      fold_any(total, run);
+      fold_keeping_infinity(total, run);
     }
     distance = PLAIN_SUM ? total + run : largest * root(total + run, p.inverse_power);
   }
-  p.out[gc_offsets(p.place, pair).of[0]] = gc_cast<T>(distance);
+  p.out[gc_offsets(p.out_walk, pair).of[0]] = gc_cast<T>(distance);
 }

@@ -42,15 +42,15 @@ GC_KERNEL(cdist_pairs) {
 
   const Acc sum = sweep<NORM == LARGEST>(p, rows, of_warp, [&](Acc run, Acc d) { return add_power(run, d, p.power); });
   Acc distance = root(sum, p.inverse_power);
-  const bool suspect = is_suspect(p, sum);
-  if (NORM != LARGEST && NORM != COUNT && gc_block_any(suspect)) {
+  const bool out_of_range = is_out_of_range(p, sum);
+  if (NORM != LARGEST && NORM != COUNT && gc_block_any(out_of_range)) {
     const Acc largest = sweep<true>(p, rows, of_warp, [](Acc run, Acc d) { return gc_max_magnitude(run, gc_abs(d)); });
-    if (suspect) distance = largest;
-    const bool unsettled = suspect && !settles(largest);
-    if (gc_block_any(unsettled)) {
+    if (out_of_range) distance = largest;
+    const bool needs_scaling = out_of_range && !is_zero_or_not_finite(largest);
+    if (gc_block_any(needs_scaling)) {
       const Acc scaled =
           sweep<false>(p, rows, of_warp, [&](Acc run, Acc d) { return add_scaled_power(run, d, largest, p.power); });
-      if (unsettled) distance = largest * root(scaled, p.inverse_power);
+      if (needs_scaling) distance = largest * root(scaled, p.inverse_power);
     }
   }
   if (pair < p.count && threadIdx.x % LANES == 0) *rows.out = gc_cast<Out>(distance);

@@ -1,12 +1,12 @@
 // The arithmetic of a p-norm, shared by the distance kernels. NORM is numbered as in norm.rs.
 
-constexpr int COUNT = 0, ONE = 1, TWO = 2, LARGEST = 3, WHOLE = 4, HALF = 5, GENERAL = 6, FRACTION = 7;
+constexpr int COUNT = 0, ONE = 1, TWO = 2, LARGEST = 3, INTEGER = 4, HALF = 5, GENERAL = 6, FRACTION = 7;
 
-template <int N> GC_INLINE Acc whole_power(Acc x) {
+template <int N> GC_INLINE Acc integer_power(Acc x) {
   if constexpr (N <= 0) return 1;
   else if constexpr (N == 1) return x;
-  else if constexpr (N % 2) return whole_power<N - 1>(x) * x;
-  else return whole_power<N / 2>(x * x);
+  else if constexpr (N % 2) return integer_power<N - 1>(x) * x;
+  else return integer_power<N / 2>(x * x);
 }
 
 // sum + |d|^p, in a form that ends in one multiply-add where it can.
@@ -16,9 +16,10 @@ GC_INLINE Acc add_power(Acc sum, Acc d, Acc power) {
   else if constexpr (NORM == ONE) return sum + gap;
   else if constexpr (NORM == TWO) return sum + d * d;
   else if constexpr (NORM == LARGEST) return gc_max_magnitude(sum, gap);
-  else if constexpr (NORM == WHOLE && WHOLE_PART % 2) return sum + whole_power<WHOLE_PART - 1>(gap) * gap;
-  else if constexpr (NORM == WHOLE) return sum + whole_power<WHOLE_PART / 2>(gap) * whole_power<WHOLE_PART / 2>(gap);
-  else if constexpr (NORM == HALF) return sum + whole_power<WHOLE_PART>(gap) * gc_fast_sqrt(gap);
+  else if constexpr (NORM == INTEGER && INTEGER_PART % 2) return sum + integer_power<INTEGER_PART - 1>(gap) * gap;
+  else if constexpr (NORM == INTEGER)
+    return sum + integer_power<INTEGER_PART / 2>(gap) * integer_power<INTEGER_PART / 2>(gap);
+  else if constexpr (NORM == HALF) return sum + integer_power<INTEGER_PART>(gap) * gc_fast_sqrt(gap);
   else if constexpr (NORM == GENERAL) return sum + gc_fast_exp2(power * gc_fast_log2(gap));
   else return sum + gc_exp2(power * gc_log2(gap));
 }
@@ -32,17 +33,17 @@ GC_INLINE Acc add_scaled_power(Acc sum, Acc d, Acc largest, Acc power) {
 
 GC_COLD Acc any_root(Acc sum, Acc inverse_power) { return gc_pow(sum, inverse_power); }
 
-// Right for a sum that is trusted, or scaled; any other is computed again.
+// Accurate for a sum that is in range, or scaled. Any other is recomputed.
 GC_INLINE Acc root(Acc sum, Acc inverse_power) {
   if constexpr (NORM == TWO) return gc_sqrt_normal(sum);
-  else if constexpr (NORM >= WHOLE) return any_root(sum, inverse_power);
+  else if constexpr (NORM >= INTEGER) return any_root(sum, inverse_power);
   else return sum;
 }
 
-// Whether the largest difference of a pair is itself the distance: zero, infinity or NaN.
-GC_INLINE bool settles(Acc largest) { return !(largest > 0 && largest <= Limits<Acc>::largest); }
+// If a pair's largest difference is zero, infinity or NaN, then so is its distance.
+GC_INLINE bool is_zero_or_not_finite(Acc largest) { return !(largest > 0 && largest <= Limits<Acc>::largest); }
 
-// Moves a run's sum into the total, and leaves in `run` what the total could not hold. Called every RUN
+// One step of Kahan summation: adds `run` to the total, and leaves the rounding error in `run`. Called every RUN
 // terms, it bounds the error of a sum of any length by that of one run: 128 roundings, or 7.6e-6 in f32.
 GC_INLINE void fold(Acc& total, Acc& run) {
   Acc before = total;
@@ -50,8 +51,8 @@ GC_INLINE void fold(Acc& total, Acc& run) {
   run -= total - before;
 }
 
-// The same where infinity must stay infinity, because nothing will compute the sum again.
-GC_INLINE void fold_any(Acc& total, Acc& run) {
+// The same where infinity must stay infinity, because nothing will recompute the sum.
+GC_INLINE void fold_keeping_infinity(Acc& total, Acc& run) {
   fold(total, run);
   if (!(gc_abs(total) <= Limits<Acc>::largest)) run = 0;
 }

@@ -6,7 +6,7 @@ struct Rows {
   Index down, across, features;
 };
 
-// Takes `position` apart into a place in the output, in steps of `side`, a split of the features, and a batch.
+// Decomposes `position` into a column and a row of the output, in steps of `side`, a split of the features and a batch.
 GC_INLINE Rows locate(const Params& p, Index position, int side) {
   Index across = gc_divide(position, p.across) * side;
   Index down = gc_divide(position, p.down) * side;
@@ -20,6 +20,7 @@ GC_INLINE Rows locate(const Params& p, Index position, int side) {
           gc_min(p.span, p.k - first)};
 }
 
-GC_INLINE bool is_suspect(const Params& p, Acc sum) {
+// Whether a sum may have overflowed or underflowed, so that its pair must be recomputed with scaling.
+GC_INLINE bool is_out_of_range(const Params& p, Acc sum) {
   return NORM != LARGEST && NORM != COUNT && !(sum >= p.lowest && sum <= p.highest);
 }

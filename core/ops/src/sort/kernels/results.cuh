@@ -1,4 +1,4 @@
-// Where the sort kernels put an entry: in the workspace for the next launch, or taken apart into the outputs.
+// Where the sort kernels store_entry an entry: in the workspace for the next launch, or taken apart into the outputs.
 
 typedef Entry<WORDS> Ranked;
 
@@ -6,15 +6,15 @@ GC_INLINE const Ranked* row_of(const Params& p, Index line) {
   return (const Ranked*)p.from + (i64)line * p.from_length;
 }
 
-GC_INLINE void put(const Params& p, Index line, Index place, Ranked entry) {
+GC_INLINE void store_entry(const Params& p, Index line, Index position, Ranked entry) {
   if (!p.is_last) {
-    ((Ranked*)p.to)[(i64)line * p.to_length + place] = entry;
+    ((Ranked*)p.to)[(i64)line * p.to_length + position] = entry;
     return;
   }
   const Offsets<Index, 3> starts = gc_offsets(p.starts, line);
   T value;
   if (!Keys<T>::decode(entry.key(), p.descending, value))
     value = p.input[starts.of[0] + (Index)entry.index() * p.input_step];
-  p.values[starts.of[1] + place * p.values_step] = value;
-  p.indices[starts.of[2] + place * p.indices_step] = entry.index();
+  p.values[starts.of[1] + position * p.values_step] = value;
+  p.indices[starts.of[2] + position * p.indices_step] = entry.index();
 }

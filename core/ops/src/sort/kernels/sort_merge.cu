@@ -26,21 +26,22 @@ GC_KERNEL(sort_merge) {
   const Ranked *a = row_of(p, line) + first, *b = a + p.run;
   const Index a_done = taken_from(a, a_length, b, b_length, done), b_done = done - a_done;
 
-  Hand<Ranked, ITEMS> hand, mirrored;
+  Items<Ranked, ITEMS> items, mirrored;
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-    const int place = item * THREADS + threadIdx.x, facing = TILE - 1 - place;
-    hand.at[item] = a_done + place < a_length ? a[a_done + place] : Ranked::worst();
-    mirrored.at[item] = b_done + facing < b_length ? b[b_done + facing] : Ranked::worst();
+    const int position = item * THREADS + threadIdx.x, mirror = TILE - 1 - position;
+    items.at[item] = a_done + position < a_length ? a[a_done + position] : Ranked::worst();
+    mirrored.at[item] = b_done + mirror < b_length ? b[b_done + mirror] : Ranked::worst();
   }
-  face<false>(hand, mirrored, false);
+  compare_exchange<false>(items, mirrored, false);
   GC_UNROLL for (int item = 0; item < ITEMS; ++item)
-    staged<Ranked, ITEMS>(item * THREADS + threadIdx.x) = hand.at[item];
+    staged<Ranked, ITEMS>(item * THREADS + threadIdx.x) = items.at[item];
   __syncthreads();
   GC_UNROLL for (int item = 0; item < ITEMS; ++item)
-    hand.at[item] = staged<Ranked, ITEMS>(threadIdx.x * ITEMS + item);
-  settle_runs(hand, THREADS);
+    items.at[item] = staged<Ranked, ITEMS>(threadIdx.x * ITEMS + item);
+  bitonic_merge(items, THREADS);
 
-  stage(hand);
-  GC_NO_UNROLL for (int place = threadIdx.x; place < TILE && first + done + place < p.to_length; place += THREADS)
-    put(p, line, first + done + place, staged<Ranked, ITEMS>(place));
+  stage(items);
+  GC_NO_UNROLL for (int position = threadIdx.x; position < TILE && first + done + position < p.to_length;
+                  position += THREADS)
+    store_entry(p, line, first + done + position, staged<Ranked, ITEMS>(position));
 }
