@@ -4,7 +4,7 @@ use fearless_simd::dispatch;
 use gemcut_runtime::{DType, Element, bf16, f16, with_element};
 use half::slice::HalfFloatSliceExt;
 
-use crate::LEVEL;
+use crate::simd::LEVEL;
 
 /// Elements of some dtype, `stride` elements apart.
 #[derive(Clone, Copy)]
@@ -84,7 +84,7 @@ pub(crate) unsafe fn convert(to: Run, from: Run, count: usize) {
             (DType::F32, DType::BF16, _) => {
                 dispatch!(*LEVEL, _ => each(to, from, count, |value: bf16| f32::from_bits(u32::from(value.to_bits()) << 16)))
             }
-            (DType::BF16, DType::F32, _) => dispatch!(*LEVEL, _ => each(to, from, count, narrow_to_bf16)),
+            (DType::BF16, DType::F32, _) => dispatch!(*LEVEL, _ => each(to, from, count, round_to_bf16)),
             (a, b, _) => with_element!(a, To => with_element!(b, From => {
                 each(to, from, count, |value: From| To::from_scalar(value.to_scalar()))
             })),
@@ -94,7 +94,7 @@ pub(crate) unsafe fn convert(to: Run, from: Run, count: usize) {
 
 /// Rounds to even, without a branch.
 #[inline(always)]
-fn narrow_to_bf16(value: f32) -> bf16 {
+fn round_to_bf16(value: f32) -> bf16 {
     let rounded = value.to_bits().wrapping_add(0x7fff + (value.to_bits() >> 16 & 1));
     bf16::from_bits((if value.is_nan() { value.to_bits() | 0x40_0000 } else { rounded } >> 16) as u16)
 }

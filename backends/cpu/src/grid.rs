@@ -6,12 +6,12 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch, u8x16, u16x8, u32x4, u64x2};
 use gemcut_runtime::DType;
 
-use crate::LEVEL;
 use crate::convert::{Run, convert};
+use crate::simd::LEVEL;
 
 /// Rows shorter than this are moved a column at a time.
-const NARROW: usize = 8;
-/// The width of the vectors that turn a square. Wider ones cost as many shuffles for each element.
+const SHORT_ROW: usize = 8;
+/// The width of the vectors that transpose a square. Wider ones cost as many shuffles for each element.
 const VECTOR_BYTES: usize = 16;
 /// The side of the squares that are transposed before they change dtype.
 const STAGED: usize = 32;
@@ -62,7 +62,7 @@ impl Grid {
 /// Both grids have `shape` valid elements, and do not overlap.
 pub(crate) unsafe fn convert_grid(to: Grid, from: Grid, shape @ [rows, columns]: Shape) {
     let is_across = to.first.stride == 1 && from.pitch == 1 && from.first.stride.abs() > 1;
-    // SAFETY: passed on from the caller; turning both grids pairs the same elements.
+    // SAFETY: passed on from the caller; transposing both grids pairs the same elements.
     unsafe {
         if to.is_one_run(shape) && from.is_one_run(shape) {
             convert(to.first, from.first, rows * columns);
@@ -71,15 +71,15 @@ pub(crate) unsafe fn convert_grid(to: Grid, from: Grid, shape @ [rows, columns]:
         } else if !is_across || rows.min(columns) * from.first.dtype.size() < VECTOR_BYTES {
             by_lines(to, from, shape);
         } else if to.first.dtype == from.first.dtype {
-            turn(to, from, shape);
+            transpose(to, from, shape);
         } else {
-            let mut room = MaybeUninit::<[u64; STAGED * STAGED]>::uninit();
+            let mut storage = MaybeUninit::<[u64; STAGED * STAGED]>::uninit();
             for (top, left) in
                 (0..rows).step_by(STAGED).flat_map(|top| (0..columns).step_by(STAGED).map(move |left| (top, left)))
             {
                 let part = [STAGED.min(rows - top), STAGED.min(columns - left)];
-                let staged = Grid::of_rows(room.as_mut_ptr().cast(), from.first.dtype, part[1]);
-                turn(staged, from.at(top, left), part);
+                let staged = Grid::of_rows(storage.as_mut_ptr().cast(), from.first.dtype, part[1]);
+                transpose(staged, from.at(top, left), part);
                 by_lines(to.at(top, left), staged, part);
             }
         }
@@ -89,7 +89,7 @@ pub(crate) unsafe fn convert_grid(to: Grid, from: Grid, shape @ [rows, columns]:
 /// # Safety
 /// As for [`convert_grid`].
 unsafe fn by_lines(to: Grid, from: Grid, [rows, columns]: Shape) {
-    let (to, from, lines, length) = if columns < NARROW.min(rows) {
+    let (to, from, lines, length) = if columns < SHORT_ROW.min(rows) {
         (to.transposed(), from.transposed(), columns, rows)
     } else {
         (to, from, rows, columns)
@@ -100,16 +100,16 @@ unsafe fn by_lines(to: Grid, from: Grid, [rows, columns]: Shape) {
 
 /// # Safety
 /// As for [`convert_grid`]. The grids have one dtype, and the rows of `to` and the columns of `from` are contiguous.
-unsafe fn turn(to: Grid, from: Grid, [rows, columns]: Shape) {
+unsafe fn transpose(to: Grid, from: Grid, [rows, columns]: Shape) {
     let side = VECTOR_BYTES / to.first.dtype.size();
-    let whole @ [top, left] = [rows / side * side, columns / side * side];
+    let squares @ [top, left] = [rows / side * side, columns / side * side];
     // SAFETY: passed on from the caller; each vector has `side` elements of the dtype's size.
     unsafe {
         dispatch!(*LEVEL, simd => match side {
-            2 => turn_squares::<_, u64x2<_>, 2>(simd, to, from, whole),
-            4 => turn_squares::<_, u32x4<_>, 4>(simd, to, from, whole),
-            8 => turn_squares::<_, u16x8<_>, 8>(simd, to, from, whole),
-            _ => turn_squares::<_, u8x16<_>, 16>(simd, to, from, whole),
+            2 => transpose_squares::<_, u64x2<_>, 2>(simd, to, from, squares),
+            4 => transpose_squares::<_, u32x4<_>, 4>(simd, to, from, squares),
+            8 => transpose_squares::<_, u16x8<_>, 8>(simd, to, from, squares),
+            _ => transpose_squares::<_, u8x16<_>, 16>(simd, to, from, squares),
         });
         if left < columns {
             by_lines(to.at(0, left), from.at(0, left), [top, columns - left]);
@@ -119,9 +119,9 @@ unsafe fn turn(to: Grid, from: Grid, [rows, columns]: Shape) {
 }
 
 /// # Safety
-/// As for [`turn`]. The grids hold `V`'s elements, and the shape is whole squares of `SIDE`, its length.
+/// As for [`transpose`]. The grids hold `V`'s elements, and the shape is made of squares of `SIDE`, its length.
 #[inline(always)]
-unsafe fn turn_squares<S: Simd, V: SimdBase<S>, const SIDE: usize>(
+unsafe fn transpose_squares<S: Simd, V: SimdBase<S>, const SIDE: usize>(
     simd: S,
     to: Grid,
     from: Grid,

@@ -15,17 +15,15 @@ mod rowwise;
 mod scaling;
 mod scan;
 mod scratch;
+mod simd;
 mod sort;
 mod threads;
 
-use std::sync::LazyLock;
-
-use fearless_simd::Level;
-use gemcut_runtime::{Backend, BuiltinBackend, DeviceInfo, Driver, KernelSpec, Result, host_memory};
+use gemcut_runtime::{Backend, BuiltinBackend, DeviceInfo, Driver, Result, host_memory};
 pub use math::multiply_adds;
 pub use threads::HostThreads;
 
-static LEVEL: LazyLock<Level> = LazyLock::new(Level::new);
+use crate::simd::LEVEL;
 
 struct Cpu;
 
@@ -41,11 +39,6 @@ unsafe impl Driver for Cpu {
         info.shares_host_memory = true;
         Ok(vec![info])
     }
-}
-
-/// A kernel whose one choice is how many elements a task takes.
-fn chunked(name: &'static str, family: &'static str) -> KernelSpec {
-    KernelSpec::new(name, family, &["N"]).pow2_param("CHUNK", 1 << 10, 1 << 20)
 }
 
 fn backend() -> Backend {

@@ -83,10 +83,10 @@ pub(crate) fn log2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
 #[inline(always)]
 fn exp2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     let x = x.max(-127.0).min(128.0);
-    let whole = x.round_ties_even();
-    let scale: S::f32s = ((whole.to_int::<S::i32s>() + 127) << 23).bitcast();
+    let nearest = x.round_ties_even();
+    let scale: S::f32s = ((nearest.to_int::<S::i32s>() + 127) << 23).bitcast();
     let series = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
-    polynomial(simd, (x - whole) * std::f32::consts::LN_2, series) * scale
+    polynomial(simd, (x - nearest) * std::f32::consts::LN_2, series) * scale
 }
 
 /// The cosine and sine of `turns / 2^32` of a full turn. The top bits give the quadrant exactly.
@@ -121,5 +121,5 @@ pub fn multiply_adds() -> usize {
         std::hint::black_box(sums);
         ROUNDS * CHAINS * S::f32s::LEN
     }
-    fearless_simd::dispatch!(*crate::LEVEL, simd => spin(simd))
+    fearless_simd::dispatch!(*crate::simd::LEVEL, simd => spin(simd))
 }

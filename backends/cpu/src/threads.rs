@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
-use gemcut_runtime::Stream;
+use gemcut_runtime::{KernelSpec, Stream};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// Less work than this, in rough nanoseconds, is done before another thread could wake.
+/// Less work than this, in estimated nanoseconds, is done before another thread could wake.
 const WORK_PER_THREAD: usize = 25_000;
 /// Small tasks are claimed several at a time, up to this much work.
 const WORK_PER_CLAIM: usize = 5_000;
@@ -21,6 +21,11 @@ pub struct HostThreads {
     pub count: usize,
     /// Calls `work(context)` on one to `threads` threads at once, and returns when every call has.
     pub run: unsafe extern "C" fn(threads: usize, work: unsafe extern "C" fn(*mut c_void), context: *mut c_void),
+}
+
+/// A kernel whose one choice is how many elements a task takes.
+pub(crate) fn chunked(name: &'static str, family: &'static str) -> KernelSpec {
+    KernelSpec::new(name, family, &["N"]).pow2_param("CHUNK", 1 << 10, 1 << 20)
 }
 
 /// The cores that this process may use, or `RAYON_NUM_THREADS`.

@@ -1,11 +1,15 @@
 //! Plans the masked pass, for the layouts in which one index serves the input, the output and the source.
 
-use gemcut_plugin::{Error, Layout, Memory, Planner, Result};
+use gemcut_plugin::{Error, Layout, Memory, Planner, Result, TensorArg, arguments};
 
 pub(crate) const KERNEL: &str = "kunlunxin_select_scatter";
 
+arguments! {
+    struct SelectScatterArgs<'a> { input: TensorArg<'a>, src: TensorArg<'a>, dim: i64, index: i64 }
+}
+
 /// Whether `tensor` has no gaps when its dimensions are nested as `order` lists them, innermost first.
-fn is_packed(tensor: &Layout, order: impl Iterator<Item = usize>) -> bool {
+fn is_dense_in(tensor: &Layout, order: impl Iterator<Item = usize>) -> bool {
     let mut step = 1;
     order.filter(|&dim| tensor.shape()[dim] > 1).all(|dim| {
         let fits = tensor.strides()[dim] == step;
@@ -15,15 +19,19 @@ fn is_packed(tensor: &Layout, order: impl Iterator<Item = usize>) -> bool {
 }
 
 pub(crate) fn plan(planner: &mut Planner<'_>) -> Result<()> {
-    let (input, src, out) = (planner.args.tensor(0), planner.args.tensor(1), &planner.outputs[0]);
-    let dim = planner.args.int(2).rem_euclid(out.rank() as i64) as usize;
-    let index = planner.args.int(3).rem_euclid(out.shape()[dim] as i64) as usize;
+    let SelectScatterArgs { input, src, dim, index } = planner.args.read();
+    let out = &planner.outputs[0];
+    let dim = dim.rem_euclid(out.rank() as i64) as usize;
+    let index = index.rem_euclid(out.shape()[dim] as i64) as usize;
 
     // The pass follows the output's memory, not its row-major order, so a transposed output is written rightly.
     let mut order: Vec<_> = (0..out.rank()).rev().collect();
     order.sort_by_key(|&other| (out.strides()[other], out.shape()[other]));
     let in_src = order.iter().filter(|&&other| other != dim).map(|&other| other - usize::from(other > dim));
-    if !(is_packed(out, order.iter().copied()) && is_packed(input, order.iter().copied()) && is_packed(src, in_src)) {
+    if !(is_dense_in(out, order.iter().copied())
+        && is_dense_in(&input, order.iter().copied())
+        && is_dense_in(&src, in_src))
+    {
         return Err(Error::unsupported("the tensors are not all dense in one order of dimensions"));
     }
     if src.dtype() != out.dtype() {
@@ -32,12 +40,10 @@ pub(crate) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let after = order.iter().take_while(|&&other| other != dim).map(|&other| out.shape()[other]).product();
 
     let [block] = planner.choose(KERNEL, &[("N", out.numel())], ["BLOCK"])?;
-    let (mut kernel, dtype) = (planner.kernel(KERNEL, &[include_str!("select_scatter.cu")]), out.dtype());
-    kernel.reads("input", dtype, Memory::Input(0)).reads("src", dtype, Memory::Input(1)).writes(
-        "out",
-        dtype,
-        Memory::Output(0),
-    );
+    let dtype = out.dtype();
+    let mut kernel = planner.kernel(KERNEL, &[include_str!("select_scatter.cu")]);
+    kernel.reads("input", dtype, input.memory()).reads("src", dtype, src.memory());
+    kernel.writes("out", dtype, Memory::Output(0));
     kernel.size("count", out.numel()).size("index", index).divisor("after", after).divisor("along", out.shape()[dim]);
     // SAFETY: the threads cover the output and stop at its end, and all three tensors were found to be dense.
     unsafe { planner.launch(kernel, out.numel().div_ceil(block), block) }

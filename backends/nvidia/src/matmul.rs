@@ -23,5 +23,5 @@ fn addend(product: &Product) -> Addend {
     let is_one_row = (product.batches, addend.row, addend.column) == (1, 0, 1);
     // Some algorithms add a bias after they have written the product, and some assume that it is aligned.
     let is_safe = !product.may_be_in_place && addend.alignment >= 16 && product.depth > 1;
-    if is_one_row && is_safe && !product.has_beta { Addend::Bias(addend.memory) } else { Addend::Scaled(addend) }
+    if is_one_row && is_safe && product.beta.is_none() { Addend::Bias(addend.memory) } else { Addend::Scaled(addend) }
 }

@@ -17,6 +17,6 @@ GC_KERNEL(tsingmicro_randn) {
     cos_sin(words.at[3], unit[2], unit[3]);
     const f32 radii[2] = {radius(words.at[0]), radius(words.at[2])};
     GC_UNROLL for (int i = 0; i < 4; ++i)
-      if (first + i < end) p.out[gc_offsets(p.place, first + i).of[0]] = gc_cast<T>(radii[i / 2] * unit[i]);
+      if (first + i < end) p.out[gc_offsets(p.walk, first + i).of[0]] = gc_cast<T>(radii[i / 2] * unit[i]);
   }
 }

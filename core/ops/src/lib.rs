@@ -16,11 +16,9 @@ pub mod rowwise;
 pub mod scan;
 pub mod sort;
 
-use gemcut_runtime::{BuiltinOps, FormerNames, Operator};
+use gemcut_runtime::{BuiltinOps, FormerNames};
 
-struct Family {
-    ops: fn() -> Vec<Box<dyn Operator>>,
-}
+use crate::common::Family;
 
 const FAMILIES: &[Family] = &[
     copy::FAMILY,

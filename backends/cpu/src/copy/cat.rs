@@ -1,37 +1,39 @@
-//! `cat`. A task takes a stretch of the output's memory, and copies each tensor's share of it, so copy bandwidth
+//! `cat`. A task takes a range of the output's memory, and copies each tensor's share of it, so copy bandwidth
 //! bounds it however finely the tensors interleave.
 
 use std::ops::Range;
 
-use gemcut_ops::copy::Part;
+use gemcut_ops::copy::{CatArgs, Part};
 use gemcut_runtime::{Invocation, Memory, Planner, Result};
 
 use crate::convert::Run;
 use crate::grid::{Grid, convert_grid};
 use crate::threads::share;
 
-/// Narrow rows are copied a column at a time, so this many must stay in cache.
+/// Short rows are copied a column at a time, so this many must stay in cache.
 const TILE_ROWS: usize = 512;
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let out = &planner.outputs[0];
-    let (count, dtype, parts) = (out.numel(), out.dtype(), Part::all(planner.args, out));
+    let (count, dtype) = (out.numel(), out.dtype());
+    let parts = Part::all(planner.args, out);
     let [chunk] = planner.choose("cpu_copy", &[("N", count)], ["CHUNK"])?;
     // The output is a number of periods, in each of which every part has a run.
-    let dim = planner.args.int(0).rem_euclid(out.rank() as i64) as usize;
+    let dim = planner.args.read::<CatArgs>().dim.rem_euclid(out.rank() as i64) as usize;
     let periods: usize =
         out.order().iter().rev().take_while(|&&other| other != dim).map(|&dim| out.shape()[dim]).product();
-    let (period, runs) = (count / periods, parts.iter().map(|part| part.walk.count() / periods).collect::<Vec<_>>());
+    let period = count / periods;
+    let runs: Vec<_> = parts.iter().map(|part| part.walk.count() / periods).collect();
     let step = move |call: &Invocation<'_>| {
         share(call.stream(), count.div_ceil(chunk), chunk * dtype.size() / 10, &|tasks| {
             for task in tasks {
                 let ends = [task * chunk, count.min((task + 1) * chunk)].map(|end| (end / period, end % period));
                 let mut start = 0;
                 for (part, &run) in parts.iter().zip(&runs) {
-                    let [first, end] = ends.map(|(whole, rest)| whole * run + rest.saturating_sub(start).min(run));
+                    let [first, end] = ends.map(|(periods, rest)| periods * run + rest.saturating_sub(start).min(run));
                     let to = Run::new(call.address(Memory::Output(0)), dtype, part.offset, 0);
-                    let from = Run::new(call.address(Memory::Input(part.position)), part.dtype, 0, 0);
-                    // SAFETY: these are the part's tensors, and each task has its own stretch of the output.
+                    let from = Run::new(call.address(part.memory), part.dtype, 0, 0);
+                    // SAFETY: these are the part's tensors, and each task has its own range of the output.
                     unsafe { copy(part, first..end, to, from) };
                     start += run;
                 }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use gemcut_ops::copy::Scatter;
+use gemcut_ops::copy::{Scatter, SelectScatterArgs};
 use gemcut_runtime::{Memory, Planner, Result, Walk};
 
 use crate::convert::{Run, convert};
@@ -11,21 +11,22 @@ use crate::threads::share;
 
 pub(crate) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let out = &planner.outputs[0];
-    let (count, dtype, src_dtype) = (out.numel(), out.dtype(), planner.args.tensor(1).dtype());
+    let SelectScatterArgs { input, src, .. } = planner.args.read();
+    let (count, dtype, src_dtype) = (out.numel(), out.dtype(), src.dtype());
+    let memories = [input.memory(), src.memory(), Memory::Output(0)];
     let [chunk] = planner.choose("cpu_select_scatter", &[("N", count)], ["CHUNK"])?;
-    let Scatter { whole, slice_in_out, slice_offset, period, start, run, .. } = Scatter::new(planner.args, out)?;
+    let Scatter { full, slice_in_out, slice_offset, period, start, run, .. } = Scatter::new(planner.args, out)?;
     let in_slice_before =
         move |position: usize| position / period * run + (position % period).saturating_sub(start).min(run);
     let step = move |call: &gemcut_runtime::Invocation<'_>| {
         share(call.stream(), count.div_ceil(chunk), chunk * dtype.size() / 10, &|tasks| {
-            let [input, src, out] =
-                [Memory::Input(0), Memory::Input(1), Memory::Output(0)].map(|memory| call.address(memory));
+            let [input, src, out] = memories.map(|memory| call.address(memory));
             for task in tasks {
                 let (first, end) = (task * chunk, count.min((task + 1) * chunk));
                 // SAFETY: the walks stay within the planned tensors, and each task has its own part of the output.
                 unsafe {
                     if out != input {
-                        copy(&whole, first..end, Run::new(out, dtype, 0, 0), Run::new(input, dtype, 0, 0));
+                        copy(&full, first..end, Run::new(out, dtype, 0, 0), Run::new(input, dtype, 0, 0));
                     }
                     let part = in_slice_before(first)..in_slice_before(end);
                     copy(&slice_in_out, part, Run::new(out, dtype, slice_offset, 0), Run::new(src, src_dtype, 0, 0));

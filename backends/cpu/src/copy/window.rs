@@ -1,46 +1,48 @@
-//! The ops that are windows. A task takes a stretch of the output's memory, and writes each line of it as background,
+//! The ops that are windows. A task takes a range of the output's memory, and writes each line of it as background,
 //! source and background again, so copy or fill bandwidth bounds it.
 
 use std::ops::Range;
 
 use fearless_simd::dispatch;
-use gemcut_ops::copy::{Background, Window};
+use gemcut_ops::copy::{Axis, Background, Window};
 use gemcut_runtime::{Element, Invocation, Memory, Planner, Result, Scalar, with_element};
 
-use crate::LEVEL;
 use crate::convert::{Run, convert};
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 /// Rows shorter than this are written a column at a time, in tiles of `TILE_ROWS`.
-const NARROW: usize = 32;
+const SHORT_ROW: usize = 32;
 const TILE_ROWS: usize = 256;
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
-    let (window, out) = (Window::new(planner)?, &planner.outputs[0]);
-    let (count, dtype, source_dtype) = (out.numel(), out.dtype(), planner.args.tensor(window.source).dtype());
+    let Window { axes, source, origin, diagonal, background } = Window::new(planner)?;
+    let out = &planner.outputs[0];
+    let (count, dtype) = (out.numel(), out.dtype());
+    let (source, source_dtype) = (source.memory(), source.dtype());
+    let (background_tensor, background_number) = match background {
+        Background::Zero => (None, None),
+        Background::Number(value) => (None, Some(value)),
+        Background::Tensor(tensor) => (Some(tensor.memory()), None),
+    };
     let [chunk] = planner.choose("cpu_copy", &[("N", count)], ["CHUNK"])?;
     let step = move |call: &Invocation<'_>| {
         share(call.stream(), count.div_ceil(chunk), chunk * dtype.size() / 10, &|tasks| {
-            let mut room = 0u64;
-            let mut held = |number: Scalar| {
-                let place = (&raw mut room).cast::<u8>();
-                // SAFETY: no element is larger than the room, or more aligned.
-                with_element!(dtype, T => unsafe { place.cast::<T>().write(T::from_scalar(number)) });
-                place
-            };
-            let background = match window.background {
-                Background::Zero => held(Scalar::Int(0)),
-                Background::Number(position) => held(call.scalar(position)),
-                Background::Tensor(position) => call.address(Memory::Input(position)),
-            };
-            let painter = Painter {
-                window: &window,
+            let number = background_number.map_or(Scalar::Int(0), |value| call.scalar(value.position));
+            let mut storage = 0u64;
+            let element = (&raw mut storage).cast::<u8>();
+            // SAFETY: no element is larger than a u64, or more aligned.
+            with_element!(dtype, T => unsafe { element.cast::<T>().write(T::from_scalar(number)) });
+            let background = background_tensor.map_or(element, |memory| call.address(memory));
+            let writer = Writer {
+                axes: &axes,
+                diagonal,
                 out: Run::new(call.address(Memory::Output(0)), dtype, 0, 0),
                 background: Run::new(background, dtype, 0, 0),
-                source: Run::new(call.address(Memory::Input(window.source)), source_dtype, window.origin, 0),
+                source: Run::new(call.address(source), source_dtype, origin, 0),
             };
-            // SAFETY: these are the window's tensors, and each task has its own stretch of the output.
-            unsafe { painter.stretch(tasks.start * chunk..count.min(tasks.end * chunk)) };
+            // SAFETY: these are the window's tensors, and each task has its own range of the output.
+            unsafe { writer.range(tasks.start * chunk..count.min(tasks.end * chunk)) };
         });
         Ok(())
     };
@@ -48,21 +50,22 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     unsafe { planner.call(step) }
 }
 
-struct Painter<'a> {
-    window: &'a Window,
+struct Writer<'a> {
+    axes: &'a [Axis],
+    diagonal: isize,
     out: Run,
     background: Run,
     source: Run,
 }
 
-impl Painter<'_> {
+impl Writer<'_> {
     /// # Safety
-    /// The window describes the three runs, and no other thread writes these positions.
-    unsafe fn stretch(&self, mut positions: Range<usize>) {
-        let (width, height) = (self.window.axes[0].size, self.window.axes.get(1).map_or(1, |axis| axis.size));
+    /// The axes describe the three runs, and no other thread writes these positions.
+    unsafe fn range(&self, mut positions: Range<usize>) {
+        let (width, height) = (self.axes[0].size, self.axes.get(1).map_or(1, |axis| axis.size));
         while !positions.is_empty() {
             let (first, column) = (positions.start, positions.start % width);
-            let rows = match width < NARROW && column == 0 {
+            let rows = match width < SHORT_ROW && column == 0 {
                 true => (height - first / width % height).min(positions.len() / width).min(TILE_ROWS),
                 false => 0,
             };
@@ -77,38 +80,38 @@ impl Painter<'_> {
     /// Writes `length` elements along an axis.
     ///
     /// # Safety
-    /// As for [`Self::stretch`].
+    /// As for [`Self::range`].
     unsafe fn line(&self, mut position: usize, along: usize, length: usize) {
         let (mut out, mut background, mut source) = (0, 0, 0);
-        let (mut first, mut lean, mut is_inside) = (0, self.window.lean, true);
-        for (number, axis) in self.window.axes.iter().enumerate() {
+        let (mut first, mut diagonal, mut is_inside) = (0, self.diagonal, true);
+        for (number, axis) in self.axes.iter().enumerate() {
             let index = position % axis.size;
             position /= axis.size;
             out += index as isize * axis.out_stride;
             background += index as isize * axis.background_stride;
-            lean += index as isize * axis.slope;
+            diagonal += index as isize * axis.slope;
             match index.wrapping_sub(axis.start) {
                 _ if number == along => first = index as isize,
-                past if past < axis.reach && axis.step == 1 => source += past as isize * axis.source_stride,
-                past if past < axis.reach && past % axis.step == 0 => {
+                past if past < axis.span && axis.step == 1 => source += past as isize * axis.source_stride,
+                past if past < axis.span && past % axis.step == 0 => {
                     source += (past / axis.step) as isize * axis.source_stride
                 }
                 _ => is_inside = false,
             }
         }
         // The window's part of the line, counted from the line's start.
-        let axis = &self.window.axes[along];
+        let axis = &self.axes[along];
         let start = axis.start as isize - first;
-        let (low, high) = (start.max(0), (start + axis.reach as isize).min(length as isize));
+        let (low, high) = (start.max(0), (start + axis.span as isize).min(length as isize));
         let (low, high) = match axis.slope {
-            1 => (low.max(-lean), high),
-            -1 => (low, high.min(lean + 1)),
-            _ => (low, if lean < 0 { low } else { high }),
+            1 => (low.max(-diagonal), high),
+            -1 => (low, high.min(diagonal + 1)),
+            _ => (low, if diagonal < 0 { low } else { high }),
         };
-        let placed = |base: Run, offset, stride| Run::new(base.data, base.dtype, offset, stride);
+        let run_at = |base: Run, offset, stride| Run::new(base.data, base.dtype, offset, stride);
         let (out, background) =
-            (placed(self.out, out, axis.out_stride), placed(self.background, background, axis.background_stride));
-        let source = placed(self.source, source, axis.source_stride);
+            (run_at(self.out, out, axis.out_stride), run_at(self.background, background, axis.background_stride));
+        let source = run_at(self.source, source, axis.source_stride);
         // SAFETY: passed on from the caller, and the source is read only inside the window.
         unsafe {
             if !is_inside || low >= high {

@@ -9,10 +9,10 @@ use gemcut_ops::distance::{Backward, Gradient, Matrices, Power};
 use gemcut_runtime::{Invocation, Planner, Result};
 
 use super::sums::{RUN, integer_power, lanes};
-use crate::LEVEL;
 use crate::convert::Run;
 use crate::math::{Real, Vector};
 use crate::scratch::with_scratch;
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 pub(super) fn plan<A: Real>(planner: &mut Planner<'_>, call: Backward) -> Result<()> {

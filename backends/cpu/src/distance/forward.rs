@@ -11,11 +11,11 @@ use gemcut_runtime::{Invocation, Planner, Result};
 
 use super::pair::{CHUNK, Metric};
 use super::sums::{Block, STRIP, lanes};
-use crate::LEVEL;
 use crate::convert::Run;
 use crate::grid::{Grid, convert_grid};
 use crate::math::{Real, Vector};
 use crate::scratch::with_scratch;
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 /// The rows of a tile whose roots are taken and written together, and the pairs likewise.

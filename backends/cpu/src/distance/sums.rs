@@ -4,8 +4,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
 use gemcut_ops::distance::Power;
 
-use crate::LEVEL;
 use crate::math::{Real, Vector};
+use crate::simd::LEVEL;
 
 /// The rows whose sums are in registers at once, each against a panel of two vectors of columns.
 pub(super) const STRIP: usize = 4;

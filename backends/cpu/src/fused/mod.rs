@@ -7,16 +7,16 @@ use fearless_simd::dispatch;
 use gemcut_ops::fused::{Formula, Halves};
 use gemcut_runtime::{Backend, DType, Invocation, Override, Planner, Result};
 
-use crate::LEVEL;
 use crate::convert::Run;
 use crate::rowwise::Real;
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 const STRIP: usize = 256;
 
 pub(crate) fn add(backend: Backend) -> Backend {
     backend
-        .kernel(crate::chunked("cpu_halves", "fused"))
+        .kernel(crate::threads::chunked("cpu_halves", "fused"))
         .heuristics("backends/cpu/heuristics/fused.yaml", include_str!("../../heuristics/fused.yaml"))
         .with_override(Override::new("fused", "cpu simd", plan))
 }
@@ -54,7 +54,7 @@ unsafe fn run<T: Real>(halves: &Halves, call: &Invocation<'_>, pairs: Range<usiz
             let count = STRIP.min(length - done);
             let part = |part: usize| {
                 let (tensor, half) = (part / 2, part as isize % 2);
-                let offset = offsets[tensor] + half * halves.apart[tensor];
+                let offset = offsets[tensor] + half * halves.half_strides[tensor];
                 Run::new(addresses[tensor], halves.tensors[tensor].1, offset, strides[tensor]).skip(done)
             };
             let mut parts: [&[T]; 6] = [&[]; 6];
@@ -74,8 +74,8 @@ unsafe fn run<T: Real>(halves: &Halves, call: &Invocation<'_>, pairs: Range<usiz
 fn sigmoid<T: Real>(x: T) -> T {
     // The power never overflows, so a tiny result is kept.
     let (negative, one) = (x < T::default(), T::of(1.0));
-    let odds = (if negative { x } else { -x }).exp();
-    (if negative { odds } else { one }) * (one + odds).recip()
+    let exponential = (if negative { x } else { -x }).exp();
+    (if negative { exponential } else { one }) * (one + exponential).recip()
 }
 
 /// `out = a * b + sign * c * d`.
@@ -96,8 +96,9 @@ fn evaluate<T: Real>(formula: Formula, parts: [&[T]; 6], [low, high]: &mut [[T; 
         }
         (Formula::SiluAndMulBackward, [grad, _, gate, up, ..]) => {
             for ((((low, high), &grad), &gate), &up) in low.iter_mut().zip(high).zip(grad).zip(gate).zip(up) {
-                let (open, one) = (sigmoid(gate), T::of(1.0));
-                (*low, *high) = (grad * up * (open * (one + gate * (one - open))), grad * (gate * open));
+                let (gate_sigmoid, one) = (sigmoid(gate), T::of(1.0));
+                *low = grad * up * (gate_sigmoid * (one + gate * (one - gate_sigmoid)));
+                *high = grad * (gate * gate_sigmoid);
             }
         }
         (Formula::Rotary, [x_low, x_high, cos_low, cos_high, sin_low, sin_high]) => {

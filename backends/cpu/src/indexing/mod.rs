@@ -11,9 +11,9 @@ use gemcut_runtime::{Backend, KernelSpec, Override, Planner, Result};
 pub(crate) fn add(backend: Backend) -> Backend {
     let scatter = KernelSpec::new("cpu_scatter", "indexing", &["N", "COLUMNS"]);
     backend
-        .kernel(crate::chunked("cpu_gather", "indexing"))
-        .kernel(crate::chunked("cpu_nll_loss_forward", "indexing"))
-        .kernel(crate::chunked("cpu_nll_loss_backward", "indexing"))
+        .kernel(crate::threads::chunked("cpu_gather", "indexing"))
+        .kernel(crate::threads::chunked("cpu_nll_loss_forward", "indexing"))
+        .kernel(crate::threads::chunked("cpu_nll_loss_backward", "indexing"))
         .kernel(scatter.pow2_param("CHUNK", 1 << 10, 1 << 20).pow2_param("WIDTH", 16, 1 << 20))
         .heuristics("backends/cpu/heuristics/indexing.yaml", include_str!("../../heuristics/indexing.yaml"))
         .with_override(Override::new("indexing", "cpu simd", plan))

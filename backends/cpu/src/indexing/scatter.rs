@@ -9,8 +9,8 @@ use gemcut_ops::indexing::{Selection, Write};
 use gemcut_runtime::{Arg, DType, Element, Invocation, Memory, Planner, Result, Scalar, Walk, with_element};
 
 use super::subscripts::{Subscripts, copy_row, moved, try_share};
-use crate::LEVEL;
 use crate::convert::{Run, convert};
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 /// The columns of a half type that are summed in f32 at once.

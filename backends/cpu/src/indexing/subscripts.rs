@@ -7,8 +7,8 @@ use fearless_simd::dispatch;
 use gemcut_ops::indexing::{FIRST_INDEX, Joint, PLAIN, Subscript, TABLE};
 use gemcut_runtime::{DType, Error, Invocation, Memory, Result, Walk};
 
-use crate::LEVEL;
 use crate::convert::Run;
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 const STRIP: usize = 128;

@@ -8,8 +8,8 @@ use gemcut_ops::matmul::{Matrix, Product};
 use gemcut_runtime::{DType, Invocation, Planner, Result};
 
 use super::multiply::{Block, Multiply};
-use crate::LEVEL;
 use crate::convert::Run;
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 /// Roughly, on one core.

@@ -9,7 +9,7 @@ use gemcut_ops::pointwise::{Entry, Formulas, Whole, visit};
 use gemcut_runtime::DType;
 
 use super::MAX_OPERANDS;
-use crate::LEVEL;
+use crate::simd::LEVEL;
 
 /// Takes the operands' addresses, the results', and how many there are.
 pub(super) type Loop = Box<dyn Fn(&[*mut u8; MAX_OPERANDS], *mut u8, usize) + Send + Sync>;

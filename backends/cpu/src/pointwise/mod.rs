@@ -27,7 +27,7 @@ const TENSORS: usize = OUT + 1;
 pub(crate) fn add(backend: Backend) -> Backend {
     let transposed = KernelSpec::new("cpu_pointwise_transposed", "pointwise", &["M", "N"]);
     backend
-        .kernel(crate::chunked("cpu_pointwise", "pointwise"))
+        .kernel(crate::threads::chunked("cpu_pointwise", "pointwise"))
         .kernel(transposed.pow2_param("ROWS", 16, 128).pow2_param("COLUMNS", 16, 256))
         .heuristics("backends/cpu/heuristics/pointwise.yaml", include_str!("../../heuristics/pointwise.yaml"))
         .with_override(Override::new("pointwise", "cpu simd", plan))

@@ -7,9 +7,9 @@ use gemcut_ops::random::{Interval, box_muller};
 use gemcut_runtime::{DType, Element, Memory, Planner, Result, Walk};
 
 use super::words::{COUNTERS, VALUES, map_words, words};
-use crate::LEVEL;
 use crate::convert::Run;
 use crate::math::{cos_sin, log2, polynomial};
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 pub(super) fn randn(planner: &mut Planner<'_>) -> Result<()> {

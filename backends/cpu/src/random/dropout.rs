@@ -7,8 +7,8 @@ use gemcut_ops::random::Odds;
 use gemcut_runtime::{DType, Element, Invocation, Memory, Planner, Result, Walk};
 
 use super::words::{VALUES, map_words};
-use crate::LEVEL;
 use crate::convert::Run;
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {

@@ -8,8 +8,8 @@ use gemcut_runtime::{Backend, Override};
 
 pub(crate) fn add(backend: Backend) -> Backend {
     backend
-        .kernel(crate::chunked("cpu_randn", "random"))
-        .kernel(crate::chunked("cpu_dropout", "random"))
+        .kernel(crate::threads::chunked("cpu_randn", "random"))
+        .kernel(crate::threads::chunked("cpu_dropout", "random"))
         .heuristics("backends/cpu/heuristics/random.yaml", include_str!("../../heuristics/random.yaml"))
         .with_override(Override::new("rand", "cpu simd", |planner| draw::uniform(planner, 1, [0.0, 1.0])))
         .with_override(Override::new("randn", "cpu simd", draw::randn))

@@ -6,7 +6,7 @@ use fearless_simd::dispatch;
 use gemcut_ops::pointwise::narrow;
 use gemcut_runtime::Element;
 
-use crate::LEVEL;
+use crate::simd::LEVEL;
 
 /// Several vectors, so that no addition waits for the one before.
 pub(super) const LANES: usize = 32;

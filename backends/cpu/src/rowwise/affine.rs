@@ -8,7 +8,7 @@ use gemcut_runtime::Invocation;
 
 use super::lines::{Buffer, Tensors};
 use super::real::Real;
-use crate::LEVEL;
+use crate::simd::LEVEL;
 
 /// # Safety
 /// `call` has the planned tensors, and no other thread has these features.

@@ -14,7 +14,7 @@ pub(crate) use real::Real;
 
 use self::formulas::Row;
 use self::lines::{Buffer, Lines, Tensors};
-use crate::LEVEL;
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 /// The elements in a band of short rows, which stays in L1.
@@ -25,7 +25,7 @@ type Kernel = unsafe fn(&Pass, &Invocation<'_>, Range<usize>, usize);
 
 pub(crate) fn add(backend: Backend) -> Backend {
     backend
-        .kernel(crate::chunked("cpu_rowwise", "rowwise"))
+        .kernel(crate::threads::chunked("cpu_rowwise", "rowwise"))
         .kernel(KernelSpec::new("cpu_rowwise_across", "rowwise", &["M", "N"]).pow2_param("ROWS", 1, 128))
         .kernel(KernelSpec::new("cpu_rowwise_affine", "rowwise", &["M", "N"]).pow2_param("FEATURES", 16, 4096))
         .heuristics("backends/cpu/heuristics/rowwise.yaml", include_str!("../../heuristics/rowwise.yaml"))

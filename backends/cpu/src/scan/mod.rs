@@ -8,8 +8,8 @@ use gemcut_ops::common::lines::Lines;
 use gemcut_ops::scan::{Scan, ScanCall};
 use gemcut_runtime::{Backend, DType, Element, Invocation, Memory, Override, Planner, Result, Scalar};
 
-use crate::LEVEL;
 use crate::convert::{Run, convert};
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 const STRIP: usize = 512;
@@ -20,7 +20,7 @@ const COLUMNS_IN_TASK: usize = 128;
 
 pub(crate) fn add(backend: Backend) -> Backend {
     backend
-        .kernel(crate::chunked("cpu_scan", "scan"))
+        .kernel(crate::threads::chunked("cpu_scan", "scan"))
         .heuristics("backends/cpu/heuristics/scan.yaml", include_str!("../../heuristics/scan.yaml"))
         .with_override(Override::new("scan", "cpu simd", plan))
 }

@@ -11,8 +11,8 @@ use gemcut_ops::sort::Selection;
 use gemcut_runtime::{Backend, DType, Invocation, Memory, Override, Planner, Result};
 
 use self::keys::{Order, Word};
-use crate::LEVEL;
 use crate::convert::Run;
+use crate::simd::LEVEL;
 use crate::threads::share;
 
 const STRIP: usize = 512;
@@ -21,7 +21,7 @@ const GROUP: usize = 32;
 
 pub(crate) fn add(backend: Backend) -> Backend {
     backend
-        .kernel(crate::chunked("cpu_sort", "sort"))
+        .kernel(crate::threads::chunked("cpu_sort", "sort"))
         .heuristics("backends/cpu/heuristics/sort.yaml", include_str!("../../heuristics/sort.yaml"))
         .with_override(Override::new("sort", "cpu simd", plan))
         .with_override(Override::new("topk", "cpu simd", plan))

@@ -9,9 +9,9 @@ use gemcut_ops::matmul::Matrix;
 use gemcut_runtime::{DType, Error, Result};
 
 use super::api::*;
-use super::{Addend, Problem};
+use super::problem::{Addend, Problem};
 
-/// Some of its kernels give each batch a place in a dimension of the grid that goes no higher.
+/// Some of its kernels number the batches along a dimension of the grid that goes no higher.
 const MAX_BATCHES: usize = u16::MAX as usize;
 const MAX_SIZE: usize = i32::MAX as usize;
 /// Stands for the bias while an algorithm is chosen, which looks only at its alignment.

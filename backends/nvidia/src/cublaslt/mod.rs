@@ -3,17 +3,18 @@
 #[allow(missing_docs)]
 pub mod api;
 mod describe;
+mod problem;
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
-use gemcut_ops::matmul::Matrix;
 use gemcut_runtime::{DType, Error, Invocation, KernelSpec, Memory, Planner, Result};
 
 use self::api::{Api, Candidate, Handle};
 use self::describe::{Descriptors, Operands};
+pub(crate) use self::problem::{Addend, Problem};
 use crate::context::{on, outside_capture};
 
 /// What cuBLASLt needs of a workspace, which is more than a plan promises.
@@ -21,30 +22,6 @@ const WORKSPACE_ALIGNMENT: usize = 256;
 
 pub(crate) fn kernel_spec() -> KernelSpec {
     KernelSpec::new("cublaslt", "matmul", &["BATCH", "M", "N", "K"]).param("WORKSPACE_MIB", &[0, 1, 4, 32])
-}
-
-/// What is added to the product. It has the result's dtype.
-#[derive(Clone, Copy)]
-pub(crate) enum Addend {
-    None,
-    /// One contiguous row, aligned to 16 bytes and apart from the output, that is added as it is to every row.
-    Bias(Memory),
-    /// A row-major matrix or one repeated row, times `beta`. It may be the output.
-    Scaled(Matrix),
-}
-
-/// `out = alpha * left @ right + addend`, summed in f32, or in f64 if the factors are. `out` is row-major.
-pub(crate) struct Problem {
-    /// Batches, rows, columns and depth.
-    pub sizes: [usize; 4],
-    pub factors: DType,
-    /// That of the factors, or f32 if they are a half type.
-    pub result: DType,
-    pub allow_tf32: bool,
-    pub left: Matrix,
-    pub right: Matrix,
-    pub addend: Addend,
-    pub out: Matrix,
 }
 
 /// A problem with its algorithm. A run changes nothing in it, so any number of threads may run it at once.
@@ -103,8 +80,9 @@ impl Gemm {
             Addend::Scaled(matrix) => (call.address(matrix.memory).cast(), beta),
             Addend::None | Addend::Bias(_) => (d, 0.0),
         };
-        let (wide, narrow) = ([alpha, beta], [alpha as f32, beta as f32]);
-        let scale = |i: usize| if self.is_f64 { (&raw const wide[i]).cast() } else { (&raw const narrow[i]).cast() };
+        let in_f64 = [alpha, beta];
+        let in_f32 = [alpha as f32, beta as f32];
+        let scale = |i: usize| if self.is_f64 { (&raw const in_f64[i]).cast() } else { (&raw const in_f32[i]).cast() };
         let aligned = |memory| call.address(memory).map_addr(|at| at.next_multiple_of(WORKSPACE_ALIGNMENT));
         let queue = |operation: &api::Descriptor| {
             // SAFETY: the caller vouches for the memory and the stream. The library reads the descriptors and the

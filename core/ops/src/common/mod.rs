@@ -5,7 +5,12 @@ pub(crate) mod staging;
 pub mod strides;
 pub mod vector;
 
-use gemcut_runtime::{DType, Error, Input, Layout, Result};
+use gemcut_runtime::{DType, Error, Input, Layout, Operator, Result};
+
+/// What a family's folder gives the library.
+pub(crate) struct Family {
+    pub ops: fn() -> Vec<Box<dyn Operator>>,
+}
 
 /// `reduce_lanes`, for kernels whose threads combine their values.
 pub(crate) const LANES_SOURCE: &str = include_str!("kernels/lanes.cuh");

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use gemcut_runtime::{DType, Dims, Layout, Result};
 
 const CHANNELS_LAST: [usize; 4] = [1, 3, 2, 0];
+const CHANNELS_LAST_3D: [usize; 5] = [1, 4, 3, 2, 0];
 
 /// The dimensions from innermost to outermost. The first of `tensors` that can tell two apart decides between them.
 fn nesting(shape: &[usize], tensors: &[Dims<isize>]) -> Dims {
@@ -59,4 +60,40 @@ pub(crate) fn elementwise(inputs: &[&Layout], has_number: bool, dtype: DType, sh
         std::iter::repeat_n(0, missing).chain((0..input.rank()).map(own)).collect()
     };
     Layout::dense("out", dtype, shape, &nesting(shape, &inputs.iter().map(stretched).collect::<Vec<_>>()))
+}
+
+/// The dimensions of a channels-last tensor, innermost first.
+fn channels_last_order(rank: usize) -> Option<&'static [usize]> {
+    match rank {
+        4 => Some(&CHANNELS_LAST),
+        5 => Some(&CHANNELS_LAST_3D),
+        _ => None,
+    }
+}
+
+/// PyTorch's guess at whether a tensor is meant to be channels-last. Gaps are allowed.
+/// A tensor that could be either is row-major.
+pub fn is_channels_last(shape: &[usize], strides: &[isize]) -> bool {
+    let Some(order) = channels_last_order(shape.len()).filter(|_| strides[1] > 0) else { return false };
+    let reach = |reached: isize, &dim: &usize| {
+        let is_ambiguous = dim == 0 && reached == strides[1];
+        (shape[dim] > 0 && strides[dim] >= reached && !is_ambiguous)
+            .then(|| strides[dim].saturating_mul(shape[dim] as isize))
+    };
+    order.iter().try_fold(0, reach).is_some()
+}
+
+/// A new tensor that is channels-last if all of `sources` are. Errors call it `name`.
+pub(crate) fn inherited<'a>(
+    name: &str,
+    dtype: DType,
+    shape: &[usize],
+    mut sources: impl Iterator<Item = &'a Layout>,
+) -> Result<Layout> {
+    match channels_last_order(shape.len()) {
+        Some(order) if sources.all(|source| is_channels_last(source.shape(), source.strides())) => {
+            Layout::dense(name, dtype, shape, order)
+        }
+        _ => Layout::contiguous(name, dtype, shape),
+    }
 }

@@ -45,3 +45,8 @@ pub fn largest_width(tensors: &[&Layout], fits: impl Fn(usize) -> bool) -> usize
     let mut widths = (1..=full_width(tensors[0].dtype()).ilog2()).rev().map(|shift| 1 << shift);
     widths.find(|&width| tensors.iter().all(|tensor| is_aligned(tensor, width)) && fits(width)).unwrap_or(1)
 }
+
+/// The integer dtype that stands for any element of `bytes`, up to 8, that is only copied.
+pub fn word(bytes: usize) -> DType {
+    [DType::U8, DType::I16, DType::I32, DType::I64][bytes.ilog2() as usize]
+}

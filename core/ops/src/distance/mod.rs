@@ -15,5 +15,6 @@ pub(crate) use {
     reference::{distance as reference_distance, relative_tolerance},
 };
 
-pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || vec![Box::new(schema::Cdist), Box::new(schema::CdistBackward)] };
+use crate::common::Family;
+
+pub(crate) const FAMILY: Family = Family { ops: || vec![Box::new(schema::Cdist), Box::new(schema::CdistBackward)] };

@@ -2,20 +2,21 @@
 
 use gemcut_runtime::{Arrangement, Case, DType, Effort, Input, OutputForm};
 
-use super::halves::Formula;
+use super::call::Formula;
 use crate::common::name_of;
 
-/// `split` names the argument that is split in halves.
-pub(super) fn cases(formula: Formula, split: &'static str) -> Vec<Case> {
-    let case = |prefix: &str, whole: Input| {
-        let (case, dtype, rank) = (Case::new(format!("{prefix}{}", name_of(&whole))), whole.dtype, whole.shape.len());
-        let mut halved = whole.shape.clone();
+pub(super) fn cases(formula: Formula) -> Vec<Case> {
+    let split = if formula == Formula::RotaryBackward { "grad_out" } else { "input" };
+    let case = |prefix: &str, input: Input| {
+        let case = Case::new(format!("{prefix}{}", name_of(&input)));
+        let (dtype, rank) = (input.dtype, input.shape.len());
+        let mut halved = input.shape.clone();
         halved.iter_mut().rev().take(1).for_each(|width| *width /= 2);
-        let table = Input::new(dtype, &whole.shape[rank.saturating_sub(2)..]);
+        let table = Input::new(dtype, &input.shape[rank.saturating_sub(2)..]);
         match formula {
-            Formula::SiluAndMul => case.tensor(whole),
-            Formula::SiluAndMulBackward => case.tensor(Input::new(dtype, &halved)).tensor(whole),
-            Formula::Rotary | Formula::RotaryBackward => case.tensor(whole).tensor(table.clone()).tensor(table),
+            Formula::SiluAndMul => case.tensor(input),
+            Formula::SiluAndMulBackward => case.tensor(Input::new(dtype, &halved)).tensor(input),
+            Formula::Rotary | Formula::RotaryBackward => case.tensor(input).tensor(table.clone()).tensor(table),
         }
     };
     let f32 = |shape: &[usize]| Input::new(DType::F32, shape);
@@ -34,7 +35,7 @@ pub(super) fn cases(formula: Formula, split: &'static str) -> Vec<Case> {
     cases.push(case("special/", f32(&[81, 2]).filled(move |draw| specials[draw.index[0] / [1, 9][draw.index[1]] % 9])));
     cases.push(case("", Input::new(DType::BF16, &[(1 << 23) + 1, 1, 256])).effort(Effort::Large));
     cases.extend(
-        [f32(&[]), f32(&[2, 3]), Input::new(DType::I32, &[4])].map(|whole| case("refused/", whole).refused(split)),
+        [f32(&[]), f32(&[2, 3]), Input::new(DType::I32, &[4])].map(|input| case("refused/", input).refused(split)),
     );
 
     let pair = |name: &str, first: Input, second: Input| Case::new(name).tensor(first).tensor(second);
@@ -43,11 +44,11 @@ pub(super) fn cases(formula: Formula, split: &'static str) -> Vec<Case> {
         Formula::SiluAndMul => cases.push(case("", f32(&[33, 200])).sweep_heuristics()),
         Formula::SiluAndMulBackward => cases.push(pair("refused/grad", f32(&[4]), f32(&[4])).refused("grad_out")),
         Formula::Rotary | Formula::RotaryBackward => cases.extend([
-            pair("wide-tables", half, f32(&[2, 1, 5, 48])).tensor(f32(&[2, 1, 5, 48])),
+            pair("f32-tables", half, f32(&[2, 1, 5, 48])).tensor(f32(&[2, 1, 5, 48])),
             pair("one-angle", f32(&[5, 8]), f32(&[5, 1])).tensor(f32(&[])),
-            pair("refused/half-wide", f32(&[5, 8]), f32(&[5, 4])).tensor(f32(&[5, 8])).refused("cos"),
+            pair("refused/half-width", f32(&[5, 8]), f32(&[5, 4])).tensor(f32(&[5, 8])).refused("cos"),
             pair("refused/larger", f32(&[8]), f32(&[8])).tensor(f32(&[5, 8])).refused("sin"),
-            pair("refused/narrow", f32(&[8]), Input::new(DType::F16, &[8])).tensor(f32(&[8])).refused("cos"),
+            pair("refused/f16-table", f32(&[8]), Input::new(DType::F16, &[8])).tensor(f32(&[8])).refused("cos"),
         ]),
     }
     cases

@@ -1,11 +1,15 @@
 //! Fusions that PyTorch has no one op for. Those here pair each element of the first half of the last dimension with
-//! its like in the second half; `add_rms_norm` is among the row-wise ops.
+//! the matching one in the second half; `add_rms_norm` is among the row-wise ops.
 
+mod call;
 mod cases;
-mod halves;
-mod op;
+mod plan;
+mod reference;
+mod schema;
 
-pub use halves::{Formula, Halves};
+pub use call::{Formula, Halves};
 
-pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || Formula::ALL.into_iter().map(|formula| Box::new(formula) as _).collect() };
+use crate::common::Family;
+
+pub(crate) const FAMILY: Family =
+    Family { ops: || Formula::ALL.into_iter().map(|formula| Box::new(formula) as _).collect() };

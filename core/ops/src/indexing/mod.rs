@@ -14,7 +14,9 @@ pub use loss::{Loss, Reduction};
 pub use selection::{Selection, Subscript, Write};
 pub use walks::{FIRST_INDEX, Gathering, Joint, PLAIN, Scattering, TABLE, TENSORS};
 
-pub(crate) const FAMILY: crate::Family = crate::Family {
+use crate::common::Family;
+
+pub(crate) const FAMILY: Family = Family {
     ops: || {
         let entries = table::ENTRIES.iter().map(|entry| Box::new(entry) as _);
         entries.chain([Box::new(loss::Forward) as _, Box::new(loss::Backward) as _]).collect()

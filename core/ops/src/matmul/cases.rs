@@ -2,20 +2,20 @@
 
 use gemcut_runtime::{Arrangement, Case, DType, Draw, Effort, Input, OutputForm, Value};
 
-use super::Entry;
+use super::table::Entry;
 
 /// Batches, rows, columns and depth. An op ignores those that it lacks.
 type Sizes = [usize; 4];
 
 /// A call that is still being put together.
 #[derive(Clone)]
-struct Draft {
+struct Builder {
     name: String,
     tensors: Vec<Input>,
     rest: Vec<Value<'static>>,
 }
 
-impl Draft {
+impl Builder {
     fn new(entry: &Entry, dtype: DType, [batches, rows, columns, depth]: Sizes) -> Self {
         let (left, right, out) = match entry.ranks {
             [3, 3] => (vec![batches, rows, depth], vec![batches, depth, columns], vec![batches, rows, columns]),
@@ -64,46 +64,52 @@ pub(super) fn cases(entry: &Entry) -> Vec<Case> {
     cases
 }
 
+/// The positions of the two factors.
+fn factors(entry: &Entry) -> [usize; 2] {
+    [entry.tensors.len() - 2, entry.tensors.len() - 1]
+}
+
 fn sizes(entry: &Entry) -> Vec<Case> {
-    let draft = |dtype, sizes| Draft::new(entry, dtype, sizes);
-    let ([first, second], mut cases) = (entry.factors(), Vec::new());
+    let builder = |dtype, sizes| Builder::new(entry, dtype, sizes);
+    let [first, second] = factors(entry);
+    let mut cases = Vec::new();
     for &dtype in DType::FLOATS {
-        cases.push(draft(dtype, [2, 19, 35, 21]).case().effort(Effort::Quick));
-        cases.extend([[3, 24, 40, 32], [2, 1, 40, 72], [2, 5, 6, 0]].map(|sizes| draft(dtype, sizes).case()));
+        cases.push(builder(dtype, [2, 19, 35, 21]).case().effort(Effort::Quick));
+        cases.extend([[3, 24, 40, 32], [2, 1, 40, 72], [2, 5, 6, 0]].map(|sizes| builder(dtype, sizes).case()));
         // A sum kept in a half type would stop growing.
         let positive = |input: Input| input.filled(|draw| draw.uniform().abs());
-        let long = draft(dtype, [1, 8, 8, 4200]).changed(first, positive).changed(second, positive);
+        let long = builder(dtype, [1, 8, 8, 4200]).changed(first, positive).changed(second, positive);
         cases.push(long.named("positive").case());
         let specials = |draw: Draw<'_>| match draw.bits % 32 {
             0 => f64::INFINITY,
             1 => f64::NAN,
             _ => draw.uniform(),
         };
-        let special = draft(dtype, [2, 9, 10, 5]).changed(second, |input| input.filled(specials));
+        let special = builder(dtype, [2, 9, 10, 5]).changed(second, |input| input.filled(specials));
         cases.push(special.named("specials").case());
     }
     let edges = [[1, 1, 1, 1], [2, 0, 3, 4], [2, 3, 0, 4], [0, 3, 3, 4], [2, 7, 9, 1], [2, 33, 1, 70], [70, 2, 3, 2]];
-    cases.extend(edges.map(|sizes| draft(DType::F32, sizes).case()));
-    let mut rough = draft(DType::F32, [2, 32, 48, 64]).named("tf32");
-    rough.rest = vec![Value::None; entry.allow_tf32() - entry.tensors.len()];
-    cases.push(rough.case().value(Value::Bool(true)));
+    cases.extend(edges.map(|sizes| builder(DType::F32, sizes).case()));
+    let mut tf32 = builder(DType::F32, [2, 32, 48, 64]).named("tf32");
+    tf32.rest = vec![Value::None; if entry.adds() { 2 } else { 0 }];
+    cases.push(tf32.case().value(Value::Bool(true)));
 
     if entry.name == "baddbmm" {
         for (tiled, sizes) in [(1, [2, 67, 131, 37]), (0, [2, 3, 5, 300])] {
-            let case = draft(DType::F32, sizes).scaled(0.5, -2.0).case();
+            let case = builder(DType::F32, sizes).scaled(0.5, -2.0).case();
             cases.push(case.pin("matmul", "TILED", tiled).sweep_heuristics());
         }
     }
     if entry.name == "addmm" {
         for (dtype, tile) in [(DType::BF16, 64), (DType::F16, 128), (DType::F64, 128)] {
-            let linear = draft(dtype, [1, 136, 72, 48]).changed(2, |input| input.arranged(Arrangement::Transposed));
+            let linear = builder(dtype, [1, 136, 72, 48]).changed(2, |input| input.arranged(Arrangement::Transposed));
             cases.push(linear.reshaped(0, &[72]).named("linear").case().pin("matmul", "TILE", tile));
         }
-        cases.push(draft(DType::BF16, [1, 9, 3, 600]).case().pin("matmul", "SPLITS", 4));
+        cases.push(builder(DType::BF16, [1, 9, 3, 600]).case().pin("matmul", "SPLITS", 4));
     }
     if entry.name == "mm" {
         let large = [[1, (1 << 16) + 8, 1 << 15, 8], [1, (1 << 23) + 1, 1, 256]];
-        cases.extend(large.map(|sizes| draft(DType::BF16, sizes).case().effort(Effort::Large)));
+        cases.extend(large.map(|sizes| builder(DType::BF16, sizes).case().effort(Effort::Large)));
     }
     cases
 }
@@ -112,14 +118,15 @@ fn layouts(entry: &Entry) -> Vec<Case> {
     let mut cases = Vec::new();
     for (dtype, sizes) in [(DType::F32, [2, 9, 12, 20]), (DType::BF16, [2, 8, 24, 16]), (DType::F32, [2, 5, 1, 7])] {
         for &arrangement in &Arrangement::ALL[1..] {
-            let draft = |what: &str| Draft::new(entry, dtype, sizes).named(format!("{what}-{}", arrangement.name()));
+            let builder =
+                |what: &str| Builder::new(entry, dtype, sizes).named(format!("{what}-{}", arrangement.name()));
             let arranged = |input: Input| input.arranged(arrangement);
             for (position, name) in entry.tensors.iter().enumerate() {
-                cases.push(draft(name).changed(position, arranged).case());
+                cases.push(builder(name).changed(position, arranged).case());
             }
             if arrangement != Arrangement::Expanded {
-                cases.push(draft("out").case().outputs(OutputForm::Given(arrangement)));
-                let in_place = || draft("in-place").changed(0, arranged).case().outputs(OutputForm::InPlace(0));
+                cases.push(builder("out").case().outputs(OutputForm::Given(arrangement)));
+                let in_place = || builder("in-place").changed(0, arranged).case().outputs(OutputForm::InPlace(0));
                 cases.extend(entry.adds().then(in_place));
             }
         }
@@ -130,46 +137,47 @@ fn layouts(entry: &Entry) -> Vec<Case> {
 fn addends(entry: &Entry) -> Vec<Case> {
     let mut cases = Vec::new();
     for &dtype in DType::FLOATS {
-        let whole = Draft::new(entry, dtype, [2, 16, 24, 40]);
-        let shape = whole.tensors[0].shape.clone();
+        let full = Builder::new(entry, dtype, [2, 16, 24, 40]);
+        let shape = full.tensors[0].shape.clone();
         let (outer, row) = shape.split_at(shape.len() - 1);
-        for (name, shape) in [("whole", &shape[..]), ("row", row), ("column", &[outer, &[1]].concat()), ("0-d", &[])] {
-            let draft = whole.clone().reshaped(0, shape).named(name);
-            let ignored = draft.clone().changed(0, |input| input.filled(|_| f64::NAN)).scaled(0.0, 1.5);
-            cases.extend([ignored, draft.clone().scaled(-0.3, 1.7), draft].map(Draft::case));
+        for (name, shape) in [("full", &shape[..]), ("row", row), ("column", &[outer, &[1]].concat()), ("0-d", &[])] {
+            let builder = full.clone().reshaped(0, shape).named(name);
+            let ignored = builder.clone().changed(0, |input| input.filled(|_| f64::NAN)).scaled(0.0, 1.5);
+            cases.extend([ignored, builder.clone().scaled(-0.3, 1.7), builder].map(Builder::case));
         }
-        let bias = whole.clone().reshaped(0, row);
+        let bias = full.clone().reshaped(0, row);
         cases.push(bias.clone().named("alpha-alone").case().value(Value::None).value(Value::Int(3)));
         cases.push(bias.changed(0, |input| input.arranged(Arrangement::Misaligned)).named("misaligned-row").case());
-        cases.push(whole.scaled(2.0, -1.0).named("in-place").case().outputs(OutputForm::InPlace(0)));
-        let one_row = Draft::new(entry, dtype, [1, 1, 24, 40]);
+        cases.push(full.scaled(2.0, -1.0).named("in-place").case().outputs(OutputForm::InPlace(0)));
+        let one_row = Builder::new(entry, dtype, [1, 1, 24, 40]);
         let last = one_row.tensors[0].shape[shape.len() - 1];
         cases.push(one_row.clone().reshaped(0, &[last]).named("row").case());
         cases.push(one_row.named("in-place").case().outputs(OutputForm::InPlace(0)));
     }
-    cases.push(Draft::new(entry, DType::F32, [2, 5, 6, 0]).scaled(3.0, 2.0).case());
+    cases.push(Builder::new(entry, DType::F32, [2, 5, 6, 0]).scaled(3.0, 2.0).case());
     cases
 }
 
 fn refusals(entry: &Entry) -> Vec<Case> {
-    let (draft, [first, second]) = (|| Draft::new(entry, DType::F32, [2, 3, 4, 5]), entry.factors());
-    let refused = |position: usize, why: &str, draft: Draft| {
-        Draft { name: format!("refused/{why}"), ..draft }.case().refused(entry.tensors[position])
+    let builder = || Builder::new(entry, DType::F32, [2, 3, 4, 5]);
+    let [first, second] = factors(entry);
+    let refused = |position: usize, why: &str, builder: Builder| {
+        Builder { name: format!("refused/{why}"), ..builder }.case().refused(entry.tensors[position])
     };
-    let other_right = |sizes| Draft::new(entry, DType::F32, sizes).tensors[second].shape.clone();
+    let other_right = |sizes| Builder::new(entry, DType::F32, sizes).tensors[second].shape.clone();
     let mut cases = vec![
-        refused(first, "integers", Draft::new(entry, DType::I32, [2, 3, 4, 5])),
-        refused(second, "two-dtypes", draft().changed(second, |input| Input::new(DType::F16, &input.shape))),
-        refused(first, "0-d", draft().reshaped(first, &[])),
-        refused(second, "4-d", draft().reshaped(second, &[2, 2, 5, 4])),
-        refused(second, "depth", draft().reshaped(second, &other_right([2, 3, 4, 1]))),
+        refused(first, "integers", Builder::new(entry, DType::I32, [2, 3, 4, 5])),
+        refused(second, "two-dtypes", builder().changed(second, |input| Input::new(DType::F16, &input.shape))),
+        refused(first, "0-d", builder().reshaped(first, &[])),
+        refused(second, "4-d", builder().reshaped(second, &[2, 2, 5, 4])),
+        refused(second, "depth", builder().reshaped(second, &other_right([2, 3, 4, 1]))),
     ];
     if entry.ranks[0] == 3 {
-        cases.push(refused(second, "batches", draft().reshaped(second, &other_right([1, 3, 4, 5]))));
+        cases.push(refused(second, "batches", builder().reshaped(second, &other_right([1, 3, 4, 5]))));
     }
     if entry.adds() {
-        cases.push(refused(0, "addend-size", draft().reshaped(0, &[7])));
-        cases.push(refused(0, "addend-rank", draft().reshaped(0, &[1; 4])));
+        cases.push(refused(0, "addend-size", builder().reshaped(0, &[7])));
+        cases.push(refused(0, "addend-rank", builder().reshaped(0, &[1; 4])));
     }
     cases
 }

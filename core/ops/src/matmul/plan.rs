@@ -2,13 +2,13 @@
 
 use gemcut_runtime::{DType, Kernel, Planner, Result, Scalar};
 
-use super::{ALPHA, BETA, Matrix, Product};
+use super::call::{Matrix, Product};
 
 const COMMON: &str = include_str!("kernels/matmul.cuh");
 const THREADS: usize = 256;
-/// A split's depth is a multiple of this, so that only the last has a part of a stage.
+/// A split's depth is a multiple of this, so that only the last has a partial stage.
 const SPLIT_STEP: usize = 16;
-/// Keeps the places of the partial sums within a narrow `Index`.
+/// Keeps the offsets of the partial sums within a 32-bit `Index`.
 const MAX_PARTIALS: usize = 1 << 28;
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
@@ -18,7 +18,8 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let inputs = [&product.sizes()[..], &[("ALONG", along.into())]].concat();
     let [tiled, splits] = planner.choose("matmul", &inputs, ["TILED", "SPLITS"])?;
 
-    let (count, accumulator) = (batches * rows * columns, dtype.accumulator());
+    let count = batches * rows * columns;
+    let accumulator = dtype.accumulator();
     let span = depth.div_ceil(splits.min(MAX_PARTIALS / count).max(1)).max(1).next_multiple_of(SPLIT_STEP);
     let splits = depth.div_ceil(span).max(1);
     let partials = (splits > 1).then(|| planner.workspace(splits * count * accumulator.size())).transpose()?;
@@ -52,7 +53,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         return unsafe { planner.launch(kernel, blocks, threads) };
     };
     let out = Matrix { memory, batch: (rows * columns) as isize, row: columns as isize, column: 1, ..product.out };
-    result(&mut kernel, &Product { out, addend: None, has_beta: false, ..product }, accumulator);
+    result(&mut kernel, &Product { out, addend: None, alpha: None, beta: None, ..product }, accumulator);
     let mut merge = planner.kernel("matmul_merge", &[COMMON, include_str!("kernels/matmul_merge.cu")]);
     merge.reads("partials", accumulator, memory).size("count", count).size("splits", splits);
     result(&mut merge, &product, dtype);
@@ -79,12 +80,12 @@ fn result(kernel: &mut Kernel<'_>, product: &Product, stored: DType) {
     kernel.reads("addend", product.dtype, addend.memory).writes("out", stored, product.out.memory);
     strides(kernel, "addend", addend);
     strides(kernel, "out", product.out);
-    match product.addend {
-        Some(_) => kernel.scalar("alpha", accumulator, ALPHA),
+    match product.alpha {
+        Some(alpha) => kernel.scalar("alpha", accumulator, alpha.position),
         None => kernel.number("alpha", accumulator, Scalar::Int(1)),
     };
-    match product.has_beta {
-        true => kernel.scalar("beta", accumulator, BETA),
-        false => kernel.number("beta", accumulator, Scalar::Int(product.addend.is_some().into())),
+    match product.beta {
+        Some(beta) => kernel.scalar("beta", accumulator, beta.position),
+        None => kernel.number("beta", accumulator, Scalar::Int(product.addend.is_some().into())),
     };
 }

@@ -6,4 +6,6 @@ mod plan;
 mod reference;
 mod schema;
 
-pub(crate) const FAMILY: crate::Family = crate::Family { ops: || vec![Box::new(schema::Knn)] };
+use crate::common::Family;
+
+pub(crate) const FAMILY: Family = Family { ops: || vec![Box::new(schema::Knn)] };

@@ -16,5 +16,7 @@ pub use map::{Map, Operand, Source};
 pub use table::visit;
 pub use whole::Whole;
 
-pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || entry::ENTRIES.values().map(|defined| Box::new(op::Pointwise(defined)) as _).collect() };
+use crate::common::Family;
+
+pub(crate) const FAMILY: Family =
+    Family { ops: || entry::ENTRIES.values().map(|defined| Box::new(op::Pointwise(defined)) as _).collect() };

@@ -11,7 +11,9 @@ pub use dropout::Odds;
 pub use interval::Interval;
 pub use philox::{KEY_STEPS, MULTIPLIERS, ROUNDS, box_muller, philox};
 
-pub(crate) const FAMILY: crate::Family = crate::Family {
+use crate::common::Family;
+
+pub(crate) const FAMILY: Family = Family {
     ops: || {
         let draws = [Draw::Rand, Draw::Randn, Draw::Uniform, Draw::Normal].map(|draw| Box::new(draw) as _);
         draws.into_iter().chain([Box::new(dropout::Dropout) as _]).collect()

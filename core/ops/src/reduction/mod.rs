@@ -13,5 +13,6 @@ pub use call::Reduction;
 pub use geometry::Geometry;
 pub use table::{Combine, Finish, Method, Transform};
 
-pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || table::ENTRIES.iter().map(|entry| Box::new(entry) as _).collect() };
+use crate::common::Family;
+
+pub(crate) const FAMILY: Family = Family { ops: || table::ENTRIES.iter().map(|entry| Box::new(entry) as _).collect() };

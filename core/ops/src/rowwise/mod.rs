@@ -13,5 +13,6 @@ mod table;
 pub use pass::{Formula, Pass, SLOTS, Slot};
 pub use table::passes;
 
-pub(crate) const FAMILY: crate::Family =
-    crate::Family { ops: || table::OPS.iter().map(|&op| Box::new(op) as _).collect() };
+use crate::common::Family;
+
+pub(crate) const FAMILY: Family = Family { ops: || table::OPS.iter().map(|&op| Box::new(op) as _).collect() };

@@ -10,4 +10,6 @@ mod table;
 pub use call::ScanCall;
 pub use table::Scan;
 
-pub(crate) const FAMILY: crate::Family = crate::Family { ops: || Scan::ALL.map(|scan| Box::new(scan) as _).into() };
+use crate::common::Family;
+
+pub(crate) const FAMILY: Family = Family { ops: || Scan::ALL.map(|scan| Box::new(scan) as _).into() };

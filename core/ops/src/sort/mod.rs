@@ -8,4 +8,6 @@ mod schema;
 
 pub use call::Selection;
 
-pub(crate) const FAMILY: crate::Family = crate::Family { ops: || vec![Box::new(schema::Sort), Box::new(schema::Topk)] };
+use crate::common::Family;
+
+pub(crate) const FAMILY: Family = Family { ops: || vec![Box::new(schema::Sort), Box::new(schema::Topk)] };

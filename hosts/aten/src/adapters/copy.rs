@@ -4,7 +4,7 @@ use gemcut_runtime::{DType, Value, View, wrap_dim};
 
 use super::pointwise::fits;
 use crate::overload::{Adapted, AtenCall, Decline, Forms, Scratch, layout_of, unchanged};
-use gemcut_ops::copy::is_channels_last;
+use gemcut_ops::common::strides::is_channels_last;
 
 /// Past this, PyTorch's launches, which hold more tensors than ours, are fewer.
 const LONGEST_FAST_LIST: usize = 32;

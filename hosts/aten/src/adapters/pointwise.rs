@@ -3,7 +3,7 @@
 use gemcut_runtime::{DType, Scalar, Value};
 
 use crate::overload::{Adapted, AtenCall, Decline, Forms, Setting, descends, layout_of};
-use gemcut_ops::copy::is_channels_last;
+use gemcut_ops::common::strides::is_channels_last;
 use gemcut_ops::pointwise::{Accuracy, Entry, Gives, Role, Takes, kind};
 
 const PLAIN: &str = ",_,.out";

@@ -3,7 +3,7 @@
 use gemcut_runtime::{DType, Value};
 
 use crate::overload::{Adapted, AtenCall, Decline, Forms, Scratch, descends, unchanged};
-use gemcut_ops::copy::is_channels_last;
+use gemcut_ops::common::strides::is_channels_last;
 
 pub(super) fn forms() -> Vec<Forms> {
     vec![

@@ -1,5 +1,5 @@
 // cat. Each block belongs to one tensor, and each thread loads a few of its words and then stores them, so copy
-// bandwidth bounds it. A word is the widest, up to 16 bytes, that the tensor's layout allows. That is chosen at run
+// bandwidth bounds it. A word is the largest, up to 16 bytes, that the tensor's layout allows. That is chosen at run
 // time, so one compiled kernel serves every dtype and size.
 
 struct Part {
@@ -14,12 +14,13 @@ constexpr int FIRST_DTYPE = 8;
 template <class Word, int COUNT, class Load> GC_INLINE void move(const Params& p, const Part& part, Load load) {
   const Index first = (GC_BLOCK - part.first_block) * (THREADS * COUNT) + (Index)threadIdx.x;
   Word words[COUNT];
-  Index places[COUNT];
+  Index out_offsets[COUNT];
   // A load past the end repeats the last, so that none waits on a branch.
   auto load_all = [&](auto walk) {
     GC_UNROLL for (int item = 0; item < COUNT; ++item) {
       const Offsets<Index, 2> offsets = gc_offsets(walk, gc_min(first + item * THREADS, part.count - 1));
-      places[item] = part.offset + offsets.of[0], words[item] = load(offsets.of[1]);
+      out_offsets[item] = part.offset + offsets.of[0];
+      words[item] = load(offsets.of[1]);
     }
   };
   // Most parts have two dimensions or fewer, and the rest of their walk is padding.
@@ -28,12 +29,12 @@ template <class Word, int COUNT, class Load> GC_INLINE void move(const Params& p
     load_all(Walk<Index, 2, 2>{{sizes[0], sizes[1]}, {{steps[0][0], steps[0][1]}, {steps[1][0], steps[1][1]}}});
   else load_all(part.walk);
   GC_UNROLL for (int item = 0; item < COUNT; ++item)
-    if (first + item * THREADS < part.count) ((Word*)p.out)[places[item]] = words[item];
+    if (first + item * THREADS < part.count) ((Word*)p.out)[out_offsets[item]] = words[item];
 }
 
 template <class Word> GC_INLINE void copy(const Params& p, const Part& part) {
-  constexpr int SHARE = sizeof(Word) > 4 ? 16 / sizeof(Word) : 4;
-  move<Word, ITEMS * SHARE>(p, part, [&](Index offset) { return ((const Word*)part.data)[offset]; });
+  constexpr int WORDS_PER_ITEM = sizeof(Word) > 4 ? 16 / sizeof(Word) : 4;
+  move<Word, ITEMS * WORDS_PER_ITEM>(p, part, [&](Index offset) { return ((const Word*)part.data)[offset]; });
 }
 
 // In the order of `DType`. Nothing is promoted from f64.

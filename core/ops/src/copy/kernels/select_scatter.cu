@@ -1,5 +1,5 @@
 // select_scatter in one pass, in the order of the output's memory. A thread loads ITEMS vectors of up to 16 bytes
-// and then stores them, so copy bandwidth bounds it. When the slice is made of WHOLE_VECTORS, a vector comes from one
+// and then stores them, so copy bandwidth bounds it. If SLICE_IN_VECTORS, a vector comes from one
 // tensor or the other; otherwise the few vectors that meet the slice are patched an element at a time.
 
 GC_INLINE bool in_slice(const Params& p, Index within) { return within >= p.start && within < p.start + p.run; }
@@ -14,37 +14,40 @@ GC_INLINE void patch(const Params& p, Index element, Vector<T, VEC>& vector) {
   if (until_slice >= VEC) return;
   GC_UNROLL for (int lane = 0; lane < VEC; ++lane) {
     if (in_slice(p, within)) vector.at[lane] = gc_cast<T>(p.src[src_offset(p, outer, within)]);
-    if (++within == p.period.value) within = 0, ++outer;
+    if (++within == p.period.value) {
+      within = 0;
+      ++outer;
+    }
   }
 }
 
 GC_KERNEL(select_scatter) {
   const Index first = (GC_BLOCK * (THREADS * ITEMS) + (Index)threadIdx.x) * VEC;
   Vector<T, VEC> vectors[ITEMS];
-  Index places[ITEMS];
+  Index out_offsets[ITEMS];
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     const Index element = first + item * (THREADS * VEC);
     if (element + VEC > p.count) continue;
-    const Offsets<Index, 2> offsets = gc_offsets(p.whole, element);
+    const Offsets<Index, 2> offsets = gc_offsets(p.full, element);
     const T* from = p.input + offsets.of[1];
-    if (WHOLE_VECTORS) {
+    if (SLICE_IN_VECTORS) {
       Index outer = element, within = gc_divide(outer, p.period);
       if (in_slice(p, within)) from = (const T*)p.src + src_offset(p, outer, within);
     }
     vectors[item] = gc_load<VEC>(from);
-    places[item] = offsets.of[0];
+    out_offsets[item] = offsets.of[0];
   }
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     const Index element = first + item * (THREADS * VEC);
     if (element + VEC > p.count) continue;
-    if (!WHOLE_VECTORS) patch(p, element, vectors[item]);
-    gc_store(p.out + places[item], vectors[item]);
+    if (!SLICE_IN_VECTORS) patch(p, element, vectors[item]);
+    gc_store(p.out + out_offsets[item], vectors[item]);
   }
 
-  // What is left after the last whole vector.
-  if (WHOLE_VECTORS || first != 0) return;
+  // What is left after the last full vector.
+  if (SLICE_IN_VECTORS || first != 0) return;
   GC_NO_UNROLL for (Index element = p.count / VEC * VEC; element < p.count; ++element) {
-    const Offsets<Index, 2> offsets = gc_offsets(p.whole, element);
+    const Offsets<Index, 2> offsets = gc_offsets(p.full, element);
     Index outer = element, within = gc_divide(outer, p.period);
     p.out[offsets.of[0]] =
         in_slice(p, within) ? gc_cast<T>(p.src[src_offset(p, outer, within)]) : p.input[offsets.of[1]];

@@ -4,34 +4,36 @@
 
 struct Axis {
   Divisor<Index> size, step;
-  Index start, reach, slope, out, background, source;
+  Index start, span, slope, out, background, source;
 };
-// A vector travels as whole words, so that nothing waits for a load in order to take it apart.
+// A vector is held as words, so that no instruction has to wait for its load in order to unpack it.
 constexpr int WORDS = VEC * sizeof(T) / sizeof(Word);
 typedef Vector<Word, WORDS> Bits;
 
 GC_INLINE const Axis& axis_of(const Params& p, int number) { return ((const Axis*)&p.size0)[number]; }
 
-// A place in a line along the first axis, of which the columns from `low` up to `high` are in the window.
+// A position in a line along the first axis, of which the columns from `low` up to `high` are in the window.
 struct Line {
   Index column, low, high, out, background, source;
 };
 
 GC_INLINE Line locate(const Params& p, Index position) {
-  Line line = {gc_divide(position, p.size0), p.start0, p.start0 + p.reach0, 0, 0, p.origin};
-  Index lean = p.lean;
+  Line line = {gc_divide(position, p.size0), p.start0, p.start0 + p.span0, 0, 0, p.origin};
+  Index diagonal = p.diagonal;
   GC_UNROLL for (int number = 1; number < AXES; ++number) {
     const Axis& axis = axis_of(p, number);
     const Index index = number + 1 < AXES ? gc_divide(position, axis.size) : position;
     Index past = index - axis.start;
-    if (past < 0 || past >= axis.reach || (STEPPED && gc_divide(past, axis.step) != 0)) line.high = past = 0;
-    line.out += index * axis.out, line.background += index * axis.background, line.source += past * axis.source;
-    lean += index * axis.slope;
+    if (past < 0 || past >= axis.span || (STEPPED && gc_divide(past, axis.step) != 0)) line.high = past = 0;
+    line.out += index * axis.out;
+    line.background += index * axis.background;
+    line.source += past * axis.source;
+    diagonal += index * axis.slope;
   }
   if (SLOPED) {
-    if (p.slope0 > 0) line.low = gc_max(line.low, -lean);
-    else if (p.slope0 < 0) line.high = gc_min(line.high, lean + 1);
-    else if (lean < 0) line.high = 0;
+    if (p.slope0 > 0) line.low = gc_max(line.low, -diagonal);
+    else if (p.slope0 < 0) line.high = gc_min(line.high, diagonal + 1);
+    else if (diagonal < 0) line.high = 0;
   }
   return line;
 }
@@ -97,19 +99,19 @@ GC_KERNEL(window) {
   const Index first = (GC_BLOCK * (THREADS * ITEMS) + (Index)threadIdx.x) * VEC;
   const bool is_in_place = SLOPED && (const void*)p.source == p.out;
   Bits vectors[ITEMS];
-  T* places[ITEMS] = {};
+  T* targets[ITEMS] = {};
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     const Index position = first + item * (THREADS * VEC);
     if (position + VEC > p.count) continue;
     const Line line = locate(p, position);
     if (is_in_place && is_inside(line)) continue;
     vectors[item] = gather(p, position, line);
-    places[item] = p.out + (VEC > 1 ? position : line.out + line.column * p.out0);
+    targets[item] = p.out + (VEC > 1 ? position : line.out + line.column * p.out0);
   }
   GC_UNROLL for (int item = 0; item < ITEMS; ++item)
-    if (places[item]) gc_store((Word*)places[item], vectors[item]);
+    if (targets[item]) gc_store((Word*)targets[item], vectors[item]);
 
-  // What is left after the last whole vector.
+  // What is left after the last full vector.
   if (VEC == 1 || first != 0) return;
   GC_NO_UNROLL for (Index position = p.count / VEC * VEC; position < p.count; ++position)
     p.out[position] = element_at(p, locate(p, position));

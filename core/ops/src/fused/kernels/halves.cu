@@ -12,20 +12,20 @@ template <class S> struct Vectors {
 
 // By e^-|x|, which cannot overflow, so that the result reaches the subnormals.
 GC_INLINE T sigmoid(T x) {
-  const T odds = gc_fast_exp(-gc_abs(x));
-  return (x < 0 ? odds : 1) * gc_fast_reciprocal(1 + odds);
+  const T exponential = gc_fast_exp(-gc_abs(x));
+  return (x < 0 ? exponential : 1) * gc_fast_reciprocal(1 + exponential);
 }
 
 GC_INLINE Pair evaluate(Pair a, Pair b, Pair c) {
   if (FORMULA == SILU_AND_MUL) return {a.low * sigmoid(a.low) * a.high};
   if (FORMULA == ROTARY) return {a.low * b.low - a.high * c.low, a.high * b.high + a.low * c.high};
   if (FORMULA == ROTARY_BACKWARD) return {a.low * b.low + a.high * c.high, a.high * b.high - a.low * c.low};
-  const T open = sigmoid(b.low);
-  return {a.low * b.high * (open * (1 + b.low * (1 - open))), a.low * (b.low * open)};
+  const T gate_sigmoid = sigmoid(b.low);
+  return {a.low * b.high * (gate_sigmoid * (1 + b.low * (1 - gate_sigmoid))), a.low * (b.low * gate_sigmoid)};
 }
 
-template <class S> GC_INLINE Vectors<S> fetch(const S* low, Index apart) {
-  return {gc_load<VEC>(low), gc_load<VEC>(low + apart)};
+template <class S> GC_INLINE Vectors<S> fetch(const S* low, Index half_stride) {
+  return {gc_load<VEC>(low), gc_load<VEC>(low + half_stride)};
 }
 
 template <class S> GC_INLINE Pair pair_of(const Vectors<S>& vectors, int i) {
@@ -37,24 +37,25 @@ GC_KERNEL(halves) {
   Vectors<a_stored> a[ITEMS];
   Vectors<b_stored> b[ITEMS];
   Vectors<c_stored> c[ITEMS];
-  Index places[ITEMS];
+  Index out_offsets[ITEMS];
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     // Past the end the last vector is read again, so that no branch keeps the loads apart.
     const Index position = gc_min<Index>(first + item * (THREADS * VEC), p.count - VEC);
     const Offsets<Index, 4> offsets = gc_offsets(p.walk, position);
-    a[item] = fetch(p.a + offsets.of[0], p.a_apart);
-    b[item] = fetch(p.b + offsets.of[1], p.b_apart);
-    c[item] = fetch(p.c + offsets.of[2], p.c_apart);
-    places[item] = offsets.of[3];
+    a[item] = fetch(p.a + offsets.of[0], p.a_half_stride);
+    b[item] = fetch(p.b + offsets.of[1], p.b_half_stride);
+    c[item] = fetch(p.c + offsets.of[2], p.c_half_stride);
+    out_offsets[item] = offsets.of[3];
   }
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     Vectors<Out> out;
     GC_UNROLL for (int i = 0; i < VEC; ++i) {
       const Pair result = evaluate(pair_of(a[item], i), pair_of(b[item], i), pair_of(c[item], i));
-      out.low.at[i] = gc_cast<Out>(result.low), out.high.at[i] = gc_cast<Out>(result.high);
+      out.low.at[i] = gc_cast<Out>(result.low);
+      out.high.at[i] = gc_cast<Out>(result.high);
     }
     if (first + item * (THREADS * VEC) >= p.count) return;
-    gc_store(p.out + places[item], out.low);
-    if (FORMULA != SILU_AND_MUL) gc_store(p.out + places[item] + p.out_apart, out.high);
+    gc_store(p.out + out_offsets[item], out.low);
+    if (FORMULA != SILU_AND_MUL) gc_store(p.out + out_offsets[item] + p.out_half_stride, out.high);
   }
 }

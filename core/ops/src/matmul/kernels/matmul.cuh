@@ -1,17 +1,17 @@
 // What the product kernels share. When the depth is split, each split's sums are written as further batches, with
 // alpha at 1 and beta at 0, and matmul_merge finishes them.
 
-struct Place {
+struct Coordinates {
   Index batch, row, column;
 };
 
-// The place of the result at `position` in row-major order.
-GC_INLINE Place place_of(const Params& p, Index position) {
+// The coordinates of the result at `position` in row-major order.
+GC_INLINE Coordinates coordinates_of(const Params& p, Index position) {
   const Index column = gc_divide(position, p.columns), row = gc_divide(position, p.rows);
   return {position, row, column};
 }
 
-GC_INLINE void finish(const Params& p, Place at, Acc sum) {
+GC_INLINE void finish(const Params& p, Coordinates at, Acc sum) {
   sum *= p.alpha;
   if (p.beta != 0)
     sum += p.beta *

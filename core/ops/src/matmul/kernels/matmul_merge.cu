@@ -6,5 +6,5 @@ GC_KERNEL(matmul_merge) {
   if (position >= p.count) return;
   Acc sum = 0;
   _Pragma("unroll 8") for (Index split = 0; split < p.splits; ++split) sum += p.partials[split * p.count + position];
-  finish(p, place_of(p, position), sum);
+  finish(p, coordinates_of(p, position), sum);
 }

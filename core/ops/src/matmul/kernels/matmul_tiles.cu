@@ -11,33 +11,41 @@ struct alignas(16) Stage {
   Acc at[DEPTH][TILE + 4];
 };
 
-// Carries DEPTH terms of TILE lines (rows on the left, columns on the right) through registers into a stage.
-// Neighbouring threads go the way in which the memory is closer together. What is past an end is zero.
-struct Carrier {
+// Loads DEPTH terms of TILE lines (rows on the left, columns on the right) through registers into a stage.
+// Neighbouring threads follow the smaller stride, so that their loads coalesce. What is out of bounds is zero.
+struct TileLoader {
   static constexpr int COUNT = TILE * DEPTH / THREADS;
   const T* from;
   Index lines, line_stride, term_stride;
   int line, term, line_step, term_step;
-  T held[COUNT];
+  T registers[COUNT];
 
-  __device__ __forceinline__ Carrier(const T* from, Index lines, Index line_stride, Index term_stride)
+  __device__ __forceinline__ TileLoader(const T* from, Index lines, Index line_stride, Index term_stride)
       : from(from), lines(lines), line_stride(line_stride), term_stride(term_stride) {
     const int thread = threadIdx.x;
-    if (gc_max(term_stride, -term_stride) <= gc_max(line_stride, -line_stride))
-      line = thread / DEPTH, term = thread % DEPTH, line_step = THREADS / DEPTH, term_step = 0;
-    else line = thread % TILE, term = thread / TILE, line_step = 0, term_step = THREADS / TILE;
+    if (gc_max(term_stride, -term_stride) <= gc_max(line_stride, -line_stride)) {
+      line = thread / DEPTH;
+      term = thread % DEPTH;
+      line_step = THREADS / DEPTH;
+      term_step = 0;
+    } else {
+      line = thread % TILE;
+      term = thread / TILE;
+      line_step = 0;
+      term_step = THREADS / TILE;
+    }
   }
 
   __device__ __forceinline__ void fetch(Index start, Index end) {
     GC_UNROLL for (int i = 0; i < COUNT; ++i) {
       const Index at = line + i * line_step, k = start + term + i * term_step;
-      held[i] = at < lines && k < end ? from[at * line_stride + k * term_stride] : T{};
+      registers[i] = at < lines && k < end ? from[at * line_stride + k * term_stride] : T{};
     }
   }
 
-  __device__ __forceinline__ void put(Stage& stage) {
+  __device__ __forceinline__ void store(Stage& stage) {
     GC_UNROLL for (int i = 0; i < COUNT; ++i)
-      stage.at[term + i * term_step][line + i * line_step] = gc_cast<Acc>(held[i]);
+      stage.at[term + i * term_step][line + i * line_step] = gc_cast<Acc>(registers[i]);
   }
 };
 
@@ -48,19 +56,24 @@ GC_KERNEL(matmul_tiles) {
   const Index out_batch = split, batch = gc_divide(split, p.batches);
   const Index rows = p.rows.value - first_row, columns = p.columns.value - first_column;
   const Index begin = split * p.span, end = begin + gc_min(p.span, p.depth - begin);
-  Carrier left(p.left + (batch * p.left_batch + first_row * p.left_row), rows, p.left_row, p.left_column);
-  Carrier right(p.right + (batch * p.right_batch + first_column * p.right_column), columns, p.right_column,
-                p.right_row);
+  TileLoader left(p.left + (batch * p.left_batch + first_row * p.left_row), rows, p.left_row, p.left_column);
+  TileLoader right(p.right + (batch * p.right_batch + first_column * p.right_column), columns, p.right_column,
+                   p.right_row);
 
   const int down = threadIdx.x / SIDE * GROUP, across = threadIdx.x % SIDE * GROUP;
   const bool has_results = down < rows && across < columns;
   Acc sums[OWN][OWN] = {};
-  left.fetch(begin, end), right.fetch(begin, end);
+  left.fetch(begin, end);
+  right.fetch(begin, end);
   int stage = 0;
   GC_NO_UNROLL for (Index start = begin; start < end; start += DEPTH, stage ^= 1) {
-    left.put(lefts[stage]), right.put(rights[stage]);
+    left.store(lefts[stage]);
+    right.store(rights[stage]);
     __syncthreads();
-    if (start + DEPTH < end) left.fetch(start + DEPTH, end), right.fetch(start + DEPTH, end);
+    if (start + DEPTH < end) {
+      left.fetch(start + DEPTH, end);
+      right.fetch(start + DEPTH, end);
+    }
     const int terms = has_results ? gc_min<Index>(DEPTH, end - start) : 0;
     GC_NO_UNROLL for (int first = 0; first < terms; first += 4) {
       GC_UNROLL for (int step = 0; step < 4; ++step) {

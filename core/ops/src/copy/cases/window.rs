@@ -2,7 +2,7 @@
 
 use gemcut_runtime::{Arrangement, Case, DType, Effort, Input, OutputForm, Value};
 
-use super::cases::{SIZED, into, specials};
+use super::shared::{SIZED, into, specials};
 
 fn f32s(shape: &[usize]) -> Input {
     Input::new(DType::F32, shape)
@@ -23,7 +23,7 @@ fn kinds(shape: &[usize], call: impl Fn(String, Input) -> Case) -> Vec<Case> {
     cases
 }
 
-pub(super) fn constant_pad_nd() -> Vec<Case> {
+pub fn constant_pad_nd() -> Vec<Case> {
     let call = |name: String, input, pad: &[i64]| Case::new(name).tensor(input).ints(pad).value(Value::Float(-2.5));
     let plain = |dtype, shape: &[usize], pad: &[i64]| {
         call(format!("{dtype}/{shape:?}/pad={pad:?}").replace(' ', ""), Input::new(dtype, shape), pad)
@@ -54,7 +54,7 @@ pub(super) fn constant_pad_nd() -> Vec<Case> {
     cases
 }
 
-pub(super) fn flip() -> Vec<Case> {
+pub fn flip() -> Vec<Case> {
     let plain = |dtype, shape: &[usize], dims: &[i64]| {
         Case::new(format!("{dtype}/{shape:?}/dims={dims:?}").replace(' ', ""))
             .tensor(Input::new(dtype, shape))
@@ -80,7 +80,7 @@ pub(super) fn flip() -> Vec<Case> {
     cases
 }
 
-pub(super) fn triangle() -> Vec<Case> {
+pub fn triangle() -> Vec<Case> {
     let call = |name: String, input, diagonal| with_ints(Case::new(name).tensor(input), &[diagonal]);
     let plain = |dtype, shape: &[usize], diagonal| {
         call(format!("{dtype}/{shape:?}/diagonal={diagonal}").replace(' ', ""), Input::new(dtype, shape), diagonal)
@@ -99,7 +99,7 @@ pub(super) fn triangle() -> Vec<Case> {
     cases
 }
 
-/// The whole shape; `dim`, `start`, `end` and `step`; and the slice's shape.
+/// The full shape; `dim`, `start`, `end` and `step`; and the slice's shape.
 type Slice = (&'static [usize], [i64; 4], &'static [usize]);
 
 const USUAL: Slice = (&[3, 9, 24], [1, 2, -2, 1], &[3, 5, 24]);
@@ -118,11 +118,11 @@ const SLICES: [Slice; 11] = [
 ];
 const LARGE: Slice = (&[(1 << 21) + 1, 1025], [1, 1020, 1025, 2], &[(1 << 21) + 1, 3]);
 
-/// `names` are those of the whole and of the slice.
+/// `names` are those of the full tensor and of the slice.
 fn slices(call: fn(String, &[usize], Input) -> Case, names: [&'static str; 2]) -> Vec<Case> {
-    let plain = |dtype, (whole, bounds, slice): Slice| {
-        let name = format!("{dtype}/{whole:?}/slice={bounds:?}").replace(' ', "");
-        with_ints(call(name, whole, Input::new(dtype, slice)), &bounds)
+    let plain = |dtype, (full, bounds, slice): Slice| {
+        let name = format!("{dtype}/{full:?}/slice={bounds:?}").replace(' ', "");
+        with_ints(call(name, full, Input::new(dtype, slice)), &bounds)
     };
     let mut cases = kinds(USUAL.2, |name, source| with_ints(call(name, USUAL.0, source), &USUAL.1));
     cases.extend(SLICES.map(|slice| plain(DType::BF16, slice)));
@@ -136,16 +136,16 @@ fn slices(call: fn(String, &[usize], Input) -> Case, names: [&'static str; 2]) -
     cases
 }
 
-fn gradient(name: String, whole: &[usize], grad: Input) -> Case {
-    Case::new(name).tensor(grad).ints(&whole.iter().map(|&size| size as i64).collect::<Vec<_>>())
+fn gradient(name: String, full: &[usize], grad: Input) -> Case {
+    Case::new(name).tensor(grad).ints(&full.iter().map(|&size| size as i64).collect::<Vec<_>>())
 }
 
-pub(super) fn slice_backward() -> Vec<Case> {
+pub fn slice_backward() -> Vec<Case> {
     slices(gradient, ["input_sizes", "grad_output"])
 }
 
-pub(super) fn slice_scatter() -> Vec<Case> {
-    let call = |name, whole: &[usize], src: Input| Case::new(name).tensor(Input::new(src.dtype, whole)).tensor(src);
+pub fn slice_scatter() -> Vec<Case> {
+    let call = |name, full: &[usize], src: Input| Case::new(name).tensor(Input::new(src.dtype, full)).tensor(src);
     let mut cases = slices(call, ["input", "src"]);
     let usual = |name: String, input, src| with_ints(Case::new(name).tensor(input).tensor(src), &USUAL.1);
     for &arrangement in Arrangement::ALL {
@@ -161,12 +161,9 @@ pub(super) fn slice_scatter() -> Vec<Case> {
     cases
 }
 
-pub(super) fn select_backward() -> Vec<Case> {
-    let plain = |dtype, whole: &[usize], at: [i64; 2], slice: &[usize]| {
-        with_ints(
-            gradient(format!("{dtype}/{whole:?}/at={at:?}").replace(' ', ""), whole, Input::new(dtype, slice)),
-            &at,
-        )
+pub fn select_backward() -> Vec<Case> {
+    let plain = |dtype, full: &[usize], at: [i64; 2], slice: &[usize]| {
+        with_ints(gradient(format!("{dtype}/{full:?}/at={at:?}").replace(' ', ""), full, Input::new(dtype, slice)), &at)
     };
     let mut cases = kinds(&[3, 24], |name, grad| with_ints(gradient(name, &[3, 5, 24], grad), &[1, -2]));
     cases.extend([

@@ -1,8 +1,46 @@
 //! Any call of the family, seen as a batch of matrix products.
 
-use gemcut_runtime::{DType, Invocation, Layout, Memory, Planner};
+use gemcut_runtime::{Args, DType, Invocation, Layout, Memory, Planner, ScalarArg, TensorArg, arguments};
 
-use super::{ALPHA, BETA, ENTRIES};
+use super::table::{ENTRIES, Entry};
+
+// Each op gives the tensors its own names, from the table.
+arguments! {
+    pub(super) struct MmArgs<'a> { left: TensorArg<'a>, right: TensorArg<'a>, allow_tf32: bool = false }
+
+    pub(super) struct AddmmArgs<'a> {
+        addend: TensorArg<'a>,
+        left: TensorArg<'a>,
+        right: TensorArg<'a>,
+        // Left out, it is 1 and the planner knows it, so a library can add the addend as a bias.
+        beta: Option<ScalarArg>,
+        alpha: ScalarArg = 1,
+        allow_tf32: bool = false,
+    }
+}
+
+/// The arguments of any op of the family.
+pub(super) struct Operands<'a> {
+    pub left: TensorArg<'a>,
+    pub right: TensorArg<'a>,
+    pub addend: Option<TensorArg<'a>>,
+    pub alpha: Option<ScalarArg>,
+    pub beta: Option<ScalarArg>,
+    pub allow_tf32: bool,
+}
+
+impl<'a> Operands<'a> {
+    pub(super) fn new(entry: &Entry, args: &'a Args) -> Self {
+        let named = |tensor: TensorArg<'a>| TensorArg { name: entry.tensors[tensor.position], ..tensor };
+        if entry.adds() {
+            let AddmmArgs { addend, left, right, beta, alpha, allow_tf32 } = args.read();
+            let addend = Some(named(addend));
+            return Self { left: named(left), right: named(right), addend, alpha: Some(alpha), beta, allow_tf32 };
+        }
+        let MmArgs { left, right, allow_tf32 } = args.read();
+        Self { left: named(left), right: named(right), addend: None, alpha: None, beta: None, allow_tf32 }
+    }
+}
 
 /// Where a batch of matrices lies. The strides are in elements, and are 0 along a size of 1.
 #[derive(Clone, Copy, Debug)]
@@ -30,7 +68,7 @@ impl Matrix {
         Self { row: self.column, column: self.row, ..self }
     }
 
-    /// The elements from the first to the one at this place.
+    /// The elements from the first to the one at these coordinates.
     #[inline]
     pub fn offset(&self, batch: usize, row: usize, column: usize) -> isize {
         batch as isize * self.batch + row as isize * self.row + column as isize * self.column
@@ -62,8 +100,10 @@ pub struct Product {
     pub right: Matrix,
     pub addend: Option<Matrix>,
     pub out: Matrix,
-    /// Whether `beta` comes with each run. If it was left out, it is 1.
-    pub has_beta: bool,
+    /// `None` stands for 1.
+    pub alpha: Option<ScalarArg>,
+    /// `None` stands for 1, or for 0 if there is no addend.
+    pub beta: Option<ScalarArg>,
     /// Whether a run may be given the addend as its output.
     pub may_be_in_place: bool,
     pub allow_tf32: bool,
@@ -73,23 +113,24 @@ impl Product {
     /// A call of one of the family's ops. A column-major output is made row-major, by transposing everything.
     pub fn new(planner: &Planner<'_>) -> Self {
         let entry = ENTRIES.iter().find(|entry| entry.name == planner.op).expect("the op is one of the family's");
-        let (args, out, [first, second]) = (planner.args, &planner.outputs[0], entry.factors());
-        let (left, right) = (args.tensor(first), args.tensor(second));
+        let Operands { left, right, addend, alpha, beta, allow_tf32 } = Operands::new(entry, planner.args);
+        let out = &planner.outputs[0];
         let has @ [has_batches, has_rows, has_columns] = [left.rank() == 3, left.rank() > 1, right.rank() > 1];
         let from_end = |layout: &Layout, back: usize| layout.shape()[layout.rank() - back];
         let product = Self {
             dtype: out.dtype(),
-            batches: if has_batches { from_end(left, 3) } else { 1 },
-            rows: if has_rows { from_end(left, 2) } else { 1 },
-            columns: if has_columns { from_end(right, 1) } else { 1 },
-            depth: from_end(left, 1),
-            left: Matrix::new(Memory::Input(first), left, [has_batches, has_rows, true]),
-            right: Matrix::new(Memory::Input(second), right, [has_batches, true, has_columns]),
-            addend: entry.adds().then(|| Matrix::new(Memory::Input(0), args.tensor(0), has)),
+            batches: if has_batches { from_end(&left, 3) } else { 1 },
+            rows: if has_rows { from_end(&left, 2) } else { 1 },
+            columns: if has_columns { from_end(&right, 1) } else { 1 },
+            depth: from_end(&left, 1),
+            left: Matrix::new(left.memory(), &left, [has_batches, has_rows, true]),
+            right: Matrix::new(right.memory(), &right, [has_batches, true, has_columns]),
+            addend: addend.map(|addend| Matrix::new(addend.memory(), &addend, has)),
             out: Matrix::new(Memory::Output(0), out, has),
-            has_beta: entry.adds() && args.has(BETA),
+            alpha,
+            beta,
             may_be_in_place: planner.may_be_in_place,
-            allow_tf32: args.flag(entry.allow_tf32()),
+            allow_tf32,
         };
         if product.out.row == 1 { product.transposed() } else { product }
     }
@@ -114,9 +155,7 @@ impl Product {
     /// `alpha` and `beta` in one run. With no addend, they are 1 and 0.
     #[inline]
     pub fn scales(&self, call: &Invocation<'_>) -> [f64; 2] {
-        match self.addend {
-            None => [1.0, 0.0],
-            Some(_) => [call.scalar(ALPHA).to_f64(), if self.has_beta { call.scalar(BETA).to_f64() } else { 1.0 }],
-        }
+        let value = |scale: Option<ScalarArg>| scale.map_or(1.0, |scale| call.scalar(scale.position).to_f64());
+        if self.addend.is_some() { [value(self.alpha), value(self.beta)] } else { [1.0, 0.0] }
     }
 }
