@@ -8,10 +8,3 @@ kernels:
       CHUNK: clamp(prev_pow2(max(N / (8 * device.units), 1)), 16384, 1048576)
       # Every piece of a row reads the indices again, so there are only about as many as threads.
       WIDTH: clamp(next_pow2(cdiv(COLUMNS, device.units)), 64, 1048576)
-  cpu_nll_loss_forward:
-    params:
-      # It fixes the order of the sum, so it does not depend on the threads.
-      CHUNK: 4096
-  cpu_nll_loss_backward:
-    params:
-      CHUNK: clamp(prev_pow2(max(N / (8 * device.units), 1)), 16384, 1048576)

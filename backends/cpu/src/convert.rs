@@ -114,3 +114,23 @@ unsafe fn each<From: Element, T>(to: Run, from: Run, count: usize, change: impl 
         _ => (0..count as isize).for_each(|i| one(i * to.stride, i * from.stride)),
     }
 }
+
+/// Copies `count` elements that lie `steps` apart in each tensor. Short rows are not worth a call.
+///
+/// # Safety
+/// Both have that many valid elements, and they do not overlap.
+#[inline(always)]
+pub(crate) unsafe fn copy_row<T: Copy>(to: *mut T, from: *const T, steps: [isize; 2], count: usize) {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        match (steps, count) {
+            (_, 1) => to.write(from.read()),
+            ([1, 1], 8..) => to.copy_from_nonoverlapping(from, count),
+            ([1, 0], _) => {
+                let value = from.read();
+                (0..count).for_each(|i| to.add(i).write(value));
+            }
+            _ => (0..count as isize).for_each(|i| to.offset(i * steps[0]).write(from.offset(i * steps[1]).read())),
+        }
+    }
+}

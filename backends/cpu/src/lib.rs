@@ -6,6 +6,7 @@ mod distance;
 mod fused;
 mod grid;
 mod indexing;
+mod loss;
 mod math;
 mod matmul;
 mod pointwise;
@@ -47,6 +48,7 @@ fn backend() -> Backend {
         distance::add,
         fused::add,
         indexing::add,
+        loss::add,
         matmul::add,
         pointwise::add,
         random::add,

@@ -2,10 +2,10 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
 
-use gemcut_runtime::{KernelSpec, Stream};
+use gemcut_runtime::{KernelSpec, Result, Stream};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// Less work than this, in estimated nanoseconds, is done before another thread could wake.
@@ -86,4 +86,20 @@ pub(crate) fn share(stream: Stream, tasks: usize, cost: usize, run: &(dyn Fn(Ran
     } else {
         work();
     }
+}
+
+/// As [`share`], for tasks that may fail.
+pub(crate) fn try_share(
+    stream: Stream,
+    tasks: usize,
+    cost: usize,
+    run: &(dyn Fn(Range<usize>) -> Result<()> + Sync),
+) -> Result<()> {
+    let failure = OnceLock::new();
+    share(stream, tasks, cost.max(1), &|tasks| {
+        if let Err(error) = run(tasks) {
+            failure.get_or_init(|| error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
 }

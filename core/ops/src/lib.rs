@@ -7,6 +7,7 @@ pub mod copy;
 pub mod distance;
 pub mod fused;
 pub mod indexing;
+pub mod loss;
 pub mod matmul;
 mod neighbours;
 pub mod pointwise;
@@ -25,6 +26,7 @@ const FAMILIES: &[Family] = &[
     distance::FAMILY,
     fused::FAMILY,
     indexing::FAMILY,
+    loss::FAMILY,
     matmul::FAMILY,
     neighbours::FAMILY,
     pointwise::FAMILY,

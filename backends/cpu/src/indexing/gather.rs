@@ -1,13 +1,17 @@
-//! Any read by indices. A task takes a stretch of the output; copy bandwidth bounds rows, and cache misses elements.
+//! Any read by indices. A task takes a range of the output; copy bandwidth bounds rows, and cache misses elements.
 
 use std::ops::Range;
 
+use gemcut_ops::common::vector::word;
 use gemcut_ops::indexing::{FIRST_INDEX, Gathering, PLAIN, Selection, TABLE};
 use gemcut_runtime::{Invocation, Memory, Planner, Result, Walk, with_element};
 
-use super::subscripts::{Subscripts, copy_row, moved, try_share};
+use super::subscripts::Subscripts;
+use crate::convert::copy_row;
+use crate::threads::try_share;
 
 struct Gather {
+    table: Memory,
     /// Over the rows.
     subscripts: Subscripts,
     width: usize,
@@ -19,7 +23,7 @@ impl Gather {
     /// # Safety
     /// `call` has the planned tensors, whose elements are the size of `T`, and no other thread has these rows.
     unsafe fn run<T: Copy>(&self, call: &Invocation<'_>, rows: Range<usize>) -> Result<()> {
-        let [out, table] = [Memory::Output(0), Memory::Input(0)].map(|memory| call.address(memory).cast::<T>());
+        let [out, table] = [Memory::Output(0), self.table].map(|memory| call.address(memory).cast::<T>());
         let (width, steps) = (self.width, self.steps);
         // SAFETY: passed on from the caller, and the offsets come from checked indices.
         unsafe {
@@ -38,7 +42,7 @@ impl Gather {
     }
 }
 
-pub(super) fn plan(planner: &mut Planner<'_>, selection: &Selection) -> Result<()> {
+pub(super) fn plan(planner: &mut Planner<'_>, selection: &Selection<'_>) -> Result<()> {
     let out = &planner.outputs[0];
     let Gathering { positions, slots } = selection.gathering(planner.args, out);
     let (size, strides) = positions.dims()[0];
@@ -46,13 +50,13 @@ pub(super) fn plan(planner: &mut Planner<'_>, selection: &Selection) -> Result<(
     let positions = Walk::new(positions.dims()[usize::from(has_rows)..].iter().copied());
     let (rows, width) = (positions.count(), if has_rows { size } else { 1 });
     let subscripts = Subscripts { each: selection.subscripts.to_vec(), positions, slots };
-    let gather = Gather { subscripts, width, steps: [strides[PLAIN], strides[TABLE]] };
-    let run = with_element!(moved(out.dtype()), T => Gather::run::<T> as unsafe fn(&Gather, &Invocation<'_>, Range<usize>) -> Result<()>);
+    let gather = Gather { table: selection.input.memory(), subscripts, width, steps: [strides[PLAIN], strides[TABLE]] };
+    let run = with_element!(word(out.dtype().size()), T => Gather::run::<T> as unsafe fn(&Gather, &Invocation<'_>, Range<usize>) -> Result<()>);
     let [chunk] = planner.choose("cpu_gather", &[("N", out.numel())], ["CHUNK"])?;
     let (chunk, row_cost) = (chunk.div_ceil(width), 2 + width * out.dtype().size() / 10);
     let step = move |call: &Invocation<'_>| {
         // SAFETY: each task has its own rows.
-        try_share(call, rows.div_ceil(chunk), chunk * row_cost, &|tasks| unsafe {
+        try_share(call.stream(), rows.div_ceil(chunk), chunk * row_cost, &|tasks| unsafe {
             run(&gather, call, tasks.start * chunk..rows.min(tasks.end * chunk))
         })
     };

@@ -1,7 +1,6 @@
 //! The indexing family.
 
 mod gather;
-mod loss;
 mod scatter;
 mod subscripts;
 
@@ -12,20 +11,15 @@ pub(crate) fn add(backend: Backend) -> Backend {
     let scatter = KernelSpec::new("cpu_scatter", "indexing", &["N", "COLUMNS"]);
     backend
         .kernel(crate::threads::chunked("cpu_gather", "indexing"))
-        .kernel(crate::threads::chunked("cpu_nll_loss_forward", "indexing"))
-        .kernel(crate::threads::chunked("cpu_nll_loss_backward", "indexing"))
         .kernel(scatter.pow2_param("CHUNK", 1 << 10, 1 << 20).pow2_param("WIDTH", 16, 1 << 20))
         .heuristics("backends/cpu/heuristics/indexing.yaml", include_str!("../../heuristics/indexing.yaml"))
         .with_override(Override::new("indexing", "cpu simd", plan))
 }
 
 fn plan(planner: &mut Planner<'_>) -> Result<()> {
-    match planner.op {
-        "nll_loss_forward" => loss::forward(planner),
-        "nll_loss_backward" => loss::backward(planner),
-        op => match Selection::new(op, planner.args)? {
-            selection @ Selection { write: Some(write), .. } => scatter::plan(planner, &selection, write),
-            selection => gather::plan(planner, &selection),
-        },
+    let selection = Selection::new(planner.op, planner.args)?;
+    match selection.write {
+        Some(write) => scatter::plan(planner, &selection, write),
+        None => gather::plan(planner, &selection),
     }
 }

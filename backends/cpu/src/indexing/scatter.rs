@@ -1,17 +1,18 @@
 //! Any write by indices. After the indices are checked and the output is started, a task takes some lists and a piece
-//! of their columns, and applies the entries in order. So one list of narrow rows runs on one thread.
+//! of their columns, and applies the entries in order. So one list of short rows runs on one thread.
 
 use std::num::Wrapping;
 use std::ops::{Add, Mul, Range};
 
 use fearless_simd::dispatch;
+use gemcut_ops::common::vector::word;
 use gemcut_ops::indexing::{Selection, Write};
-use gemcut_runtime::{Arg, DType, Element, Invocation, Memory, Planner, Result, Scalar, Walk, with_element};
+use gemcut_runtime::{DType, Element, Invocation, Memory, Planner, Result, Scalar, ScalarArg, Walk, with_element};
 
-use super::subscripts::{Subscripts, copy_row, moved, try_share};
-use crate::convert::{Run, convert};
+use super::subscripts::Subscripts;
+use crate::convert::{Run, convert, copy_row};
 use crate::simd::LEVEL;
-use crate::threads::share;
+use crate::threads::{share, try_share};
 
 /// The columns of a half type that are summed in f32 at once.
 const STRIP: usize = 256;
@@ -22,7 +23,9 @@ struct Scatter {
     columns: Walk<2>,
     write: Write,
     dtype: DType,
-    fills: bool,
+    /// The source, unless it is a number.
+    source: Option<Memory>,
+    number: Option<ScalarArg>,
 }
 
 /// Applies some entries to some columns.
@@ -33,7 +36,11 @@ type Apply = unsafe fn(&Scatter, &Invocation<'_>, Range<usize>, Range<usize>) ->
 
 impl Scatter {
     fn alpha(&self, call: &Invocation<'_>) -> Scalar {
-        self.write.alpha.map_or(Scalar::Int(1), |position| call.scalar(position))
+        self.write.alpha.map_or(Scalar::Int(1), |alpha| call.scalar(alpha.position))
+    }
+
+    fn source(&self) -> Memory {
+        self.source.expect("the source is not a number")
     }
 
     /// Calls `row(to, from, steps, count)` with offsets in the output and the source.
@@ -77,14 +84,14 @@ impl Scatter {
         let (out, mut number) = (call.address(Memory::Output(0)).cast::<T>(), 0u64);
         // SAFETY: passed on from the caller; `number` has room for any element.
         unsafe {
-            if self.fills {
-                with_element!(self.dtype, E => (&raw mut number).cast::<E>().write(E::from_scalar(call.scalar(self.write.source))));
+            if let Some(source) = self.number {
+                with_element!(self.dtype, E => (&raw mut number).cast::<E>().write(E::from_scalar(call.scalar(source.position))));
                 let value = (&raw const number).cast::<T>();
                 return self.for_each_row(call, entries, columns, |to, _, [step, _], count| {
                     copy_row(out.offset(to), value, [step, 0], count)
                 });
             }
-            let source = call.address(Memory::Input(self.write.source)).cast::<T>();
+            let source = call.address(self.source()).cast::<T>();
             self.for_each_row(call, entries, columns, |to, from, steps, count| {
                 copy_row(out.offset(to), source.offset(from), steps, count)
             })
@@ -101,8 +108,7 @@ impl Scatter {
         columns: Range<usize>,
         sum: impl Fn(T, T) -> T,
     ) -> Result<()> {
-        let [out, source] =
-            [Memory::Output(0), Memory::Input(self.write.source)].map(|memory| call.address(memory).cast::<T>());
+        let [out, source] = [Memory::Output(0), self.source()].map(|memory| call.address(memory).cast::<T>());
         // SAFETY: passed on from the caller, and the offsets come from checked indices.
         unsafe {
             let one =
@@ -156,10 +162,12 @@ impl Scatter {
     /// # Safety
     /// As for [`Apply`].
     unsafe fn add_halves(&self, call: &Invocation<'_>, entries: Range<usize>, columns: Range<usize>) -> Result<()> {
-        let (alpha, skipped, mut moves) =
-            (f32::from_scalar(self.alpha(call)), self.skipped(), Vec::with_capacity(entries.len()));
-        let ([from_step, to_step], [mut sums, mut spare]) = (self.columns.dims()[0].1, [[0f32; STRIP]; 2]);
-        let [out, source] = [Memory::Output(0), Memory::Input(self.write.source)].map(|memory| call.address(memory));
+        let alpha = f32::from_scalar(self.alpha(call));
+        let skipped = self.skipped();
+        let mut moves = Vec::with_capacity(entries.len());
+        let [from_step, to_step] = self.columns.dims()[0].1;
+        let [mut sums, mut spare] = [[0f32; STRIP]; 2];
+        let [out, source] = [Memory::Output(0), self.source()].map(|memory| call.address(memory));
         // SAFETY: passed on from the caller, and the offsets come from checked indices.
         unsafe {
             self.subscripts.for_each_strip(call, entries, |strip| {
@@ -185,33 +193,35 @@ impl Scatter {
     }
 }
 
-/// Makes the output a copy of the input, or zeros.
+/// Makes the output a copy of `input`, or zeros if there is none.
 ///
 /// # Safety
-/// `whole` describes the output and the input of `call`, and no other thread has these positions.
-unsafe fn start(call: &Invocation<'_>, whole: &Walk<2>, dtype: DType, from_zeros: bool, positions: Range<usize>) {
-    let ([out, input], [to_step, from_step]) =
-        ([Memory::Output(0), Memory::Input(0)].map(|memory| call.address(memory)), whole.dims()[0].1);
+/// `full` describes the output and the input of `call`, and no other thread has these positions.
+unsafe fn start(call: &Invocation<'_>, full: &Walk<2>, dtype: DType, input: Option<Memory>, positions: Range<usize>) {
+    let out = call.address(Memory::Output(0));
+    let input = input.map(|memory| call.address(memory));
+    let [to_step, from_step] = full.dims()[0].1;
     let zero = 0u64;
-    whole.for_each_run(positions, |[to, from], count| {
-        let from = if from_zeros {
-            Run::new((&raw const zero).cast_mut().cast(), dtype, 0, 0)
-        } else {
-            Run::new(input, dtype, from, from_step)
+    full.for_each_run(positions, |[to, from], count| {
+        let from = match input {
+            Some(input) => Run::new(input, dtype, from, from_step),
+            None => Run::new((&raw const zero).cast_mut().cast(), dtype, 0, 0),
         };
         // SAFETY: passed on from the caller.
         unsafe { convert(Run::new(out, dtype, to, to_step), from, count) }
     });
 }
 
-pub(super) fn plan(planner: &mut Planner<'_>, selection: &Selection, write: Write) -> Result<()> {
+pub(super) fn plan(planner: &mut Planner<'_>, selection: &Selection<'_>, write: Write) -> Result<()> {
     let out = &planner.outputs[0];
-    let (walks, dtype, elements) = (selection.scattering(planner.args, write, out), out.dtype(), out.numel());
-    let (entries, list, columns) =
-        (if walks.is_empty() { 0 } else { walks.entries.count() }, walks.list.max(1), walks.columns.count().max(1));
+    let walks = selection.scattering(planner.args, write, out);
+    let (dtype, elements) = (out.dtype(), out.numel());
+    let entries = if walks.is_empty() { 0 } else { walks.entries.count() };
+    let list = walks.list.max(1);
+    let columns = walks.columns.count().max(1);
     let [chunk, width] = planner.choose("cpu_scatter", &[("N", elements), ("COLUMNS", columns)], ["CHUNK", "WIDTH"])?;
     let apply: Apply = match dtype {
-        _ if !write.adds => with_element!(moved(dtype), T => Scatter::replace::<T>),
+        _ if !write.adds => with_element!(word(dtype.size()), T => Scatter::replace::<T>),
         DType::F64 => Scatter::add_floats::<f64>,
         DType::F32 => Scatter::add_floats::<f32>,
         DType::F16 | DType::BF16 => Scatter::add_halves,
@@ -222,33 +232,41 @@ pub(super) fn plan(planner: &mut Planner<'_>, selection: &Selection, write: Writ
         _ => Scatter::add_bools,
     };
     let subscripts = Subscripts { each: selection.subscripts.to_vec(), positions: walks.entries, slots: walks.slots };
-    let fills = !matches!(planner.args.at(write.source), Arg::Tensor(_));
-    let (scatter, whole) = (Scatter { subscripts, columns: walks.columns, write, dtype, fills }, walks.whole);
+    let source = selection.source_tensor().map(|source| source.memory());
+    let number = selection.source_number();
+    let scatter = Scatter { subscripts, columns: walks.columns, write, dtype, source, number };
+    let full = walks.full;
+    let input = (!write.from_zeros).then(|| selection.input.memory());
     let (pieces, width) = (columns.div_ceil(width), width.min(columns));
     let taken = chunk.div_ceil(list * width) * list;
-    // SAFETY: in each phase, every task has its own positions, or its own columns of whole lists.
+    // SAFETY: in each phase, every task has its own positions, or its own columns of entire lists.
     let step = move |call: &Invocation<'_>| unsafe {
-        let stretch = |tasks: Range<usize>, each: usize, count: usize| tasks.start * each..count.min(tasks.end * each);
+        let range = |tasks: Range<usize>, each: usize, count: usize| tasks.start * each..count.min(tasks.end * each);
         // First, so that a call in place which fails has changed nothing.
-        try_share(call, entries.div_ceil(chunk), chunk, &|tasks| {
-            scatter.subscripts.for_each_strip(call, stretch(tasks, chunk, entries), |_| {})
+        try_share(call.stream(), entries.div_ceil(chunk), chunk, &|tasks| {
+            scatter.subscripts.for_each_strip(call, range(tasks, chunk, entries), |_| {})
         })?;
-        if write.from_zeros || call.address(Memory::Input(0)) != call.address(Memory::Output(0)) {
+        if input.is_none_or(|input| call.address(input) != call.address(Memory::Output(0))) {
             share(call.stream(), elements.div_ceil(chunk), chunk * dtype.size() / 10, &|tasks| {
-                start(call, &whole, dtype, write.from_zeros, stretch(tasks, chunk, elements))
+                start(call, &full, dtype, input, range(tasks, chunk, elements))
             });
         }
-        try_share(call, entries.div_ceil(taken) * pieces, taken.min(entries) * (2 + width / 2), &|mut tasks| {
-            tasks.try_for_each(|task| {
-                let (lists, piece) = (task / pieces, task % pieces);
-                apply(
-                    &scatter,
-                    call,
-                    stretch(lists..lists + 1, taken, entries),
-                    stretch(piece..piece + 1, width, columns),
-                )
-            })
-        })
+        try_share(
+            call.stream(),
+            entries.div_ceil(taken) * pieces,
+            taken.min(entries) * (2 + width / 2),
+            &|mut tasks| {
+                tasks.try_for_each(|task| {
+                    let (lists, piece) = (task / pieces, task % pieces);
+                    apply(
+                        &scatter,
+                        call,
+                        range(lists..lists + 1, taken, entries),
+                        range(piece..piece + 1, width, columns),
+                    )
+                })
+            },
+        )
     };
     // SAFETY: every element of the output is started, or is the input's already.
     unsafe { planner.call(step) }

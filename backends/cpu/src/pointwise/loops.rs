@@ -5,10 +5,10 @@ use std::num::Wrapping;
 use std::sync::LazyLock;
 
 use fearless_simd::dispatch;
-use gemcut_ops::pointwise::{Entry, Formulas, Whole, visit};
+use gemcut_ops::pointwise::{Entry, Formulas, Integer, visit};
 use gemcut_runtime::DType;
 
-use super::MAX_OPERANDS;
+use super::tiles::MAX_OPERANDS;
 use crate::simd::LEVEL;
 
 /// Takes the operands' addresses, the results', and how many there are.
@@ -41,28 +41,30 @@ unsafe fn apply<T: Copy, const N: usize>(
 // SAFETY: for each block here, `Work::strip` is the only caller, and passes what `apply` needs.
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Formulas for Loops {
-    fn real<const N: usize>(
+    fn float<const N: usize>(
         &mut self,
         entry: &Entry,
-        wide: impl Fn([f64; N]) -> f64 + Copy + Send + Sync + 'static,
-        narrow: impl Fn([f32; N]) -> f32 + Copy + Send + Sync + 'static,
+        in_f64: impl Fn([f64; N]) -> f64 + Copy + Send + Sync + 'static,
+        in_f32: impl Fn([f32; N]) -> f32 + Copy + Send + Sync + 'static,
     ) {
-        self.0
-            .insert((entry.name, DType::F64), Box::new(move |from, to, count| unsafe { apply(wide, from, to, count) }));
+        self.0.insert(
+            (entry.name, DType::F64),
+            Box::new(move |from, to, count| unsafe { apply(in_f64, from, to, count) }),
+        );
         let vectorised: Loop =
-            Box::new(move |from, to, count| dispatch!(*LEVEL, _ => unsafe { apply(narrow, from, to, count) }));
+            Box::new(move |from, to, count| dispatch!(*LEVEL, _ => unsafe { apply(in_f32, from, to, count) }));
         self.0.insert((entry.name, DType::F32), vectorised);
     }
 
-    fn whole<const N: usize>(
+    fn integer<const N: usize>(
         &mut self,
         entry: &Entry,
-        whole: impl Fn([Whole; N]) -> Whole + Copy + Send + Sync + 'static,
+        integer: impl Fn([Integer; N]) -> Integer + Copy + Send + Sync + 'static,
     ) {
         const _: () = assert!(size_of::<Wrapping<i64>>() == size_of::<i64>());
         self.0.insert(
             (entry.name, DType::I64),
-            Box::new(move |from, to, count| unsafe { apply(whole, from, to, count) }),
+            Box::new(move |from, to, count| unsafe { apply(integer, from, to, count) }),
         );
     }
 }

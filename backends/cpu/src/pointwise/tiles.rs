@@ -2,9 +2,12 @@
 
 use gemcut_runtime::{Planner, Result, Walk};
 
-use super::TENSORS;
 use crate::grid::Shape;
 
+pub(super) const MAX_OPERANDS: usize = 6;
+/// Tensors are numbered by their argument's position, and the output comes last.
+pub(super) const OUT: usize = MAX_OPERANDS;
+pub(super) const TENSORS: usize = OUT + 1;
 /// The most elements that are converted at once, where no operand is transposed.
 const STRIP: usize = 512;
 

@@ -3,8 +3,8 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
-use gemcut_ops::random::{Interval, box_muller};
-use gemcut_runtime::{DType, Element, Memory, Planner, Result, Walk};
+use gemcut_ops::random::{Distribution, Draw, Interval, box_muller};
+use gemcut_runtime::{DType, Element, GeneratorArg, Memory, Planner, Result, Walk};
 
 use super::words::{COUNTERS, VALUES, map_words, words};
 use crate::convert::Run;
@@ -12,74 +12,69 @@ use crate::math::{cos_sin, log2, polynomial};
 use crate::simd::LEVEL;
 use crate::threads::share;
 
-pub(super) fn randn(planner: &mut Planner<'_>) -> Result<()> {
-    match planner.outputs[0].dtype() {
-        DType::F64 => plan_with(planner, 1, fill_f64),
-        _ => {
-            plan_with(planner, 1, |seed, first, values| dispatch!(*LEVEL, simd => fill_f32(simd, seed, first, values)))
-        }
-    }
-}
-
-pub(super) fn normal(planner: &mut Planner<'_>) -> Result<()> {
-    let (mean, std) = (planner.args.float(1), planner.args.float(2));
-    match planner.outputs[0].dtype() {
-        DType::F64 => plan_with(planner, 3, move |seed, first, values| {
+pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
+    let Draw { distribution, generator, .. } = Draw::new(planner.op, planner.args)?;
+    let is_f64 = planner.outputs[0].dtype() == DType::F64;
+    match distribution {
+        Distribution::StandardNormal if is_f64 => plan_with(planner, generator, fill_f64),
+        Distribution::StandardNormal => plan_with(
+            planner,
+            generator,
+            |seed, first, values| dispatch!(*LEVEL, simd => fill_f32(simd, seed, first, values)),
+        ),
+        Distribution::Normal { mean, std } if is_f64 => plan_with(planner, generator, move |seed, first, values| {
             fill_f64(seed, first, values);
             values.iter_mut().for_each(|value| *value = *value * std + mean);
         }),
-        _ => plan_with(planner, 3, move |seed, first, values| {
+        Distribution::Normal { mean, std } => plan_with(planner, generator, move |seed, first, values| {
             dispatch!(*LEVEL, simd => {
                 fill_f32(simd, seed, first, values);
                 values.iter_mut().for_each(|value| *value = *value * std as f32 + mean as f32);
             })
         }),
+
+        Distribution::Uniform(Interval { from, width, last }) if is_f64 => {
+            let value = move |word: u32| (f64::from(word) / 4_294_967_296.0).mul_add(width, from);
+            plan_uniform(planner, generator, value, last)
+        }
+        Distribution::Uniform(Interval { from, width, last }) => {
+            let value = move |word: u32| ((word >> 8) as i32 as f32 / 16_777_216.0).mul_add(width as f32, from as f32);
+            plan_uniform(planner, generator, value, last as f32)
+        }
     }
 }
 
-/// `generator` is the position of that argument.
-pub(super) fn uniform(planner: &mut Planner<'_>, generator: usize, [from, to]: [f64; 2]) -> Result<()> {
-    let dtype = planner.outputs[0].dtype();
-    let Interval { from, width, last } = Interval::new(dtype, from, to)?;
-    let wide = move |word: u32| (f64::from(word) / 4_294_967_296.0).mul_add(width, from);
-    let narrow = move |word: u32| ((word >> 8) as i32 as f32 / 16_777_216.0).mul_add(width as f32, from as f32);
-    match dtype {
-        DType::F64 => plan_held(planner, generator, wide, last),
-        _ => plan_held(planner, generator, narrow, last as f32),
-    }
-}
-
-fn plan_held<A: Element + PartialOrd>(
+fn plan_uniform<A: Element + PartialOrd>(
     planner: &mut Planner<'_>,
-    generator: usize,
+    generator: GeneratorArg,
     value: impl Fn(u32) -> A + Copy + Send + Sync + 'static,
     last: A,
 ) -> Result<()> {
-    let held = move |value: A| if value > last { last } else { value };
+    let clamped = move |value: A| if value > last { last } else { value };
     plan_with(
         planner,
         generator,
-        move |seed, first, values| dispatch!(*LEVEL, _ => map_words(seed, first, values, |word| held(value(word)))),
+        move |seed, first, values| dispatch!(*LEVEL, _ => map_words(seed, first, values, |word| clamped(value(word)))),
     )
 }
 
 fn plan_with<A: Element>(
     planner: &mut Planner<'_>,
-    generator: usize,
+    generator: GeneratorArg,
     fill: impl Fn(u64, u64, &mut [A; VALUES]) + Send + Sync + 'static,
 ) -> Result<()> {
-    let (place, dtype) = (Walk::row_major(&planner.outputs[0]), planner.outputs[0].dtype());
-    let (count, stride) = (place.count(), place.dims()[0].1[0]);
+    let (walk, dtype) = (Walk::row_major(&planner.outputs[0]), planner.outputs[0].dtype());
+    let (count, stride) = (walk.count(), walk.dims()[0].1[0]);
     let [chunk] = planner.choose("cpu_randn", &[("N", count)], ["CHUNK"])?;
     let step = move |call: &gemcut_runtime::Invocation<'_>| {
         // SAFETY: on this device, a generator in device memory is in host memory.
-        let (seed, offset) = unsafe { call.generator(generator).resolve() };
+        let (seed, offset) = unsafe { call.generator(generator.position).resolve() };
         share(call.stream(), count.div_ceil(chunk), chunk, &|tasks| {
             let mut values = [A::default(); VALUES];
             for first in (tasks.start * chunk..count.min(tasks.end * chunk)).step_by(VALUES) {
                 fill(seed, offset.wrapping_add(first as u64 / 4), &mut values);
                 let mut written = 0;
-                place.for_each_run(first..count.min(first + VALUES), |[at], length| {
+                walk.for_each_run(first..count.min(first + VALUES), |[at], length| {
                     let to = Run::new(call.address(Memory::Output(0)), dtype, at, stride);
                     // SAFETY: the walk stays within the output, and each task has its own part of it.
                     unsafe { to.write(&values[written..written + length]) };

@@ -3,7 +3,7 @@
 use std::ops::Mul;
 
 use fearless_simd::dispatch;
-use gemcut_ops::random::Odds;
+use gemcut_ops::random::{DropoutArgs, DropoutRule};
 use gemcut_runtime::{DType, Element, Invocation, Memory, Planner, Result, Walk};
 
 use super::words::{VALUES, map_words};
@@ -16,27 +16,31 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
 }
 
 fn plan_in<A: Element + Mul<Output = A>>(planner: &mut Planner<'_>) -> Result<()> {
-    let (input, out, mask) = (planner.args.tensor(0), &planner.outputs[0], &planner.outputs[1]);
-    let dims = |dim: usize| (out.shape()[dim], [input, out, mask].map(|tensor| tensor.strides()[dim]));
+    let DropoutArgs { input, p, generator } = planner.args.read();
+    let (out, mask) = (&planner.outputs[0], &planner.outputs[1]);
+    let dims = |dim: usize| (out.shape()[dim], [input.layout, out, mask].map(|tensor| tensor.strides()[dim]));
     let walk = Walk::new((0..out.rank()).rev().map(dims));
-    let (count, dtype, strides, odds) = (out.numel(), out.dtype(), walk.dims()[0].1, Odds::new(planner.args.float(1)));
+    let (count, dtype, input) = (out.numel(), out.dtype(), input.memory());
+    let strides = walk.dims()[0].1;
+    let rule = DropoutRule::new(p);
     let [chunk] = planner.choose("cpu_dropout", &[("N", count)], ["CHUNK"])?;
     let step = move |call: &Invocation<'_>| {
         // SAFETY: on this device, a generator in device memory is in host memory.
-        let (seed, offset) = unsafe { call.generator(2).resolve() };
+        let (seed, offset) = unsafe { call.generator(generator.position).resolve() };
         share(call.stream(), count.div_ceil(chunk), chunk, &|tasks| {
-            let (mut kept, mut values, scale) =
-                ([0u8; VALUES], [A::default(); VALUES], A::from_scalar(odds.scale.into()));
+            let mut kept = [0u8; VALUES];
+            let mut values = [A::default(); VALUES];
+            let scale = A::from_scalar(rule.scale.into());
             for first in (tasks.start * chunk..count.min(tasks.end * chunk)).step_by(VALUES) {
                 let counter = offset.wrapping_add(first as u64 / 4);
-                dispatch!(*LEVEL, _ => map_words(seed, counter, &mut kept, |word| (u64::from(word) < odds.limit).into()));
+                dispatch!(*LEVEL, _ => map_words(seed, counter, &mut kept, |word| (u64::from(word) < rule.limit).into()));
                 let mut done = 0;
                 walk.for_each_run(first..count.min(first + VALUES), |offsets, length| {
                     let run = |i: usize, memory, dtype| Run::new(call.address(memory), dtype, offsets[i], strides[i]);
                     let (values, kept) = (&mut values[..length], &kept[done..done + length]);
                     // SAFETY: the walk stays within the tensors, and each task has its own part of the outputs.
                     unsafe {
-                        run(0, Memory::Input(0), dtype).read(values);
+                        run(0, input, dtype).read(values);
                         dispatch!(*LEVEL, _ => for (value, &kept) in values.iter_mut().zip(kept) {
                             *value = *value * if kept != 0 { scale } else { A::default() };
                         });

@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Neg, RangeInclusive, Sub};
 
 use fearless_simd::dispatch;
-use gemcut_ops::pointwise::narrow;
+use gemcut_ops::pointwise::math_f32;
 use gemcut_runtime::Element;
 
 use crate::simd::LEVEL;
@@ -198,4 +198,4 @@ macro_rules! numbers {
     };
 }
 
-numbers!(integers u8, i64; floats f32: narrow::exp, f64: f64::exp);
+numbers!(integers u8, i64; floats f32: math_f32::exp, f64: f64::exp);

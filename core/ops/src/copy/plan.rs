@@ -93,7 +93,7 @@ pub(super) fn window(planner: &mut Planner<'_>) -> Result<()> {
     unsafe { planner.launch(kernel, out.numel().div_ceil(block * items * vector_width), block) }
 }
 
-/// Walks are padded to a multiple of this, so that all usual layouts words_per_item a compile.
+/// Walks are padded to a multiple of this, so that all usual layouts share a compile.
 const USUAL_RANK: usize = 4;
 /// The tensors that a launch may have max_parts for. Each is a compile, and a launch pays for each byte of parameters.
 const CAPACITIES: [usize; 3] = [2, 8, 32];

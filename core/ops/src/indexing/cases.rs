@@ -14,14 +14,14 @@ struct Recipe<'a> {
 }
 
 /// Random indices below `size`, and if they `wrap` negative ones too.
-pub(super) fn indices(dtype: DType, shape: &[usize], size: usize, wrap: bool) -> Input {
+pub(crate) fn indices(dtype: DType, shape: &[usize], size: usize, wrap: bool) -> Input {
     let lowest = if wrap { -(size as i64) } else { 0 };
     Input::new(dtype, shape)
         .filled(move |draw| (lowest + (draw.bits % (size as i64 - lowest).max(1) as u64) as i64) as f64)
 }
 
 /// Changes the tensor that is argument `position`.
-pub(super) fn changed(mut case: Case, name: &str, position: usize, change: impl FnOnce(Input) -> Input) -> Case {
+pub(crate) fn changed(mut case: Case, name: &str, position: usize, change: impl FnOnce(Input) -> Input) -> Case {
     if let CaseArg::Tensor(input) = &mut case.args[position] {
         *input = change(input.clone());
     }
@@ -29,7 +29,7 @@ pub(super) fn changed(mut case: Case, name: &str, position: usize, change: impl 
     case
 }
 
-pub(super) fn reshaped(mut input: Input, dtype: DType, shape: &[usize]) -> Input {
+pub(crate) fn reshaped(mut input: Input, dtype: DType, shape: &[usize]) -> Input {
     (input.dtype, input.shape) = (dtype, shape.to_vec());
     input
 }
@@ -69,7 +69,7 @@ impl Recipe<'_> {
     }
 }
 
-pub(super) fn cases(op: &str) -> Vec<Case> {
+pub(crate) fn cases(op: &str) -> Vec<Case> {
     let make = |dtype, table: &[usize], dim, list| Recipe { op, dtype, table, dim, list }.case();
     let (only_rows, is_listed) = (op.starts_with("embedding"), ["index", "index_put"].contains(&op));
     let reads = ["embedding", "gather", "index_select", "index", "take"].contains(&op);

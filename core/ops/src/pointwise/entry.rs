@@ -1,11 +1,8 @@
 //! What a line of the table says.
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
-
 use gemcut_runtime::{DType, Value};
 
-use super::whole::Whole;
+use super::math_integer::Integer;
 
 /// The dtypes that an op accepts, once its operands are promoted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,11 +133,6 @@ impl Rule {
 }
 
 impl Entry {
-    /// The entry of the pointwise op called `name`.
-    pub fn named(name: &str) -> Option<&'static Self> {
-        ENTRIES.get(name).map(|defined| &defined.entry)
-    }
-
     pub(super) fn new(
         [name, text]: [&'static str; 2],
         values: &[&'static str],
@@ -152,7 +144,7 @@ impl Entry {
             _ if !text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name) => Role::Pattern,
             _ => Role::Value,
         };
-        // A whole default suits integer tensors too.
+        // An integer default suits integer tensors too.
         let default = |value: f64| if value.fract() == 0.0 { Value::Int(value as i64) } else { Value::Float(value) };
         let settings = settings.iter().map(|&(name, value)| (name, Role::Setting, value.map_or(Value::None, default)));
         let operands = values.iter().map(|&name| (name, role(name), Value::None)).chain(settings).collect();
@@ -202,78 +194,20 @@ impl Takes {
     }
 }
 
-/// Is shown each formula as a type of its own, so that a backend can compile a loop around it.
+/// Visits each formula as a type of its own, so that a backend can compile a loop around it.
 pub trait Formulas {
     /// An op that works on floats.
-    fn real<const N: usize>(
+    fn float<const N: usize>(
         &mut self,
         entry: &Entry,
-        wide: impl Fn([f64; N]) -> f64 + Copy + Send + Sync + 'static,
-        narrow: impl Fn([f32; N]) -> f32 + Copy + Send + Sync + 'static,
+        in_f64: impl Fn([f64; N]) -> f64 + Copy + Send + Sync + 'static,
+        in_f32: impl Fn([f32; N]) -> f32 + Copy + Send + Sync + 'static,
     );
 
-    /// An op that works on integers. They are widened, and the result wraps.
-    fn whole<const N: usize>(
+    /// An op that works on integers. They are promoted to i64, and the result wraps.
+    fn integer<const N: usize>(
         &mut self,
         entry: &Entry,
-        whole: impl Fn([Whole; N]) -> Whole + Copy + Send + Sync + 'static,
+        integer: impl Fn([Integer; N]) -> Integer + Copy + Send + Sync + 'static,
     );
 }
-
-type Function<T> = Box<dyn Fn(&[T]) -> T + Send + Sync>;
-
-/// An entry with the formulas that its reference uses.
-pub(super) struct Defined {
-    pub entry: Entry,
-    pub wide: Option<Function<f64>>,
-    pub whole: Option<Function<Whole>>,
-    /// The formula for C++, in which a bare `0.5` would be an f64.
-    pub cpp: String,
-}
-
-struct Collector(BTreeMap<&'static str, Defined>);
-
-impl Collector {
-    fn place(&mut self, entry: &Entry) -> &mut Defined {
-        let typed = |piece: &str| match piece.starts_with(|c: char| c.is_ascii_digit()) {
-            true => format!("T({}){}", piece.trim_end_matches(is_break), piece.trim_start_matches(|c| !is_break(c))),
-            false => piece.replace('\n', " "),
-        };
-        let cpp = || entry.text.split_inclusive(is_break).map(typed).collect();
-        self.0.entry(entry.name).or_insert_with(|| Defined {
-            entry: entry.clone(),
-            wide: None,
-            whole: None,
-            cpp: cpp(),
-        })
-    }
-}
-
-fn is_break(c: char) -> bool {
-    !c.is_alphanumeric() && c != '_' && c != '.'
-}
-
-impl Formulas for Collector {
-    fn real<const N: usize>(
-        &mut self,
-        entry: &Entry,
-        wide: impl Fn([f64; N]) -> f64 + Copy + Send + Sync + 'static,
-        _: impl Fn([f32; N]) -> f32,
-    ) {
-        self.place(entry).wide = Some(Box::new(move |operands| wide(std::array::from_fn(|i| operands[i]))));
-    }
-
-    fn whole<const N: usize>(
-        &mut self,
-        entry: &Entry,
-        whole: impl Fn([Whole; N]) -> Whole + Copy + Send + Sync + 'static,
-    ) {
-        self.place(entry).whole = Some(Box::new(move |operands| whole(std::array::from_fn(|i| operands[i]))));
-    }
-}
-
-pub(super) static ENTRIES: LazyLock<BTreeMap<&'static str, Defined>> = LazyLock::new(|| {
-    let mut collector = Collector(BTreeMap::new());
-    super::table::visit(&mut collector);
-    collector.0
-});

@@ -1,22 +1,24 @@
 //! Ops whose every element depends on one element of each operand. To add one, add a line to `table.rs`.
 
+mod call;
 mod cases;
+mod definitions;
 mod entry;
-mod map;
-pub mod narrow;
-mod op;
+pub mod math_f32;
+mod math_f64;
+mod math_float;
+mod math_integer;
 mod plan;
-mod real;
+mod reference;
+mod schema;
 mod table;
-mod whole;
-mod wide;
 
+pub use call::{Map, Operand, Source};
 pub use entry::{Accuracy, Entry, Formulas, Gives, Role, Rule, Takes, kind};
-pub use map::{Map, Operand, Source};
+pub use math_integer::Integer;
 pub use table::visit;
-pub use whole::Whole;
 
 use crate::common::Family;
 
 pub(crate) const FAMILY: Family =
-    Family { ops: || entry::ENTRIES.values().map(|defined| Box::new(op::Pointwise(defined)) as _).collect() };
+    Family { ops: || definitions::ENTRIES.values().map(|defined| Box::new(schema::Pointwise(defined)) as _).collect() };

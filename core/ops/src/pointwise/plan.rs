@@ -3,8 +3,9 @@
 use gemcut_runtime::{DType, Kernel, Layout, Memory, Planner, Result, Scalar, Walk};
 use smallvec::SmallVec;
 
+use super::call::{Map, Source};
 use super::entry::{Accuracy, Role};
-use super::map::{Map, Source};
+use crate::common::vector;
 
 /// Walks are padded to this rank, so that all usual layouts share a compile.
 const USUAL_RANK: usize = 4;
@@ -25,22 +26,22 @@ enum Access {
 type Tensors<'a> = SmallVec<[(&'static str, &'a Layout); MAX_TENSORS]>;
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
-    let (map, out) = (Map::new(planner.op, planner.args)?, &planner.outputs[0]);
+    let map = Map::new(planner.op, planner.args)?;
+    let out = &planner.outputs[0];
     let mut tensors: Tensors<'_> = SmallVec::from_slice(&[("out", out)]);
     for (operand, &(name, ..)) in map.operands.iter().zip(&map.defined.entry.operands) {
         if let Source::Tensor(layout) = operand.source {
             tensors.push((name, layout));
         }
     }
-    let widest = tensors.iter().map(|tensor| tensor.1.dtype().size()).max().unwrap_or(1);
-    let vector_width = (16 / widest).min(8);
+    let vector_width = vector::compute_width(tensors.iter().map(|tensor| tensor.1.dtype()));
     let strides: SmallVec<[_; MAX_TENSORS]> =
         tensors.iter().map(|(_, layout)| layout.broadcast_strides(layout.rank(), out.rank())).collect();
     let joint = |dim: usize| std::array::from_fn(|tensor| strides.get(tensor).map_or(0, |strides| strides[dim]));
     let walk = Walk::<MAX_TENSORS>::new(out.order().into_iter().map(|dim| (out.shape()[dim], joint(dim))));
     match transposed_dimension(&walk) {
         Some(down) => plan_transposed(planner, &map, &tensors, vector_width, &walk, down),
-        None => plan_straight(planner, &map, &tensors, vector_width),
+        None => plan_linear(planner, &map, &tensors, vector_width),
     }
 }
 
@@ -64,8 +65,8 @@ fn begin<'a>(
     let (defined, out) = (map.defined, planner.outputs[0].dtype());
     let (compute, functions) = match defined.entry.rule.accuracy {
         Accuracy::Moved => (map.promoted, ""),
-        _ if map.compute.is_float() => (map.compute, include_str!("kernels/real.cuh")),
-        _ => (map.compute, include_str!("kernels/whole.cuh")),
+        _ if map.compute.is_float() => (map.compute, include_str!("kernels/math_float.cuh")),
+        _ => (map.compute, include_str!("kernels/math_integer.cuh")),
     };
     let mut kernel = planner.kernel(entry, &[functions, include_str!("kernels/evaluate.cuh"), source]);
     kernel.alias("T", compute).alias("Result", map.result).alias("Out", out).constant("VEC", vector_width);
@@ -92,36 +93,34 @@ fn begin<'a>(
     kernel
 }
 
-fn is_aligned(layout: &Layout, vector_width: usize) -> bool {
-    layout.alignment() >= vector_width * layout.dtype().size()
-}
-
-fn plan_straight(planner: &mut Planner<'_>, map: &Map<'_>, tensors: &Tensors<'_>, vector_width: usize) -> Result<()> {
+fn plan_linear(planner: &mut Planner<'_>, map: &Map<'_>, tensors: &Tensors<'_>, vector_width: usize) -> Result<()> {
     let out = tensors[0].1;
-    let mut reached = SmallVec::<[(Walk<1>, Access); MAX_TENSORS]>::new();
+    let mut accesses = SmallVec::<[(Walk<1>, Access); MAX_TENSORS]>::new();
     for (_, layout) in tensors {
         let walk = Map::walk(layout, out);
         let ((size, [stride]), is_line) = (walk.dims()[0], walk.dims().len() == 1);
         let access = match () {
-            _ if reached.first().is_some_and(|out| out.1 == Access::Scattered) => Access::Scattered,
-            _ if is_aligned(layout, vector_width) && (walk.is_vectorizable(0, vector_width) || out.numel() == 1) => {
+            _ if accesses.first().is_some_and(|out| out.1 == Access::Scattered) => Access::Scattered,
+            _ if vector::is_aligned(layout, vector_width)
+                && (walk.is_vectorizable(0, vector_width) || out.numel() == 1) =>
+            {
                 Access::Vectorized
             }
-            _ if stride == 0 && (is_line || size % vector_width == 0) && !reached.is_empty() => Access::Repeated,
+            _ if stride == 0 && (is_line || size % vector_width == 0) && !accesses.is_empty() => Access::Repeated,
             _ => Access::Scattered,
         };
-        reached.push((walk, access));
+        accesses.push((walk, access));
     }
-    // With nothing to load in vectors, neighbouring threads had better take neighbouring elements.
-    if reached.len() > 1 && reached[1..].iter().all(|input| input.1 == Access::Scattered) {
-        reached[0].1 = Access::Scattered;
+    // With nothing to load in vectors, neighbouring threads should take neighbouring elements.
+    if accesses.len() > 1 && accesses[1..].iter().all(|input| input.1 == Access::Scattered) {
+        accesses[0].1 = Access::Scattered;
     }
-    let flat = reached.iter().all(|(walk, access)| walk.dims().len() == 1 && *access == Access::Vectorized);
+    let flat = accesses.iter().all(|(walk, access)| walk.dims().len() == 1 && *access == Access::Vectorized);
     let inputs = [("N", out.numel()), ("TENSORS", tensors.len() - 1), ("FLAT", flat.into())];
     let [block, items] = planner.choose("pointwise", &inputs, ["BLOCK", "ITEMS"])?;
     let mut kernel = begin(planner, map, ["pointwise", include_str!("kernels/pointwise.cu")], vector_width);
     kernel.constant("ITEMS", items).constant("FLAT", flat.into()).size("count", out.numel());
-    for ((name, _), (walk, access)) in tensors.iter().zip(reached) {
+    for ((name, _), (walk, access)) in tensors.iter().zip(accesses) {
         kernel.number(&[name, "_access"].concat(), DType::I32, Scalar::Int(access as i64));
         kernel.walk(&[name, "_walk"].concat(), &walk.padded(if flat { 1 } else { USUAL_RANK }));
     }
@@ -144,7 +143,7 @@ fn plan_transposed(
         let (along, beside) = if is_transposed(tensor) { (down, across) } else { (across, down) };
         let mut outer = batch().map(|dim| dim.1[tensor]).chain([beside[tensor]]);
         along[tensor] == 1
-            && is_aligned(tensors[tensor].1, vector_width)
+            && vector::is_aligned(tensors[tensor].1, vector_width)
             && outer.all(|stride| stride % vector_width as isize == 0)
     };
     let aligned = columns % vector_width == 0 && rows % vector_width == 0 && (0..tensors.len()).all(takes_vectors);

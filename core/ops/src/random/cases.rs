@@ -112,7 +112,7 @@ pub(super) fn dropout() -> Vec<Case> {
 #[test]
 fn the_extreme_counters_hold_the_extreme_words() {
     for ((_, counter), word) in EXTREME_COUNTERS.into_iter().zip([0, u32::MAX]) {
-        let words = super::philox(0, counter.into());
+        let words = super::philox::philox(0, counter.into());
         assert!(words[0] == word || words[2] == word, "{words:x?}");
     }
 }

@@ -10,21 +10,21 @@ pub struct Interval {
     pub from: f64,
     /// The distance to the upper bound.
     pub width: f64,
-    /// The dtype's last value below the upper bound, to which anything that would round up to it is held.
+    /// The dtype's last value below the upper bound, to which anything that would round up to that is clamped.
     pub last: f64,
 }
 
 impl Interval {
     /// Of `[from, to)` in the floating-point `dtype`.
     pub fn new(dtype: DType, from: f64, to: f64) -> Result<Self> {
-        let held = |name: &str, bound: f64| match dtype.round(bound.into()).to_f64() {
-            held if held.is_finite() => Ok(held),
+        let rounded = |name: &str, bound: f64| match dtype.round(bound.into()).to_f64() {
+            rounded if rounded.is_finite() => Ok(rounded),
             _ => Err(Error::invalid(name, format!("must be finite in {dtype}, got {bound:?}"))),
         };
-        let (low, high) = (held("from", from)?, held("to", to)?);
+        let (low, high) = (rounded("from", from)?, rounded("to", to)?);
         let width = dtype.accumulator().round((high - low).into()).to_f64();
         if to < from || !width.is_finite() {
-            return Err(Error::invalid("to", format!("must be a finite way above `from`, {from:?}, got {to:?}")));
+            return Err(Error::invalid("to", format!("must be a finite distance above `from`, {from:?}, got {to:?}")));
         }
         Ok(Self { from: low, width, last: below(dtype, high).max(low) })
     }

@@ -1,21 +1,22 @@
 //! Random tensors from a counter-based stream.
 
+mod call;
 mod cases;
-mod draw;
-pub mod dropout;
 mod interval;
 mod philox;
+mod plan;
+mod reference;
+mod schema;
 
-use draw::Draw;
-pub use dropout::Odds;
+pub use call::{Distribution, Draw, DropoutArgs, DropoutRule, dropout_outputs};
 pub use interval::Interval;
 pub use philox::{KEY_STEPS, MULTIPLIERS, ROUNDS, box_muller, philox};
+pub use plan::launch_dropout;
+pub use reference::dropout_element;
+pub use schema::with_kernels;
 
 use crate::common::Family;
 
 pub(crate) const FAMILY: Family = Family {
-    ops: || {
-        let draws = [Draw::Rand, Draw::Randn, Draw::Uniform, Draw::Normal].map(|draw| Box::new(draw) as _);
-        draws.into_iter().chain([Box::new(dropout::Dropout) as _]).collect()
-    },
+    ops: || schema::DRAWS.iter().map(|op| Box::new(op) as _).chain([Box::new(schema::Dropout) as _]).collect(),
 };

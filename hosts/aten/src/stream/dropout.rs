@@ -4,12 +4,15 @@
 //! otherwise 4. With T `threads`, vector j takes V / 4 counters in a row, whose high half is `j % T` and whose low half
 //! starts at `offset / 4 + j / T * V / 4`. PyTorch lays out the stream otherwise for the tensors that this refuses.
 
-use gemcut_runtime::{ArgKind, Args, Arrangement, Case, DType, Effort, Error, Input, Inputs, Layout, Operator, Philox};
-use gemcut_runtime::{Planner, Reference, Result, Schema, Value};
+use gemcut_runtime::{Args, Arrangement, Case, DType, Effort, Error, Input, Inputs, Layout, Operator, Philox};
+use gemcut_runtime::{GeneratorArg, Planner, Reference, Result, Schema, TensorArg, Value, arguments};
 
 use super::draw::{advance, check_threads, unit};
-use gemcut_ops::random::dropout::{Odds, completed, expected, launch, outputs};
-use gemcut_ops::random::philox;
+use gemcut_ops::random::{DropoutRule, dropout_element, dropout_outputs, launch_dropout, philox, with_kernels};
+
+arguments! {
+    struct DropoutArgs<'a> { input: TensorArg<'a>, p: f64, threads: i64, generator: GeneratorArg }
+}
 
 pub(super) struct AtenDropout;
 
@@ -31,53 +34,59 @@ fn limit(chance: f32) -> u64 {
 
 impl Operator for AtenDropout {
     fn schema(&self) -> Schema {
-        let schema = Schema::new("aten_dropout", "random", "Dropout on PyTorch's CUDA stream (internal to its host)")
-            .arg("input", ArgKind::Tensor)
-            .arg("p", ArgKind::Float)
-            .arg("threads", ArgKind::Int)
-            .arg("generator", ArgKind::Generator);
-        completed(schema)
+        let schema = Schema::new("aten_dropout", "random", "Dropout on PyTorch's CUDA stream (internal to its host)");
+        with_kernels(schema).takes::<DropoutArgs>().outputs(&["out", "mask"])
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
-        let input = args.tensor(0);
-        check_threads(args.int(2))?;
-        if args.float(1) == 1.0 {
+        let DropoutArgs { input, p, threads, .. } = args.read();
+        check_threads(threads)?;
+        if p == 1.0 {
             return Err(Error::invalid("p", "must be below 1, at which PyTorch draws nothing"));
         }
         let is_line = input.is_dense() && input.extent().start == 0 && input.alignment() == 16;
         match is_line && input.numel().is_multiple_of(4) && input.dtype() != DType::F64 {
-            true => outputs(args),
+            true => dropout_outputs(&input, p),
             false => Err(Error::invalid("input", "must be dense, aligned, not f64, and a multiple of 4 elements")),
         }
     }
 
     /// As for vectors of 4, although vectors of 8 may use a counter more.
     fn counters(&self, args: &Args, outputs: &[Layout]) -> u64 {
-        advance(outputs[0].numel(), args.int(2))
+        advance(outputs[0].numel(), args.read::<DropoutArgs>().threads)
     }
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
-        let (input, columns) = (planner.args.tensor(0), planner.args.int(2) as usize);
+        let DropoutArgs { input, p, threads, generator } = planner.args.read();
         if planner.outputs.iter().any(|output| output.strides() != input.strides() || output.alignment() < 16) {
             return Err(Error::unsupported("an output is not laid out as the input is"));
         }
-        let (chance, scale) = chance_and_scale(planner.args.float(1));
-        let odds = Odds { limit: limit(chance), scale };
-        launch(planner, ["aten_dropout", include_str!("kernels/aten_dropout.cu")], vector_of(input), odds, |kernel| {
-            kernel.generator("generator", 3).divisor("columns", columns);
-        })
+        let (chance, scale) = chance_and_scale(p);
+        let rule = DropoutRule { limit: limit(chance), scale };
+        launch_dropout(
+            planner,
+            input,
+            ["aten_dropout", include_str!("kernels/aten_dropout.cu")],
+            vector_of(&input),
+            rule,
+            |kernel| {
+                kernel.generator("generator", generator.position).divisor("columns", threads as usize);
+            },
+        )
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
-        let ((seed, offset), input, threads) = (inputs.generator, inputs.args.tensor(0), inputs.args.int(2) as usize);
-        let ((chance, scale), width) = (chance_and_scale(inputs.args.float(1)), vector_of(input));
+        let DropoutArgs { input, p, threads, .. } = inputs.args.read();
+        let (seed, offset) = inputs.generator;
+        let (chance, scale) = chance_and_scale(p);
+        let (threads, width) = (threads as usize, vector_of(&input));
+
         Box::new(move |output, index| {
             let element = input.offset(index) as usize;
             let (vector, lane) = (element / width, element % width);
             let low = offset / 4 + (vector / threads * width / 4 + lane / 4) as u64;
             let word = philox(seed, u128::from(low) | ((vector % threads) as u128) << 64)[lane % 4];
-            expected(inputs, output, index, unit(word) < chance, scale)
+            dropout_element(&inputs[input], output, index, unit(word) < chance, scale)
         })
     }
 

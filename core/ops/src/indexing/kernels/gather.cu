@@ -9,7 +9,8 @@ GC_KERNEL(gather) {
     // Threads past the end repeat the last loads, so that no branch comes between them.
     const auto offsets = gc_offsets(p.positions, gc_min<Index>(first + item * THREADS, p.count - 1));
     indices[item] = load_indices(p, offsets);
-    from[item] = offsets.of[TABLE], to[item] = offsets.of[PLAIN];
+    from[item] = offsets.of[TABLE];
+    to[item] = offsets.of[PLAIN];
   }
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     const Index slot = slot_of(p, indices[item]);

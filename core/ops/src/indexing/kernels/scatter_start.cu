@@ -1,5 +1,5 @@
 // Starts a scatter's output as its input, or as zeros, so bandwidth bounds it. In place there is nothing to do, which
-// shows only now; the blocks are few and step through the tensor, so that they are soon gone.
+// is known only at run time. The grid is small and strides through the tensor, so that such a launch ends quickly.
 
 typedef Vector<T, VEC> Word;
 
@@ -10,7 +10,7 @@ GC_KERNEL(scatter_start) {
     Word words[ITEMS] = {};
     Offsets<Index, 2> at[ITEMS];
     GC_UNROLL for (int item = 0; item < ITEMS; ++item)
-      at[item] = gc_offsets(p.whole, gc_min<Index>(first + item * THREADS, p.count - 1));
+      at[item] = gc_offsets(p.full, gc_min<Index>(first + item * THREADS, p.count - 1));
     if (!p.from_zeros) {
       GC_UNROLL for (int item = 0; item < ITEMS; ++item)
         words[item] = ((const Word*)p.input)[at[item].of[1]];

@@ -1,4 +1,4 @@
-// From the tensors of indices to a slot of the table. Loading is apart from checking, so that loads can overlap.
+// From the tensors of indices to a slot of the table. Loading is separate from checking, so that loads can overlap.
 
 typedef Vector<T, VEC> Word;
 enum { PLAIN, TABLE, FIRST_INDEX };

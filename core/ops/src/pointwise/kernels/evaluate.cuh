@@ -15,7 +15,8 @@ GC_INLINE T pick(bool mask, T x, T y) { return mask ? x : y; }
 
 GC_INLINE Vector<Out, VEC> evaluate(const Params& p, const Vectors& vectors) {
   Vector<Out, VEC> results;
-  NUMBERS(FROM_PARAMS) GC_UNROLL for (int lane = 0; lane < VEC; ++lane) {
+  NUMBERS(FROM_PARAMS);
+  GC_UNROLL for (int lane = 0; lane < VEC; ++lane) {
     TENSORS(FROM_VECTOR)
     results.at[lane] = gc_cast<Out>(gc_cast<Result, T>(FORMULA));
   }

@@ -1,14 +1,13 @@
 // A formula over any layouts, in the order of the output's memory. A thread loads ITEMS vectors of each tensor and then
 // stores its results, so bandwidth bounds all but the heaviest formulas.
 //
-// When every tensor is dense and aligned the kernel is FLAT. Otherwise how each is reached is read at run time, so
-// that a second compile serves all other layouts. If the output cannot take vectors, a vector's lanes lie THREADS
-// apart.
+// When every tensor is dense and aligned the kernel is FLAT. Otherwise each tensor's `Access` is read at run time, so
+// that a second compile serves all other layouts. If the output cannot take vectors, a thread's elements lie THREADS
+// apart, so that accesses still coalesce.
 
 enum Access { VECTORIZED, REPEATED, SCATTERED };
 
-// A vector as whole words. Were narrow elements held apart, the compiler would wait for each load and unpack it at
-// once.
+// A vector of small elements is held as words. Otherwise the compiler would wait for each load in order to unpack it.
 template <class S, bool IN_WORDS = (sizeof(S) < 4 && sizeof(S) * VEC >= 4)> struct Held {
   typedef Vector<S, VEC> Type;
 };
@@ -16,8 +15,8 @@ template <class S> struct Held<S, true> {
   typedef Vector<u32, sizeof(S) * VEC / 4> Type;
 };
 
-// Calls visit(lane, address) for each lane of a vector that is before the end. A line or a matrix takes fewer
-// divisions.
+// Calls visit(lane, address) for each lane of a vector that is before the end.
+// Walks of one or two dimensions have their own paths, which take fewer divisions.
 template <class S, int RANK, class Visit>
 GC_INLINE void for_each_lane(S* data, const Walk<Index, RANK, 1>& walk, Index first, Index step, Index count,
                              Visit visit) {
@@ -55,12 +54,13 @@ GC_INLINE H fetch(const S* data, const W& walk, int access, Index first, Index s
 #define ACCESS(name) (FLAT ? VECTORIZED : p.name##_access)
 #define HOLD(name) Held<name##_stored>::Type name##_held[ITEMS];
 #define FETCH(name) name##_held[item] = fetch(p.name, p.name##_walk, ACCESS(name), first, step, p.count);
-#define UNVECTOR(name) vectors.name = gc_bit_cast<Vector<name##_stored, VEC>>(name##_held[item]);
+#define UNPACK(name) vectors.name = gc_bit_cast<Vector<name##_stored, VEC>>(name##_held[item]);
 
 GC_KERNEL(pointwise) {
   const Index step = ACCESS(out) == VECTORIZED ? 1 : THREADS;
   const Index start = GC_BLOCK * (THREADS * VEC * ITEMS) + (Index)threadIdx.x * (ACCESS(out) == VECTORIZED ? VEC : 1);
-  TENSORS(HOLD) GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+  TENSORS(HOLD);
+  GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     const Index first = start + item * (THREADS * VEC);
     TENSORS(FETCH)
   }
@@ -68,7 +68,7 @@ GC_KERNEL(pointwise) {
     const Index first = start + item * (THREADS * VEC);
     if (first >= p.count) return;
     Vectors vectors;
-    TENSORS(UNVECTOR)
+    TENSORS(UNPACK)
     const Vector<Out, VEC> results = formula::evaluate(p, vectors);
     if (ACCESS(out) == VECTORIZED && first + VEC <= p.count) {
       gc_store(p.out + (FLAT ? first : gc_offsets(p.out_walk, first).of[0]), results);

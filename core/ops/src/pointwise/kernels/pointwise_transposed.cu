@@ -1,5 +1,5 @@
 // A formula where some input is transposed: its memory runs down where the output's runs across. A thread takes a
-// square of VEC x VEC elements, loads each tensor along its own memory, and turns the square in registers, so bandwidth
+// square of VEC x VEC elements, loads each tensor along its own memory, and transposes it in registers, so bandwidth
 // bounds it and it needs no barrier. Unless the tensors are ALIGNED, a thread's elements are spread over the tile.
 
 constexpr int DOWN = THREADS / ACROSS;
@@ -28,7 +28,8 @@ GC_KERNEL(pointwise_transposed) {
   const Index row = gc_divide(batch, p.tiles_down) * (DOWN * VEC) + (Index)threadIdx.x / ACROSS * (ALIGNED ? VEC : 1);
   if (!INSIDE(0, 0)) return;
   Vectors rows[VEC];
-  TENSORS(FETCH) GC_UNROLL for (int j = 0; j < VEC; ++j) {
+  TENSORS(FETCH);
+  GC_UNROLL for (int j = 0; j < VEC; ++j) {
     const Vector<Out, VEC> results = formula::evaluate(p, rows[j]);
     if (ALIGNED) {
       gc_store(&AT(out, 0, j), results);

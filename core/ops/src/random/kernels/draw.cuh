@@ -10,7 +10,7 @@ template <class Transform> GC_INLINE void draw(const Params& p, Transform transf
       gc_store(p.out + first, values);
     } else {
       GC_UNROLL for (int i = 0; i < 4; ++i)
-        if (first + i < p.count) p.out[gc_offsets(p.place, first + i).of[0]] = values.at[i];
+        if (first + i < p.count) p.out[gc_offsets(p.walk, first + i).of[0]] = values.at[i];
     }
   }
 }

@@ -7,7 +7,8 @@ GC_INLINE void drop_one(const Params& p, u64 seed, u64 offset, Index position) {
   const Index element = at.of[3];
   const Vector<u32, 4> words = gc_philox(seed, offset + (element >> 2), 0);
   const u32 word = element & 2 ? (element & 1 ? words.at[3] : words.at[2]) : (element & 1 ? words.at[1] : words.at[0]);
-  p.out[at.of[1]] = dropped(p, value, word < p.limit), p.mask[at.of[2]] = word < p.limit;
+  p.out[at.of[1]] = dropped(p, value, word < p.limit);
+  p.mask[at.of[2]] = word < p.limit;
 }
 
 GC_KERNEL(dropout) {

@@ -7,15 +7,16 @@ GC_INLINE T dropped(const Params& p, T value, bool is_kept) {
 }
 
 template <int WIDTH, class Words> GC_INLINE void drop_vectors(const Params& p, Words words_for) {
-  const Index first = GC_BLOCK * (THREADS * ITEMS) + (Index)threadIdx.x, whole = p.count / WIDTH;
-  // As words, which nothing need take apart until they have arrived.
+  const Index first = GC_BLOCK * (THREADS * ITEMS) + (Index)threadIdx.x;
+  const Index vectors = p.count / WIDTH;
+  // Held as words, so that no instruction has to wait for a load in order to unpack it.
   Vector<u32, WIDTH * sizeof(T) / 4> loaded[ITEMS];
   GC_UNROLL for (int item = 0; item < ITEMS; ++item)
-    if (first + item * THREADS < whole)
+    if (first + item * THREADS < vectors)
       loaded[item] = gc_load<WIDTH * sizeof(T) / 4>((const u32*)(p.input + (first + item * THREADS) * WIDTH));
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     const Index vector = first + item * THREADS;
-    if (vector >= whole) return;
+    if (vector >= vectors) return;
     Vector<u8, WIDTH> kept;
     GC_UNROLL for (int part = 0; part < WIDTH / 4; ++part) {
       const Vector<u32, 4> words = words_for(vector, part);

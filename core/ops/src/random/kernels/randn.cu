@@ -11,7 +11,7 @@ GC_INLINE Acc squared_radius(u32 word) {
   return word >= 0xfc000000u ? rest * (2 + rest * (1 + rest * Acc(2.0 / 3))) : by_logarithm;
 }
 
-GC_INLINE T placed(const Params& p, Acc standard) { return gc_cast<T>(SCALED ? standard * p.std + p.mean : standard); }
+GC_INLINE T scaled(const Params& p, Acc standard) { return gc_cast<T>(SCALED ? standard * p.std + p.mean : standard); }
 
 GC_KERNEL(randn) {
   draw(p, [&](Vector<u32, 4> words) {
@@ -20,8 +20,8 @@ GC_KERNEL(randn) {
       // Read as signed, the word gives the same angle within [-pi, pi], where the fast functions are precise.
       const Acc angle = (Acc)(i32)words.at[i + 1] * Acc(6.283185307179586 * 0x1p-32);
       const Acc radius = gc_fast_sqrt(squared_radius(words.at[i]));
-      values.at[i] = placed(p, radius * gc_fast_cos(angle));
-      values.at[i + 1] = placed(p, radius * gc_fast_sin(angle));
+      values.at[i] = scaled(p, radius * gc_fast_cos(angle));
+      values.at[i + 1] = scaled(p, radius * gc_fast_sin(angle));
     }
     return values;
   });

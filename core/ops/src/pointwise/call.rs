@@ -3,7 +3,8 @@
 use gemcut_runtime::{Arg, Args, DType, Dims, Error, Layout, Result, Walk, broadcast_shapes};
 use smallvec::SmallVec;
 
-use super::entry::{Accuracy, Defined, ENTRIES, Gives, Role, Strides, kind};
+use super::definitions::{Defined, ENTRIES};
+use super::entry::{Accuracy, Gives, Role, Strides, kind};
 use crate::common::strides;
 
 /// Where an operand's values are.
@@ -57,7 +58,7 @@ impl<'a> Map<'a> {
         }
         let compute = match promoted {
             _ if promoted.is_float() => promoted.accumulator(),
-            _ if defined.whole.is_none() => DType::F32,
+            _ if defined.integer.is_none() => DType::F32,
             DType::I64 => DType::I64,
             _ => DType::I32,
         };

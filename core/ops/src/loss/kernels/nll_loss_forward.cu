@@ -26,7 +26,8 @@ GC_INLINE Sums sum_rows(const Params& p) {
       const Index row = first + item * THREADS;
       const Sum loss = classes[item] < 0 ? 0 : -scores[item] * weights[item];
       if (p.reduction == NONE && row < p.rows) p.out[row * p.out_stride] = gc_cast<T>(loss);
-      sums.loss += loss, sums.weight += classes[item] < 0 ? 0 : weights[item];
+      sums.loss += loss;
+      sums.weight += classes[item] < 0 ? 0 : weights[item];
     }
   }
   return sums;
@@ -38,12 +39,15 @@ GC_KERNEL(nll_loss_forward) {
     if (GC_BLOCK == 0 && threadIdx.x == 0) *p.total = T{};
     return;
   }
-  for (Index block = threadIdx.x; p.is_merge && block < p.blocks; block += THREADS)
-    sums.loss += p.partial[2 * block], sums.weight += p.partial[2 * block + 1];
+  for (Index block = threadIdx.x; p.is_merge && block < p.blocks; block += THREADS) {
+    sums.loss += p.partial[2 * block];
+    sums.weight += p.partial[2 * block + 1];
+  }
   sums = reduce_lanes<THREADS>(sums, [](Sums a, Sums b) { return Sums{a.loss + b.loss, a.weight + b.weight}; });
   if (threadIdx.x != 0) return;
   if (p.blocks > 1 && !p.is_merge) {
-    p.partial[2 * GC_BLOCK] = sums.loss, p.partial[2 * GC_BLOCK + 1] = sums.weight;
+    p.partial[2 * GC_BLOCK] = sums.loss;
+    p.partial[2 * GC_BLOCK + 1] = sums.weight;
     return;
   }
   *p.out = gc_cast<T>(p.reduction == MEAN ? sums.loss / sums.weight : sums.loss);

@@ -1,14 +1,14 @@
-//! What formulas call on integers. `whole.cuh` has the same in C++. A quotient or remainder by zero is 0.
+//! What formulas call on integers. `math_integer.cuh` has the same in C++. A quotient or remainder by zero is 0.
 
 use std::num::Wrapping;
 
 /// The type in which integer formulas work.
-pub type Whole = Wrapping<i64>;
+pub type Integer = Wrapping<i64>;
 
-pub(super) const ZERO: Whole = Wrapping(0);
-pub(super) const ONE: Whole = Wrapping(1);
+pub(super) const ZERO: Integer = Wrapping(0);
+pub(super) const ONE: Integer = Wrapping(1);
 
-super::real::inlined! { Whole;
+super::math_float::inlined! { Integer;
     abs(x) = select(x < ZERO, -x, x);
     floor(x) = x;
     ceil(x) = x;
@@ -35,23 +35,25 @@ super::real::inlined! { Whole;
     pow(x, y) = {
         let (mut result, mut square, mut rest) = (truth(y >= ZERO || abs(x) == ONE), x, y.0.unsigned_abs());
         while rest != 0 {
-            (result, square, rest) = (select(rest & 1 == 1, result * square, result), square * square, rest >> 1);
+            result = select(rest & 1 == 1, result * square, result);
+            square *= square;
+            rest >>= 1;
         }
         result
     };
 }
 
 #[inline(always)]
-pub(super) fn select(condition: bool, x: Whole, y: Whole) -> Whole {
+pub(super) fn select(condition: bool, x: Integer, y: Integer) -> Integer {
     if condition { x } else { y }
 }
 
 #[inline(always)]
-pub(super) fn truth(condition: bool) -> Whole {
+pub(super) fn truth(condition: bool) -> Integer {
     Wrapping(condition.into())
 }
 
 #[inline(always)]
-pub(super) fn is_nan(_: Whole) -> bool {
+pub(super) fn is_nan(_: Integer) -> bool {
     false
 }

@@ -3,7 +3,7 @@
 use gemcut_runtime::DType::{BF16, F32, F64, I32, I64};
 use gemcut_runtime::{Arrangement, Case, CaseArg, DType, Effort, Input, OutputForm, Value};
 
-use super::cases::{changed, indices, reshaped};
+use crate::indexing::cases::{changed, indices, reshaped};
 
 const IGNORED: i64 = 1;
 
@@ -23,7 +23,8 @@ fn make(backward: bool, dtype: DType, shape: &[usize], reduction: i64, weighted:
 
 pub(super) fn cases(backward: bool) -> Vec<Case> {
     let make = |dtype, shape: &[usize], reduction, weighted| make(backward, dtype, shape, reduction, weighted);
-    let (input, mut cases) = (usize::from(backward), Vec::new());
+    let input = usize::from(backward);
+    let mut cases = Vec::new();
     for reduction in 0..3 {
         cases.extend(DType::FLOATS.iter().map(|&dtype| make(dtype, &[37, 5], reduction, true).effort(Effort::Quick)));
         let shapes: [&[usize]; 6] = [&[37, 5], &[9], &[0, 4], &[9, 1], &[3, 1031], &[2100, 3]];
@@ -56,7 +57,7 @@ pub(super) fn cases(backward: bool) -> Vec<Case> {
         with("integers", input, I64, &[11, 6]).refused("input"),
         with("short-target", input + 1, I64, &[10]).refused("target"),
         with("short-weight", input + 2, F32, &[5]).refused("weight"),
-        with("wide-weight", input + 2, F64, &[6]).refused("weight"),
+        with("f64-weight", input + 2, F64, &[6]).refused("weight"),
         make(F32, &[11, 6], 3, true).refused("reduction"),
     ]);
     if backward {

@@ -1,4 +1,4 @@
-// What formulas call when T is i32 or i64, as in whole.rs.
+// What formulas call when T is i32 or i64, as in math_integer.rs.
 
 namespace formula {
 
@@ -36,15 +36,18 @@ GC_INLINE T gcd(T x, T y) {
   U a = magnitude(x), b = magnitude(y);
   while (b != 0) {
     const U rest = a % b;
-    a = b, b = rest;
+    a = b;
+    b = rest;
   }
   return a;
 }
 GC_INLINE T lcm(T x, T y) { return x == 0 ? 0 : magnitude(x) / (U)gcd(x, y) * magnitude(y); }
 GC_INLINE T pow(T x, T y) {
   U result = y >= 0 || magnitude(x) == 1, square = x;
-  for (U rest = magnitude(y); rest != 0; rest >>= 1, square *= square)
+  for (U rest = magnitude(y); rest != 0; rest >>= 1) {
     if (rest & 1) result *= square;
+    square *= square;
+  }
   return result;
 }
 

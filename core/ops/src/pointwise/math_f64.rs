@@ -1,8 +1,8 @@
 //! What formulas call in f64: the C library's functions. The references are made of these.
 
-super::real::functions!(f64);
+super::math_float::functions!(f64);
 
-super::real::inlined! { f64;
+super::math_float::inlined! { f64;
     exp(x) = x.exp();
     exp2(x) = x.exp2();
     expm1(x) = x.exp_m1();

@@ -1,10 +1,10 @@
 //! What formulas call in f32 on a CPU. Nothing here branches or calls out, so a loop over it becomes vector code.
 
 use std::f32::consts::{LN_2, LOG10_E};
-use std::f64::consts as wide_consts;
+use std::f64::consts as f64_consts;
 use std::ops::{Add, Mul};
 
-super::real::functions!(f32);
+super::math_float::functions!(f32);
 
 /// Adding it rounds a small number to an integer, which is left in the low bits.
 const ROUNDER: f32 = 12_582_912.0;
@@ -16,7 +16,8 @@ const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
 fn polynomial<T: Copy + Add<Output = T> + Mul<Output = T>, const N: usize>(x: T, coefficients: [T; N]) -> T {
     let (mut sum, mut next) = (coefficients[0], 1);
     while next < N {
-        (sum, next) = (sum * x + coefficients[next], next + 1);
+        sum = sum * x + coefficients[next];
+        next += 1;
     }
     sum
 }
@@ -41,8 +42,8 @@ fn small_expm1(r: f32) -> f32 {
 /// `(n, e^r - 1)`, where `x = n ln 2 + r`.
 #[inline(always)]
 fn split_exp(x: f32) -> (i32, f32) {
-    let (whole, exponent) = nearest(x * LOG2_E);
-    (exponent, small_expm1(x - whole * LN_2_PARTS[0] - whole * LN_2_PARTS[1]))
+    let (rounded, exponent) = nearest(x * LOG2_E);
+    (exponent, small_expm1(x - rounded * LN_2_PARTS[0] - rounded * LN_2_PARTS[1]))
 }
 
 /// In two steps, so that it reaches subnormals and infinity.
@@ -75,16 +76,16 @@ fn split_log(x: f32) -> (f32, f32) {
 /// `|x|^y`, in f64, so that a power that f32 can hold comes out exactly.
 #[inline(always)]
 fn power_of_magnitude(x: f32, y: f32) -> f32 {
-    const WIDE_ROUNDER: f64 = (3_u64 << 51) as f64;
+    const F64_ROUNDER: f64 = (3_u64 << 51) as f64;
     let bits = f64::from(abs(x)).to_bits();
-    let exponent = (bits.wrapping_sub(wide_consts::FRAC_1_SQRT_2.to_bits()) >> 32) as i32 >> 20;
+    let exponent = (bits.wrapping_sub(f64_consts::FRAC_1_SQRT_2.to_bits()) >> 32) as i32 >> 20;
     let mantissa = f64::from_bits(bits.wrapping_sub((exponent as u64) << 52));
     let s = (mantissa - 1.0) / (mantissa + 1.0);
     let artanh = s * polynomial(s * s, [1.0 / 13.0, 1.0 / 11.0, 1.0 / 9.0, 1.0 / 7.0, 0.2, 1.0 / 3.0, 1.0]);
     let exponent = select(x == 0.0, -INF, select(abs(x) < INF, exponent as f32, abs(x)));
-    let doublings = (f64::from(y) * (f64::from(exponent) + artanh * (2.0 * wide_consts::LOG2_E))).clamp(-160.0, 160.0);
-    let scale = f64::from_bits((doublings + WIDE_ROUNDER).to_bits().wrapping_add(1023) << 52);
-    let rest = (doublings - (doublings + WIDE_ROUNDER - WIDE_ROUNDER)) * wide_consts::LN_2;
+    let doublings = (f64::from(y) * (f64::from(exponent) + artanh * (2.0 * f64_consts::LOG2_E))).clamp(-160.0, 160.0);
+    let scale = f64::from_bits((doublings + F64_ROUNDER).to_bits().wrapping_add(1023) << 52);
+    let rest = (doublings - (doublings + F64_ROUNDER - F64_ROUNDER)) * f64_consts::LN_2;
     let series = [1.0 / 40320.0, 1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
     (polynomial(rest, series) * scale) as f32
 }
@@ -114,7 +115,7 @@ fn split_angle(x: f32) -> (u32, f32, f32) {
         .wrapping_add(mantissa * bits_of_two_over_pi(start, 1))
         .wrapping_add((mantissa * bits_of_two_over_pi(start, 2)) >> 32);
     let rest = f64::from((turn >> 30) as i32) + f64::from(turn as i32 & 0x3fff_ffff) / f64::from(1 << 30);
-    let rest = select(abs(x) < INF, (rest * (wide_consts::FRAC_PI_2 / 4_294_967_296.0)) as f32, NOT_A_NUMBER);
+    let rest = select(abs(x) < INF, (rest * (f64_consts::FRAC_PI_2 / 4_294_967_296.0)) as f32, NOT_A_NUMBER);
     let (quadrant, r) =
         if abs(x) < 0.75 { (0, abs(x)) } else { (((turn >> 32) as u32).wrapping_add(1 << 29) >> 30, rest) };
     let sin = r + r * r * r * polynomial(r * r, [1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0]);
@@ -129,11 +130,11 @@ fn shifted_sine(x: f32, quarters: u32) -> f32 {
     select((quadrant + quarters) & 2 == 0, magnitude, -magnitude)
 }
 
-super::real::inlined! { f32;
+super::math_float::inlined! { f32;
     exp2(x) = {
         let x = x.clamp(-152.0, 130.0);
-        let (whole, exponent) = nearest(x);
-        scaled(1.0 + small_expm1((x - whole) * LN_2), exponent)
+        let (rounded, exponent) = nearest(x);
+        scaled(1.0 + small_expm1((x - rounded) * LN_2), exponent)
     };
     expm1(x) = {
         let (exponent, rest) = split_exp(x.clamp(-20.0, 89.0));
@@ -152,8 +153,8 @@ super::real::inlined! { f32;
     // The quotient makes up for what the sum lost to rounding.
     log1p(x) = select(1.0 + x == 1.0 || x == INF, x, log(1.0 + x) * (x / (1.0 + x - 1.0)));
     pow(x, y) = {
-        let (is_whole, is_even) = (trunc(y) == y, trunc(0.5 * y) == 0.5 * y);
-        let sign = select(is_whole, select(is_even, 1.0, copysign(1.0, x)), select(x < 0.0 && x > -INF, NOT_A_NUMBER, 1.0));
+        let (is_integer, is_even) = (trunc(y) == y, trunc(0.5 * y) == 0.5 * y);
+        let sign = select(is_integer, select(is_even, 1.0, copysign(1.0, x)), select(x < 0.0 && x > -INF, NOT_A_NUMBER, 1.0));
         select(y == 0.0 || x == 1.0 || (x == -1.0 && abs(y) == INF), 1.0, sign * power_of_magnitude(x, y))
     };
     sin(x) = copysign(1.0, x) * shifted_sine(x, 0);
@@ -177,14 +178,14 @@ super::real::inlined! { f32;
 
 #[cfg(test)]
 mod tests {
-    use super::super::wide;
+    use super::super::math_f64;
 
     #[test]
-    fn each_function_is_close_over_the_whole_range() {
+    fn each_function_is_close_over_the_full_range() {
         macro_rules! check {
             ($($name:ident $epsilons:literal),*) => {$(
                 for x in (0..=u32::MAX).step_by(20_011).map(f32::from_bits).chain([-0.0]) {
-                    let (ours, truth) = (f64::from(super::$name(x)), wide::$name(x.into()));
+                    let (ours, truth) = (f64::from(super::$name(x)), math_f64::$name(x.into()));
                     assert!(x != 0.0 || ours.to_bits() == truth.to_bits(), "{}({x:?}) is {ours:?}", stringify!($name));
                     let close = (ours - truth).abs() <= $epsilons * f64::from(f32::EPSILON) * truth.abs() + 2e-45;
                     let same = ours as f32 == truth as f32 || (ours.is_nan() && truth.is_nan());
@@ -197,7 +198,7 @@ mod tests {
     }
 
     #[test]
-    fn an_angle_that_is_nearly_whole_quarter_turns_keeps_its_precision() {
+    fn an_angle_that_is_nearly_a_multiple_of_a_quarter_turn_keeps_its_precision() {
         // The second is the f32 that comes nearest of all.
         for x in [std::f32::consts::PI, 16_367_173.0 * 2_f32.powi(72), 252.898_21, 505.796_42] {
             for (ours, truth) in [(super::sin(x), f64::from(x).sin()), (super::cos(x), f64::from(x).cos())] {
@@ -214,7 +215,7 @@ mod tests {
         let near_one = (-40..40).map(|step| 1.0 + step as f32 / 64.0 / 7.0);
         let values: Vec<f32> = corners.into_iter().chain(spread).chain(near_one).flat_map(|x| [x, -x]).collect();
         for (x, y) in values.iter().flat_map(|&x| values.iter().map(move |&y| (x, y))) {
-            let (ours, truth) = (super::pow(x, y), wide::pow(x.into(), y.into()));
+            let (ours, truth) = (super::pow(x, y), math_f64::pow(x.into(), y.into()));
             let ulps = if f64::from(truth as f32) == truth { 0 } else { 1 };
             let close = ours.to_bits().abs_diff((truth as f32).to_bits()) <= ulps;
             assert!(close || (ours.is_nan() && truth.is_nan()), "{x:e} to the {y:e} is {ours:e}, not {truth:e}");

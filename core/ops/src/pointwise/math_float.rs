@@ -1,6 +1,6 @@
-//! The functions that float formulas may call, beyond those that `wide.rs` and `narrow.rs` each define.
+//! The functions that float formulas may call, beyond those that `math_f64.rs` and `math_f32.rs` each define.
 
-/// Defines them for the type `$T`. `real.cuh` has the same in C++.
+/// Defines them for the type `$T`. `math_float.cuh` has the same in C++.
 macro_rules! functions {
     ($T:ident) => {
         pub(super) const ZERO: $T = 0.0;
@@ -8,7 +8,7 @@ macro_rules! functions {
         pub(super) const NOT_A_NUMBER: $T = $T::NAN;
         pub(super) use std::$T::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E, PI};
 
-        super::real::inlined! { $T;
+        super::math_float::inlined! { $T;
             abs(x) = x.abs();
             sqrt(x) = x.sqrt();
             rsqrt(x) = 1.0 / x.sqrt();
@@ -38,8 +38,8 @@ macro_rules! functions {
             lerp(x, y, weight) = select(abs(weight) < 0.5, x + weight * (y - x), y - (y - x) * (1.0 - weight));
             logit(x) = log(x / (1.0 - x));
             sigmoid(x) = {
-                let odds = exp(-abs(x));
-                select(x < 0.0, odds, 1.0) / (1.0 + odds)
+                let exponential = exp(-abs(x));
+                select(x < 0.0, exponential, 1.0) / (1.0 + exponential)
             };
             silu_slope(x) = sigmoid(x) * (1.0 + x * (1.0 - sigmoid(x)));
             normal_below(x) = 0.5 * (1.0 + erf(x * FRAC_1_SQRT_2));

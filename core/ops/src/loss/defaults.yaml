@@ -4,3 +4,7 @@ kernels:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 32, 512)
       SPLITS: 1 if N <= 16384 else min(next_pow2(N / 4096), 256)
+  nll_loss_backward:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 32, 256)
+      ITEMS: 4

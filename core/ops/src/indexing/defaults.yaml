@@ -1,6 +1,10 @@
 # Only BLOCK and ITEMS are compiled in, and no rule for them reads a size.
 version: 1
 kernels:
+  gather:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 32, 128)
+      ITEMS: 2 if BYTES == 16 else 4
   scatter_start:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 32, 256)

@@ -1,4 +1,4 @@
-// What formulas call when T is f32 or f64, as in real.rs.
+// What formulas call when T is f32 or f64, as in math_float.rs.
 
 namespace formula {
 
@@ -14,19 +14,21 @@ namespace formula {
   }
 #define SAME_AS_C(name) FROM_C(name, name)
 
+// clang-format off
 FROM_C(abs, fabs)
-SAME_AS_C(sqrt) SAME_AS_C(floor) SAME_AS_C(ceil) SAME_AS_C(trunc) SAME_AS_C(rint) SAME_AS_C(exp) SAME_AS_C(exp2)
-    SAME_AS_C(expm1) SAME_AS_C(log) SAME_AS_C(log2) SAME_AS_C(log10) SAME_AS_C(log1p) SAME_AS_C(sin) SAME_AS_C(cos)
-        SAME_AS_C(tan) SAME_AS_C(asin) SAME_AS_C(acos) SAME_AS_C(atan) SAME_AS_C(sinh) SAME_AS_C(cosh) SAME_AS_C(
-            tanh) SAME_AS_C(asinh) SAME_AS_C(acosh) SAME_AS_C(atanh) SAME_AS_C(erf) SAME_AS_C(erfc)
+SAME_AS_C(sqrt) SAME_AS_C(floor) SAME_AS_C(ceil) SAME_AS_C(trunc) SAME_AS_C(rint) SAME_AS_C(exp)
+SAME_AS_C(exp2) SAME_AS_C(expm1) SAME_AS_C(log) SAME_AS_C(log2) SAME_AS_C(log10) SAME_AS_C(log1p)
+SAME_AS_C(sin) SAME_AS_C(cos) SAME_AS_C(tan) SAME_AS_C(asin) SAME_AS_C(acos) SAME_AS_C(atan)
+SAME_AS_C(sinh) SAME_AS_C(cosh) SAME_AS_C(tanh) SAME_AS_C(asinh) SAME_AS_C(acosh) SAME_AS_C(atanh)
+SAME_AS_C(erf) SAME_AS_C(erfc)
+FROM_C_2(copysign) FROM_C_2(fmod) FROM_C_2(pow) FROM_C_2(hypot) FROM_C_2(atan2)
+constexpr T ZERO = 0, PI = 3.141592653589793, LOG2_E = 1.4426950408889634, SQRT_2_OVER_PI = 0.7978845608028654;
+// clang-format on
+
 // A macro, so that a compiler which lacks it fails only that op.
 #define lgamma(x) (sizeof(T) == 4 ? ::lgammaf(x) : ::lgamma(x))
-            FROM_C_2(copysign) FROM_C_2(fmod) FROM_C_2(pow) FROM_C_2(hypot) FROM_C_2(atan2)
-
 #define INF T(gc_bit_cast<f32>(0x7f800000u))
 #define NOT_A_NUMBER T(gc_bit_cast<f32>(0x7fc00000u))
-                constexpr T ZERO = 0,
-                            PI = 3.141592653589793, LOG2_E = 1.4426950408889634, SQRT_2_OVER_PI = 0.7978845608028654;
 
 GC_INLINE T truth(bool condition) { return condition; }
 GC_INLINE bool is_nan(T x) { return x != x; }
@@ -40,8 +42,8 @@ GC_INLINE T lerp(T x, T y, T weight) {
 GC_INLINE T logit(T x) { return log(x / (1 - x)); }
 // By e^-|x|, which cannot overflow, so that the result reaches the subnormals.
 GC_INLINE T sigmoid(T x) {
-  const T odds = exp(-abs(x));
-  return (x < 0 ? odds : 1) * gc_fast_reciprocal(1 + odds);
+  const T exponential = exp(-abs(x));
+  return (x < 0 ? exponential : 1) * gc_fast_reciprocal(1 + exponential);
 }
 GC_INLINE T silu_slope(T x) { return sigmoid(x) * (1 + x * (1 - sigmoid(x))); }
 GC_INLINE T normal_below(T x) { return T(0.5) * (1 + erf(x * T(0.7071067811865476))); }

@@ -1,6 +1,0 @@
-version: 1
-kernels:
-  uniform:
-    params:
-      BLOCK: min(256, prev_pow2(device.max_threads))
-      ITEMS: 4 if N >= 16384 * device.units else 1
