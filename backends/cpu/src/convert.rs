@@ -82,7 +82,7 @@ pub(crate) unsafe fn convert(to: Run, from: Run, count: usize) {
                 slice_mut::<f16>(to.data.cast(), count).convert_from_f32_slice(slice(from.data.cast(), count))
             }
             (DType::F32, DType::BF16, _) => {
-                dispatch!(*LEVEL, _ => each(to, from, count, |value: bf16| f32::from_bits(u32::from(value.to_bits()) << 16)))
+                dispatch!(*LEVEL, _ => each(to, from, count, upcast_bf16))
             }
             (DType::BF16, DType::F32, _) => dispatch!(*LEVEL, _ => each(to, from, count, round_to_bf16)),
             (a, b, _) => with_element!(a, To => with_element!(b, From => {
@@ -90,6 +90,11 @@ pub(crate) unsafe fn convert(to: Run, from: Run, count: usize) {
             })),
         }
     }
+}
+
+#[inline(always)]
+fn upcast_bf16(value: bf16) -> f32 {
+    f32::from_bits(u32::from(value.to_bits()) << 16)
 }
 
 /// Rounds to even, without a branch.

@@ -127,7 +127,8 @@ unsafe fn transpose_squares<S: Simd, V: SimdBase<S>, const SIDE: usize>(
     from: Grid,
     [rows, columns]: Shape,
 ) {
-    let (to_data, from_data) = (to.first.data.cast::<V::Element>(), from.first.data.cast::<V::Element>());
+    let to_data = to.first.data.cast::<V::Element>();
+    let from_data = from.first.data.cast::<V::Element>();
     // The inner loop takes the short side, so that each cache line is used up before it is evicted.
     for outer in (0..rows.max(columns) as isize).step_by(SIDE) {
         for inner in (0..rows.min(columns) as isize).step_by(SIDE) {

@@ -39,7 +39,8 @@ unsafe fn store<T: Element>(call: &Invocation<'_>, output: usize, offset: isize,
 /// `call` has the tensors that `loss` describes, which hold `T`s, and has that row.
 #[inline(always)]
 unsafe fn class_of<T: Element>(call: &Invocation<'_>, loss: &Loss, row: isize) -> Result<Option<(isize, f64)>> {
-    let (targets, offset) = (call.address(loss.target.memory()), row * loss.target_stride);
+    let targets = call.address(loss.target.memory());
+    let offset = row * loss.target_stride;
     // SAFETY: passed on from the caller, and the class is checked before the weight is read.
     unsafe {
         let class = match loss.target.dtype {
@@ -104,7 +105,8 @@ fn backward(planner: &mut Planner<'_>) -> Result<()> {
 fn backward_in<T: Element>(planner: &mut Planner<'_>) -> Result<()> {
     let args: BackwardArgs<'_> = planner.args.read();
     let loss = Loss::new(args.forward())?;
-    let (grad_output, total_weight) = (args.grad_output.memory(), args.total_weight.memory());
+    let grad_output = args.grad_output.memory();
+    let total_weight = args.total_weight.memory();
     let [row_stride, class_stride] = Loss::strides(&planner.outputs[0]);
     let [_, grad_stride] = Loss::strides(&args.grad_output);
     let classes = loss.target.size;

@@ -51,7 +51,8 @@ unsafe fn copy(part: &Part, mut positions: Range<usize>, to: Run, from: Run) {
     let (width, across) = part.walk.dims()[0];
     let (height, down) = part.walk.dims().get(1).copied().unwrap_or((1, [0; 2]));
     while !positions.is_empty() {
-        let (offsets, column) = (part.walk.offsets(positions.start), positions.start % width);
+        let offsets = part.walk.offsets(positions.start);
+        let column = positions.start % width;
         let rows = (height - positions.start / width % height).min(positions.len() / width).min(TILE_ROWS);
         let shape = if column != 0 || rows == 0 { [1, (width - column).min(positions.len())] } else { [rows, width] };
         let [to, from] = [(to, 0), (from, 1)]

@@ -62,7 +62,8 @@ impl Writer<'_> {
     /// # Safety
     /// The axes describe the three runs, and no other thread writes these positions.
     unsafe fn range(&self, mut positions: Range<usize>) {
-        let (width, height) = (self.axes[0].size, self.axes.get(1).map_or(1, |axis| axis.size));
+        let width = self.axes[0].size;
+        let height = self.axes.get(1).map_or(1, |axis| axis.size);
         while !positions.is_empty() {
             let (first, column) = (positions.start, positions.start % width);
             let rows = match width < SHORT_ROW && column == 0 {
@@ -102,15 +103,16 @@ impl Writer<'_> {
         // The window's part of the line, counted from the line's start.
         let axis = &self.axes[along];
         let start = axis.start as isize - first;
-        let (low, high) = (start.max(0), (start + axis.span as isize).min(length as isize));
+        let low = start.max(0);
+        let high = (start + axis.span as isize).min(length as isize);
         let (low, high) = match axis.slope {
             1 => (low.max(-diagonal), high),
             -1 => (low, high.min(diagonal + 1)),
             _ => (low, if diagonal < 0 { low } else { high }),
         };
         let run_at = |base: Run, offset, stride| Run::new(base.data, base.dtype, offset, stride);
-        let (out, background) =
-            (run_at(self.out, out, axis.out_stride), run_at(self.background, background, axis.background_stride));
+        let out = run_at(self.out, out, axis.out_stride);
+        let background = run_at(self.background, background, axis.background_stride);
         let source = run_at(self.source, source, axis.source_stride);
         // SAFETY: passed on from the caller, and the source is read only inside the window.
         unsafe {

@@ -51,9 +51,11 @@ pub(super) fn plan(planner: &mut Planner<'_>, selection: &Selection<'_>) -> Resu
     let (rows, width) = (positions.count(), if has_rows { size } else { 1 });
     let subscripts = Subscripts { each: selection.subscripts.to_vec(), positions, slots };
     let gather = Gather { table: selection.input.memory(), subscripts, width, steps: [strides[PLAIN], strides[TABLE]] };
-    let run = with_element!(word(out.dtype().size()), T => Gather::run::<T> as unsafe fn(&Gather, &Invocation<'_>, Range<usize>) -> Result<()>);
+    let run: unsafe fn(&Gather, &Invocation<'_>, Range<usize>) -> Result<()> =
+        with_element!(word(out.dtype().size()), T => Gather::run::<T>);
     let [chunk] = planner.choose("cpu_gather", &[("N", out.numel())], ["CHUNK"])?;
-    let (chunk, row_cost) = (chunk.div_ceil(width), 2 + width * out.dtype().size() / 10);
+    let chunk = chunk.div_ceil(width);
+    let row_cost = 2 + width * out.dtype().size() / 10;
     let step = move |call: &Invocation<'_>| {
         // SAFETY: each task has its own rows.
         try_share(call.stream(), rows.div_ceil(chunk), chunk * row_cost, &|tasks| unsafe {

@@ -55,7 +55,8 @@ impl Scatter {
         columns: Range<usize>,
         row: impl Fn(isize, isize, [isize; 2], usize),
     ) -> Result<()> {
-        let ([from_step, to_step], skipped) = (self.columns.dims()[0].1, self.skipped());
+        let [from_step, to_step] = self.columns.dims()[0].1;
+        let skipped = self.skipped();
         // SAFETY: passed on from the caller.
         unsafe {
             self.subscripts.for_each_strip(call, entries, |strip| {
@@ -85,7 +86,8 @@ impl Scatter {
         // SAFETY: passed on from the caller; `number` has room for any element.
         unsafe {
             if let Some(source) = self.number {
-                with_element!(self.dtype, E => (&raw mut number).cast::<E>().write(E::from_scalar(call.scalar(source.position))));
+                let given = call.scalar(source.position);
+                with_element!(self.dtype, E => (&raw mut number).cast::<E>().write(E::from_scalar(given)));
                 let value = (&raw const number).cast::<T>();
                 return self.for_each_row(call, entries, columns, |to, _, [step, _], count| {
                     copy_row(out.offset(to), value, [step, 0], count)
@@ -181,8 +183,11 @@ impl Scatter {
                         let destination = Run::new(out, self.dtype, run[0].0 as isize + to, to_step).skip(first);
                         destination.read(sums);
                         for &(_, entry) in run {
-                            let terms = Run::new(source, self.dtype, entry + from, from_step).skip(first).view(&mut spare[..sums.len()]);
-                            dispatch!(*LEVEL, _ => sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += alpha * term));
+                            let terms = Run::new(source, self.dtype, entry + from, from_step).skip(first);
+                            let terms = terms.view(&mut spare[..sums.len()]);
+                            dispatch!(*LEVEL, _ => for (sum, term) in sums.iter_mut().zip(terms) {
+                            *sum += alpha * term;
+                            });
                         }
                         destination.write(sums);
                     }

@@ -52,9 +52,12 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
 impl Tiling {
     fn tile(&self, task: usize) -> Tile {
         let Product { rows, columns, .. } = self.product;
-        let (down, across) = (rows.div_ceil(self.rows), columns.div_ceil(self.columns));
-        let (row, column) = (task / across % down * self.rows, task % across * self.columns);
-        let (rows, columns) = (row..rows.min(row + self.rows), column..columns.min(column + self.columns));
+        let down = rows.div_ceil(self.rows);
+        let across = columns.div_ceil(self.columns);
+        let row = task / across % down * self.rows;
+        let column = task % across * self.columns;
+        let rows = row..rows.min(row + self.rows);
+        let columns = column..columns.min(column + self.columns);
         Tile { batch: task / across / down, rows, columns }
     }
 

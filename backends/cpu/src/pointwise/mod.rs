@@ -52,7 +52,8 @@ fn plan(planner: &mut Planner<'_>) -> Result<()> {
         stored: out.dtype(),
         tiles: Tiles::new(planner, &walk, chunk)?,
     };
-    let (count, in_task) = (work.tiles.count(), (chunk / work.tiles.area()).max(1));
+    let count = work.tiles.count();
+    let in_task = (chunk / work.tiles.area()).max(1);
     let cost = (in_task.min(count) * work.tiles.area()).div_ceil(2);
     let step = move |call: &Invocation<'_>| {
         // SAFETY: each task has its own tiles.

@@ -63,7 +63,8 @@ impl Tiles {
     #[inline]
     pub(super) fn get(&self, number: usize) -> ([isize; TENSORS], Shape) {
         let [bands, in_band] = [0, 1].map(|dim| self.size[dim].div_ceil(self.tile[dim]));
-        let (top, left) = (number / in_band % bands * self.tile[0], number % in_band * self.tile[1]);
+        let top = number / in_band % bands * self.tile[0];
+        let left = number % in_band * self.tile[1];
         let outer = self.outer.offsets(number / in_band / bands);
         let offsets = std::array::from_fn(|i| outer[i] + top as isize * self.down[i] + left as isize * self.across[i]);
         (offsets, [self.tile[0].min(self.size[0] - top), self.tile[1].min(self.size[1] - left)])

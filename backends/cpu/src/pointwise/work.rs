@@ -95,7 +95,8 @@ impl Work {
         // SAFETY: passed on from the caller.
         unsafe {
             for &Operand { position, rounded, .. } in self.operands.iter().filter(|operand| operand.stored.is_some()) {
-                let (grid, to) = (grids[position].at(0, left), rows_at(strips[position], self.compute));
+                let grid = grids[position].at(0, left);
+                let to = rows_at(strips[position], self.compute);
                 let through = (![grid.first.dtype, self.compute].contains(&rounded)).then(|| rows_at(*spare, rounded));
                 if let Some(data) = direct(grid, shape, self.compute).filter(|_| through.is_none()) {
                     from[position] = data;
@@ -104,7 +105,8 @@ impl Work {
                     through.inspect(|through| convert(to.first, through.first, count));
                 }
             }
-            let (out, mut values) = (grids[OUT].at(0, left), rows_at(from[self.operands[0].position], self.compute));
+            let out = grids[OUT].at(0, left);
+            let mut values = rows_at(from[self.operands[0].position], self.compute);
             let target = direct(out, shape, self.compute);
             if let Some(formula) = self.formula {
                 if let Some(to) = target.filter(|_| !in_place && self.result == self.compute) {

@@ -63,7 +63,8 @@ fn plan_with<A: Element>(
     generator: GeneratorArg,
     fill: impl Fn(u64, u64, &mut [A; VALUES]) + Send + Sync + 'static,
 ) -> Result<()> {
-    let (walk, dtype) = (Walk::row_major(&planner.outputs[0]), planner.outputs[0].dtype());
+    let walk = Walk::row_major(&planner.outputs[0]);
+    let dtype = planner.outputs[0].dtype();
     let (count, stride) = (walk.count(), walk.dims()[0].1[0]);
     let [chunk] = planner.choose("cpu_randn", &[("N", count)], ["CHUNK"])?;
     let step = move |call: &gemcut_runtime::Invocation<'_>| {
@@ -116,7 +117,8 @@ fn fill_f32<S: Simd>(simd: S, seed: u64, first: u64, values: &mut [f32; VALUES])
             let [cos, sin] = cos_sin(simd, S::u32s::from_slice(simd, &words[word + 1][start..start + lanes]));
             (normals[word], normals[word + 1]) = (radius * cos, radius * sin);
         }
-        let (even, odd) = (normals[0].interleave(normals[2]), normals[1].interleave(normals[3]));
+        let even = normals[0].interleave(normals[2]);
+        let odd = normals[1].interleave(normals[3]);
         let (low, high) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
         for (vector, to) in [low.0, low.1, high.0, high.1].iter().zip(values[4 * start..].chunks_exact_mut(lanes)) {
             vector.store_slice(to);

@@ -33,7 +33,8 @@ fn plan_in<A: Element + Mul<Output = A>>(planner: &mut Planner<'_>) -> Result<()
             let scale = A::from_scalar(rule.scale.into());
             for first in (tasks.start * chunk..count.min(tasks.end * chunk)).step_by(VALUES) {
                 let counter = offset.wrapping_add(first as u64 / 4);
-                dispatch!(*LEVEL, _ => map_words(seed, counter, &mut kept, |word| (u64::from(word) < rule.limit).into()));
+                let is_kept = |word: u32| u8::from(u64::from(word) < rule.limit);
+                dispatch!(*LEVEL, _ => map_words(seed, counter, &mut kept, is_kept));
                 let mut done = 0;
                 walk.for_each_run(first..count.min(first + VALUES), |offsets, length| {
                     let run = |i: usize, memory, dtype| Run::new(call.address(memory), dtype, offsets[i], strides[i]);

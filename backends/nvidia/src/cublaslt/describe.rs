@@ -89,7 +89,8 @@ impl Operands {
             DType::F32 if problem.allow_tf32 => (CUBLAS_COMPUTE_32F_FAST_TF32, CUDA_R_32F),
             _ => (CUBLAS_COMPUTE_32F, CUDA_R_32F),
         };
-        let (mut operation, mut layouts) = (Descriptor::BLANK, [Descriptor::BLANK; 4]);
+        let mut operation = Descriptor::BLANK;
+        let mut layouts = [Descriptor::BLANK; 4];
         let (batches, room) = (problem.sizes[0], size_of::<Descriptor>());
         // SAFETY: each descriptor has the room that is claimed, and is initialised before its attributes are set.
         unsafe {
@@ -101,7 +102,8 @@ impl Operands {
                 api.set(setter, &mut operation, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS)?;
                 api.set(setter, &mut operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, SOME_BIAS)?;
             }
-            let (init, setter) = (api.cublasLtMatrixLayoutInit_internal, api.cublasLtMatrixLayoutSetAttribute);
+            let init = api.cublasLtMatrixLayoutInit_internal;
+            let setter = api.cublasLtMatrixLayoutSetAttribute;
             for (layout, Stored { matrix, dtype, length, lines, pitch, .. }) in layouts.iter_mut().zip(self.0) {
                 api.check(init(layout.handle_mut(), room, in_cuda(dtype)?, length as u64, lines as u64, pitch as i64))?;
                 if batches > 1 {
@@ -121,7 +123,8 @@ impl Operands {
             CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES,
             CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES,
         ];
-        let (mut preference, setter) = (Descriptor::BLANK, api.cublasLtMatmulPreferenceSetAttribute);
+        let mut preference = Descriptor::BLANK;
+        let setter = api.cublasLtMatmulPreferenceSetAttribute;
         // SAFETY: as in `describe`.
         unsafe {
             api.check((api.cublasLtMatmulPreferenceInit_internal)(preference.handle_mut(), size_of::<Descriptor>()))?;

@@ -48,7 +48,8 @@ impl Gemm {
         let decline = |error: Error| Error::unsupported(error.to_string());
         let prepare = || {
             let api = Api::get().map_err(decline)?;
-            let (handle, descriptors) = (handle(api, ordinal)?, operands.describe(api, problem)?);
+            let handle = handle(api, ordinal)?;
+            let descriptors = operands.describe(api, problem)?;
             let preference = operands.preference(api, mebibytes << 20)?;
             let reads_c = matches!(problem.addend, Addend::Scaled(_));
             Ok((api, handle, choose(api, handle, &descriptors, &preference, reads_c)?, descriptors))
@@ -74,7 +75,8 @@ impl Gemm {
     /// `call` is a run of the plan that this was made for, and its memory is as the problem describes it.
     #[inline]
     pub(crate) unsafe fn run(&self, call: &Invocation<'_>, [alpha, beta]: [f64; 2]) -> Result<()> {
-        let (api, [a_layout, b_layout, c_layout, d_layout]) = (self.api, &self.descriptors.layouts);
+        let api = self.api;
+        let [a_layout, b_layout, c_layout, d_layout] = &self.descriptors.layouts;
         let [a, b, d] = self.memory.map(|memory| call.address(memory).cast::<c_void>());
         let (c, beta) = match self.addend {
             Addend::Scaled(matrix) => (call.address(matrix.memory).cast(), beta),
@@ -111,7 +113,8 @@ impl Gemm {
         on(call.device(), || {
             let Addend::Bias(bias) = self.addend else { return queue(&self.descriptors.operation) };
             // The bias's address goes in the descriptor, so each run has its own copy.
-            let (mut operation, setter) = (self.descriptors.operation, api.cublasLtMatmulDescSetAttribute);
+            let mut operation = self.descriptors.operation;
+            let setter = api.cublasLtMatmulDescSetAttribute;
             // SAFETY: it is an operation.
             unsafe { api.set(setter, &mut operation, api::CUBLASLT_MATMUL_DESC_BIAS_POINTER, call.address(bias)) }?;
             queue(&operation)
@@ -145,7 +148,8 @@ fn choose(
     let [a, b, c, d] = descriptors.layouts.each_ref().map(api::Descriptor::handle);
     // It is not told whether C will be apart from D, which not every algorithm allows, so we may need a later choice.
     let (c, wanted) = if reads_c { (c, candidates.len() as c_int) } else { (d, 1) };
-    let (ask, operation) = (api.cublasLtMatmulAlgoGetHeuristic, descriptors.operation.handle());
+    let ask = api.cublasLtMatmulAlgoGetHeuristic;
+    let operation = descriptors.operation.handle();
     // SAFETY: the descriptors are initialised, and there is room for the candidates.
     api.check(unsafe {
         ask(
@@ -168,8 +172,11 @@ fn choose(
 }
 
 fn works_out_of_place(api: &Api, candidate: &Candidate) -> bool {
-    let (ask, attribute) = (api.cublasLtMatmulAlgoCapGetAttribute, api::CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT);
-    let (algorithm, mut answer, mut written) = (candidate.algorithm.as_ptr().cast(), 0i32, 0);
+    let ask = api.cublasLtMatmulAlgoCapGetAttribute;
+    let attribute = api::CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT;
+    let algorithm = candidate.algorithm.as_ptr().cast();
+    let mut answer = 0i32;
+    let mut written = 0;
     // SAFETY: the algorithm came from the library, and the answer has the size that is claimed.
     let status = unsafe { ask(algorithm, attribute, (&raw mut answer).cast(), size_of::<i32>(), &mut written) };
     status == api::CUBLAS_STATUS_SUCCESS && answer != 0

@@ -42,7 +42,7 @@ pub fn preserved(like: &Layout, dtype: DType) -> Result<Layout> {
     }
 }
 
-/// For an elementwise result of `shape`, to which each of `inputs` broadcasts. A number among the operands broadcasts too.
+/// For an elementwise result of `shape`, to which each of `inputs` broadcasts. A number operand broadcasts too.
 pub(crate) fn elementwise(inputs: &[&Layout], has_number: bool, dtype: DType, shape: &[usize]) -> Result<Layout> {
     let is_uniform = !has_number && inputs.iter().all(|input| input.shape() == shape);
     if is_uniform && inputs.iter().all(|input| input.is_contiguous()) {

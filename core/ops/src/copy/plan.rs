@@ -95,7 +95,7 @@ pub(super) fn window(planner: &mut Planner<'_>) -> Result<()> {
 
 /// Walks are padded to a multiple of this, so that all usual layouts share a compile.
 const USUAL_RANK: usize = 4;
-/// The tensors that a launch may have max_parts for. Each is a compile, and a launch pays for each byte of parameters.
+/// The tensors that a launch may have room for. Each is a compile, and a launch pays for each byte of parameters.
 const CAPACITIES: [usize; 3] = [2, 8, 32];
 /// What a launch's 4096 bytes of parameters leave for parts.
 const PART_BYTES: usize = 4096 - 16;

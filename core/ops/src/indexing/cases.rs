@@ -44,8 +44,9 @@ impl Recipe<'_> {
         let Self { op, dtype, table, dim, list } = self;
         let mut plain = table.to_vec();
         plain.iter_mut().skip(dim).take(1).for_each(|size| *size = list);
-        let (input, source, size) =
-            (Input::new(dtype, table), Input::new(dtype, &plain), table.get(dim).copied().unwrap_or(1));
+        let input = Input::new(dtype, table);
+        let source = Input::new(dtype, &plain);
+        let size = table.get(dim).copied().unwrap_or(1);
         let vector = indices(I64, &[list], size, ["index", "index_put", "index_fill"].contains(&op));
         let case =
             Case::new(format!("{dtype}/{table:?}/dim={dim}/list={list}").replace(", ", "x").replace(['[', ']'], ""));
@@ -71,7 +72,8 @@ impl Recipe<'_> {
 
 pub(crate) fn cases(op: &str) -> Vec<Case> {
     let make = |dtype, table: &[usize], dim, list| Recipe { op, dtype, table, dim, list }.case();
-    let (only_rows, is_listed) = (op.starts_with("embedding"), ["index", "index_put"].contains(&op));
+    let only_rows = op.starts_with("embedding");
+    let is_listed = ["index", "index_put"].contains(&op);
     let reads = ["embedding", "gather", "index_select", "index", "take"].contains(&op);
     let (index_at, index_name) = match op {
         "index_put" => (3, "indices"),

@@ -12,7 +12,7 @@ pub(super) const CAPACITY: usize = 2048;
 /// A block owns neighbouring slots that make up at least this many words, so that its accesses fill sectors.
 const GRANULE_WORDS: usize = 8;
 
-/// Whether each stride of the tensors that are word_type is a multiple of `width`.
+/// Whether each stride of the tensors that are copied is a multiple of `width`.
 fn steps_by<const N: usize>(dims: &[(usize, [isize; N])], width: usize) -> bool {
     dims.iter().all(|dim| dim.1.iter().take(FIRST_INDEX).all(|stride| stride % width as isize == 0))
 }
@@ -35,13 +35,13 @@ fn in_words<const N: usize>(walk: &Walk<N>, width: usize, holds_words: bool) -> 
     }))
 }
 
-/// With an with_even_rank rank, so that two compiles serve the usual layouts.
+/// With an even rank, so that two compiles serve the usual layouts.
 fn with_even_rank<const N: usize>(walk: Walk<N>) -> Walk<N> {
     let rank = walk.dims().len().next_multiple_of(2);
     walk.padded(rank)
 }
 
-/// The dtype and the count of them that stand for any word of `bytes` that is only word_type.
+/// The dtype and the count of them that stand for any word of `bytes` that is only copied.
 fn word_type(bytes: usize) -> (DType, usize) {
     (vector::word(bytes.min(8)), bytes.div_ceil(8))
 }

@@ -47,7 +47,7 @@ pub(super) fn forward(planner: &mut Planner<'_>) -> Result<()> {
         kernel.writes("total", loss.dtype, Memory::Output(1));
         kernel.shared_memory(block / planner.device.warp_size * 2 * loss.dtype.accumulator().size());
         kernel.writes("partial", loss.dtype.accumulator(), partial);
-        // SAFETY: the blocks cover the rows, every target is checked, and `partial` is touched only when it is workspace.
+        // SAFETY: the blocks cover the rows, targets are checked, and `partial` is touched only if it is workspace.
         unsafe { planner.launch(kernel, if is_merge { 1 } else { blocks }, block) }?;
     }
     Ok(())

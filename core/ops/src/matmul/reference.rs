@@ -38,7 +38,8 @@ pub(super) fn reference<'a>(entry: &Entry, inputs: &'a Inputs) -> Reference<'a> 
 /// Relative to the sum of the terms' magnitudes. Roundings to nearest add up as a random walk. Tensor cores, which take
 /// the half types and TF32, instead truncate the sum once for every few terms.
 fn relative_error(dtype: DType, depth: usize, allow_tf32: bool) -> f64 {
-    let (depth, rounds_inputs) = (depth as f64, allow_tf32 && dtype == DType::F32);
+    let depth = depth as f64;
+    let rounds_inputs = allow_tf32 && dtype == DType::F32;
     let truncations = if dtype.size() == 2 || rounds_inputs { depth / 8.0 } else { 0.0 };
     (4.0 + depth.sqrt() + truncations) * dtype.accumulator().epsilon()
         + if rounds_inputs { 2.0 * TF32_EPSILON } else { 0.0 }

@@ -154,7 +154,8 @@ super::math_float::inlined! { f32;
     log1p(x) = select(1.0 + x == 1.0 || x == INF, x, log(1.0 + x) * (x / (1.0 + x - 1.0)));
     pow(x, y) = {
         let (is_integer, is_even) = (trunc(y) == y, trunc(0.5 * y) == 0.5 * y);
-        let sign = select(is_integer, select(is_even, 1.0, copysign(1.0, x)), select(x < 0.0 && x > -INF, NOT_A_NUMBER, 1.0));
+        let integer_sign = select(is_even, 1.0, copysign(1.0, x));
+        let sign = select(is_integer, integer_sign, select(x < 0.0 && x > -INF, NOT_A_NUMBER, 1.0));
         select(y == 0.0 || x == 1.0 || (x == -1.0 && abs(y) == INF), 1.0, sign * power_of_magnitude(x, y))
     };
     sin(x) = copysign(1.0, x) * shifted_sine(x, 0);
@@ -169,9 +170,13 @@ super::math_float::inlined! { f32;
     };
     // The Taylor series near zero, and Abramowitz and Stegun's 7.1.26 beyond.
     erf(x) = {
-        let series = [1.0 / 685_440.0, -1.0 / 75_600.0, 1.0 / 9360.0, -1.0 / 1320.0, 1.0 / 216.0, -1.0 / 42.0, 0.1, -1.0 / 3.0, 1.0];
+        let series = [
+            1.0 / 685_440.0, -1.0 / 75_600.0, 1.0 / 9360.0, -1.0 / 1320.0, 1.0 / 216.0, -1.0 / 42.0,
+            0.1, -1.0 / 3.0, 1.0,
+        ];
         let t = 1.0 / (1.0 + 0.327_591_1 * abs(x));
-        let tail = t * polynomial(t, [1.061_405_4, -1.453_152_1, 1.421_413_8, -0.284_496_72, 0.254_829_6]) * exp(-x * x);
+        let coefficients = [1.061_405_4, -1.453_152_1, 1.421_413_8, -0.284_496_72, 0.254_829_6];
+        let tail = t * polynomial(t, coefficients) * exp(-x * x);
         select(abs(x) < 0.875, FRAC_2_SQRT_PI * x * polynomial(x * x, series), copysign(1.0 - tail, x))
     };
 }

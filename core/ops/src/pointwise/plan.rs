@@ -136,7 +136,8 @@ fn plan_transposed(
     walk: &Walk<MAX_TENSORS>,
     down_at: usize,
 ) -> Result<()> {
-    let ((columns, across), (rows, down)) = (walk.dims()[0], walk.dims()[down_at]);
+    let (columns, across) = walk.dims()[0];
+    let (rows, down) = walk.dims()[down_at];
     let batch = || walk.dims().iter().enumerate().skip(1).filter(|dim| dim.0 != down_at).map(|dim| dim.1);
     let is_transposed = |tensor: usize| tensor > 0 && down[tensor] == 1 && across[tensor] != 1;
     let takes_vectors = |tensor: usize| {

@@ -2,7 +2,7 @@
 //!
 //! A line gives the number types that the formula is for, the operands and then the run-time settings, the formula
 //! and the rule. The formula is compiled as Rust and as C++, so it keeps to what both read alike:
-//! operators, float literals, and the functions of `math_float.rs` and `math_float.cuh`, or of `math_integer.rs` and `math_integer.cuh`.
+//! operators, float literals, and the functions that `math_*.rs` and `kernels/math_*.cuh` both define.
 //! An operand called `mask` or `condition` is a bool tensor; one that the formula never names only lends its layout.
 
 use super::entry::{Entry, Formulas, Gives, Rule, Takes};

@@ -61,7 +61,8 @@ pub fn launch_dropout(
     rule: DropoutRule,
     finish: impl FnOnce(&mut Kernel<'_>),
 ) -> Result<()> {
-    let (dtype, count) = (planner.outputs[0].dtype(), planner.outputs[0].numel());
+    let dtype = planner.outputs[0].dtype();
+    let count = planner.outputs[0].numel();
     let [block, items] = planner.choose("dropout", &[("N", count)], ["BLOCK", "ITEMS"])?;
     let mut kernel = planner.kernel(entry, &[include_str!("kernels/dropout.cuh"), source]);
     kernel.alias("T", dtype).alias("Acc", dtype.accumulator()).constant("VEC", vector_width).constant("ITEMS", items);

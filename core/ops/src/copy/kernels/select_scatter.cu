@@ -1,6 +1,6 @@
 // select_scatter in one pass, in the order of the output's memory. A thread loads ITEMS vectors of up to 16 bytes
-// and then stores them, so copy bandwidth bounds it. If SLICE_IN_VECTORS, a vector comes from one
-// tensor or the other; otherwise the few vectors that meet the slice are patched an element at a time.
+// and then stores them, so copy bandwidth bounds it. If SLICE_IN_VECTORS, a vector comes from one tensor or the other.
+// Otherwise the few vectors that meet the slice are patched an element at a time.
 
 GC_INLINE bool in_slice(const Params& p, Index within) { return within >= p.start && within < p.start + p.run; }
 

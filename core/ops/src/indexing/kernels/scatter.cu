@@ -3,7 +3,7 @@
 // list. One thread then takes each destination's word through its entries in order.
 //
 // Bandwidth bounds long rows. Short ones are bound by the scan, which every part repeats, and a destination with
-// very many entries by the latency of its thread. Parts take the slots in turns, as frequent slots are often close.
+// very many entries by the latency of its thread. Slots go to parts round-robin, as frequent slots are often close.
 
 constexpr int CAPACITY = 2048, STEP = CAPACITY / 2, SCANNED = STEP / THREADS, IN_FLIGHT = 4;
 constexpr int WARP = GC_WARP < THREADS ? GC_WARP : THREADS;
