@@ -1,159 +1,174 @@
-"""Puts one run of both benchmarks into the H100 tables of docs/performance.md, and draws the README's chart.
-
-The peers' benchmark is long, so it may be run in parts, each into a subfolder; they are read in order of name.
-This then prints the figures that the prose quotes, to be put in by hand.
-"""
+"""Saves a benchmark's rows in docs/results, and writes every table of figures, and the chart, from what is saved."""
 
 import argparse
 import json
 import re
 import statistics
 import sys
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from gemcut import _native
 from gemcut.bench.__main__ import Row, write
 
-CARD = "H100"
-Cells = list[str]
-
-
-def read_run(folder: Path) -> tuple[dict[str, Any], list[Row]]:
-    """The ceilings, and each row of the peers' benchmark with that of `gemcut bench` under `rust`."""
-    alone = json.loads((folder / "bench.json").read_text())
-    parts = [json.loads(path.read_text()) for path in sorted(folder.rglob("peers.json"))]
-    for device in (alone["name"], *(part["heading"] for part in parts)):
-        if CARD not in device:
-            raise ValueError(f"the page's figures are for an {CARD}, but the run says {device!r}")
-    rust = {label(row): row for row in alone["rows"]}
-    rows = [row | {"rust": rust.get(label(row), {})} for part in parts for row in part["rows"]]
-    for (group, name), count in Counter((row["group"], label(row)) for row in rows).items():
-        if count > 1:
-            raise ValueError(f"{folder} holds {count} times for {name} in the group {group}")
-    for row in rows:
-        if absent := [side for side in ("rust", "gemcut", "eager") if "seconds" not in row[side]]:
-            raise ValueError(f"{label(row)} has no time from {' or '.join(absent)}")
-    return alone, rows
+Table = Iterator[list[str]]
+RUN_FILES = ("peers.json", "calls.json", "models.json")
+DISTANCES = [
+    *(f"cdist 4096x4096x4096 p={p}" for p in ("1", "10", "2.7", "2", "2 in 4 clusters")),
+    "cdist 16384x16384x3 p=2",
+    "cdist_backward 1024x1024x1024 p=1 with forward",
+    "knn 16384x1000000x128 k=10",
+]
+MEMORY_BOUND = [
+    *(f"{op} bf16 16384x4096" for op in ("add", "gelu", "layer_norm", "rms_norm", "embedding")),
+    *(f"{op} bf16 16384x4096 dim=1" for op in ("softmax", "sum", "cumsum")),
+    "copy_ bf16 8192x8192 transposed",
+]
+ON_THE_CPU = [
+    "cdist 1024x1024x256 p=1",
+    "cdist 1024x1024x256 p=2",
+    "knn 512x50000x64 k=10",
+    "argmax f32 1024x4096 dim=1",
+    "sum f32 1024x4096 dim=1",
+]
+GROUPS = {
+    "memory": "Memory-bound ops",
+    "awkward": "Awkward layouts",
+    "training": "Training kernels",
+    "uneven": "Uneven distances",
+    "calls": "Small calls",
+    "declined": "Declined calls",
+}
 
 
 def label(row: Row) -> str:
-    return f"{row['op']} {row['name']}"
+    return f"{row['op']} {row['name']}".strip()
 
 
 def gain(row: Row, peer: str = "eager") -> float:
     return float(row[peer]["seconds"] / row["gemcut"]["seconds"])
 
 
-def over(row: Row, peer: str = "eager") -> str:
-    """Empty if the peer was left out, or failed on this row."""
-    if "seconds" not in row.get(peer, {}):
-        return ""
-    ratio = gain(row, peer)
+def times(ratio: float) -> str:
     return f"{ratio:.{2 if ratio < 9.995 else 1 if ratio < 99.95 else 0}f}×"
 
 
-def microseconds(row: Row, side: str = "gemcut") -> str:
-    return f"{row[side]['seconds'] * 1e6:.1f}"
+def over(row: Row, peer: str = "eager") -> str:
+    return times(gain(row, peer)) if "seconds" in row.get(peer, {}) else "-"
 
 
-def of_groups(rows: list[Row], *groups: str) -> list[Row]:
-    return [row for row in rows if row["group"] in groups]
+def duration(row: Row, per_second: float) -> str:
+    return f"{row['gemcut']['seconds'] * per_second:.3g}"
 
 
-def by_shape(rows: list[Row], group: str, norms: list[str]) -> Iterator[tuple[str, list[Row]]]:
-    named = {row["name"]: row for row in of_groups(rows, group)}
-    for shape in dict.fromkeys(name.rpartition(" p=")[0] for name in named):
-        yield shape, [named[f"{shape} p={p}"] for p in norms]
+def named(rows: list[Row], labels: list[str]) -> list[Row]:
+    by_label = {label(row): row for row in rows}
+    return [by_label[name] for name in labels]
 
 
-def distances(rows: list[Row]) -> Iterator[Cells]:
-    for row in of_groups(rows, "distance"):
-        times = [f"{row[side]['seconds'] * 1e3:.4g}" for side in ("rust", "gemcut", "eager")]
-        yield [f"`{row['op']}`", row["name"], *times, over(row)]
+def in_group(rows: list[Row], group: str) -> list[Row]:
+    return [row for row in rows if row["group"] == group]
 
 
-def sweep(rows: list[Row]) -> Iterator[Cells]:
-    for shape, norms in by_shape(rows, "sweep", ["1", "2", "10"]):
-        yield [shape.partition("x")[0], *(f"{over(row)} ({over(row, 'compile')})".removesuffix(" ()") for row in norms)]
+def in_milliseconds(rows: list[Row]) -> Table:
+    yield ["Workload", "ms", "Speed-up"]
+    yield from ([label(row), duration(row, 1e3), over(row)] for row in rows)
 
 
-def uneven(rows: list[Row]) -> Iterator[Cells]:
-    for shape, norms in by_shape(rows, "uneven", ["1", "2", "2.7"]):
-        yield [shape, microseconds(norms[0]), *map(over, norms)]
+def memory_bound(rows: list[Row]) -> Table:
+    yield ["Workload", "µs", "Over eager", "Over torch.compile", "Over FlagGems"]
+    for row in named(rows, MEMORY_BOUND):
+        name = label(row).replace(" bf16", "").replace(" 16384x4096", "")
+        yield [name, duration(row, 1e6), *(over(row, peer) for peer in ("eager", "compile", "flaggems"))]
 
 
-def memory_bound(rows: list[Row]) -> Iterator[Cells]:
-    named = {(row["op"], row["name"]): row for row in of_groups(rows, "memory", "products")}
-    for op, shape in [(op, name.removeprefix("f32")) for op, name in named if name.startswith("f32")]:
-        # randn has no input to be named after.
-        cells = [f"`{op}`", shape.strip() or "2^26"]
-        for row in (named[op, dtype + shape] for dtype in ("f32", "bf16")):
-            cells += [microseconds(row), *(over(row, peer) for peer in ("eager", "compile", "flaggems"))]
-        yield cells
+def groups(rows: list[Row]) -> Table:
+    yield ["Group", "Rows", "Geometric mean", "Worst"]
+    for group, name in GROUPS.items():
+        gains = [gain(row) for row in in_group(rows, group)]
+        yield [name, str(len(gains)), times(statistics.geometric_mean(gains)), times(min(gains))]
 
 
-# Each table is found by how its header starts.
-TABLES = {
-    "| Op | Workload | From Rust, ms |": distances,
-    "| Rows, rows and features |": sweep,
-    "| `cdist` on awkward shapes |": uneven,
-    "| Op | Workload | f32, µs |": memory_bound,
+def headlines(rows: list[Row]) -> Table:
+    yield ["On an H100", "Speed-up"]
+    yield from ([label(row), over(row)] for row in named(rows, [DISTANCES[i] for i in (0, 3, 4, 7)]))
+    yield ["Memory-bound ops, geometric mean", times(statistics.geometric_mean(map(gain, in_group(rows, "memory"))))]
+    yield from ([f"Eager {label(row)}", over(row)] for row in in_group(rows, "models"))
+
+
+# Each table follows a comment with its name, and reads the saved result of one device.
+TABLES: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
+    "distances": ("h100", lambda rows: in_milliseconds(named(rows, DISTANCES))),
+    "memory-bound": ("h100", memory_bound),
+    "groups": ("h100", groups),
+    "models": ("h100", lambda rows: in_milliseconds(in_group(rows, "models"))),
+    "cpu": ("cpu", lambda rows: in_milliseconds(named(rows, ON_THE_CPU))),
+    "headlines": ("h100", headlines),
 }
 
 
-def with_table(page: str, header: str, table: list[Cells]) -> str:
-    found = re.search(rf"^{re.escape(header)}.*\n.*\n((?:\|.*\n)+)", page, re.MULTILINE)
-    if not found:
-        raise ValueError(f"the page has no table that starts with {header!r}")
-    if len(table) < (count := found[1].count("\n")):
-        raise ValueError(f"the run has {len(table)} of the {count} rows under {header!r}; run both benchmarks whole")
-    lines = ["|" + "".join(f" {cell} |" if cell else " |" for cell in cells) + "\n" for cells in table]
-    return page[: found.start(1)] + "".join(lines) + page[found.end(1) :]
+def with_tables(page: str, results: dict[str, Any]) -> str:
+    def table(found: re.Match[str]) -> str:
+        device, cells = TABLES[found[2]]
+        header, *rows = cells(results[device]["rows"])
+        head, *body = (f"| {' | '.join(row)} |\n" for row in (header, *rows))
+        return "".join([found[1], head, "|---|", "--:|" * (len(header) - 1), "\n", *body])
+
+    return re.sub(r"(<!-- figures: (\S+) -->\n)(?:\|.*\n)*", table, page)
 
 
 def chart(rows: list[Row]) -> str:
-    shown = of_groups(rows, "distance") + [row for row in of_groups(rows, "memory") if row["name"].startswith("bf16")]
-    bars = [{"label": label(row), "values": [gain(row)]} for row in shown]
-    title = f"Times faster than PyTorch eager on an {CARD}"
+    bars = [{"label": label(row), "values": [gain(row)]} for row in named(rows, DISTANCES + MEMORY_BOUND)]
+    title = "Times faster than PyTorch eager on an H100"
     return _native.chart(json.dumps({"title": title, "unit": "×", "baseline": 1, "series": ["Gemcut"], "rows": bars}))
 
 
-def quoted(ceilings: dict[str, Any], rows: list[Row]) -> Iterator[str]:
-    copy, fill = (ceilings[f"{name}_bytes_per_second"] / 1e12 for name in ("copy", "fill"))
-    yield f"Copy {copy:.2f} TB/s, fill {fill:.2f} TB/s, an empty launch {ceilings['launch_seconds'] * 1e6:.1f} µs"
-    left_out = re.compile(r"clone .*|softmax .* dim=0|cat .* dim=1")
-    for group in ("memory", "awkward", "training"):
-        own = [row for row in of_groups(rows, group) if group != "memory" or not left_out.fullmatch(label(row))]
-        yield f"{group}: geometric mean {statistics.geometric_mean(map(gain, own)):.2f}× over {len(own)} rows"
-        yield from (f"  behind: {label(row)} {over(row)}" for row in own if gain(row) < 1)
-    yield "Furthest from their ceilings:"
-    for row in sorted(rows, key=lambda row: row["rust"]["of_ceiling"])[:5]:
-        share, ceiling = row["rust"]["of_ceiling"], row["rust"]["ceiling"]
-        yield f"  {label(row)}: {microseconds(row, 'rust')} µs, {share:.0%} of {ceiling}"
+def merge(results: dict[str, Any], run: dict[str, Any]) -> None:
+    """A row replaces the saved one whole, so that it is only ever compared with peers from its own run."""
+    saved = next((result for result in results.values() if result["heading"] == run["heading"]), None)
+    if not saved:
+        known = " and ".join(repr(result["heading"]) for result in results.values())
+        raise ValueError(f"the run says {run['heading']!r}, but the saved results are for {known}")
+    rows = {(row["group"], label(row)): row for row in saved["rows"]}
+    for row in run["rows"]:
+        if absent := [side for side in ("gemcut", "eager") if "seconds" not in row[side] and "declined" not in row[side]]:
+            raise ValueError(f"{label(row)} has no time from {' or '.join(absent)}")
+        if "seconds" in row["gemcut"]:
+            rows[row["group"], label(row)] = row
+    saved["rows"] = list(rows.values())
+
+
+def as_json(result: dict[str, Any]) -> str:
+    """A row to a line, so that a change shows which were timed again."""
+    rows = ",\n".join(map(json.dumps, result["rows"]))
+    return f'{{"heading": {json.dumps(result["heading"])}, "rows": [\n{rows}\n]}}'
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", nargs="?", type=Path, default=Path("gemcut-bench"), help="the benchmarks' folder")
-    parser.add_argument("--docs", type=Path, default=Path(__file__).parents[1] / "docs", metavar="FOLDER")
+    parser.add_argument("runs", nargs="*", type=Path, metavar="FOLDER", help="where a benchmark wrote its JSON")
+    parser.add_argument("--root", type=Path, default=Path(__file__).parents[1], help="the repository")
     options = parser.parse_args()
-    ceilings, rows = read_run(options.run)
-    page = (options.docs / "performance.md").read_text(encoding="utf-8")
-    for header, table in TABLES.items():
-        page = with_table(page, header, list(table(rows)))
-    summary = "\n".join(quoted(ceilings, rows))
-    for name, text in {"performance.md": page.removesuffix("\n"), "speed.svg": chart(rows)}.items():
-        write(options.docs / name, text)
-    print(summary)
+    docs = options.root / "docs"
+    results = {path.stem: json.loads(path.read_bytes()) for path in (docs / "results").glob("*.json")}
+    for folder in options.runs:
+        if not (paths := [folder / name for name in RUN_FILES if (folder / name).exists()]):
+            raise ValueError(f"{folder} has none of {', '.join(RUN_FILES)}")
+        for path in paths:
+            merge(results, json.loads(path.read_bytes()))
+    texts = {docs / "results" / f"{device}.json": as_json(result) for device, result in results.items()}
+    for page in (docs / "performance.md", options.root / "README.md"):
+        texts[page] = with_tables(page.read_text(encoding="utf-8"), results).removesuffix("\n")
+    texts[docs / "speed.svg"] = chart(results["h100"]["rows"])
+    for path, text in texts.items():
+        write(path, text)
 
 
 if __name__ == "__main__":
     try:
         main()
     except KeyError as error:
-        sys.exit(f"error: the run lacks {error}; run both benchmarks whole")
+        sys.exit(f"error: the results lack {error}")
     except (OSError, ValueError) as error:
         sys.exit(f"error: {error}")

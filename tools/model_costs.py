@@ -102,12 +102,15 @@ def main() -> None:
     print("| 1 × 128 tokens, bf16 | Gemcut, ms | PyTorch, ms | Speed-up | First pass: PyTorch, s | Cold | Warm |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     gemcut.enable()
+    rows = []
     for kind, task in (("BERT-base", "first"), ("Llama-135M", "generate")):
         [(_, ours, peer)] = turns.compare([__file__, "turns", kind], PROCESSES, ROUNDS)
+        rows.append(("models", kind, ours, peer))
         jobs = [(task, "pytorch"), ("first", "gemcut"), (task, "gemcut")]
         (theirs, _), (cold, _), (warm, log) = one_by_one(kind, jobs)
         times = f"{ours * 1e3:.2f} | {peer * 1e3:.2f} | {peer / ours:.2f}×"
         print(f"| {kind} | {times} | {theirs['first']:.2f} | {cold['first']:.2f} | {warm['first']:.2f} |", flush=True)
+    turns.save("models.json", f"nvidia:0 is {torch.cuda.get_device_name(0)}", rows)
     steps = [step for step, lines in enumerate(log.split(MARK)[1:]) if "compiled" in lines]
     print(f"\nGenerating 256 tokens compiled at steps {steps}.")
     print(f"The last 128 grew memory by {warm['growth']:.1f} MiB, and by {theirs['growth']:.1f} MiB without Gemcut.")

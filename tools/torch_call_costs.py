@@ -19,7 +19,7 @@ PROCESSES, ROUNDS, CALLS = 7, 11, 100
 def small_calls(device: str) -> dict[str, Callable[[], object]]:
     x, square = torch.rand(8, 64, device=device), torch.rand(64, 64, device=device)
     row, distances, picks, part = x[0].clone(), torch.cdist(x, x, 1), torch.arange(8, device=device), x[1:]
-    complex_row, wide, number = row.to(torch.complex64), x.double(), torch.tensor(2.0)
+    complex_row, double, number = row.to(torch.complex64), x.double(), torch.tensor(2.0)
     return {
         "cdist, p=1": lambda: torch.cdist(x, x, 1),
         "cdist, p=2": lambda: torch.cdist(x, x),
@@ -45,9 +45,9 @@ def small_calls(device: str) -> dict[str, Callable[[], object]]:
         "mm": lambda: torch.mm(x, square),
         "addmm": lambda: torch.addmm(row, x, square),
         "declined for its dtype: neg": complex_row.neg,
-        "declined for its dtype: normal_": wide.normal_,
+        "declined for its dtype: normal_": double.normal_,
         "declined for its layout: select_scatter": lambda: torch.select_scatter(part, row, 0, 1),
-        "declined for its out=: add": lambda: torch.add(x, x, out=wide),
+        "declined for its out=: add": lambda: torch.add(x, x, out=double),
         "declined for its empty out=: add": lambda: torch.add(x, x, out=x.new_empty(0)),
         "declined for its devices: mul": lambda: x * number,
         "declined twice: rand, then uniform_": lambda: torch.rand(8, 64, dtype=torch.float64, device=device),
@@ -85,8 +85,13 @@ def main() -> None:
     milliseconds = subprocess.check_output([sys.executable, __file__, device, "enable"], text=True).strip()
     print(f"With the shim cached, the first enable() took {milliseconds} ms.\n")
     print("| A call on 8 × 64 | Gemcut, µs | PyTorch, µs |\n|---|--:|--:|")
+    rows = []
     for name, ours, theirs in turns.compare([__file__, device], PROCESSES, ROUNDS):
         print(f"| {name} | {ours:.2f} | {theirs:.2f} |", flush=True)
+        kind = name.split()[0].rstrip(":")
+        rows.append((kind if kind in ("declined", "excluded", "control") else "calls", name, ours / 1e6, theirs / 1e6))
+    if device == "cuda":
+        turns.save("calls.json", f"nvidia:0 is {torch.cuda.get_device_name(0)}", rows)
 
 
 if __name__ == "__main__":

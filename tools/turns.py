@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from pathlib import Path
 
 SIDES = ("gemcut", "pytorch")
 
@@ -47,3 +48,11 @@ def compare(arguments: list[str], processes: int, rounds: int) -> Iterator[tuple
             times = [[_ask(worker, name) for worker in workers] for _ in range(rounds)]
             quartiles = [statistics.quantiles(own)[0] for own in zip(*times, strict=True)]
             yield name, statistics.median(quartiles[::2]), statistics.median(quartiles[1::2])
+
+
+def save(file: str, heading: str, rows: list[tuple[str, str, float, float]]) -> None:
+    """Writes each group, name and pair of seconds as the benchmark does, for figures.py."""
+    sides = [{"gemcut": {"seconds": ours}, "eager": {"seconds": theirs}} for _, _, ours, theirs in rows]
+    named = [{"group": row[0], "op": row[1], "name": ""} | own for row, own in zip(rows, sides, strict=True)]
+    Path("gemcut-bench").mkdir(exist_ok=True)
+    Path("gemcut-bench", file).write_text(json.dumps({"heading": heading, "rows": named}), encoding="utf-8")
