@@ -4,16 +4,17 @@ mod gather;
 mod scatter;
 mod subscripts;
 
-use gemcut_ops::indexing::Selection;
+use gemcut_ops::indexing::{Selection, selection_ops};
 use gemcut_runtime::{Backend, KernelSpec, Override, Planner, Result};
 
 pub(crate) fn add(backend: Backend) -> Backend {
     let scatter = KernelSpec::new("cpu_scatter", "indexing", &["N", "COLUMNS"]);
-    backend
+    let with_op = |backend: Backend, op| backend.with_override(Override::new(op, "cpu simd", plan));
+    selection_ops()
+        .fold(backend, with_op)
         .kernel(crate::threads::chunked("cpu_gather", "indexing"))
         .kernel(scatter.pow2_param("CHUNK", 1 << 10, 1 << 20).pow2_param("WIDTH", 16, 1 << 20))
         .heuristics("backends/cpu/heuristics/indexing.yaml", include_str!("../../heuristics/indexing.yaml"))
-        .with_override(Override::new("indexing", "cpu simd", plan))
 }
 
 fn plan(planner: &mut Planner<'_>) -> Result<()> {

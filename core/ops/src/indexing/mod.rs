@@ -9,6 +9,7 @@ mod table;
 
 pub use call::selection::{Selection, Subscript, Write};
 pub use call::walks::{FIRST_INDEX, Gathering, Joint, PLAIN, Scattering, TABLE, TENSORS};
+pub use table::selection_ops;
 
 use crate::common::Family;
 

@@ -163,6 +163,11 @@ pub(super) static ENTRIES: &[Entry] = &[
     },
 ];
 
+/// The names of the ops that [`Selection::new`] describes.
+pub fn selection_ops() -> impl Iterator<Item = &'static str> {
+    ENTRIES.iter().map(|entry| entry.name)
+}
+
 pub(super) fn weight_of(args: &Args) -> Result<Layout> {
     let EmbeddingBackwardArgs { grad_output: grad, num_weights: rows, .. } = args.read();
     let rows = usize::try_from(rows)
