@@ -54,11 +54,24 @@ impl KernelSpec {
     }
 }
 
+/// An op that a host can serve in place of its own kernel, as the `serve` section sees it.
+#[derive(Clone, Debug)]
+pub struct ServeSpec {
+    /// Its name under `ops:`.
+    pub op: &'static str,
+    /// Its family's name under `families:`.
+    pub family: &'static str,
+    /// The facts about a call that its rules may read, in the order in which the host passes them.
+    pub inputs: Vec<&'static str>,
+}
+
 /// Every name that is not defined by the file itself.
 #[derive(Clone, Copy, Debug)]
 pub struct Catalog<'a> {
     /// The kernels that rules may target.
     pub kernels: &'a [&'a KernelSpec],
+    /// The ops that `serve` may target. With none, the program has no host, and that section is skipped.
+    pub served: &'a [ServeSpec],
     /// Facts that every kernel's rules may read, such as `device.units`.
     pub facts: &'a [&'a str],
     /// Named constants, such as `f32`.

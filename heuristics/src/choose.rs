@@ -131,7 +131,7 @@ impl Scope for Within<'_, '_, '_> {
         }
     }
 
-    fn arithmetic_error(&self, what: &str) -> Error {
+    fn arithmetic_error(&self, what: &'static str) -> Error {
         self.clause.location.error(what)
     }
 }

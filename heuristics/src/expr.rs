@@ -1,6 +1,6 @@
 //! Expressions over checked integers, with names already resolved.
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Variable {
     Input(usize),
     Fact(usize),
@@ -45,7 +45,7 @@ pub(crate) enum Expr {
 pub(crate) trait Scope {
     type Error;
     fn read(&mut self, variable: Variable) -> Result<i64, Self::Error>;
-    fn arithmetic_error(&self, what: &str) -> Self::Error;
+    fn arithmetic_error(&self, what: &'static str) -> Self::Error;
 }
 
 impl Expr {
@@ -68,21 +68,21 @@ impl Expr {
             fn read(&mut self, _: Variable) -> Result<i64, Self::Error> {
                 Err(None)
             }
-            fn arithmetic_error(&self, what: &str) -> Self::Error {
+            fn arithmetic_error(&self, what: &'static str) -> Self::Error {
                 Some(what.to_owned())
             }
         }
         self.eval(&mut NoVariables).map(Some).or_else(|error| error.map_or(Ok(None), Err))
     }
 
-    /// Calls `visit` with every parameter that this reads.
-    pub(crate) fn params(&self, visit: &mut impl FnMut(usize)) {
+    /// Whether it reads any variable for which `is_wanted` holds.
+    pub(crate) fn reads(&self, is_wanted: &impl Fn(Variable) -> bool) -> bool {
         match self {
-            Self::Variable(Variable::Param(index)) => visit(*index),
-            Self::Int(_) | Self::Variable(_) => {}
-            Self::Unary(_, operand) => operand.params(visit),
-            Self::Binary(_, sides) => sides.iter().for_each(|side| side.params(visit)),
-            Self::If(parts) => parts.iter().for_each(|part| part.params(visit)),
+            Self::Int(_) => false,
+            Self::Variable(variable) => is_wanted(*variable),
+            Self::Unary(_, operand) => operand.reads(is_wanted),
+            Self::Binary(_, sides) => sides.iter().any(|side| side.reads(is_wanted)),
+            Self::If(parts) => parts.iter().any(|part| part.reads(is_wanted)),
         }
     }
 }

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use crate::catalog::{Catalog, KernelSpec};
 use crate::error::{Error, Location, unknown};
 use crate::expr::{Expr, Variable};
-use crate::parse::parse;
+use crate::parse::expression;
 use crate::selector::Selector;
+use crate::serve::ServeSection;
 use crate::yaml::{Document, Entry, Node};
 
 const FORMAT_VERSION: &str = "1";
@@ -46,6 +47,8 @@ pub struct Layer {
     pub arch: Selector,
     /// Says where it first names a kernel or parameter that is retired. Such rules are left out.
     pub obsolete: Option<Error>,
+    /// Which calls a host serves by default.
+    pub serve: ServeSection,
     /// By kernel, then by parameter: the kernel's own clauses, then its family's.
     rules: HashMap<String, Vec<Vec<Clause>>>,
     pub(crate) tunes: HashMap<String, Tune>,
@@ -61,12 +64,13 @@ impl Layer {
         let document = Document::parse(file, text)?;
         let root = document.root();
         check_version(root)?;
-        let [_, backend, arch, consts, kernels, families] =
-            root.fields(["version", "backend", "arch", "consts", "kernels", "families"])?;
+        let [_, backend, arch, consts, kernels, families, serve] =
+            root.fields(["version", "backend", "arch", "consts", "kernels", "families", "serve"])?;
         let mut layer = Self { backend: Selector::parse(backend)?, arch: Selector::parse(arch)?, ..Self::named(file) };
         let constants = constants(consts, catalog)?;
         layer.add_section(kernels, "kernel", |kernel| &kernel.name, catalog, &constants)?;
         layer.add_section(families, "family", |kernel| &kernel.family, catalog, &constants)?;
+        layer.serve = ServeSection::parse(serve, catalog, &constants)?;
         layer.rules.values().try_for_each(|rules| check_no_cycle(rules))?;
         Ok(layer)
     }
@@ -211,10 +215,6 @@ pub(crate) fn scope<'a>(
     constants.iter().chain(&variables).cloned().chain(former).collect()
 }
 
-pub(crate) fn expression(node: Node<'_>, names: &[(&str, Expr)]) -> Result<Expr, Error> {
-    parse(node.text()?, names).map_err(|mistake| node.location_within(mistake.offset).error(mistake.message))
-}
-
 pub(crate) fn illegal(kernel: &KernelSpec, param: usize, value: i64) -> Option<String> {
     let spec = &kernel.params[param];
     let message =
@@ -311,14 +311,10 @@ fn check_no_cycle(rules: &[Vec<Clause>]) -> Result<(), Error> {
     loop {
         let waiting_clause = |param: usize| {
             rules[param].iter().find(|clause| {
-                let mut waits = false;
-                for part in clause.values.iter().chain(&clause.when) {
-                    part.params(&mut |read| waits |= unsettled.contains(&read));
-                }
-                if let Some(condition) = &clause.condition {
-                    condition.params(&mut |read| waits |= read != param && unsettled.contains(&read));
-                }
-                waits
+                let is_unsettled = |read| matches!(read, Variable::Param(other) if unsettled.contains(&other));
+                let is_another = |read| read != Variable::Param(param) && is_unsettled(read);
+                clause.values.iter().chain(&clause.when).any(|part| part.reads(&is_unsettled))
+                    || clause.condition.as_ref().is_some_and(|condition| condition.reads(&is_another))
             })
         };
         let waiting: Vec<_> = unsettled.iter().filter_map(|&param| Some((param, waiting_clause(param)?))).collect();

@@ -11,14 +11,16 @@ mod layer;
 mod parse;
 mod search;
 mod selector;
+mod serve;
 mod tuned;
 mod yaml;
 
-pub use catalog::{Catalog, KernelSpec, ParamSpec};
+pub use catalog::{Catalog, KernelSpec, ParamSpec, ServeSpec};
 pub use choose::{Chosen, Origin, Situation, choose};
 pub use error::{Error, Location, did_you_mean};
 pub use layer::Layer;
 pub use search::{Search, search};
 pub use selector::Selector;
+pub use serve::{ServeClause, ServeSection};
 pub use tuned::Winner;
 pub use yaml::MAX_FILE_BYTES;

@@ -1,7 +1,8 @@
 //! Text to [`Expr`], by recursive descent with Python's precedence.
 
-use crate::error::unknown;
+use crate::error::{Error, unknown};
 use crate::expr::{Binary, Expr, Unary};
+use crate::yaml::Node;
 
 /// These two bound the recursion of the parser and of evaluation.
 const MAX_TOKENS: usize = 256;
@@ -26,6 +27,10 @@ pub(crate) struct Mistake {
 }
 
 type Parsed = Result<Expr, Mistake>;
+
+pub(crate) fn expression(node: Node<'_>, names: &[(&str, Expr)]) -> Result<Expr, Error> {
+    parse(node.text()?, names).map_err(|mistake| node.location_within(mistake.offset).error(mistake.message))
+}
 
 pub(crate) fn parse(text: &str, names: &[(&str, Expr)]) -> Parsed {
     let mut parser = Parser { tokens: tokenize(text)?, next: 0, end: text.len(), nesting: 0, names };

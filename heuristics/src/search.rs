@@ -25,7 +25,7 @@ impl Scope for Situation<'_> {
         }
     }
 
-    fn arithmetic_error(&self, _: &str) {}
+    fn arithmetic_error(&self, _: &'static str) {}
 }
 
 /// From the highest layer that has a `tune` for `kernel`. With no key, calls share an answer when their inputs round up to

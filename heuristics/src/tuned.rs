@@ -2,7 +2,8 @@
 
 use crate::catalog::Catalog;
 use crate::error::{Error, Location};
-use crate::layer::{Clause, Layer, check_version, expression, owners, param_value, scope};
+use crate::layer::{Clause, Layer, check_version, owners, param_value, scope};
+use crate::parse::expression;
 use crate::yaml::Document;
 
 const ENTRY_START: &str = "- ";

@@ -1,6 +1,6 @@
 //! The file format as its users see it.
 
-use gemcut_heuristics::{Catalog, Error, KernelSpec, Layer, Situation, choose};
+use gemcut_heuristics::{Catalog, Error, KernelSpec, Layer, ServeSpec, Situation, choose};
 use proptest::prelude::*;
 
 fn kernel() -> KernelSpec {
@@ -15,6 +15,10 @@ const FORMER: &[(&str, Option<&str>)] =
 fn load(text: &str) -> Result<Layer, Error> {
     let catalog = Catalog {
         kernels: &[&kernel()],
+        served: &[
+            ServeSpec { op: "cdist", family: "distance", inputs: vec!["K"] },
+            ServeSpec { op: "knn", family: "distance", inputs: vec![] },
+        ],
         facts: &["device.units", "dtype"],
         symbols: &[("f32", 1)],
         former_names: FORMER,
@@ -80,8 +84,13 @@ fn later_layers_win_one_parameter_at_a_time_and_kernels_beat_families() {
 fn a_family_rule_still_loads_when_the_family_gains_a_kernel_that_it_does_not_fit() {
     let no_input = KernelSpec::new("no_input", "distance", &[]).param("TILE", &[32, 8]);
     let other_values = KernelSpec::new("other_values", "distance", &["M"]).param("TILE", &[32, 8]);
-    let catalog =
-        Catalog { kernels: &[&no_input, &kernel(), &other_values], facts: &[], symbols: &[], former_names: &[] };
+    let catalog = Catalog {
+        kernels: &[&no_input, &kernel(), &other_values],
+        served: &[],
+        facts: &[],
+        symbols: &[],
+        former_names: &[],
+    };
     let layer = |rule| {
         Layer::parse("old.yaml", &format!("version: 1\nfamilies: {{distance: {{params: {{TILE: {rule}}}}}}}"), catalog)
     };
@@ -184,4 +193,26 @@ fn former_names_are_read_as_todays_and_retired_ones_are_reported_once() {
     let report = load(file).unwrap().obsolete.unwrap().to_string();
     assert!(report.starts_with("my.yaml:3:3: Gemcut no longer has gone"), "{report}");
     assert!(load(&params("SIDE: 64")).unwrap().obsolete.is_none());
+}
+
+#[test]
+fn an_ops_own_serve_rules_come_before_its_familys() {
+    let text = "version: 1\nserve:\n  families: {distance: K < 9}\n  ops:\n    cdist: [{when: K == 3, then: false}]\n";
+    let layer = load(text).unwrap();
+    let serves = |k| layer.serve.clauses("cdist").iter().find_map(|clause| clause.answer(&[k], &[]).unwrap());
+    assert_eq!([2, 3, 9].map(serves), [Some(true), Some(false), Some(false)]);
+    assert!(layer.serve.clauses("knn").is_empty(), "it has no K");
+}
+
+#[test]
+fn a_mistake_in_a_serve_rule_has_its_line_and_column() {
+    for (rule, message) in [
+        ("cdsit: true", "my.yaml:4:5: unknown op \"cdsit\" (did you mean \"cdist\"?)"),
+        ("cdist: 1 < Q", "my.yaml:4:16: unknown name \"Q\""),
+        ("cdist: 32", "my.yaml:4:12: a condition is true or false, not 32"),
+        ("cdist: {when: K}", "my.yaml:4:12: a rule is a condition, or `when` with `then`"),
+    ] {
+        let error = load(&format!("version: 1\nserve:\n  ops:\n    {rule}\n")).unwrap_err().to_string();
+        assert!(error.starts_with(message), "{error}");
+    }
 }

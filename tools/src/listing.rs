@@ -2,6 +2,7 @@
 
 use gemcut::Device;
 use gemcut::host::{ArgKind, ArgSpec, Op, Value};
+use gemcut_aten::{Defaults, Rule};
 use serde_json::json;
 
 use crate::cli::Global;
@@ -67,8 +68,24 @@ pub(crate) fn signature(op: Op) -> String {
     format!("{}({})", op.name(), args.join(", "))
 }
 
+/// Which of PyTorch's calls of an op `gemcut.enable()` serves.
+fn served_by_default(rule: &Rule) -> String {
+    match rule.constant() {
+        Some(true) => "always".into(),
+        Some(false) => "never".into(),
+        None => {
+            let clauses: Vec<_> =
+                rule.clauses().map(|clause| format!("{} ({})", clause.text, clause.location)).collect();
+            clauses.join("; else ")
+        }
+    }
+}
+
 pub(crate) fn ops(global: &Global) -> Outcome {
-    let (device, ops) = (global.device()?, gemcut::host::ops());
+    let device = global.device()?;
+    let ops = gemcut::host::ops();
+    let defaults = Defaults::of(device)?;
+    let served = |op: Op| defaults.of_op(op.name()).map(served_by_default);
     if global.json {
         let arg = |spec: &ArgSpec| json!({"name": spec.name, "kind": format!("{:?}", spec.kind).to_lowercase(), "default": default_text(spec)});
         let describe = |op: &Op| {
@@ -76,7 +93,7 @@ pub(crate) fn ops(global: &Global) -> Outcome {
             json!({
                 "name": schema.name, "family": schema.family, "summary": schema.summary,
                 "args": schema.args.iter().map(arg).collect::<Vec<_>>(), "outputs": schema.outputs,
-                "implementations": op.implementations(device),
+                "implementations": op.implementations(device), "served_by_default": served(*op),
             })
         };
         return print_json(ops.iter().map(describe).collect::<serde_json::Value>());
@@ -84,7 +101,9 @@ pub(crate) fn ops(global: &Global) -> Outcome {
     ops.into_iter().try_for_each(|op| {
         let implementations = op.implementations(device);
         let how = if implementations.is_empty() { "unsupported".into() } else { implementations.join(", then ") };
-        print(format_args!("{}\n    {}\n    on {device}: {how}", signature(op), op.schema().summary))
+        let served =
+            served(op).map(|calls| format!("\n    served by default under PyTorch: {calls}")).unwrap_or_default();
+        print(format_args!("{}\n    {}\n    on {device}: {how}{served}", signature(op), op.schema().summary))
     })
 }
 

@@ -57,7 +57,9 @@ fn backend() -> Backend {
         scan::add,
         sort::add,
     ];
-    families.into_iter().fold(Backend::new("cpu", Cpu), |backend, add| add(backend))
+    let backend = Backend::new("cpu", Cpu)
+        .heuristics("backends/cpu/heuristics/served.yaml", include_str!("../heuristics/served.yaml"));
+    families.into_iter().fold(backend, |backend, add| add(backend))
 }
 
 inventory::submit!(BuiltinBackend(backend));

@@ -2,10 +2,10 @@
 
 from gemcut import _import_hook, ops
 from gemcut._native import VERSION as __version__
-from gemcut._native import devices, load_heuristics, load_plugin
+from gemcut._native import devices, load_plugin
 from gemcut._record import record
 from gemcut._stats import registered_ops, stats
-from gemcut._switch import disable, enable, use
+from gemcut._switch import disable, enable, load_heuristics, use
 from gemcut._verify import Mismatch, Report, verify
 
 __all__ = [

@@ -7,7 +7,6 @@ import ctypes
 import fcntl
 import functools
 import hashlib
-import importlib
 import os
 import platform
 import shlex
@@ -15,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from gemcut import _fork, _native
@@ -40,15 +40,16 @@ def require_torch() -> None:
         raise ImportError(f"Gemcut needs PyTorch 2.10 or later, but this is {torch.__version__}")
 
 
-def replace_aten_kernels() -> None:
-    _install("aten")
+def replace_aten_kernels(prepare: Callable[[], None]) -> None:
+    """`prepare` runs once, just before the kernels are registered."""
+    _install("aten", prepare)
 
 
 def add_own_kernels() -> None:
     _install("_gemcut_kernels")
 
 
-def _install(namespace: str) -> None:
+def _install(namespace: str, prepare: Callable[[], None] = lambda: None) -> None:
     """Registering is unsafe while other threads dispatch, so it happens once, and after that only flags change."""
     if namespace in _installed:
         return
@@ -58,8 +59,7 @@ def _install(namespace: str) -> None:
         if namespace in _installed:
             return
         shim = load()
-        if namespace == "aten":
-            importlib.import_module("gemcut._torch_ops.aten").prepare()
+        prepare()
         serve, entries = _native.entry_points(torch.version.hip is not None)
         for name, entry in entries:
             if name.startswith(f"{namespace}::") and (problem := shim.gemcut_install(name.encode(), serve, entry)):

@@ -13,8 +13,9 @@ def registered_ops() -> list[str]:
 def stats(*, why: bool = False, reset: bool = False) -> dict[str, dict[str, Any]]:
     """For each overload, `{"served": n, "declined": n}`, counted while it was on.
 
-    With `why`, each also has `"reasons"`, which counts the declined calls by their reason. With `reset`, the counts
-    then start again from zero.
+    With `why`, each also has `"reasons"`, which counts the declined calls by their reason. A reason starts with
+    `invalid:` if PyTorch raises an error for the call, `unsupported:` if Gemcut does not serve it, and `not by
+    default:` if the device's heuristics leave it to PyTorch. With `reset`, the counts then start again from zero.
     """
     return {
         name: {"served": served, "declined": sum(reasons.values()), **({"reasons": reasons} if why else {})}

@@ -3,6 +3,8 @@
 import contextlib
 import difflib
 import functools
+import importlib
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -26,7 +28,7 @@ _REACHES = {
 @dataclass(frozen=True)
 class _Setting:
     always: frozenset[str] = frozenset()
-    fast_only: frozenset[str] = frozenset()
+    by_default: frozenset[str] = frozenset()
     excluded: frozenset[str] = frozenset()
     cpu_route: str | None = None
 
@@ -39,7 +41,8 @@ _settings: dict[object, _Setting] = {None: _Setting()}
 def enable(include: Names = None, exclude: Names = None, route: Mapping[str, str] | None = None) -> None:
     """Serves PyTorch's calls with Gemcut's kernels, replacing any earlier setting.
 
-    include: by default, the calls that were measured to be no slower than PyTorch's. Else "all", or names of ops.
+    include: by default, the calls that the device's heuristics say are no slower than PyTorch's. Else "all",
+        or names of ops.
     exclude: names of ops to leave to PyTorch. A name covers all of its overloads.
     route: `{"cpu": "sim:0"}` sends CPU tensors to another backend that works in host memory.
     """
@@ -67,9 +70,19 @@ def use(include: Names = None, exclude: Names = None, route: Mapping[str, str] |
             _apply(*next(reversed(_settings.items())))
 
 
+def load_heuristics(file: str | os.PathLike[str]) -> None:
+    """Adds a heuristics file, above those that are loaded already."""
+    _native.load_heuristics(file)
+    # Its `serve` rules may turn overloads on or off.
+    with _lock:
+        key, setting = next(reversed(_settings.items()))
+        if setting.by_default:
+            _apply(key, setting)
+
+
 def _apply(key: object, setting: _Setting) -> None:
     with _lock:
-        _native.configure(setting.always, setting.fast_only, setting.excluded, setting.cpu_route)
+        _native.configure(setting.always, setting.by_default, setting.excluded, setting.cpu_route)
         _settings[key] = setting
 
 
@@ -80,10 +93,9 @@ def _setting(include: Names, exclude: Names, route: Mapping[str, str] | None) ->
     _shim.require_torch()
     excluded = frozenset(_overloads("exclude", () if exclude is None else exclude))
     chosen = frozenset(_overloads("include", "all" if include is None else include))
-    _shim.replace_aten_kernels()
-    # A route is there to exercise a backend, whatever its speed.
-    if include is None and cpu_route is None:
-        return _Setting(fast_only=chosen, excluded=excluded)
+    _shim.replace_aten_kernels(prepare=lambda: importlib.import_module("gemcut._torch_ops.aten").prepare())
+    if include is None:
+        return _Setting(by_default=chosen, excluded=excluded, cpu_route=cpu_route)
     return _Setting(always=chosen, excluded=excluded, cpu_route=cpu_route)
 
 
@@ -92,7 +104,8 @@ def _covers() -> dict[str, set[str]]:
     """The overloads that each name stands for."""
     covers: dict[str, set[str]] = {"all": set()}
     for overload, function, ops in _native.overloads():
-        base, function = overload.partition(".")[0], function.removesuffix(".default")
+        base = overload.partition(".")[0]
+        function = function.removesuffix(".default")
         for name in (overload, base, base.removesuffix("_"), function, function.rpartition(".")[2], *ops[:1]):
             covers.setdefault(_ALL_REDUCTION if name == "all" else name, set()).add(overload)
         covers["all"].add(overload)

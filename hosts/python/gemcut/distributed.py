@@ -80,7 +80,7 @@ def _point_counts(queries: Tensor, points: Tensor, k: int, p: float, group: dist
     rows = [row.tolist() for row in _gather(torch.tensor(own, dtype=torch.int64, device=queries.device), group)]
     for rank, (count, *theirs) in enumerate(rows):
         if count < 0:
-            rule = "float matrices of one width, dtype and device, a whole `k`, and `p` from 0 to infinity"
+            rule = "float matrices of one width, dtype and device, an integer `k`, and `p` from 0 to infinity"
             raise ValueError(f"on rank {rank}, the arguments are not {rule}")
         for name, value, first in zip(_SHARED, theirs, rows[0][1:], strict=True):
             if value != first:

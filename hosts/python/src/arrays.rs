@@ -8,7 +8,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::dlpack::{Array, Borrowed};
-use crate::{host_device, to_python};
+use crate::errors::{host_device, to_python};
 
 enum Held<'py> {
     Array(Borrowed<'py>),
@@ -31,8 +31,8 @@ fn hold<'py>(spec: &ArgSpec, arg: &Bound<'py, PyAny>) -> PyResult<Held<'py>> {
             (state, "a seed and an offset from 0 to 2^64 - 1")
         }
         _ => {
-            let whole = arg.extract().map(Value::Bool).or_else(|_| arg.extract().map(Value::Int));
-            (whole.or_else(|_| arg.extract().map(Value::Float)).map(Held::Plain), "a number")
+            let integer = arg.extract().map(Value::Bool).or_else(|_| arg.extract().map(Value::Int));
+            (integer.or_else(|_| arg.extract().map(Value::Float)).map(Held::Plain), "a number")
         }
     };
     held.map_err(|_| PyTypeError::new_err(format!("`{}` must be {expected}, got {arg:.100?}", spec.name)))

@@ -51,7 +51,7 @@ impl<'py> Borrowed<'py> {
             (PyDict::new(array.py()), array.call_method0("__dlpack_device__")?.extract::<(i32, i32)>()?);
         let place = Place(kind, ordinal);
         let gpu = match place.gpu_backend() {
-            Some(backend) => Some(Device::named(&format!("{backend}:{ordinal}")).map_err(crate::to_python)?),
+            Some(backend) => Some(Device::named(&format!("{backend}:{ordinal}")).map_err(crate::errors::to_python)?),
             None if place.is_host() => None,
             None => {
                 return Err(PyValueError::new_err(format!(
@@ -84,7 +84,7 @@ impl<'py> Borrowed<'py> {
                 _ => return Err(PyBufferError::new_err(format!("`{name}` did not give a DLPack 1 capsule"))),
             };
             tensor.dtype.dtype(name).map_err(|error| PyTypeError::new_err(error.to_string()))?;
-            Ok(Self { tensor: tensor.read(name).map_err(crate::to_python)?, _capsule: capsule, gpu })
+            Ok(Self { tensor: tensor.read(name).map_err(crate::errors::to_python)?, _capsule: capsule, gpu })
         }
     }
 
@@ -189,7 +189,7 @@ impl Array {
         let (owner, flags) = if moves || copy == Some(true) {
             let device = device_at(Place(kind, ordinal))?;
             let copied = py.detach(|| crate::fork::without_fork(|| copy_to(&self.0, device)));
-            (Box::new(copied.map_err(crate::to_python)?), IS_COPIED)
+            (Box::new(copied.map_err(crate::errors::to_python)?), IS_COPIED)
         } else {
             (Box::new(self.0.clone()), 0)
         };

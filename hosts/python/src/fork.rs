@@ -34,6 +34,9 @@ pub(crate) fn install(py: Python<'_>) -> PyResult<()> {
     fill_pyo3s_statics(py)
 }
 
+#[pyfunction]
+fn takes_a_string(_text: &str) {}
+
 /// PyO3 fills each on first use, and waits for the GIL with it locked, which is just when another thread may fork.
 /// After a new PyO3 or a new kind of conversion, `nm -C` on an unstripped build lists those that we can reach.
 fn fill_pyo3s_statics(py: Python<'_>) -> PyResult<()> {
@@ -43,7 +46,7 @@ fn fill_pyo3s_statics(py: Python<'_>) -> PyResult<()> {
     let like_numpys_bool = kind.call1(("bool", (), [("__module__", "numpy")].into_py_dict(py)?))?.call0()?;
     // These two fail, on their way through the statics that are left.
     let _ = like_numpys_bool.extract::<bool>();
-    let _ = wrap_pyfunction!(crate::cache_dir, py)?.call1((py.None(),));
+    let _ = wrap_pyfunction!(takes_a_string, py)?.call1((py.None(),));
     Ok(())
 }
 

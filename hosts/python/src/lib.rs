@@ -2,34 +2,18 @@
 
 mod arrays;
 mod dlpack;
+mod errors;
 mod fork;
 mod torch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use gemcut::{Device, Error, ErrorKind};
-use pyo3::exceptions::{PyMemoryError, PyNotImplementedError, PyOSError, PyRuntimeError, PyValueError};
+use gemcut::Device;
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 
-fn to_python(error: Error) -> PyErr {
-    let message = error.to_string();
-    match error.kind() {
-        ErrorKind::InvalidArgument | ErrorKind::NotFound | ErrorKind::Heuristics => PyValueError::new_err(message),
-        ErrorKind::Unsupported => PyNotImplementedError::new_err(message),
-        ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
-        _ => PyRuntimeError::new_err(message),
-    }
-}
-
-/// The device called `name`, if it can work on memory that the host owns.
-fn host_device(name: &str) -> PyResult<Device> {
-    let device = Device::named(name).map_err(to_python)?;
-    match device.info().shares_host_memory {
-        true => Ok(device),
-        false => Err(PyValueError::new_err(format!("{device} cannot run on data in host memory"))),
-    }
-}
+use crate::errors::to_python;
 
 #[pyfunction]
 fn command(py: Python<'_>, args: Vec<OsString>) -> u8 {

@@ -62,7 +62,7 @@ class Call:
         return list(results) if isinstance(results, tuple) else [results]
 
     def in_f64(self):
-        def widen(value):
+        def upcast(value):
             is_dtype = isinstance(value, torch.dtype)
             return (
                 value
@@ -72,7 +72,7 @@ class Call:
                 else value.double()
             )
 
-        return Call(self.name, *tree_map_only((torch.Tensor, torch.dtype), widen, (self.args, self.kwargs)))
+        return Call(self.name, *tree_map_only((torch.Tensor, torch.dtype), upcast, (self.args, self.kwargs)))
 
     def tensors(self):
         return [leaf for leaf in tree_leaves((self.args, self.kwargs)) if isinstance(leaf, torch.Tensor)]

@@ -81,9 +81,9 @@ def test_every_layout(target, name, argument):
 
 def test_arange_takes_its_dtype_from_its_numbers(target):
     with target.use():
-        whole, real = torch.arange(7, 0, -3, device=target.device), torch.arange(1.0, 2, 0.25, device=target.device)
+        integers, real = torch.arange(7, 0, -3, device=target.device), torch.arange(1.0, 2, 0.25, device=target.device)
         past_f64 = torch.arange(2**60 + 1, 2**60 + 3, device=target.device)
-    assert (whole.dtype, whole.tolist()) == (torch.int64, [7, 4, 1])
+    assert (integers.dtype, integers.tolist()) == (torch.int64, [7, 4, 1])
     assert (real.dtype, real.tolist()) == (torch.float32, [1, 1.25, 1.5, 1.75])
     assert past_f64.tolist() == [2**60 + 1, 2**60 + 2] and served("arange.start_step") == 2
 

@@ -61,5 +61,5 @@ def test_the_c_example_builds_with_dlpacks_own_header():
 def test_heuristics_examples(tmp_path):
     for block in blocks("docs/heuristics.md", "yaml"):
         # For no backend, so that it is checked without changing what the other tests run.
-        (tmp_path / "example.yaml").write_text(block.replace("backend: nvidia", "backend: none"))
+        (tmp_path / "example.yaml").write_text(re.sub(r"backend: \w+", "backend: none", block))
         gemcut.load_heuristics(tmp_path / "example.yaml")

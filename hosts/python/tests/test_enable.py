@@ -142,7 +142,7 @@ def test_a_seeded_script_is_unchanged_on_the_cpu_and_stats_say_why():
     torch.manual_seed(0)
     with gemcut.use("all"):
         assert torch.equal(torch.randn(100), theirs)
-    reasons = {"PyTorch's random stream is reproduced only on NVIDIA GPUs": 1}
+    reasons = {"unsupported: PyTorch's random stream is reproduced only on NVIDIA GPUs": 1}
     assert gemcut.stats(why=True)["randn"] == {"served": 0, "declined": 1, "reasons": reasons}
 
 
@@ -152,6 +152,37 @@ def test_what_is_slower_than_pytorch_is_served_only_on_request():
         with gemcut.use(include):
             torch.cdist(x, x)
         assert served("_euclidean_dist") == count
+
+
+def test_stats_tell_invalid_calls_from_unsupported_ones():
+    x, flags = torch.ones(3), torch.ones(3, dtype=torch.bool)
+    with gemcut.use(["add", "sub", "hardtanh", "mul"]):
+        for call in (lambda: x + x[:2], lambda: flags - flags):
+            with pytest.raises(RuntimeError):
+                call()
+        # Our op rejects integers, as it does shapes that do not broadcast, but PyTorch takes them.
+        F.hardtanh(x.long())
+        x * 1j
+    stats = gemcut.stats(why=True)
+    kinds = {name: [reason.partition(":")[0] for reason in stats[name]["reasons"]] for name in stats}
+    assert kinds["add.Tensor"] == kinds["sub.Tensor"] == ["invalid"]
+    assert kinds["hardtanh"] == kinds["mul.Tensor"] == ["unsupported"]
+
+
+def test_a_users_rules_change_what_is_served_by_default(tmp_path):
+    (tmp_path / "mine.yaml").write_text("version: 1\nserve:\n  ops:\n    neg: NUMEL > 4\n    cdist: false\n")
+    script = f"""
+import gemcut, torch
+gemcut.enable()
+x = torch.ones(30, 3)
+-x
+gemcut.load_heuristics({str(tmp_path / "mine.yaml")!r})
+-x, -x[0], torch.cdist(x, x, 1)
+print({{name: counts for name, counts in gemcut.stats(why=True).items() if counts["served"] or counts["declined"]}})
+"""
+    reason = f"not by default: {tmp_path}/mine.yaml:4:10 says that PyTorch is faster; name the op in `include`"
+    counts = {"served": 1, "declined": 1, "reasons": {f"{reason} to serve it anyway": 1}}
+    assert output_of(start_python(script)).splitlines()[-1] == str({"neg": counts})
 
 
 def test_strides_are_pytorchs_for_every_order_and_expansion(target):
@@ -223,10 +254,13 @@ def test_near_duplicates_have_the_right_euclidean_gradient(target):
     def total(x):
         return torch.cdist(x, x).sum()
 
-    with target.use(include=None):
+    def compiled(dynamic):
+        torch.compiler.reset()
         leaf = x.clone().requires_grad_()
-        compiled = torch.autograd.grad(torch.compile(total, backend="aot_eager")(leaf), leaf)[0]
-        for gradient in (euclidean_gradient(x), torch.func.grad(total)(x), compiled):
+        return torch.autograd.grad(torch.compile(total, backend="aot_eager", dynamic=dynamic)(leaf), leaf)[0]
+
+    with target.use(include=None):
+        for gradient in (euclidean_gradient(x), torch.func.grad(total)(x), compiled(False), compiled(True)):
             torch.testing.assert_close(gradient, right)
     # Without our backward pass, the forward one must be PyTorch's too.
     with target.use(include="cdist", exclude="_cdist_backward"):

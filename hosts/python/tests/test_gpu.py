@@ -170,11 +170,11 @@ def test_the_gradient_on_tensor_cores_keeps_its_bound(data, weights):
         x2[:100] = x1[:100] + 1e-3 * torch.randn(100, 520, device="cuda")
     if data == "outlier":
         x2[5] *= 1e7
-    wide = [x.double().requires_grad_() for x in (x1, x2)]
-    distances = torch.cdist(*wide, compute_mode="donot_use_mm_for_euclid_dist")
+    in_f64 = [x.double().requires_grad_() for x in (x1, x2)]
+    distances = torch.cdist(*in_f64, compute_mode="donot_use_mm_for_euclid_dist")
     grad = torch.randn_like(distances) if weights == "dense" else (distances == distances.amin(1, True)).double()
     with gemcut.use():
         ours = torch.autograd.grad(torch.cdist(x1.requires_grad_(), x2.requires_grad_()), (x1, x2), grad.float())
     assert gemcut.stats()["_cdist_backward"]["served"] == 2
-    for own, true, summed in zip(ours, torch.autograd.grad(distances, wide, grad), (1, 0), strict=True):
+    for own, true, summed in zip(ours, torch.autograd.grad(distances, in_f64, grad), (1, 0), strict=True):
         assert ((own - true).norm(dim=1) <= 1e-5 * grad.abs().sum(summed)).all()

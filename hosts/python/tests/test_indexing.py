@@ -62,9 +62,9 @@ def test_a_mask_is_left_to_pytorch(target):
 
 
 def test_indexing_gives_pytorchs_strides(target):
-    whole, i = slice(None), torch.tensor([[0, 1], [2, -1], [1, -3]], device=target.device)
-    keys = [(i,), (i.T,), (whole, i), (whole, whole, i.T), (i, whole, i[0]), (whole, i[:, :1], i[0]), (i.int(),)]
-    keys += [(whole, i[:1]), (whole, i[0, :1]), (i[0].expand(3, 2),), (whole, i.int()[0].expand(3, 2))]
+    every, i = slice(None), torch.tensor([[0, 1], [2, -1], [1, -3]], device=target.device)
+    keys = [(i,), (i.T,), (every, i), (every, every, i.T), (i, every, i[0]), (every, i[:, :1], i[0]), (i.int(),)]
+    keys += [(every, i[:1]), (every, i[0, :1]), (i[0].expand(3, 2),), (every, i.int()[0].expand(3, 2))]
     for shape, order, key in itertools.product([(3, 4, 5), (3, 3, 3)], itertools.permutations(range(3)), keys):
         x = torch.randn(shape, device=target.device).permute(order)
         theirs = x[key]

@@ -182,6 +182,8 @@ def test_samples_give_pytorchs_answers(function, target):
     stats = gemcut.stats(why=True)
     for name in OVERLOADS[function]:
         assert stats[name][expected_outcome(name, target)] > 0, (name, stats[name])
+    invalid = sum(n for counts in stats.values() for why, n in counts["reasons"].items() if why.startswith("invalid"))
+    assert invalid <= sum(not isinstance(results, list) for results in theirs), "PyTorch took an invalid call"
 
     # The shim has a boxed and an unboxed way in, which must agree.
     worked = [call for call, results in zip(calls, ours, strict=True) if isinstance(results, list)]

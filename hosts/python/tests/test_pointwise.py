@@ -12,7 +12,7 @@ def test_an_out_that_needs_a_cast_is_declined_before_planning(target):
     with target.use():
         assert torch.equal(torch.add(x, x, out=torch.empty_like(x, dtype=torch.float64)), (2 * x).double())
         assert torch.eq(x, x, out=torch.empty_like(x, dtype=torch.bool)).all()
-    assert gemcut.stats(why=True)["add.out"]["reasons"] == {"`out` needs a cast": 1}
+    assert gemcut.stats(why=True)["add.out"]["reasons"] == {"unsupported: `out` needs a cast": 1}
     assert served("eq.Tensor_out") == 1
 
 
@@ -20,7 +20,7 @@ def test_an_empty_out_is_declined_before_planning_and_resized(target):
     x = torch.rand(3, device=target.device)
     with target.use():
         assert torch.equal(torch.add(x, x, out=x.new_empty(0)), 2 * x)
-    assert gemcut.stats(why=True)["add.out"]["reasons"] == {"an `out=` is empty": 1}
+    assert gemcut.stats(why=True)["add.out"]["reasons"] == {"unsupported: an `out=` is empty": 1}
 
 
 def test_promotion_is_pytorchs(device):
@@ -66,9 +66,9 @@ def test_the_calls_whose_strides_or_numbers_pytorch_treats_apart(device):
     aten = torch.ops.aten
 
     def results():
-        turned = [2**x, torch.rsub(x, y), aten.threshold_backward(x, y, 0), aten.leaky_relu_backward(x, y, 0.1, False)]
+        swapped = [2**x, torch.rsub(x, y), aten.threshold_backward(x, y, 0), aten.leaky_relu_backward(x, y, 0.1, False)]
         bounded = [aten.hardtanh_backward(half, half, 0.1, 0.7), aten.threshold(half, 0.1, 9), x.clamp(min=torch.nan)]
-        return [*turned, *bounded, grey / 255, y[:1].long().expand(4, 3) + x, y.logit(torch.nan)]
+        return [*swapped, *bounded, grey / 255, y[:1].long().expand(4, 3) + x, y.logit(torch.nan)]
 
     theirs = results()
     with gemcut.use(include="all"):

@@ -47,7 +47,7 @@ def data_parallel_training_has_the_same_gradients():
 
 def cdist_keeps_its_shards():
     mesh = init_device_mesh("cpu", (2,))
-    whole = [torch.randn(3, 27, 5, dtype=torch.float64), torch.randn(7, 5, dtype=torch.float64)]
+    unsharded = [torch.randn(3, 27, 5, dtype=torch.float64), torch.randn(7, 5, dtype=torch.float64)]
     weights = torch.randn(3, 27, 7, dtype=torch.float64)
     ways = [
         (Shard(0), Replicate(), Shard(0)),
@@ -60,8 +60,8 @@ def cdist_keeps_its_shards():
     for cdist, p, (*placements, kept), mask in itertools.product(
         [torch.ops.gemcut.cdist, torch.cdist], [1.0, 2.0], ways, masks
     ):
-        plain = [x.clone().requires_grad_(wanted) for x, wanted in zip(whole, mask, strict=True)]
-        spread = [distribute_tensor(x, mesh, [place]) for x, place in zip(plain, placements, strict=True)]
+        plain = [x.clone().requires_grad_(wanted) for x, wanted in zip(unsharded, mask, strict=True)]
+        spread = [distribute_tensor(x, mesh, [placement]) for x, placement in zip(plain, placements, strict=True)]
         with CommDebugMode() as traffic:
             distances = cdist(*spread, p)
         if kept and cdist is not torch.cdist:
@@ -74,7 +74,7 @@ def cdist_keeps_its_shards():
 
 
 def sharded_knn_is_the_one_process_answer():
-    # Small whole numbers, so that many distances tie across the ranks.
+    # Small integers, so that many distances tie across the ranks.
     queries, points = torch.randint(3, (9, 4)).float(), torch.randint(3, (41, 4)).float()
     weights, rank = torch.randn(9, 41), dist.get_rank()
     for cut, k, p in itertools.product([0, 2, 20, 41], [0, 1, 5, 41], [1.0, 2.0]):
@@ -88,7 +88,7 @@ def sharded_knn_is_the_one_process_answer():
     mesh, masks = init_device_mesh("cpu", (2,)), [(True, True), (False, True), (True, False)]
     for placements, mask in itertools.product(itertools.product([Shard(0), Replicate()], repeat=2), masks):
         plain = [x.clone().requires_grad_(wanted) for x, wanted in zip((queries, points), mask, strict=True)]
-        spread = [distribute_tensor(x, mesh, [place]) for x, place in zip(plain, placements, strict=True)]
+        spread = [distribute_tensor(x, mesh, [placement]) for x, placement in zip(plain, placements, strict=True)]
         results = [[x.full_tensor() for x in torch.ops.gemcut.knn(*spread, 5)], torch.ops.gemcut.knn(*plain, 5)]
         assert_close(*results, rtol=0, atol=0)
         sum((distances * weights[:, :5]).sum() for distances, _ in results).backward()

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use gemcut_heuristics::{Catalog, KernelSpec, Layer, Situation, Winner, choose, search};
+use gemcut_heuristics::{Catalog, KernelSpec, Layer, ServeSpec, Situation, Winner, choose, search};
 
 const FILE: &str = "fuzz.yaml";
 const FACTS: [&str; 6] =
@@ -12,8 +12,11 @@ const SIZES: [i64; 6] = [0, 1, 7, 4096, 1 << 56, i64::MAX];
 fn catalog() -> Catalog<'static> {
     static KERNELS: LazyLock<Vec<&KernelSpec>> =
         LazyLock::new(|| gemcut_runtime::registry::kernels().leak().iter().collect());
+    static SERVED: LazyLock<[ServeSpec; 1]> =
+        LazyLock::new(|| [ServeSpec { op: "cdist", family: "distance", inputs: vec!["M", "N", "K"] }]);
     Catalog {
         kernels: &KERNELS,
+        served: &*SERVED,
         facts: &FACTS,
         symbols: &[("f64", 0), ("f32", 1), ("f16", 2), ("bf16", 3)],
         former_names: &[("OLD", Some("N")), ("GONE", None)],

@@ -28,6 +28,8 @@ pub(crate) struct Request<'a> {
     pub forced: &'a [Forced],
     /// Whether launches are noted rather than compiled.
     pub explains: bool,
+    /// Whether a call that no override takes gets a plan with no steps, which must not be run.
+    pub overrides_only: bool,
     /// The ops that have called on the way to this one.
     pub depth: usize,
     /// Plans the call of an inner op.
@@ -202,7 +204,7 @@ impl Recorder for PlanRecorder<'_> {
             }
         }
         let call = self.caller().call(op.schema(), (args, &operands), &inferred, &outputs).map_err(wrong)?;
-        let request = Request { depth: self.request.depth + 1, ..self.request };
+        let request = Request { depth: self.request.depth + 1, overrides_only: false, ..self.request };
         let (plan, explanation) = (request.select)(op, request, call).map_err(|error| error.context(name))?;
         self.inner_workspace = self.inner_workspace.max(plan.workspace());
         if let Some(notes) = &mut self.notes {

@@ -22,6 +22,10 @@ use crate::types::layout::Layout;
 const PORTABLE: &str = "portable";
 const COMPOSITION: &str = "composition";
 
+fn is_generic(implementation: &str) -> bool {
+    matches!(implementation, PORTABLE | COMPOSITION)
+}
+
 impl Op {
     /// Plans a call whose outputs the caller will allocate as [`Plan::outputs`] says, aligned to 16 bytes.
     ///
@@ -44,6 +48,38 @@ impl Op {
         Ok(plan)
     }
 
+    /// As [`Op::plan_into`], but if no override takes the call, this compiles nothing and gives no plan.
+    #[doc(hidden)]
+    pub fn plan_override_into(
+        self,
+        device: Device,
+        args: &[Value<'_>],
+        outputs: &[View<'_>],
+    ) -> Result<Option<Arc<Plan>>> {
+        let mut key = Key::new();
+        write_key(&mut key, self, args, outputs);
+        // No key of `plan_into` has a word to spare.
+        key.push(0);
+        let plans = PlanCache::of(device);
+        let plan = match plans.get(&key) {
+            Some(plan) => plan,
+            None => {
+                let request = Request {
+                    device,
+                    forced: &[],
+                    explains: false,
+                    overrides_only: true,
+                    depth: 0,
+                    select: Self::select,
+                };
+                let plan = Arc::new(self.check_and_select(request, args, outputs)?.0);
+                plans.insert(&key, plan.clone());
+                plan
+            }
+        };
+        Ok(Some(plan).filter(|plan| !is_generic(plan.implementation())))
+    }
+
     /// Plans past the cache, with some heuristic values set outright.
     #[doc(hidden)]
     pub fn plan_forced(
@@ -55,7 +91,7 @@ impl Op {
     ) -> Result<Plan> {
         Ok(self
             .check_and_select(
-                Request { device, forced, explains: false, depth: 0, select: Self::select },
+                Request { device, forced, explains: false, overrides_only: false, depth: 0, select: Self::select },
                 args,
                 outputs,
             )?
@@ -85,7 +121,7 @@ impl Op {
     ) -> Result<Explanation> {
         Ok(self
             .check_and_select(
-                Request { device, forced, explains: true, depth: 0, select: Self::select },
+                Request { device, forced, explains: true, overrides_only: false, depth: 0, select: Self::select },
                 args,
                 outputs,
             )?
@@ -153,6 +189,9 @@ impl Op {
         let stack = registry::stack(device)?;
         let (mut declined, mut exceeds_device) = (Vec::new(), false);
         for candidate in self.candidates(device) {
+            if request.overrides_only && is_generic(&candidate.name) {
+                return Ok((candidate.name, Program::default(), Explanation::default()));
+            }
             match self.try_candidate(&candidate, request, call, &stack) {
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
                     exceeds_device |= error.exceeds_device();

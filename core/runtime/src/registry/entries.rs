@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gemcut_heuristics::did_you_mean;
+use gemcut_heuristics::{ServeClause, did_you_mean};
 
 use super::layers::Stack;
 use super::overrides::Author;
@@ -69,6 +69,13 @@ pub fn imaginary_device(backend: &str, info: DeviceInfo) -> Result<Device> {
     plugins::load_for(backend);
     let state = STATE.read();
     Ok(Device::create(state.backends[state.backend_position(backend)?].entry, 0, info))
+}
+
+/// For each of `ops`, the rules for whether a host serves it on `device` by default, in the order in which they are tried.
+pub fn serve_rules(device: Device, ops: &[&str]) -> Result<Vec<Vec<ServeClause>>> {
+    let layers = stack(device)?.layers;
+    let rules = |op: &&str| layers.iter().rev().flat_map(|(_, layer)| layer.serve.clauses(op)).cloned().collect();
+    Ok(ops.iter().map(rules).collect())
 }
 
 /// The overrides of `op` on `device`, in the order in which they are tried.

@@ -2,9 +2,9 @@
 
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use gemcut_heuristics::{Catalog, KernelSpec, Layer, MAX_FILE_BYTES};
+use gemcut_heuristics::{Catalog, KernelSpec, Layer, MAX_FILE_BYTES, ServeSpec};
 
 use crate::call::schema::Heuristics;
 use crate::device::driver::DeviceInfo;
@@ -18,8 +18,9 @@ pub(super) const USER: &str = "user";
 const FACTS: [&str; 6] =
     ["dtype", "itemsize", "device.units", "device.warp_size", "device.max_threads", "device.shared_memory"];
 
-/// The values of [`FACTS`].
-pub(crate) fn facts(device: &DeviceInfo, dtype: DType) -> [i64; 6] {
+/// The values of the facts that every rule may read.
+#[inline]
+pub fn facts(device: &DeviceInfo, dtype: DType) -> [i64; 6] {
     [dtype as usize, dtype.size(), device.units, device.warp_size, device.max_threads, device.shared_memory]
         .map(|fact| fact as i64)
 }
@@ -29,6 +30,12 @@ pub(crate) fn facts(device: &DeviceInfo, dtype: DType) -> [i64; 6] {
 pub struct FormerNames(pub &'static [(&'static str, Option<&'static str>)]);
 
 inventory::collect!(FormerNames);
+
+/// The ops that a host can serve in place of its own kernels, submitted with `inventory`. The `serve` section of a
+/// heuristics file is read against them. The function must not use the registry.
+pub struct ServedOps(pub fn() -> Vec<ServeSpec>);
+
+inventory::collect!(ServedOps);
 
 /// The layers that apply to one device, lowest first, each with the name of its level.
 pub(crate) struct Stack {
@@ -45,10 +52,12 @@ impl Stack {
 }
 
 fn with_catalog<T>(kernels: &[KernelSpec], read: impl FnOnce(Catalog<'_>) -> T) -> T {
+    static SERVED: LazyLock<Vec<ServeSpec>> =
+        LazyLock::new(|| inventory::iter::<ServedOps>().flat_map(|ops| ops.0()).collect());
     let kernels: Vec<_> = kernels.iter().collect();
     let symbols: Vec<_> = DType::ALL.iter().map(|&dtype| (dtype.name(), dtype as i64)).collect();
     let former_names: Vec<_> = inventory::iter::<FormerNames>().flat_map(|names| names.0).copied().collect();
-    read(Catalog { kernels: &kernels, facts: &FACTS, symbols: &symbols, former_names: &former_names })
+    read(Catalog { kernels: &kernels, served: &SERVED, facts: &FACTS, symbols: &symbols, former_names: &former_names })
 }
 
 pub(super) fn parse(files: &[Heuristics], kernels: &[KernelSpec]) -> Result<Vec<Arc<Layer>>> {

@@ -12,11 +12,11 @@ mod user_files;
 mod warnings;
 
 pub use diagnose::diagnose;
-pub use entries::{check_backend_name, imaginary_device, kernels, load_plugin, op, ops};
+pub use entries::{check_backend_name, imaginary_device, kernels, load_plugin, op, ops, serve_rules};
 pub(crate) use entries::{overrides, stack};
 pub use entries::{register_backend, register_op, register_override};
-pub use layers::FormerNames;
-pub(crate) use layers::{Stack, facts};
+pub(crate) use layers::Stack;
+pub use layers::{FormerNames, ServedOps, facts};
 pub use plugins::check_named_plugins;
-pub(crate) use state::generation;
+pub use state::generation;
 pub use user_files::{FileNote, heuristics_files, load_heuristics};

@@ -57,7 +57,9 @@ pub(super) static STATE: LazyLock<RwLock<State>> = LazyLock::new(|| {
 /// Part of every plan's key, so that no plan outlives a change that could have altered it.
 static GENERATION: AtomicU64 = AtomicU64::new(0);
 
-pub(crate) fn generation() -> u64 {
+/// Rises with every change to the registry.
+#[inline]
+pub fn generation() -> u64 {
     GENERATION.load(Ordering::Acquire)
 }
 

@@ -1,32 +1,11 @@
 //! The overloads that copy, convert or fill. Each becomes `copy_` or `fill`, whose first operand lends its layout.
 
+use gemcut_ops::common::strides::preserved;
 use gemcut_runtime::{DType, Dims, Layout, Value, View};
 
-use super::pointwise::fits;
-use crate::overload::{Adapted, AtenCall, Decline, Forms, MemoryFormat, Scratch, layout_of};
-
-const ZERO: Option<Value<'static>> = Some(Value::Int(0));
-const ONE: Option<Value<'static>> = Some(Value::Int(1));
-
-pub(super) fn forms() -> Vec<Forms> {
-    let fill = |names: &str, value| Forms::new(names, &["fill"], move |call, scratch| filled(call, scratch, value));
-    vec![
-        Forms::new("copy_", &["copy_"], |call, _| Ok(Adapted::new(&call.args[..2]))).function("to"),
-        Forms::new("_to_copy", &["copy_"], copied).function("to"),
-        Forms::new("clone", &["copy_"], copied),
-        fill("zero zero_ zero.out", ZERO).function("zero_"),
-        fill("zeros", ZERO),
-        fill("zeros_like", ZERO),
-        fill("new_zeros", ZERO),
-        fill("ones", ONE),
-        fill("ones_like", ONE),
-        fill("new_ones", ONE),
-        fill("full", None),
-        fill("full_like", None),
-        fill("new_full", None),
-        fill("scalar_tensor", None),
-    ]
-}
+use super::common::{OUT_OF_RANGE, fits, layout_of};
+use crate::call::Decline::{self, Invalid, Unsupported};
+use crate::call::{Adaptation, Adapted, AtenCall, MemoryFormat, Scratch};
 
 /// The result's layout, from the size and dtype among the arguments, or else from the first tensor.
 fn pattern<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch, default: DType) -> Result<View<'a>, Decline> {
@@ -40,38 +19,49 @@ fn pattern<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch, default: DType) ->
             .iter()
             .map(|&size| size.try_into())
             .collect::<Result<_, _>>()
-            .or(Err("a size is negative"))?,
+            .or(Err(Invalid("a size is negative")))?,
     };
     let layout = match (like.filter(|_| size.is_none()), call.memory_format, shape.len()) {
-        (Some(like), None | Some(MemoryFormat::Preserve), _) => {
-            gemcut_ops::common::strides::preserved(&layout_of(&like)?, dtype)
-        }
+        (Some(like), None | Some(MemoryFormat::Preserve), _) => preserved(&layout_of(&like)?, dtype),
         (_, None | Some(MemoryFormat::Contiguous), _) => Layout::contiguous("size", dtype, &shape),
         (_, Some(MemoryFormat::ChannelsLast), 4) => Layout::dense("size", dtype, &shape, &[1, 3, 2, 0]),
         (_, Some(MemoryFormat::ChannelsLast3d), 5) => Layout::dense("size", dtype, &shape, &[1, 4, 3, 2, 0]),
-        _ => return Err("the memory format does not suit the rank"),
+        _ => return Err(Invalid("the memory format does not suit the rank")),
     };
-    (scratch.shape, scratch.strides) = (shape, layout.or(Err("the size overflows"))?.strides().into());
+    scratch.strides = layout.or(Err(Unsupported("the size overflows")))?.strides().into();
+    scratch.shape = shape;
     Ok(call.pattern(dtype, &scratch.shape, &scratch.strides))
 }
 
-fn copied<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Result<Adapted<'a>, Decline> {
+pub(crate) fn copy<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a> {
+    Ok(Adapted::new(&call.args[..2]))
+}
+
+pub(crate) fn clone<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {
     Ok(Adapted::new(&[Value::Tensor(pattern(call, scratch, call.default_dtype)?), call.args[0]]))
 }
 
+pub(crate) fn zeros<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {
+    filled(call, scratch, Some(Value::Int(0)))
+}
+
+pub(crate) fn ones<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {
+    filled(call, scratch, Some(Value::Int(1)))
+}
+
+pub(crate) fn full<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {
+    filled(call, scratch, None)
+}
+
 /// With no `value`, it is the first number among the arguments.
-fn filled<'a>(
-    call: &AtenCall<'a>,
-    scratch: &'a mut Scratch,
-    value: Option<Value<'static>>,
-) -> Result<Adapted<'a>, Decline> {
+fn filled<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch, value: Option<Value<'static>>) -> Adaptation<'a> {
     let given = value.or_else(|| call.args.iter().copied().find(|arg| arg.number().is_some())).unwrap_or(Value::None);
-    let (number, kind) = given.number().ok_or("the value is not a number")?;
+    let (number, kind) = given.number().ok_or(Unsupported("the value is not a number"))?;
     // Only `torch.full` takes its dtype from the value.
     let follows_value = value.is_none() && matches!(call.args[0], Value::Ints(_)) && !kind.is_float();
     let pattern = pattern(call, scratch, if follows_value { kind } else { call.default_dtype })?;
     match fits(number, pattern.dtype) {
         true => Ok(Adapted::new(&[Value::Tensor(pattern), given])),
-        false => Err("a number is outside the range of the dtype"),
+        false => Err(OUT_OF_RANGE),
     }
 }

@@ -4,11 +4,11 @@
 //! otherwise 4. With T `threads`, vector j takes V / 4 counters in a row, whose high half is `j % T` and whose low half
 //! starts at `offset / 4 + j / T * V / 4`. PyTorch lays out the stream otherwise for the tensors that this refuses.
 
+use gemcut_ops::random::{DropoutRule, dropout_element, dropout_outputs, launch_dropout, philox, with_kernels};
 use gemcut_runtime::{Args, Arrangement, Case, DType, Effort, Error, Input, Inputs, Layout, Operator, Philox};
 use gemcut_runtime::{GeneratorArg, Planner, Reference, Result, Schema, TensorArg, Value, arguments};
 
-use super::draw::{advance, check_threads, unit};
-use gemcut_ops::random::{DropoutRule, dropout_element, dropout_outputs, launch_dropout, philox, with_kernels};
+use super::draw::{advance, check_threads, to_uniform};
 
 arguments! {
     struct DropoutArgs<'a> { input: TensorArg<'a>, p: f64, threads: i64, generator: GeneratorArg }
@@ -29,7 +29,7 @@ fn chance_and_scale(p: f64) -> (f32, f64) {
 /// The first word that is dropped. A word's uniform value never falls as the word rises.
 fn limit(chance: f32) -> u64 {
     let bits = (0..32).rev().map(|bit| 1u64 << bit);
-    bits.fold(0, |limit, bit| if unit((limit + bit - 1) as u32) < chance { limit + bit } else { limit })
+    bits.fold(0, |limit, bit| if to_uniform((limit + bit - 1) as u32) < chance { limit + bit } else { limit })
 }
 
 impl Operator for AtenDropout {
@@ -44,8 +44,8 @@ impl Operator for AtenDropout {
         if p == 1.0 {
             return Err(Error::invalid("p", "must be below 1, at which PyTorch draws nothing"));
         }
-        let is_line = input.is_dense() && input.extent().start == 0 && input.alignment() == 16;
-        match is_line && input.numel().is_multiple_of(4) && input.dtype() != DType::F64 {
+        let is_flat = input.is_dense() && input.extent().start == 0 && input.alignment() == 16;
+        match is_flat && input.numel().is_multiple_of(4) && input.dtype() != DType::F64 {
             true => dropout_outputs(&input, p),
             false => Err(Error::invalid("input", "must be dense, aligned, not f64, and a multiple of 4 elements")),
         }
@@ -86,7 +86,7 @@ impl Operator for AtenDropout {
             let (vector, lane) = (element / width, element % width);
             let low = offset / 4 + (vector / threads * width / 4 + lane / 4) as u64;
             let word = philox(seed, u128::from(low) | ((vector % threads) as u128) << 64)[lane % 4];
-            dropout_element(&inputs[input], output, index, unit(word) < chance, scale)
+            dropout_element(&inputs[input], output, index, to_uniform(word) < chance, scale)
         })
     }
 
@@ -117,6 +117,6 @@ impl Operator for AtenDropout {
 fn the_limit_parts_the_words_as_the_comparison_does() {
     for chance in [1e-9, 0.1, 0.5, 0.9, 1.0] {
         let limit = limit(chance) as u32;
-        assert!(unit(limit - 1) < chance && unit(limit) >= chance, "{chance}");
+        assert!(to_uniform(limit - 1) < chance && to_uniform(limit) >= chance, "{chance}");
     }
 }

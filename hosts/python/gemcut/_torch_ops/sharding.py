@@ -36,7 +36,7 @@ def _forward(x1: Any, x2: Any, *numbers: Any) -> _Ways:
 
 def _backward(grad: Any, x1: Any, x2: Any, p: float, distances: Any, mask: list[int]) -> _Ways:
     def gradient(split: _Split, side: Placement, wanted: int) -> Placement:
-        # A side that every rank has whole gets a share of its gradient from each.
+        # A side that is replicated gets a share of its gradient from each rank.
         return Replicate() if not wanted else Partial() if side != split.distances and side.is_replicate() else side
 
     return [
@@ -65,13 +65,13 @@ def _knn(queries: Any, points: Any, *numbers: Any) -> _Ways:
 
 
 def _knn_backward(*args: Any) -> _Ways:
-    whole, (wants_queries, wants_points) = Replicate(), args[-1]
+    replicated, (wants_queries, wants_points) = Replicate(), args[-1]
     return [
         (
-            [rows if wants_queries else whole, total if wants_points else whole],
-            [rows, rows, whole, rows, rows, None, None],
+            [rows if wants_queries else replicated, total if wants_points else replicated],
+            [rows, rows, replicated, rows, rows, None, None],
         )
-        for rows, total in [(whole, whole), (Shard(0), Partial())]
+        for rows, total in [(replicated, replicated), (Shard(0), Partial())]
     ]
 
 

@@ -23,8 +23,14 @@ extern "C" int32_t torch_parallel_for(int64_t begin, int64_t end, int64_t grain,
 // While one of these lives, its thread's calls go to PyTorch's own kernels.
 class LeaveToPyTorch {
  public:
-  LeaveToPyTorch() { ++in_thread_, ++in_process_; }
-  ~LeaveToPyTorch() { --in_thread_, --in_process_; }
+  LeaveToPyTorch() {
+    ++in_thread_;
+    ++in_process_;
+  }
+  ~LeaveToPyTorch() {
+    --in_thread_;
+    --in_process_;
+  }
   // Finding a thread's variable takes a call into the loader.
   static bool is_alive() { return in_process_.load(std::memory_order_relaxed) != 0 && in_thread_ != 0; }
 
@@ -33,13 +39,33 @@ class LeaveToPyTorch {
   static inline std::atomic<int> in_process_ = 0;
 };
 
+// Lives across PyTorch's kernel. If that throws, it adds one to the counter that Rust gave with its decline.
+class ErrorCounter {
+ public:
+  void watch(const Wire& declined) {
+    counter_ = declined.raised;
+    if (counter_) in_flight_ = std::uncaught_exceptions();
+  }
+  ~ErrorCounter() {
+    if (counter_ && std::uncaught_exceptions() > in_flight_) counter_->fetch_add(1, std::memory_order_relaxed);
+  }
+
+ private:
+  std::atomic<uint64_t>* counter_ = nullptr;
+  int in_flight_ = 0;
+};
+
 class Call : public Description {
  public:
   c10::SmallVector<at::Tensor, 4> made;
   std::exception_ptr thrown;
 
   EVERY_CALL Call(size_t new_results, c10::DeviceType type) : Description(type) {
-    returns = new_results, begin = begin_work, allocate = make_tensor, draw = draw_state, setting = read_setting,
+    returns = new_results;
+    begin = begin_work;
+    allocate = make_tensor;
+    draw = draw_state;
+    setting = read_setting;
     fail = keep_failure;
   }
   EVERY_CALL ~Call() {}
@@ -53,9 +79,11 @@ class Call : public Description {
   template <class Work> static bool keeping_exception(Wire* wire, Work work) {
     Call& call = *static_cast<Call*>(wire);
     try {
-      return work(call), true;
+      work(call);
+      return true;
     } catch (...) {
-      return call.thrown = std::current_exception(), false;
+      call.thrown = std::current_exception();
+      return false;
     }
   }
 

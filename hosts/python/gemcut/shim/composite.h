@@ -4,18 +4,18 @@
 #include "call.h"
 
 // On the CPU's autograd key. Unless the overload is on, autograd follows its parts, as it does without Gemcut.
-class WholeOrParts final : public c10::OperatorKernel {
+class FusedOrComposite final : public c10::OperatorKernel {
  public:
-  WholeOrParts(const Entry* entry, c10::SafeKernelFunction whole, c10::SafeKernelFunction parts)
-      : entry_(entry), whole_(std::move(whole)), parts_(std::move(parts)) {}
+  FusedOrComposite(const Entry* entry, c10::SafeKernelFunction fused, c10::SafeKernelFunction composite)
+      : entry_(entry), fused_(std::move(fused)), composite_(std::move(composite)) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
     std::optional<LeaveToPyTorch> scope;
     if (entry_->mode(at::kCPU) == Entry::EXCLUDED) scope.emplace();
-    (entry_->is_on(at::kCPU) ? whole_ : parts_).callBoxed(op, keys, stack);
+    (entry_->is_on(at::kCPU) ? fused_ : composite_).callBoxed(op, keys, stack);
   }
 
  private:
   const Entry* entry_;
-  c10::SafeKernelFunction whole_, parts_;
+  c10::SafeKernelFunction fused_, composite_;
 };

@@ -85,15 +85,26 @@ class Description : public Wire {
     return number == std::size(DTYPES) ? "the dtype is not one of Gemcut's" : nullptr;
   }
 
+  template <class Number> static const char* describe_number(Number number, Argument& out) {
+    if constexpr (std::is_same_v<Number, double>) {
+      out.kind = Argument::REAL;
+      out.real = number;
+    } else {
+      out.kind = std::is_same_v<Number, bool> ? Argument::BOOL : Argument::INTEGER;
+      out.integer = number;
+    }
+    return nullptr;
+  }
+
   static const char* describe_wrapped_number(const at::Tensor& tensor, Argument& out) {
     const void* data = tensor.const_data_ptr();
     switch (tensor.scalar_type()) {
       case at::kDouble:
-        return out.kind = Argument::REAL, out.real = *static_cast<const double*>(data), nullptr;
+        return describe_number(*static_cast<const double*>(data), out);
       case at::kLong:
-        return out.kind = Argument::INTEGER, out.integer = *static_cast<const int64_t*>(data), nullptr;
+        return describe_number(*static_cast<const int64_t*>(data), out);
       case at::kBool:
-        return out.kind = Argument::TRUTH, out.integer = *static_cast<const bool*>(data), nullptr;
+        return describe_number(*static_cast<const bool*>(data), out);
       default:
         return "a number is complex, or too large";
     }
@@ -114,11 +125,16 @@ class Description : public Wire {
     if (device.type() != device_.type() || (device_.has_index() && device != device_))
       return "the tensors are on two devices";
     if (const char* refusal = number_dtype(tensor.scalar_type(), out.dtype)) return refusal;
-    out.kind = Argument::TENSOR, out.count = tensor.dim(), out.sizes = tensor.sizes().data(),
+    out.kind = Argument::TENSOR;
+    out.count = tensor.dim();
+    out.sizes = tensor.sizes().data();
     out.strides = tensor.strides().data();
     const bool is_first = !std::exchange(has_tensor_, true);
     device_ = device;
-    if (role == Role::SHAPE_ONLY) return out.data = reinterpret_cast<void*>(alignof(std::max_align_t)), nullptr;
+    if (role == Role::SHAPE_ONLY) {
+      out.data = reinterpret_cast<void*>(alignof(std::max_align_t));
+      return nullptr;
+    }
 
     // A storage can be shrunk under its tensor, as sharded training does.
     size_t end = tensor.storage_offset() + 1;
@@ -154,7 +170,9 @@ class Description : public Wire {
     if (device.is_cpu()) return nullptr;
     // Without an index it is the current device, which need not be the tensor's.
     if (has_tensor_ && !device.has_index()) device = c10::impl::getDeviceGuardImpl(device.type())->getDevice();
-    return has_tensor_ && device != device_ ? "the tensors are on two devices" : (device_ = device, nullptr);
+    if (has_tensor_ && device != device_) return "the tensors are on two devices";
+    device_ = device;
+    return nullptr;
   }
 
   EVERY_CALL const char* describe(const c10::IValue& value, Role role, Argument& out) {
@@ -162,13 +180,15 @@ class Description : public Wire {
     if (value.isNone()) return nullptr;
     switch (role) {
       case Role::DTYPE:
-        return out.kind = Argument::DTYPE, number_dtype(value.toScalarType(), out.dtype);
+        out.kind = Argument::DTYPE;
+        return number_dtype(value.toScalarType(), out.dtype);
       case Role::LAYOUT:
         return value.toLayout() == at::kStrided ? nullptr : "the layout is not strided";
       case Role::PIN_MEMORY:
         return value.toBool() ? "pinned memory is asked for" : nullptr;
       case Role::MEMORY_FORMAT:
-        return memory_format = int32_t(value.toMemoryFormat()), nullptr;
+        memory_format = int32_t(value.toMemoryFormat());
+        return nullptr;
       case Role::DEVICE:
         return describe_device(value.toDevice());
       case Role::GENERATOR:
@@ -179,9 +199,9 @@ class Description : public Wire {
       default:
         break;
     }
-    if (value.isInt()) return out.kind = Argument::INTEGER, out.integer = value.toInt(), nullptr;
-    if (value.isDouble()) return out.kind = Argument::REAL, out.real = value.toDouble(), nullptr;
-    if (value.isBool()) return out.kind = Argument::TRUTH, out.integer = value.toBool(), nullptr;
+    if (value.isInt()) return describe_number(value.toInt(), out);
+    if (value.isDouble()) return describe_number(value.toDouble(), out);
+    if (value.isBool()) return describe_number(value.toBool(), out);
     if (value.isString()) return describe(value.toStringView(), role, out);
     return value.isList() && role == Role::PLAIN ? describe_list(value, out)
                                                  : "an argument is symbolic, or of an unknown kind";
@@ -198,9 +218,16 @@ class Description : public Wire {
     return items ? describe(*items, role, out) : nullptr;
   }
   const char* describe(const at::ITensorListRef& items, Role, Argument&) { return describe_tensors(items); }
-  const char* describe(std::string_view word, Role, Argument&) { return text = (text_ = word).c_str(), nullptr; }
+  const char* describe(std::string_view word, Role, Argument&) {
+    text_ = word;
+    text = text_.c_str();
+    return nullptr;
+  }
   const char* describe(at::IntArrayRef items, Role, Argument& out) {
-    return out.kind = Argument::INTEGERS, out.sizes = items.data(), out.count = items.size(), nullptr;
+    out.kind = Argument::INTEGERS;
+    out.sizes = items.data();
+    out.count = items.size();
+    return nullptr;
   }
   const char* describe(c10::SymIntArrayRef items, Role role, Argument& out) {
     const std::optional<at::IntArrayRef> plain = c10::asIntArrayRefSlowOpt(items);

@@ -67,7 +67,7 @@ inline at::Tensor with_gradient_in_order(const at::Tensor& x) {
   std::vector<int64_t> order(x.dim()), inverse(x.dim());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](int64_t dim) { return strides[dim]; });
-  for (int64_t place = 0; place < x.dim(); ++place) inverse[order[place]] = place;
+  for (int64_t position = 0; position < x.dim(); ++position) inverse[order[position]] = position;
   const at::Tensor nested = x.permute(order);
   return nested.flatten().view(nested.sizes()).permute(inverse);
 }
@@ -78,31 +78,41 @@ inline std::optional<at::Tensor> euclidean_dist(c10::ArrayRef<c10::IValue> argum
   const at::Tensor &x1 = arguments[0].toTensor(), &x2 = arguments[1].toTensor();
   auto would_serve = [&] {
     Call call(1, type);
-    call.add_all(arguments, {Role::SHAPE_ONLY, Role::SHAPE_ONLY});
-    return call.only_asks = true, serve(euclidean, &call) == SERVED;
+    if (is_symbolic(x1) || is_symbolic(x2)) {
+      call.goal = Goal::CHECK_DEVICE;
+      call.add_all({x1.device()}, {Role::DEVICE});
+    } else {
+      call.goal = Goal::PLAN;
+      call.add_all(arguments, {Role::SHAPE_ONLY, Role::SHAPE_ONLY});
+    }
+    return serve(euclidean, &call) == SERVED;
   };
   constexpr int64_t NEVER_A_MATRIX_PRODUCT = 2;
-  if (forward->is_on(type) && backward->is_on(type) && (is_symbolic(x1) || is_symbolic(x2) || would_serve()))
+  if (forward->is_on(type) && backward->is_on(type) && would_serve())
     return at::_cdist_forward(with_gradient_in_order(x1), with_gradient_in_order(x2), 2, NEVER_A_MATRIX_PRODUCT);
   LeaveToPyTorch scope;
-  return original(), std::nullopt;
+  original();
+  return std::nullopt;
 }
 
 // _euclidean_dist has a second derivative and _cdist_backward has none, so at p=2 it gains one here: the exact
 // gradient, plus a zero that has the formula's derivative.
 inline std::optional<at::Tensor> cdist_backward(c10::ArrayRef<c10::IValue> arguments, c10::DeviceType,
                                                 AutogradKernel::Original original) {
-  if (arguments[3].toDouble() != 2) return original(), std::nullopt;
+  if (arguments[3].toDouble() != 2) {
+    original();
+    return std::nullopt;
+  }
   auto plain = [&](int position) { return arguments[position].toTensor().detach(); };
   const at::Tensor exact = at::_cdist_backward(plain(0), plain(1), plain(2), 2, plain(4));
-  auto wide = [&](int position) {
+  auto upcast = [&](int position) {
     return arguments[position].toTensor().to(c10::promoteTypes(exact.scalar_type(), at::kFloat));
   };
-  const at::Tensor distances = wide(4), apart = distances.gt(0);
+  const at::Tensor distances = upcast(4), apart = distances.gt(0);
   const at::Tensor divisor = at::where(apart, distances, 1), scale = divisor.detach();
   // In one step, the derivative would pass through 1 / distance^2, which overflows long before the result does.
-  const at::Tensor ratio = at::where(apart, wide(0).div(scale).div(divisor.div(scale)), 0);
-  const at::Tensor formula = wide(1).mul(ratio.sum(-1, true)).sub(ratio.matmul(wide(2)));
+  const at::Tensor ratio = at::where(apart, upcast(0).div(scale).div(divisor.div(scale)), 0);
+  const at::Tensor formula = upcast(1).mul(ratio.sum(-1, true)).sub(ratio.matmul(upcast(2)));
   return exact.add(formula.sub(formula.detach()).nan_to_num(0, 0, 0).to(exact.scalar_type()));
 }
 
@@ -110,7 +120,13 @@ inline std::optional<at::Tensor> cdist_backward(c10::ArrayRef<c10::IValue> argum
 inline AutogradKernel::Answer note_euclidean_part(const std::string& name, Serve serve, const Entry* entry) {
   euclidean_entries.serve = serve;
   if (name == "aten::_cdist_forward") euclidean_entries.forward = entry;
-  if (name == "aten::_euclidean_dist") return euclidean_entries.euclidean = entry, euclidean_dist;
-  if (name == "aten::_cdist_backward") return euclidean_entries.backward = entry, cdist_backward;
+  if (name == "aten::_euclidean_dist") {
+    euclidean_entries.euclidean = entry;
+    return euclidean_dist;
+  }
+  if (name == "aten::_cdist_backward") {
+    euclidean_entries.backward = entry;
+    return cdist_backward;
+  }
   return nullptr;
 }

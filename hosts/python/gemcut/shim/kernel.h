@@ -25,17 +25,19 @@ class Kernel final : public c10::OperatorKernel {
 
   // What the dispatcher takes. The kernel lasts for good.
   static c10::KernelFunction boxed(Kernel* kernel) {
-    return kernel->boxed_ = c10::KernelFunction::makeFromBoxedFunctor(std::unique_ptr<Kernel>(kernel));
+    kernel->boxed_ = c10::KernelFunction::makeFromBoxedFunctor(std::unique_ptr<Kernel>(kernel));
+    return kernel->boxed_;
   }
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+    ErrorCounter errors;
     if (!original_ || is_on()) {
       Call call = new_call();
       call.add_all(torch::jit::last(*stack, roles_.size()), roles_);
       const Recorder record = recorder.load(std::memory_order_relaxed);
-      if (record && original_ && !call.refusal ? serve_and_compare(call, op, keys, *stack, record)
-                                               : serve(call, *stack))
-        return;
+      const bool verifies = record && original_ && !call.refusal;
+      if (verifies ? serve_and_compare(call, op, keys, *stack, record) : serve(call, *stack)) return;
+      errors.watch(call);
     }
     std::optional<LeaveToPyTorch> scope;
     if (is_excluded()) scope.emplace();

@@ -54,10 +54,11 @@ EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* en
       if (is_replaceable(key)) install(key, serving(op, key, serve, entry));
     if (is_composite && !op.hasKernelForDispatchKey(c10::DispatchKey::CPU)) {
       constexpr c10::DispatchKey AUTOGRAD = c10::DispatchKey::AutogradCPU;
-      const c10::SafeKernelFunction parts = op.getComputedKernelForDispatchKey(AUTOGRAD);
+      const c10::SafeKernelFunction composite = op.getComputedKernelForDispatchKey(AUTOGRAD);
       install(c10::DispatchKey::CPU, serving(op, c10::DispatchKey::CPU, serve, entry));
-      const c10::SafeKernelFunction whole = op.getComputedKernelForDispatchKey(AUTOGRAD);
-      install(AUTOGRAD, c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<WholeOrParts>(entry, whole, parts)));
+      const c10::SafeKernelFunction fused = op.getComputedKernelForDispatchKey(AUTOGRAD);
+      install(AUTOGRAD,
+              c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<FusedOrComposite>(entry, fused, composite)));
     }
     if (const AutogradKernel::Answer answer = note_euclidean_part(full, serve, entry))
       for (const c10::DispatchKey key : {c10::DispatchKey::AutogradCPU, c10::DispatchKey::AutogradCUDA})
@@ -66,7 +67,8 @@ EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* en
     return nullptr;
   } catch (const std::exception& error) {
     static thread_local std::string message;
-    return (message = error.what()).c_str();
+    message = error.what();
+    return message.c_str();
   }
 }
 

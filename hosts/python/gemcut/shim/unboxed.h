@@ -38,6 +38,7 @@ template <class Result, class... Values> struct Unboxed<Result(Values...)> {
     const Kernel& kernel = *static_cast<Kernel*>(self);
     const c10::KernelFunction* next = &original(kernel);
     std::optional<LeaveToPyTorch> scope;
+    ErrorCounter errors;
     if (kernel.is_excluded()) {
       scope.emplace();
     } else if (kernel.is_on()) {
@@ -48,9 +49,14 @@ template <class Result, class... Values> struct Unboxed<Result(Values...)> {
         const Role* role = kernel.roles_.data();
         if ((call.add(values, *role++) && ...)) call.finish();
         if (kernel.serve(call)) return results(call, values...);
+        errors.watch(call);
       }
     }
     return next->template call<Result, Values...>(kernel.op_, keys, std::forward<Values>(values)...);
+  }
+
+  template <class Value> static void keep_if_written(Value& value, at::Tensor** written, size_t& count) {
+    if constexpr (std::is_same_v<Value, at::Tensor&>) written[count++] = &value;
   }
 
   // They are the arguments that are written, if any are, and those are the only mutable references.
@@ -58,11 +64,7 @@ template <class Result, class... Values> struct Unboxed<Result(Values...)> {
     if constexpr ((std::is_same_v<Values, at::Tensor&> || ...)) {
       at::Tensor* written[sizeof...(Values)];
       size_t count = 0;
-      (
-          [&] {
-            if constexpr (std::is_same_v<Values, at::Tensor&>) written[count++] = &values;
-          }(),
-          ...);
+      (keep_if_written<Values>(values, written, count), ...);
       return gather([&](size_t position) -> at::Tensor& { return *written[position]; });
     } else {
       static_assert(!std::is_reference_v<Result>);

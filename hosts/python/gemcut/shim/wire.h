@@ -17,10 +17,11 @@ enum Setting : int32_t {
   DETERMINISTIC,
   NEWER_THAN_TESTED
 };
+enum class Goal : uint8_t { RUN, PLAN, CHECK_DEVICE };
 enum class Failure : int32_t { OTHER, DEVICE, OUT_OF_MEMORY };
 
 struct Argument {
-  enum Kind : int32_t { NOTHING, TENSOR, INTEGER, REAL, INTEGERS, DTYPE, TRUTH } kind;
+  enum Kind : int32_t { NOTHING, TENSOR, INTEGER, REAL, INTEGERS, DTYPE, BOOL } kind;
   int32_t dtype;
   int64_t integer;
   double real;
@@ -48,7 +49,9 @@ struct Wire {
   const char* text = nullptr;
   int32_t memory_format = -1, default_dtype = 0;
   uint8_t undefined = 0;
-  bool spans_storage = false, only_asks = false;
+  bool spans_storage = false;
+  Goal goal = Goal::RUN;
+  std::atomic<uint64_t>* raised = nullptr;
   size_t returns;
   bool (*begin)(Wire*, void**, Threads*);
   bool (*allocate)(Wire*, int32_t, size_t, const int64_t*, const int64_t*, void**);
@@ -59,9 +62,9 @@ struct Wire {
 
 // The start of Rust's entry for an overload: its mode on the CPU key and on the GPU key.
 struct Entry {
-  enum Mode : uint8_t { OFF, EXCLUDED, FAST_ONLY, ALWAYS };
+  enum Mode : uint8_t { OFF, EXCLUDED, BY_DEFAULT, ALWAYS };
   std::atomic<Mode> modes[2];
   Mode mode(c10::DeviceType type) const { return modes[type != c10::kCPU].load(std::memory_order_relaxed); }
-  bool is_on(c10::DeviceType type) const { return mode(type) >= FAST_ONLY; }
+  bool is_on(c10::DeviceType type) const { return mode(type) >= BY_DEFAULT; }
 };
 using Serve = Status (*)(const Entry*, Wire*);

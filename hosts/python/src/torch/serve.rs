@@ -1,23 +1,27 @@
 //! One call from PyTorch: adapt it, plan it, and run it on PyTorch's memory and stream.
 
+use std::borrow::Cow;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 use gemcut::host::{Buffer, Layout, Plan, Stream, Value, View};
 use gemcut::{DType, Device, Error, ErrorKind};
-use gemcut_aten::{Adapted, AtenCall, MemoryFormat, Scratch};
+use gemcut_aten::{Adapted, AtenCall, Decision, Decline, MemoryFormat, Scratch};
 use gemcut_runtime::host_memory::prefer_huge_pages;
 use smallvec::SmallVec;
 
-use super::table::{self, Entry, FAST_ONLY, Reason};
-use super::wire::{Call, DECLINED, FAILED, Failure, SERVED};
-
+use super::devices;
+use super::stats::{Kind, Reason};
+use super::table::{BY_DEFAULT, Entry};
+use super::wire::{Call, DECLINED, FAILED, Failure, Goal, SERVED};
 use crate::fork::without_fork;
 
 const MEMORY_FORMATS: [MemoryFormat; 4] =
     [MemoryFormat::Contiguous, MemoryFormat::Preserve, MemoryFormat::ChannelsLast, MemoryFormat::ChannelsLast3d];
+
+const NO_OVERRIDE: &str = "the vendor's library did not take it, and PyTorch is faster than the portable kernel";
 
 enum Stop {
     Declined(Reason),
@@ -26,9 +30,15 @@ enum Stop {
     Thrown,
 }
 
-impl From<&'static str> for Stop {
-    fn from(reason: &'static str) -> Self {
-        Self::Declined(reason.into())
+impl Stop {
+    fn declined(kind: Kind, text: impl Into<Cow<'static, str>>) -> Self {
+        Self::Declined(Reason { kind, text: text.into() })
+    }
+}
+
+impl From<Decline> for Stop {
+    fn from(decline: Decline) -> Self {
+        Self::Declined(decline.into())
     }
 }
 
@@ -51,20 +61,20 @@ pub(super) unsafe extern "C" fn serve(entry: *const Entry, call: *mut Call) -> i
             Err(Stop::Failed(Failure::Other, format!("Gemcut panicked: {}", gemcut_runtime::panic_message(&*panic))))
         };
         let outcome = match (*call).refusal() {
-            Some(reason) => Err(reason.into()),
+            Some(reason) => Err(Stop::declined(Kind::Unsupported, reason)),
             None => catch_unwind(AssertUnwindSafe(|| attempt(entry, call))).unwrap_or_else(panicked),
         };
         let (failure, message) = match outcome {
             Ok(()) => {
-                entry.count_served();
+                entry.counts.add_served();
                 return SERVED;
             }
             Err(Stop::Thrown) => return FAILED,
             Err(Stop::Declined(reason)) if entry.overload.is_aten => {
-                entry.count_declined(reason);
+                (*call).raised = entry.counts.add_declined(reason).map_or(null(), std::ptr::from_ref);
                 return DECLINED;
             }
-            Err(Stop::Declined(reason)) => (Failure::Other, reason),
+            Err(Stop::Declined(reason)) => (Failure::Other, reason.text),
             Err(Stop::Failed(failure, message)) => (failure, message.into()),
         };
         ((*call).fail)(call, failure, message.as_ptr(), message.len());
@@ -72,21 +82,22 @@ pub(super) unsafe extern "C" fn serve(entry: *const Entry, call: *mut Call) -> i
     }
 }
 
-/// For an error before anything has run. Doubtful input is declined, so that PyTorch raises its own error. A mistake in
+/// For an error before anything has run. Arguments that the op rejects are declined, so that PyTorch raises its own error. A mistake in
 /// the user's heuristics is ours to raise.
 fn stop_for(error: Error, entry: &Entry, ordinal: i64) -> Stop {
     match error.kind() {
-        ErrorKind::InvalidArgument | ErrorKind::Unsupported => {}
+        ErrorKind::InvalidArgument => return Stop::declined(Kind::Rejected, error.to_string()),
+        ErrorKind::Unsupported => {}
         // Nobody asked for this op by name, and PyTorch's kernel may well work.
-        ErrorKind::Device | ErrorKind::OutOfMemory if entry.mode(ordinal >= 0) == FAST_ONLY => {}
+        ErrorKind::Device | ErrorKind::OutOfMemory if entry.mode(ordinal >= 0) == BY_DEFAULT => {}
         ErrorKind::NotFound | ErrorKind::Compile if entry.overload.is_aten => {
-            let place = if ordinal < 0 { "cpu".into() } else { format!("cuda:{ordinal}") };
-            log::warn!(target: "gemcut", "leaving {} on {place} to PyTorch: {error}", entry.overload.name);
+            let device = if ordinal < 0 { "cpu".into() } else { format!("cuda:{ordinal}") };
+            log::warn!(target: "gemcut", "leaving {} on {device} to PyTorch: {error}", entry.overload.name);
             entry.give_up_on(ordinal);
         }
         _ => return error.into(),
     }
-    Stop::Declined(error.to_string().into())
+    Stop::declined(Kind::Unsupported, error.to_string())
 }
 
 /// # Safety
@@ -95,17 +106,26 @@ fn stop_for(error: Error, entry: &Entry, ordinal: i64) -> Stop {
 unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
     // SAFETY: passed on from the caller.
     unsafe {
-        let Call { ordinal, text, spans_storage, only_asks, .. } = *call;
+        let Call { ordinal, text, spans_storage, goal, .. } = *call;
         let on_gpu = ordinal >= 0;
 
         if entry.has_given_up_on(ordinal) {
-            return Err("it could not be planned on this device earlier".into());
+            return Err(Stop::declined(Kind::Unsupported, "it could not be planned on this device earlier"));
         }
         let stop = |error| stop_for(error, entry, ordinal);
-        let device = table::device(ordinal).map_err(stop)?;
+        let device = devices::device(ordinal).map_err(stop)?;
+        let defaults =
+            (entry.mode(on_gpu) == BY_DEFAULT).then(|| devices::defaults(ordinal)).transpose().map_err(stop)?;
+        if let Some(reason) = defaults.and_then(|defaults| defaults.never(entry.position)) {
+            return Err(Stop::declined(Kind::NotByDefault, reason));
+        }
+        if goal == Goal::CheckDevice {
+            return Ok(());
+        }
         // Filled in place, since `collect` would copy each whole buffer.
-        let (mut args, mut list, mut written) =
-            (SmallVec::<[_; 8]>::new(), SmallVec::<[_; 4]>::new(), SmallVec::<[_; 2]>::new());
+        let mut args = SmallVec::<[_; 8]>::new();
+        let mut list = SmallVec::<[_; 4]>::new();
+        let mut written = SmallVec::<[_; 2]>::new();
         let view = |value| if let Value::Tensor(view) = value { Some(view) } else { None };
         (*call).arguments.values(device).for_each(|value| args.push(value));
         (*call).list.values(device).for_each(|value| list.push(value));
@@ -126,20 +146,22 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
         let Adapted { op, mut args, into, undefined } = (entry.overload.adapt)(&aten, &mut scratch)?;
         let into = if into.is_some() { into.as_slice() } else { &written };
         (*call).undefined = undefined;
-        if entry.mode(on_gpu) == FAST_ONLY
-            && !entry.overload.is_fast[usize::from(on_gpu)].is_some_and(|is_fast| is_fast(&aten))
-        {
-            return Err("PyTorch is faster at this size; name the op in `include` to serve it anyway".into());
+        let decision = match defaults {
+            Some(defaults) => defaults.of_overload(entry.position, op).decide(&aten)?,
+            None => Decision::Serve,
+        };
+        if let Decision::Leave(reason) = decision {
+            return Err(Stop::declined(Kind::NotByDefault, reason));
         }
-        let _copies =
-            if on_gpu || entry.mode(on_gpu) == FAST_ONLY { Vec::new() } else { align(&mut args).map_err(stop)? };
+        let _copies = if on_gpu || defaults.is_some() { Vec::new() } else { align(&mut args).map_err(stop)? };
         let op = entry.ops[op].clone().map_err(stop)?;
-        let plan = without_fork(|| op.plan_into(device, &args, into)).map_err(stop)?;
-        if entry.overload.needs_override && entry.mode(on_gpu) == FAST_ONLY && plan.implementation() == "portable" {
-            return Err("the vendor's library did not take it, and PyTorch is faster than the portable kernel".into());
-        }
+        let plan = without_fork(|| match decision {
+            Decision::ServeByOverride => op.plan_override_into(device, &args, into),
+            _ => op.plan_into(device, &args, into).map(Some),
+        });
+        let plan = plan.map_err(stop)?.ok_or_else(|| Stop::declined(Kind::NotByDefault, NO_OVERRIDE))?;
         super::recording::note(op, &args);
-        if only_asks { Ok(()) } else { run(call, &plan, device, &mut args, into) }
+        if goal == Goal::Plan { Ok(()) } else { run(call, &plan, device, &mut args, into) }
     }
 }
 
@@ -214,7 +236,7 @@ unsafe fn run(
         let outcome = if device.info().simulated { without_fork(run) } else { run() };
         outcome.map_err(|error| match error.kind() {
             // An index is out of range, for which PyTorch has its own error.
-            ErrorKind::InvalidArgument => Stop::Declined(error.to_string().into()),
+            ErrorKind::InvalidArgument => Stop::declined(Kind::Invalid, error.to_string()),
             _ => error.into(),
         })
     }

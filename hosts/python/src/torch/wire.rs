@@ -1,6 +1,7 @@
 //! What `shim.cpp` passes. The two are built from one version of the package, and must be changed together.
 
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::AtomicU64;
 
 use gemcut::host::{HostThreads, Philox, Stream, Value, View};
 use gemcut::{DType, Device};
@@ -16,6 +17,17 @@ pub(super) enum Failure {
     Other,
     Device,
     OutOfMemory,
+}
+
+/// How far to take a call. The shim may only ask whether it would be served, and then serve it by another overload.
+#[repr(u8)]
+#[derive(Clone, Copy, PartialEq)]
+#[expect(dead_code, reason = "only the shim makes these")]
+pub(super) enum Goal {
+    Run,
+    Plan,
+    /// The sizes are symbolic, so it asks only whether the device serves any call of the overload.
+    CheckDevice,
 }
 
 #[repr(C)]
@@ -98,8 +110,9 @@ pub(super) struct Call {
     /// For us to set: a bit for each result that is an undefined tensor.
     pub undefined: u8,
     pub spans_storage: bool,
-    /// Whether the shim only asks if such a call would be served, and will then serve it by another overload.
-    pub only_asks: bool,
+    pub goal: Goal,
+    /// For us to set: what the shim adds one to if PyTorch raises an error for a call that we declined, or null.
+    pub raised: *const AtomicU64,
     /// How many of the op's outputs the overload returns as new tensors.
     pub returns: usize,
     /// Readies the device, and gives its stream and the host's threads.

@@ -3,7 +3,7 @@
 
 constexpr f32 STEP = 0x1p-32f;
 // In (0, 1].
-GC_INLINE f32 unit(u32 word) { return fmaf((f32)word, STEP, STEP / 2); }
+GC_INLINE f32 to_uniform(u32 word) { return fmaf((f32)word, STEP, STEP / 2); }
 
 template <class Transform> GC_INLINE void aten_draw(const Params& p, Transform transform) {
   const u64 seed = gc_seed(p.generator), offset = gc_offset(p.generator) / 4;

@@ -1,5 +1,5 @@
 // PyTorch's dropout stream, in which vectors are dealt out in turn to `columns` threads that each count from the
-// offset.
+// offset. Bandwidth bounds it.
 
 GC_KERNEL(aten_dropout) {
   const u64 seed = gc_seed(p.generator), offset = gc_offset(p.generator) / 4;

@@ -6,7 +6,7 @@ GC_KERNEL(aten_uniform) {
   aten_draw(p, [&](Vector<u32, 4> words) {
     Vector<T, 4> values;
     GC_UNROLL for (int lane = 0; lane < 4; ++lane) {
-      const T value = gc_cast<T>(fmaf(unit(words.at[lane]), width, from));
+      const T value = gc_cast<T>(fmaf(to_uniform(words.at[lane]), width, from));
       values.at[lane] = gc_cast<f32>(value) == to ? p.from : value;
     }
     return values;

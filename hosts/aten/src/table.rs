@@ -1,0 +1,359 @@
+//! The table of ATen names. To serve an op from PyTorch, add an entry to its family here.
+
+use std::sync::LazyLock;
+
+use crate::adapters::{copy, distance, fill, indexing, matmul, pointwise, random, reduction, rowwise, scan, sort};
+use crate::overload::{Overload, Overloads, aten, own};
+use crate::variants::Variant::{Functional, InPlace, Out};
+use crate::variants::*;
+
+/// Every overload.
+pub fn overloads() -> &'static [Overload] {
+    static ALL: LazyLock<Vec<Overload>> = LazyLock::new(|| {
+        let families = [
+            ("copy", copy()),
+            ("distance", distance()),
+            ("fused", fused()),
+            ("indexing", indexing().into_iter().map(indexing::with_checks).collect()),
+            ("matmul", matmul().into_iter().map(|entry| entry.adapt(matmul::product)).collect()),
+            ("neighbours", vec![own("knn")]),
+            ("pointwise", pointwise().into_iter().map(pointwise::with_checks).chain(fills()).collect()),
+            ("random", random()),
+            ("reduction", reduction()),
+            ("rowwise", rowwise()),
+            ("scan", scan()),
+            ("sort", sort()),
+        ];
+        let mut all = Vec::new();
+        for (family, entries) in families {
+            all.extend(entries.into_iter().flat_map(|entry| entry.expand(family)));
+        }
+        all
+    });
+    &ALL
+}
+
+fn copy() -> Vec<Overloads> {
+    vec![
+        aten("arange", &[Functional(""), Functional("start"), Functional("start_step")]).adapt(copy::arange),
+        aten("cat", NO_IN_PLACE).adapt(copy::cat),
+        aten("stack", FUNCTIONAL).op("cat").adapt(copy::stack),
+        aten("constant_pad_nd", FUNCTIONAL).adapt(copy::constant_pad_nd),
+        aten("flip", FUNCTIONAL),
+        aten("select_backward", FUNCTIONAL).function("select"),
+        aten("select_scatter", FUNCTIONAL).adapt(copy::scatter),
+        aten("slice_backward", FUNCTIONAL).function("slice"),
+        aten("slice_scatter", FUNCTIONAL).adapt(copy::scatter),
+        aten("tril", PLAIN),
+        aten("triu", PLAIN),
+    ]
+}
+
+fn distance() -> Vec<Overloads> {
+    vec![
+        aten("_cdist_forward", FUNCTIONAL).op("cdist").adapt(distance::forward).function("cdist"),
+        aten("_euclidean_dist", FUNCTIONAL).op("cdist").adapt(distance::euclidean).function("cdist"),
+        aten("_cdist_backward", FUNCTIONAL).op("cdist_backward").adapt(distance::backward).function("cdist"),
+        own("cdist"),
+        own("cdist_backward"),
+    ]
+}
+
+fn fused() -> Vec<Overloads> {
+    ["silu_and_mul", "silu_and_mul_backward", "rotary_embedding", "rotary_embedding_backward"].map(own).into()
+}
+
+fn indexing() -> Vec<Overloads> {
+    use indexing::{first, first_with_i64};
+    vec![
+        aten("embedding", FUNCTIONAL).adapt(first::<2>).function("nn.functional.embedding"),
+        aten("embedding_dense_backward", FUNCTIONAL)
+            .adapt(indexing::embedding_backward)
+            .function("nn.functional.embedding"),
+        aten("gather", NO_IN_PLACE).adapt(first::<3>),
+        aten("index_select", NO_IN_PLACE).adapt(first::<3>),
+        aten("take", NO_IN_PLACE).adapt(first_with_i64::<2, 1>),
+        aten("index", &[Functional("Tensor")]).adapt(indexing::index).function("__getitem__"),
+        aten("scatter", &[Functional("src"), InPlace("src"), Out("src_out")])
+            .and(&[Functional("value"), InPlace("value"), Out("value_out")])
+            .adapt(first::<4>),
+        aten("scatter_add", PLAIN).adapt(first::<4>),
+        aten("index_add", PLAIN).adapt(first::<5>),
+        aten("index_copy", PLAIN).adapt(first_with_i64::<4, 2>),
+        aten("index_fill", &[Functional("int_Scalar"), InPlace("int_Scalar")])
+            .and(&[Functional("int_Tensor"), InPlace("int_Tensor")])
+            .adapt(first_with_i64::<4, 2>),
+        aten("index_put", NO_OUT).alias("_index_put_impl", IN_PLACE).adapt(indexing::index_put),
+        aten("nll_loss_forward", &[Functional(""), Out("output")])
+            .adapt(indexing::nll_loss)
+            .function("nn.functional.nll_loss"),
+        aten("nll_loss_backward", BACKWARD).adapt(first_with_i64::<7, 2>).function("nn.functional.nll_loss"),
+    ]
+}
+
+fn matmul() -> Vec<Overloads> {
+    vec![
+        aten("mm", NO_IN_PLACE),
+        aten("bmm", NO_IN_PLACE),
+        aten("addmm", PLAIN),
+        aten("baddbmm", PLAIN),
+        aten("mv", FUNCTIONAL),
+        aten("addmv", PLAIN),
+        aten("dot", FUNCTIONAL),
+    ]
+}
+
+fn pointwise() -> Vec<Overloads> {
+    vec![
+        aten("abs", PLAIN),
+        aten("acos", PLAIN),
+        aten("acosh", PLAIN),
+        aten("add", ARITHMETIC),
+        aten("addcdiv", PLAIN),
+        aten("addcmul", PLAIN),
+        aten("asin", PLAIN),
+        aten("asinh", PLAIN),
+        aten("atan", PLAIN),
+        aten("atan2", PLAIN),
+        aten("atanh", PLAIN),
+        aten("bitwise_and", BINARY).and(SCALAR_FIRST),
+        aten("bitwise_left_shift", SHIFT),
+        aten("bitwise_or", BINARY).and(SCALAR_FIRST),
+        aten("bitwise_right_shift", SHIFT),
+        aten("bitwise_xor", BINARY).and(SCALAR_FIRST),
+        aten("ceil", PLAIN),
+        aten("celu", NO_OUT).function("nn.functional.celu"),
+        aten("clamp_max", PLAIN).and(TENSOR),
+        aten("clamp_min", PLAIN).and(TENSOR),
+        aten("copysign", ARITHMETIC),
+        aten("cos", PLAIN),
+        aten("cosh", PLAIN),
+        aten("deg2rad", PLAIN),
+        aten("div", ARITHMETIC),
+        aten("elu", PLAIN).function("nn.functional.elu"),
+        aten("eq", BINARY),
+        aten("erf", PLAIN),
+        aten("erfc", PLAIN),
+        aten("exp", PLAIN),
+        aten("exp2", PLAIN),
+        aten("expm1", PLAIN),
+        aten("fill", SCALAR).and(TENSOR),
+        aten("floor", PLAIN),
+        aten("floor_divide", &[Functional(""), InPlace("Tensor"), Out("out"), Functional("Scalar"), InPlace("Scalar")]),
+        aten("fmax", NO_IN_PLACE),
+        aten("fmin", NO_IN_PLACE),
+        aten("fmod", BINARY),
+        aten("frac", PLAIN),
+        aten("gcd", PLAIN),
+        aten("ge", BINARY),
+        aten("gt", BINARY),
+        aten("hardshrink", NO_IN_PLACE).function("nn.functional.hardshrink"),
+        aten("hardshrink_backward", BACKWARD).function("nn.functional.hardshrink"),
+        aten("hardsigmoid", PLAIN).function("nn.functional.hardsigmoid"),
+        aten("hardsigmoid_backward", BACKWARD).function("nn.functional.hardsigmoid"),
+        aten("hardswish", PLAIN).function("nn.functional.hardswish"),
+        aten("hardswish_backward", FUNCTIONAL).function("nn.functional.hardswish"),
+        aten("hardtanh", PLAIN).function("nn.functional.hardtanh"),
+        aten("hardtanh_backward", BACKWARD).function("nn.functional.hardtanh"),
+        aten("heaviside", PLAIN),
+        aten("hypot", PLAIN),
+        aten("isinf", FUNCTIONAL),
+        aten("isnan", FUNCTIONAL),
+        aten("isneginf", NO_IN_PLACE),
+        aten("isposinf", NO_IN_PLACE),
+        aten("lcm", PLAIN),
+        aten("le", BINARY),
+        aten("leaky_relu", PLAIN).function("nn.functional.leaky_relu"),
+        aten("leaky_relu_backward", BACKWARD).function("nn.functional.leaky_relu"),
+        aten("lerp", BINARY),
+        aten("lgamma", PLAIN),
+        aten("log", PLAIN),
+        aten("log10", PLAIN),
+        aten("log1p", PLAIN),
+        aten("log2", PLAIN),
+        aten("logaddexp", NO_IN_PLACE),
+        aten("logaddexp2", NO_IN_PLACE),
+        aten("logical_and", PLAIN),
+        aten("logical_not", PLAIN),
+        aten("logical_or", PLAIN),
+        aten("logical_xor", PLAIN),
+        aten("logit", PLAIN),
+        aten("logit_backward", BACKWARD).function("logit"),
+        aten("lt", BINARY),
+        aten("masked_fill", &[Functional("Scalar"), InPlace("Scalar"), Functional("Tensor"), InPlace("Tensor")]),
+        aten("maximum", NO_IN_PLACE),
+        aten("minimum", NO_IN_PLACE),
+        aten("mish", PLAIN).function("nn.functional.mish"),
+        aten("mul", ARITHMETIC),
+        aten("native_dropout_backward", FUNCTIONAL).adapt(pointwise::dropout_backward),
+        aten("ne", BINARY),
+        aten("neg", PLAIN),
+        aten("pow", &[Functional("Tensor_Tensor"), InPlace("Tensor"), Out("Tensor_Tensor_out"), Functional("Scalar")]),
+        aten("rad2deg", PLAIN),
+        aten("reciprocal", PLAIN),
+        aten("relu", NO_OUT).function("nn.functional.relu"),
+        aten("remainder", BINARY).and(SCALAR_FIRST),
+        aten("round", PLAIN),
+        aten("rsqrt", PLAIN),
+        aten("rsub", &[Functional("Tensor"), Functional("Scalar")]),
+        aten("sgn", PLAIN),
+        aten("sigmoid", PLAIN),
+        aten("sigmoid_backward", BACKWARD).function("sigmoid"),
+        aten("sign", PLAIN),
+        aten("signbit", NO_IN_PLACE),
+        aten("silu", PLAIN).function("nn.functional.silu"),
+        aten("silu_backward", BACKWARD).function("nn.functional.silu"),
+        aten("sin", PLAIN),
+        aten("sinc", PLAIN),
+        aten("sinh", PLAIN),
+        aten("softplus", NO_IN_PLACE).function("nn.functional.softplus"),
+        aten("softplus_backward", BACKWARD).function("nn.functional.softplus"),
+        aten("softshrink", NO_IN_PLACE).function("nn.functional.softshrink"),
+        aten("softshrink_backward", BACKWARD).function("nn.functional.softshrink"),
+        aten("special_xlog1py", NO_IN_PLACE).function("special.xlog1py"),
+        aten("sqrt", PLAIN),
+        aten("sub", ARITHMETIC),
+        aten("tan", PLAIN),
+        aten("tanh", PLAIN),
+        aten("tanh_backward", BACKWARD).function("tanh"),
+        aten("threshold", PLAIN).function("nn.functional.threshold"),
+        aten("threshold_backward", BACKWARD).function("nn.functional.threshold"),
+        aten("trunc", PLAIN),
+        aten("where", &[Functional("self"), Out("self_out")]),
+        aten("xlogy", &[Functional("Tensor"), InPlace("Tensor"), Out("OutTensor")])
+            .and(&[Functional("Scalar_Self"), Out("OutScalar_Self")])
+            .and(&[Functional("Scalar_Other"), InPlace("Scalar_Other"), Out("OutScalar_Other")]),
+        // These have another name than their op, other arguments, or several ops.
+        aten("__lshift__", SHIFT_OPERATOR).op("bitwise_left_shift").function("bitwise_left_shift"),
+        aten("__rshift__", SHIFT_OPERATOR)
+            .and(&[Out("Tensor_out"), Out("Scalar_out")])
+            .op("bitwise_right_shift")
+            .function("bitwise_right_shift"),
+        aten("div", &[Functional("Tensor_mode"), InPlace("Tensor_mode"), Out("out_mode")])
+            .and(&[Functional("Scalar_mode"), InPlace("Scalar_mode")])
+            .ops(&["div", "div_trunc", "floor_divide"])
+            .adapt(pointwise::div),
+        aten("gelu", PLAIN).ops(&["gelu", "gelu_tanh"]).adapt(pointwise::gelu).function("nn.functional.gelu"),
+        aten("gelu_backward", BACKWARD)
+            .ops(&["gelu_backward", "gelu_tanh_backward"])
+            .adapt(pointwise::gelu)
+            .function("nn.functional.gelu"),
+        aten("pow", &[Functional("Tensor_Scalar"), InPlace("Scalar"), Out("Tensor_Scalar_out")])
+            .ops(&["pow", "square", "cube", "sqrt", "rsqrt", "reciprocal"])
+            .adapt(pointwise::pow),
+        aten("clamp", PLAIN).and(TENSOR).ops(&["clamp", "clamp_min", "clamp_max"]).adapt(pointwise::clamp),
+        aten("bitwise_not", PLAIN).ops(&["bitwise_not", "logical_not"]).adapt(pointwise::bitwise_not),
+        aten("angle", NO_IN_PLACE).adapt(pointwise::angle),
+        aten("nan_to_num", PLAIN).adapt(pointwise::nan_to_num),
+        aten("elu_backward", BACKWARD).adapt(pointwise::elu_backward).function("nn.functional.elu"),
+    ]
+}
+
+fn fills() -> Vec<Overloads> {
+    vec![
+        aten("copy", IN_PLACE).op("copy_").adapt(fill::copy).function("to"),
+        aten("_to_copy", FUNCTIONAL).op("copy_").adapt(fill::clone).function("to"),
+        aten("clone", FUNCTIONAL).op("copy_").adapt(fill::clone),
+        aten("zero", PLAIN).op("fill").adapt(fill::zeros).function("zero_"),
+        aten("zeros", FUNCTIONAL).op("fill").adapt(fill::zeros),
+        aten("zeros_like", FUNCTIONAL).op("fill").adapt(fill::zeros),
+        aten("new_zeros", FUNCTIONAL).op("fill").adapt(fill::zeros),
+        aten("ones", FUNCTIONAL).op("fill").adapt(fill::ones),
+        aten("ones_like", FUNCTIONAL).op("fill").adapt(fill::ones),
+        aten("new_ones", FUNCTIONAL).op("fill").adapt(fill::ones),
+        aten("full", FUNCTIONAL).op("fill").adapt(fill::full),
+        aten("full_like", FUNCTIONAL).op("fill").adapt(fill::full),
+        aten("new_full", FUNCTIONAL).op("fill").adapt(fill::full),
+        aten("scalar_tensor", FUNCTIONAL).op("fill").adapt(fill::full),
+    ]
+}
+
+fn random() -> Vec<Overloads> {
+    vec![
+        aten("rand", RANDOM).op("aten_uniform").adapt(random::sized),
+        aten("randn", RANDOM).op("aten_normal").adapt(random::sized),
+        aten("rand_like", FUNCTIONAL).op("aten_uniform").adapt(random::like),
+        aten("randn_like", FUNCTIONAL).op("aten_normal").adapt(random::like),
+        aten("uniform", IN_PLACE).op("aten_uniform").adapt(random::uniform),
+        aten("normal", IN_PLACE).op("aten_normal").adapt(random::normal),
+        aten("native_dropout", FUNCTIONAL).op("aten_dropout").adapt(random::dropout),
+    ]
+}
+
+fn reduction() -> Vec<Overloads> {
+    use reduction::plain;
+    vec![
+        aten("sum", NO_IN_PLACE).and(&[Functional("dim_IntList"), Out("IntList_out")]).adapt(plain),
+        aten("mean", &[Functional(""), Functional("dim"), Out("out")]).adapt(plain),
+        aten("prod", &[Functional(""), Functional("dim_int"), Out("int_out")]).adapt(plain),
+        aten("nansum", NO_IN_PLACE).adapt(reduction::nansum),
+        aten("amax", NO_IN_PLACE).adapt(plain),
+        aten("amin", NO_IN_PLACE).adapt(plain),
+        aten("aminmax", NO_IN_PLACE).adapt(plain),
+        aten("max", &[Functional(""), Out("unary_out")]).op("amax").adapt(plain),
+        aten("min", &[Functional(""), Out("unary_out")]).op("amin").adapt(plain),
+        aten("max", &[Functional("dim"), Out("dim_max")]).adapt(plain),
+        aten("min", &[Functional("dim"), Out("dim_min")]).adapt(plain),
+        aten("argmax", NO_IN_PLACE).adapt(reduction::position),
+        aten("argmin", NO_IN_PLACE).adapt(reduction::position),
+        aten("any", TRUTH).adapt(reduction::truth),
+        aten("all", TRUTH).adapt(reduction::truth),
+        aten("count_nonzero", &[Functional(""), Functional("dim_IntList")]).adapt(plain),
+        aten("var", CORRECTION).adapt(reduction::variance),
+        aten("std", CORRECTION).adapt(reduction::variance),
+        aten("var_mean", &[Functional("correction")]).adapt(reduction::variance),
+        aten("std_mean", &[Functional("correction")]).adapt(reduction::variance),
+        aten("linalg_vector_norm", NO_IN_PLACE)
+            .alias("norm", &[Functional("Scalar"), Functional("ScalarOpt_dim"), Out("out")])
+            .op("vector_norm")
+            .adapt(reduction::norm)
+            .function("linalg.vector_norm"),
+        aten("logsumexp", NO_IN_PLACE).adapt(reduction::logsumexp),
+    ]
+}
+
+fn rowwise() -> Vec<Overloads> {
+    vec![
+        aten("_softmax", NO_IN_PLACE).op("softmax").adapt(rowwise::softmax).function("softmax"),
+        aten("_log_softmax", NO_IN_PLACE).op("log_softmax").adapt(rowwise::softmax).function("log_softmax"),
+        aten("_safe_softmax", FUNCTIONAL).op("safe_softmax").function("torch.ops.aten._safe_softmax.default"),
+        aten("_softmax_backward_data", NO_IN_PLACE)
+            .op("softmax_backward")
+            .adapt(rowwise::softmax_backward)
+            .function("softmax"),
+        aten("_log_softmax_backward_data", NO_IN_PLACE)
+            .op("log_softmax_backward")
+            .adapt(rowwise::softmax_backward)
+            .function("log_softmax"),
+        aten("native_layer_norm", FUNCTIONAL)
+            .op("layer_norm")
+            .adapt(rowwise::layer_norm)
+            .function("nn.functional.layer_norm"),
+        aten("native_layer_norm_backward", FUNCTIONAL)
+            .op("layer_norm_backward")
+            .adapt(rowwise::layer_norm_backward)
+            .function("nn.functional.layer_norm"),
+        aten("_fused_rms_norm", FUNCTIONAL).op("rms_norm").adapt(rowwise::rms_norm).function("nn.functional.rms_norm"),
+        aten("_fused_rms_norm_backward", FUNCTIONAL)
+            .op("rms_norm_backward")
+            .adapt(rowwise::rms_norm_backward)
+            .function("nn.functional.rms_norm"),
+        own("add_rms_norm"),
+        own("add_rms_norm_backward"),
+    ]
+}
+
+fn scan() -> Vec<Overloads> {
+    vec![
+        aten("cumsum", PLAIN).adapt(scan::with_dtype),
+        aten("cumprod", PLAIN).adapt(scan::with_dtype),
+        aten("logcumsumexp", NO_IN_PLACE),
+    ]
+}
+
+fn sort() -> Vec<Overloads> {
+    vec![
+        aten("sort", &[Functional(""), Out("values"), Functional("stable"), Out("values_stable")]).adapt(sort::sort),
+        aten("topk", &[Functional(""), Out("values")]).adapt(sort::topk),
+    ]
+}
