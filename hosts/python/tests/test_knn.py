@@ -57,7 +57,7 @@ def test_equal_points_tie_wherever_they_lie_on_tensor_cores():
     assert "euclidean_split" in json.dumps(json.loads(subprocess.check_output(explain + shapes)))
 
     distinct = torch.randn(1000, 128, device="cuda")
-    # Some copies are scattered and some in runs, so their pairs are mended both ways.
+    # Some copies are scattered and some in runs, so their pairs are recomputed both ways.
     chosen = torch.cat([torch.randint(1000, (150_000,)), torch.arange(50_000) // 500]).cuda()
     queries = torch.cat([torch.randn(4000, 128, device="cuda"), distinct[:100].repeat_interleave(10, 0) * 1.01])
     distances, indices = torch.ops.gemcut.knn(queries, distinct[chosen], 400)

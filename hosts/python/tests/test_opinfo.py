@@ -172,7 +172,10 @@ def test_samples_give_pytorchs_answers(function, target):
     calls = [call for call in (recast(*pair) for pair in pairs) if call]
     theirs = [call.run() for call in calls]
     with target.use(include=OVERLOADS[function]):
-        ours = [call.run() for call in calls]
+        valid = {i: call.run() for i, call in enumerate(calls) if isinstance(theirs[i], list)}
+        reasons = [reason for counts in gemcut.stats(why=True).values() for reason in counts["reasons"]]
+        ours = [valid[i] if i in valid else call.run() for i, call in enumerate(calls)]
+    assert not [reason for reason in reasons if reason.startswith("invalid:")], "PyTorch took these calls"
     problems = [(call, problem_with(call, *results)) for call, *results in zip(calls, ours, theirs, strict=True)]
     problems = [f"{call}: {problem}" for call, problem in problems if problem]
     assert not problems, f"{len(problems)} of {len(calls)} calls differ:\n" + "\n".join(
@@ -182,8 +185,6 @@ def test_samples_give_pytorchs_answers(function, target):
     stats = gemcut.stats(why=True)
     for name in OVERLOADS[function]:
         assert stats[name][expected_outcome(name, target)] > 0, (name, stats[name])
-    invalid = sum(n for counts in stats.values() for why, n in counts["reasons"].items() if why.startswith("invalid"))
-    assert invalid <= sum(not isinstance(results, list) for results in theirs), "PyTorch took an invalid call"
 
     # The shim has a boxed and an unboxed way in, which must agree.
     worked = [call for call, results in zip(calls, ours, strict=True) if isinstance(results, list)]
