@@ -172,7 +172,8 @@ impl<A: Real> Job<A> {
     }
 }
 
-/// Takes the roots of the first `count` sums in each row of `pitch`, a multiple of the lanes. Says whether all are in range.
+/// Takes the roots of the first `count` sums in each row of `pitch`, a multiple of the lanes. Says whether all are in
+/// range.
 #[inline(always)]
 fn roots<A: Real, S: Simd>(
     simd: S,

@@ -1,4 +1,5 @@
-//! The distance of one pair of rows, with vectors along the features. It also recomputes a tile's sums that are out of range.
+//! The distance of one pair of rows, with vectors along the features. It also recomputes a tile's sums that are out of
+//! range.
 
 use gemcut_ops::distance::{Norm, Power};
 

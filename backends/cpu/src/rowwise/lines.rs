@@ -1,5 +1,6 @@
 //! Moves bands of lines between a pass's tensors and slices. A line is some positions of one of the pass's walks, and a
-//! band is neighbouring lines along the other. A band is moved at once, so lines that interleave share their cache lines.
+//! band is neighbouring lines along the other. A band is moved at once, so lines that interleave share their cache
+//! lines.
 
 use std::ops::Range;
 

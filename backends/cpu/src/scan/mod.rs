@@ -63,7 +63,8 @@ impl Work {
         }
     }
 
-    /// Returns the total after `values`. Groups of four are summed apart from it, which shortens the chain of dependent additions.
+    /// Returns the total after `values`. Groups of four are summed apart from it, which shortens the chain of dependent
+    /// additions.
     #[inline(always)]
     fn along<S: Element, A: Element>(
         &self,
@@ -113,28 +114,31 @@ impl Work {
                 for line in (0..count).step_by(STRIP) {
                     let mut totals = [identity; STRIP];
                     let mut advance = |values: &[S], results: &mut [S]| {
-                        dispatch!(*LEVEL, _ => for ((total, &value), result) in totals.iter_mut().zip(values).zip(results) {
-                            *total = combine(*total, cast(value));
+                        dispatch!(*LEVEL, _ => for ((total, &x), result) in totals.iter_mut().zip(values).zip(results) {
+                            *total = combine(*total, cast(x));
                             *result = cast(*total);
                         })
                     };
                     for position in 0..length {
+                        let runs = at(line, position, beside);
                         // SAFETY: these are elements of this task's lines.
-                        unsafe { Self::strip(at(line, position, beside), STRIP.min(count - line), &mut spare, &mut advance) };
+                        unsafe { Self::strip(runs, STRIP.min(count - line), &mut spare, &mut advance) };
                     }
                 }
                 return;
             }
             for line in (0..count).step_by(rows_in_strip) {
-                let elements = rows_in_strip.min(count - line) * length; let mut carry = identity;
+                let elements = rows_in_strip.min(count - line) * length;
+                let mut carry = identity;
                 for position in (0..elements).step_by(STRIP) {
                     let advance = |values: &[S], results: &mut [S]| {
                         for (values, results) in values.chunks(length).zip(results.chunks_mut(length)) {
                             carry = self.along(if position == 0 { identity } else { carry }, values, results, combine);
                         }
                     };
+                    let runs = at(line, position, steps);
                     // SAFETY: these are elements of this task's lines.
-                    unsafe { Self::strip(at(line, position, steps), STRIP.min(elements - position), &mut spare, advance) };
+                    unsafe { Self::strip(runs, STRIP.min(elements - position), &mut spare, advance) };
                 }
             }
         });

@@ -4,7 +4,9 @@ kernels:
   cdist_by_products:
     params:
       # Four launches and a pass over the rows must pay, and with few features the direct kernel is bound by its output.
-      USE: K >= 24 and K <= 6144 and min(M, N) >= 96 and BATCH * M * N / 16384 >= 16 and BATCH * M * N / 1024 * K >= 262144
+      USE: >-
+        K >= 24 and K <= 6144 and min(M, N) >= 96
+        and BATCH * M * N / 16384 >= 16 and BATCH * M * N / 1024 * K >= 262144
       # The wgmma kernel multiplies faster, but does not overlap that with writing, and needs a tile for every SM.
       WGMMA: K >= 256 and N > 128 and BATCH * cdiv(M, 128) * cdiv(N, 256) >= device.units * 3 / 4
       STAGES: 3
@@ -16,6 +18,8 @@ kernels:
     tune: *tune
     params:
       # The split weights take 4 bytes a pair, and this keeps them within 1 GiB.
-      USE: K >= 64 and min(M, N) >= 256 and M * N <= 268435456 and M * N / 1024 * K >= 131072 and min(M, N) * K >= 131072
+      USE: >-
+        K >= 64 and min(M, N) >= 256 and M * N <= 268435456
+        and M * N / 1024 * K >= 131072 and min(M, N) * K >= 131072
       WGMMA: K > 128 and N >= 256 and cdiv(M, 128) * cdiv(K, 256) >= device.units * 3 / 4
       STAGES: 3

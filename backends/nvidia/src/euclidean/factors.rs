@@ -1,4 +1,5 @@
-//! Two matrices that are split in the workspace, as `layout.cuh` describes, and the launches that make and multiply them.
+//! Two matrices that are split in the workspace, as `layout.cuh` describes, and the launches that make and multiply
+//! them.
 
 use gemcut_ops::distance::Pairs;
 use gemcut_runtime::{DType, Error, Kernel, Memory, Planner, Result};

@@ -1,4 +1,5 @@
-//! Each squared distance is |x|² + |y|² - 2 x·y. One whose error could pass the bound is flagged with NaN, and recomputed.
+//! Each squared distance is |x|² + |y|² - 2 x·y. One whose error could pass the bound is flagged with NaN, and
+//! recomputed.
 
 use gemcut_ops::distance::{Pairs, Recompute};
 use gemcut_runtime::{DType, Error, Kernel, Planner, Result};
@@ -13,9 +14,9 @@ const MAX_FEATURES: usize = 8192;
 
 /// A squared distance is accurate enough if it is at least this share of |x|² + |y|².
 ///
-/// Its error is at most that sum times: 1.4e-6 for centring, splitting and the norms; the truncation of a stage's 32 large
-/// products, which sm_90 aligns with one more bit than sm_80; and 2^-24 for each stage that is added. The root halves a
-/// relative error, and 1e-5 is promised.
+/// Its error is at most that sum times: 1.4e-6 for centring, splitting and the norms; the truncation of a stage's 32
+/// large products, which sm_90 aligns with one more bit than sm_80; and 2^-24 for each stage that is added. The root
+/// halves a relative error, and 1e-5 is promised.
 fn min_share(features: usize, generation: u32) -> f64 {
     let truncation = 32.0 * 0.5f64.powi(if generation >= 90 { 25 } else { 24 });
     (1.4e-6 + truncation + features.div_ceil(DEPTH) as f64 * 0.5f64.powi(24)) / 1.9e-5

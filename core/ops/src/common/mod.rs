@@ -12,7 +12,7 @@ pub(crate) struct Family {
     pub ops: fn() -> Vec<Box<dyn Operator>>,
 }
 
-/// `reduce_lanes`, for kernels whose threads combine their values.
+/// `reduce_lanes` and its kin, for kernels whose threads combine their values.
 pub(crate) const LANES_SOURCE: &str = include_str!("kernels/lanes.cuh");
 
 /// `Scaled`, for kernels that sum powers.

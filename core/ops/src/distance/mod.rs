@@ -7,13 +7,11 @@ mod plan;
 mod reference;
 mod schema;
 
+pub(crate) use call::distances_shape;
 pub use call::{Backward, Gradient, Matrices, Pairs};
 pub use norm::{Norm, Power};
 pub use plan::Recompute;
-pub(crate) use {
-    call::distances_shape,
-    reference::{distance as reference_distance, relative_tolerance},
-};
+pub(crate) use reference::{distance as reference_distance, relative_tolerance};
 
 use crate::common::Family;
 

@@ -61,7 +61,8 @@ pub(super) fn forward(planner: &mut Planner<'_>, pairs: &Pairs) -> Result<()> {
 pub struct Recompute<'a> {
     /// A tile's side.
     pub tile: usize,
-    /// Defines `bool try_recompute_pairs(const Params&)`, which a block calls first, and which says if its tile is done.
+    /// Defines `bool try_recompute_pairs(const Params&)`, which a block calls first, and which says if its tile is
+    /// done.
     pub source: &'static str,
     /// Adds the parameters that `source` reads.
     pub declare: &'a dyn Fn(&mut Kernel<'_>),

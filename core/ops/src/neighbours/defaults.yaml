@@ -12,4 +12,5 @@ kernels:
   knn_rerank:
     params:
       # More threads pay only when a row must be searched again, and only while compute units are idle.
-      BLOCK: clamp(min(prev_pow2(max(1024 * device.units / M, 1)), next_pow2(N / 16), prev_pow2(device.max_threads)), 64, 512)
+      BLOCK: >-
+        clamp(min(prev_pow2(max(1024 * device.units / M, 1)), next_pow2(N / 16), prev_pow2(device.max_threads)), 64, 512)

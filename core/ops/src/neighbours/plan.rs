@@ -171,7 +171,7 @@ pub(super) fn rerank(planner: &mut Planner<'_>) -> Result<()> {
 
         let mut kernel =
             planner.kernel("knn_rerank", &[crate::common::LANES_SOURCE, include_str!("kernels/knn_rerank.cu")]);
-        kernel.alias("T", dtype).shared_memory(2 * threads / planner.device.warp_size * size_of::<u64>());
+        kernel.alias("T", dtype).shared_memory(threads / planner.device.warp_size * size_of::<u64>());
         for side in [search.queries, search.points] {
             let (name, strides) = (side.name, side.strides());
             kernel.reads(name, dtype, side.memory());

@@ -5,7 +5,7 @@ use gemcut_runtime::{DType, Kernel, Memory, Planner, Result, Scalar, Walk};
 use super::call::Reduction;
 use super::geometry::Geometry;
 use super::table::{Combine, Method};
-use crate::common::{SCALED_SOURCE, vector};
+use crate::common::{LANES_SOURCE, SCALED_SOURCE, vector};
 
 /// The most batches that a thread merges one after another, whatever the heuristics say. It bounds the rounding error.
 const LONGEST_CHAIN: usize = 256;
@@ -76,7 +76,8 @@ impl Launches<'_> {
             false => &[method],
         };
         let sources =
-            [&[include_str!("kernels/batch.cuh")], method, &[include_str!("kernels/deliver.cuh"), source]].concat();
+            [&[LANES_SOURCE, include_str!("kernels/batch.cuh")], method, &[include_str!("kernels/store.cuh"), source]]
+                .concat();
         let mut kernel = planner.kernel(entry, &sources);
         kernel.alias("Rounded", call.rounded).alias("Acc", accumulator);
         kernel.constant("STATE_BYTES", self.state_bytes()).constant("OUTPUTS", planner.outputs.len());
@@ -92,14 +93,14 @@ impl Launches<'_> {
         number("ord", call.ord.into());
         match call.method {
             Method::Fold(transform, combine, finish) => {
-                kernel.constant("LIFT", transform as usize).constant("COMBINE", combine as usize);
+                kernel.constant("TRANSFORM", transform as usize).constant("COMBINE", combine as usize);
                 kernel.constant("FINISH", finish as usize)
             }
             Method::Position { largest } => kernel.constant("LARGEST", largest.into()),
             Method::Moments { root } => kernel.constant("ROOT", root.into()),
             Method::Range | Method::LogSumExp => &mut kernel,
         };
-        kernel.size("results", self.results).walk("places", &padded_to_pow2(&self.geometry.results, 2));
+        kernel.size("results", self.results).walk("out_walk", &padded_to_pow2(&self.geometry.results, 2));
         kernel
     }
 

@@ -4,7 +4,7 @@ use gemcut_runtime::{DType, Kernel, Layout, Planner, Result, Scalar};
 
 use super::pass::{Formula, Pass, SLOTS, Slot};
 use crate::common::staging::{self, Staging};
-use crate::common::{SCALED_SOURCE, vector};
+use crate::common::{LANES_SOURCE, SCALED_SOURCE, vector};
 
 const NAMES: [&str; SLOTS] = ["input", "other", "weight", "addend", "mean", "rstd", "out", "sum", "first", "second"];
 /// Below this width, too much of a ragged row would lie outside its vectors.
@@ -28,7 +28,7 @@ enum Access {
 /// As in `rowwise.cu`.
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
-    Held,
+    OnePass,
     Streamed,
     Summarize,
     Finish,
@@ -139,10 +139,10 @@ fn plan_tiled(planner: &mut Planner<'_>, pass: &Pass, vectorization: &Vectorizat
     let most_lanes = if across { block } else { block.min(planner.device.warp_size.pow(2)) };
     let lanes = lanes.max(if ragged { MIN_RAGGED_LANES } else { 1 }).min(most_lanes);
     let chunks = n.div_ceil(lanes * items);
-    let turns = chunks.div_ceil(splits).max(1);
-    let splits = chunks.div_ceil(turns).max(1);
+    let chunks_per_split = chunks.div_ceil(splits).max(1);
+    let splits = chunks.div_ceil(chunks_per_split).max(1);
     let stages: &[Stage] = match splits {
-        _ if chunks == 1 => &[Stage::Held],
+        _ if chunks == 1 => &[Stage::OnePass],
         1 => &[Stage::Streamed],
         _ => &[Stage::Summarize, Stage::Finish],
     };
@@ -172,7 +172,7 @@ fn plan_tiled(planner: &mut Planner<'_>, pass: &Pass, vectorization: &Vectorizat
         for (name, value) in [("lanes", lanes), ("groups", block / lanes), ("fast_bits", fast_bits as usize)] {
             kernel.number(name, DType::I32, Scalar::Int(value as i64));
         }
-        kernel.size("chunks", chunks).size("turns", turns).size("splits", splits);
+        kernel.size("chunks", chunks).size("chunks_per_split", chunks_per_split).size("splits", splits);
         kernel.size("blocks", blocks).divisor("batches", batches);
         let exchanging = if across { block } else { block / planner.device.warp_size };
         kernel.shared_memory(exchanging * SUMMARY_SIZE * pass.compute.size());
@@ -199,6 +199,7 @@ fn begin<'a>(
         Formula::AffineBackward => include_str!("kernels/affine_backward.cuh"),
     };
     let sources = [
+        LANES_SOURCE,
         SCALED_SOURCE,
         include_str!("kernels/slots.cuh"),
         formula,
@@ -220,8 +221,8 @@ fn begin<'a>(
             None => kernel.size(name, 0),
         };
     }
-    let share = 1.0 / pass.columns.count() as f64;
-    kernel.number("eps", pass.compute, pass.eps.into()).number("share", pass.compute, share.into());
+    let inverse_width = 1.0 / pass.columns.count() as f64;
+    kernel.number("eps", pass.compute, pass.eps.into()).number("inverse_width", pass.compute, inverse_width.into());
     kernel.size("safe", (pass.formula == Formula::SafeSoftmax).into()).walk("columns", &pass.columns);
     kernel
 }

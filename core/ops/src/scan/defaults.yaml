@@ -8,7 +8,8 @@ kernels:
       LANES:
         - first_of: [1, 4, 16, 64, 256]
           where: LANES * ITEMS * VEC >= N or LANES == 256
-      # Splitting costs a launch and a second read, so it waits until some compute units would be idle for several tiles.
+      # Splitting costs a launch and a second read, so it waits until some compute units would be idle for several
+      # tiles.
       SPLITS:
         - when: LINES >= device.units or N <= 4 * LANES * ITEMS * VEC
           then: 1

@@ -13,7 +13,7 @@ constexpr int GROUP_VECTORS = DEPTH / 16 * 2 * LANES;
 GC_INLINE int row_of(int lane, int half) { return lane / 8 * 4 + 2 * half + lane / 4 % 2; }
 
 // A row's squared length, or NaN if its products may be inaccurate, and the factor that undoes its scaling. A row of
-// weights has their sum in strip of a length.
+// weights has their sum in place of a length.
 struct alignas(8) RowStats {
   f32 square, unscale;
 };

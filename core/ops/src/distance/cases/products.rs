@@ -19,7 +19,7 @@ const FILLS: [(&str, Fill); 13] = [
     ("many-clusters", |row, feature, noise| wave(row % 59, feature) + 1e-4 * noise),
     ("twins", |row, feature, _| wave(row, feature * feature)),
     ("all-equal", |_, feature, _| wave(1, feature)),
-    // Pairs at every angle, so some are just far enough apart to be trusted.
+    // Pairs at every angle, so some are just far enough apart not to be flagged.
     ("every-angle", |row, feature, noise| wave(row % 2, feature * feature) + noise * (row / 2 % 16) as f64 / 24.0),
     // Equal terms round the same way every time.
     ("constant-rows", |row, _, _| 0.1 + 0.37 * wave(row, 0)),

@@ -19,7 +19,10 @@ template <int N, int GROUP, class Position>
 GC_INLINE State summarise(const Params&, const Batch<N, GROUP>& batch, Position) {
   State state = {0, batch.at[0], 0, 0};
   GC_UNROLL for (int i = 0; i < N; ++i)
-    if (batch.has[i]) state.count += 1, state.rest += batch.at[i] - state.centre;
+    if (batch.has[i]) {
+      state.count += 1;
+      state.rest += batch.at[i] - state.centre;
+    }
   state.rest *= gc_fast_reciprocal(state.count);
   GC_UNROLL for (int i = 0; i < N; ++i) {
     const Acc deviation = batch.at[i] - state.centre - state.rest;
@@ -28,12 +31,12 @@ GC_INLINE State summarise(const Params&, const Batch<N, GROUP>& batch, Position)
   return state;
 }
 
-template <class Out> GC_INLINE void finish(const Params& p, State state, Out* spread, Out* mean, Acc unit = 1) {
+template <class Out> GC_INLINE void finish(const Params& p, State state, Out* spread, Out* mean, Acc scale = 1) {
   const Acc variance = state.squares / p.divisor;
-  put(spread, ROOT ? gc_sqrt(variance) * unit : variance * unit * unit);
+  put(spread, ROOT ? gc_sqrt(variance) * scale : variance * scale * scale);
   // An infinite element makes the mean NaN, wherever it lies.
   const bool has_mean = state.count > 0 && state.squares == state.squares;
-  if (OUTPUTS == 2) put(mean, has_mean ? (state.centre + state.rest) * unit : variance);
+  if (OUTPUTS == 2) put(mean, has_mean ? (state.centre + state.rest) * scale : variance);
 }
 
 // For rescale.cuh.

@@ -24,8 +24,14 @@ GC_INLINE State summarise(const Params&, const Batch<N, GROUP>& batch, Position 
     Acc best_here = batch.at[first];
     int here = first;
     GC_UNROLL for (int i = first + 1; i < first + GROUP; ++i)
-      if (beats(batch.at[i], best_here)) best_here = batch.at[i], here = i;
-    if (first == 0 || (batch.has[first] & beats(best_here, best))) best = best_here, at = here;
+      if (beats(batch.at[i], best_here)) {
+        best_here = batch.at[i];
+        here = i;
+      }
+    if (first == 0 || (batch.has[first] & beats(best_here, best))) {
+      best = best_here;
+      at = here;
+    }
   }
   return {best, position(at)};
 }

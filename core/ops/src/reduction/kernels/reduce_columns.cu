@@ -1,6 +1,6 @@
 // For results whose neighbours' elements lie next to their own. A block takes a tile of results, VEC to a thread, and
-// its other threads go down the tile, ITEMS rows in a turn, so bandwidth bounds it. The blocks of a split tile take
-// its turns in rotation.
+// its other threads go down the tile, ITEMS rows in an iteration, so bandwidth bounds it. The blocks of a split tile
+// take its iterations round-robin.
 //
 // A thread's results are one access if they are VECTORIZED. Otherwise they lie a row of threads apart, at any strides.
 
@@ -34,7 +34,7 @@ GC_RESIDENT_KERNEL(reduce_columns, RESIDENT) {
     GC_UNROLL for (int own = 0; own < VEC; ++own) {
       Batch<ITEMS> batch;
       GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-        batch.at[item] = VECTORIZED ? vectors[item].at(own) : widen(gathered[item][own]);
+        batch.at[item] = VECTORIZED ? vectors[item].at(own) : upcast(gathered[item][own]);
         batch.has[item] = item == 0 || first + item * lanes < p.count;
       }
       states[own] = merge(p, states[own], summarise(p, batch, [=](int item) { return first + item * lanes; }));
@@ -44,5 +44,5 @@ GC_RESIDENT_KERNEL(reduce_columns, RESIDENT) {
     tile[lane * width + column + own * apart] = states[own];
   merge_tile(p, tile, THREADS * VEC, width);
   GC_NO_UNROLL for (int i = threadIdx.x; i < width && first_result + i < p.results; i += THREADS)
-    deliver(p, split, first_result + i, tile[i]);
+    store_state(p, split, first_result + i, tile[i]);
 }

@@ -6,22 +6,23 @@ struct Row {
   T first, second, level, slope;
 };
 
-GC_INLINE Summary nothing() { return {}; }
+GC_INLINE Summary empty_summary() { return {}; }
 GC_INLINE Summary merge(Summary x, Summary y) { return plus(x, y); }
 
-template <class Each, class Reduce> GC_INLINE Summary summarize(Each each, Reduce reduce, Given given, T) {
+template <class Each, class Reduce> GC_INLINE Summary summarize(Each each, Reduce reduce, SavedStats saved, T) {
   Pair sums = {};
   each([&](Element e) {
-    const T g = e.other * e.weight, x = e.input * e.scale;
-    sums.a += g * (x - given.mean);
+    const T g = e.other * e.weight, x = e.input * e.inverse_scale;
+    sums.a += g * (x - saved.mean);
     sums.b += HAS<MEAN> ? g : HAS<RSTD> ? 0 : x * x;
   });
   return reduce(sums, ADD);
 }
 
-GC_INLINE Row conclude(const Params& p, Summary sums, Given given, T = 1, T scale = 1) {
-  const T rstd = HAS<RSTD> ? given.rstd : gc_rsqrt(sums.b * p.share + p.eps * scale * scale);
-  return {given.mean, rstd * scale, HAS<MEAN> ? sums.b * p.share : 0, sums.a * p.share * rstd * rstd * scale};
+GC_INLINE Row finalize(const Params& p, Summary sums, SavedStats saved, T = 1, T inverse_scale = 1) {
+  const T rstd = HAS<RSTD> ? saved.rstd : gc_rsqrt(sums.b * p.inverse_width + p.eps * inverse_scale * inverse_scale);
+  return {saved.mean, rstd * inverse_scale, HAS<MEAN> ? sums.b * p.inverse_width : 0,
+          sums.a * p.inverse_width * rstd * rstd * inverse_scale};
 }
 
 GC_INLINE Results apply(Row row, Element e) {

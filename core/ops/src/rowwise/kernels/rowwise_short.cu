@@ -20,7 +20,7 @@ GC_KERNEL(rowwise_short) {
     const auto each = [&](auto visit) {
       for (int i = 0; i < (int)p.width; ++i) visit(element(i));
     };
-    const Row row = conclude_row(p, each, ALONE, [](bool flag) { return flag; }, Given{0, 1});
+    const Row row = finalize_row(p, each, NO_REDUCE, [](bool flag) { return flag; }, SavedStats{0, 1});
     put_of_row<FIRST, first_stored>(p, p.first, number, row.first);
     put_of_row<SECOND, second_stored>(p, p.second, number, row.second);
     for (int i = 0; i < (int)p.width; ++i) values[i] = gc_cast<out_stored>(apply(row, element(i)).out);

@@ -1,9 +1,9 @@
 // What a formula is written with. Each formula defines:
-//   Summary    what is known of some of a row's elements, in at most four numbers; nothing() is that of none
+//   Summary    what is known of some of a row's elements, in at most four numbers. See also empty_summary().
 //   summarize  the Summary of the `count` elements that each(visit) reaches, where reduce(value, combine) joins
 //              the threads that share them
 //   merge      the Summary of two parts together
-//   conclude   the Row that a whole row's Summary comes to, whose `first` and `second` go in those slots
+//   finalize   the Row that a whole row's Summary comes to, whose `first` and `second` go in those slots
 //   apply      an element's Results
 // A formula that sums squares also defines what rescale.cuh asks of it.
 
@@ -12,12 +12,12 @@ enum Access { ABSENT, VECTORIZED, REPEATED, SCATTERED };
 constexpr int ACCESS[SLOTS] = {ACCESSES};
 template <int SLOT> constexpr bool HAS = ACCESS[SLOT] != ABSENT;
 
-// An absent weight or rstd is 1, and anything else that is absent is a zero that adding leaves no trace of.
-// A formula that sums squares multiplies the input by `scale` first.
+// An absent weight or rstd is 1, and anything else that is absent is -0, the identity of addition.
+// A formula that sums squares multiplies the input by `inverse_scale` first.
 struct Element {
-  T input, other, weight, addend, scale = 1;
+  T input, other, weight, addend, inverse_scale = 1;
 };
-struct Given {
+struct SavedStats {
   T mean, rstd;
 };
 struct Results {

@@ -5,7 +5,7 @@
 constexpr int ALONG = ACROSS ? 1 : VEC, BESIDE = ACROSS ? VEC : 1;
 
 // The vectors are the columns from `head` to `end`. Past the last row, the offsets are the first row's.
-struct Place {
+struct RowExtent {
   Offsets<Index, SLOTS> row;
   Index number, head, end;
   bool exists;
@@ -24,16 +24,16 @@ struct Tile {
   Vectors<1> edge;
 };
 
-GC_INLINE Place place_of(const Params& p, Index number) {
+GC_INLINE RowExtent extent_of(const Params& p, Index number) {
   const bool exists = number < p.count;
   const Offsets<Index, SLOTS> row = gc_offsets(p.rows, exists ? number : 0);
   const Index head = RAGGED ? -row.of[ANCHOR] & (VEC - 1) : 0;
   return {row, number, head, RAGGED ? head + ((p.width - head) & -VEC) : p.width, exists};
 }
 
-template <int SLOT> GC_INLINE Index offset_of(const Params& p, const Place& place, Index column) {
+template <int SLOT> GC_INLINE Index offset_of(const Params& p, const RowExtent& extent, Index column) {
   constexpr bool runs = ACCESS[SLOT] == VECTORIZED && !ACROSS;
-  return place.row.of[SLOT] + (runs ? column : gc_offsets(p.columns, column).of[SLOT]);
+  return extent.row.of[SLOT] + (runs ? column : gc_offsets(p.columns, column).of[SLOT]);
 }
 
 template <int SLOT> GC_INLINE Index step_of(const Params& p) {
@@ -42,9 +42,9 @@ template <int SLOT> GC_INLINE Index step_of(const Params& p) {
 }
 
 template <int SLOT, class S, int N, class Pointer>
-GC_INLINE void fetch(const Params& p, Pointer data, const Place& place, Index column, Vector<S, N>& vector) {
+GC_INLINE void fetch(const Params& p, Pointer data, const RowExtent& extent, Index column, Vector<S, N>& vector) {
   if constexpr (HAS<SLOT>) {
-    data += offset_of<SLOT>(p, place, column);
+    data += offset_of<SLOT>(p, extent, column);
     if constexpr (ACCESS[SLOT] == VECTORIZED) vector = gc_load<N>(data);
     else {
       GC_UNROLL for (int i = 0; i < N; ++i)
@@ -54,9 +54,9 @@ GC_INLINE void fetch(const Params& p, Pointer data, const Place& place, Index co
 }
 
 template <int SLOT, class S, int N, class Pointer>
-GC_INLINE void put(const Params& p, Pointer data, const Place& place, Index column, Vector<S, N> vector) {
+GC_INLINE void put(const Params& p, Pointer data, const RowExtent& extent, Index column, Vector<S, N> vector) {
   if constexpr (HAS<SLOT>) {
-    data += offset_of<SLOT>(p, place, column);
+    data += offset_of<SLOT>(p, extent, column);
     if constexpr (ACCESS[SLOT] == VECTORIZED) gc_store(data, vector);
     else {
       GC_UNROLL for (int i = 0; i < N; ++i)
@@ -67,21 +67,23 @@ GC_INLINE void put(const Params& p, Pointer data, const Place& place, Index colu
 
 // A vector that does not exist reads the row's first instead, so that no branch keeps the loads apart.
 template <int N>
-GC_INLINE void load(const Params& p, const Place& place, Index column, bool exists, Vectors<N>& vectors) {
-  vectors.column = column = exists ? column : place.head, vectors.exists = exists;
-  fetch<INPUT>(p, p.input, place, column, vectors.input);
-  fetch<OTHER>(p, p.other, place, column, vectors.other);
-  fetch<WEIGHT>(p, p.weight, place, column, vectors.weight);
-  fetch<ADDEND>(p, p.addend, place, column, vectors.addend);
+GC_INLINE void load(const Params& p, const RowExtent& extent, Index column, bool exists, Vectors<N>& vectors) {
+  column = exists ? column : extent.head;
+  vectors.column = column;
+  vectors.exists = exists;
+  fetch<INPUT>(p, p.input, extent, column, vectors.input);
+  fetch<OTHER>(p, p.other, extent, column, vectors.other);
+  fetch<WEIGHT>(p, p.weight, extent, column, vectors.weight);
+  fetch<ADDEND>(p, p.addend, extent, column, vectors.addend);
 }
 
-GC_INLINE void load(const Params& p, const Place& place, Index chunk, int lane, Tile& tile) {
+GC_INLINE void load(const Params& p, const RowExtent& extent, Index chunk, int lane, Tile& tile) {
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-    const Index column = place.head + ((chunk * ITEMS + item) * p.lanes + lane) * ALONG;
-    load(p, place, column, column < place.end, tile.items[item]);
+    const Index column = extent.head + ((chunk * ITEMS + item) * p.lanes + lane) * ALONG;
+    load(p, extent, column, column < extent.end, tile.items[item]);
   }
-  const Index edge = lane < place.head ? lane : place.end + lane - place.head;
-  if constexpr (RAGGED) load(p, place, edge, chunk == 0 && edge < p.width, tile.edge);
+  const Index edge = lane < extent.head ? lane : extent.end + lane - extent.head;
+  if constexpr (RAGGED) load(p, extent, edge, chunk == 0 && edge < p.width, tile.edge);
 }
 
 template <int SLOT, class S, int N> GC_INLINE T value_of(const Vector<S, N>& vector, int i, T otherwise) {
@@ -111,44 +113,45 @@ GC_INLINE int count_of(const Tile& tile) {
   return count;
 }
 
-template <int N> GC_INLINE void rewrite(const Params& p, const Place& place, const Row* rows, Vectors<N> vectors) {
+template <int N> GC_INLINE void rewrite(const Params& p, const RowExtent& extent, const Row* rows, Vectors<N> vectors) {
   if (!vectors.exists) return;
   // These are in cache, and reading them only now leaves the registers to the row.
-  fetch<WEIGHT>(p, p.weight, place, vectors.column, vectors.weight);
-  fetch<ADDEND>(p, p.addend, place, vectors.column, vectors.addend);
+  fetch<WEIGHT>(p, p.weight, extent, vectors.column, vectors.weight);
+  fetch<ADDEND>(p, p.addend, extent, vectors.column, vectors.addend);
   Vector<out_stored, N> out;
   Vector<sum_stored, N> sum;
   GC_UNROLL for (int i = 0; i < N; ++i) {
     const Results results = apply(rows[ACROSS ? i : 0], element_of(vectors, i));
-    out.at[i] = gc_cast<out_stored>(results.out), sum.at[i] = gc_cast<sum_stored>(results.sum);
+    out.at[i] = gc_cast<out_stored>(results.out);
+    sum.at[i] = gc_cast<sum_stored>(results.sum);
   }
-  put<OUT>(p, p.out, place, vectors.column, out);
-  put<SUM>(p, p.sum, place, vectors.column, sum);
+  put<OUT>(p, p.out, extent, vectors.column, out);
+  put<SUM>(p, p.sum, extent, vectors.column, sum);
 }
 
-GC_INLINE void rewrite(const Params& p, const Place& place, const Row* rows, const Tile& tile) {
-  if (!HAS<OUT> || !place.exists) return;
+GC_INLINE void rewrite(const Params& p, const RowExtent& extent, const Row* rows, const Tile& tile) {
+  if (!HAS<OUT> || !extent.exists) return;
   GC_UNROLL for (int item = 0; item < ITEMS; ++item)
-    rewrite(p, place, rows, tile.items[item]);
-  if constexpr (RAGGED) rewrite(p, place, rows, tile.edge);
+    rewrite(p, extent, rows, tile.items[item]);
+  if constexpr (RAGGED) rewrite(p, extent, rows, tile.edge);
 }
 
 template <int SLOT, class Pointer>
-GC_INLINE T row_value(const Params& p, Pointer data, const Place& place, int beside, T otherwise) {
-  if constexpr (HAS<SLOT>) return gc_cast<T>(data[place.row.of[SLOT] + beside * p.rows.stride[0][SLOT]]);
+GC_INLINE T row_value(const Params& p, Pointer data, const RowExtent& extent, int beside, T otherwise) {
+  if constexpr (HAS<SLOT>) return gc_cast<T>(data[extent.row.of[SLOT] + beside * p.rows.stride[0][SLOT]]);
   else return otherwise;
 }
 
-GC_INLINE Given given_of(const Params& p, const Place& place, int beside) {
-  return {row_value<MEAN>(p, p.mean, place, beside, 0), row_value<RSTD>(p, p.rstd, place, beside, 1)};
+GC_INLINE SavedStats saved_stats(const Params& p, const RowExtent& extent, int beside) {
+  return {row_value<MEAN>(p, p.mean, extent, beside, 0), row_value<RSTD>(p, p.rstd, extent, beside, 1)};
 }
 
 template <int SLOT, class S, class Pointer>
-GC_INLINE void put_row_value(const Params& p, Pointer data, const Place& place, int beside, T value) {
-  if constexpr (HAS<SLOT>) data[place.row.of[SLOT] + beside * p.rows.stride[0][SLOT]] = gc_cast<S>(value);
+GC_INLINE void put_row_value(const Params& p, Pointer data, const RowExtent& extent, int beside, T value) {
+  if constexpr (HAS<SLOT>) data[extent.row.of[SLOT] + beside * p.rows.stride[0][SLOT]] = gc_cast<S>(value);
 }
 
-GC_INLINE void put_row(const Params& p, const Place& place, int beside, Row row) {
-  put_row_value<FIRST, first_stored>(p, p.first, place, beside, row.first);
-  put_row_value<SECOND, second_stored>(p, p.second, place, beside, row.second);
+GC_INLINE void put_row(const Params& p, const RowExtent& extent, int beside, Row row) {
+  put_row_value<FIRST, first_stored>(p, p.first, extent, beside, row.first);
+  put_row_value<SECOND, second_stored>(p, p.second, extent, beside, row.second);
 }

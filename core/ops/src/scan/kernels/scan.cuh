@@ -12,11 +12,11 @@ template <int N> GC_INLINE Vector<Total, N> combine(Vector<Total, N> a, const Ve
   return a;
 }
 
-// The total after `partial` of a stretch whose own total is `whole`, and which leads from `start` to `end`.
-GC_INLINE Total advance(Total start, Total end, Total partial, Total whole) {
+// The total after `partial` of a stretch that sums to `own_total`, and leads from `start` to `end`.
+GC_INLINE Total advance(Total start, Total end, Total partial, Total own_total) {
   const Total total = combine(start, partial);
   if constexpr (!IS_FLOAT_SUM) return total;
-  return (partial == whole) | ((partial < whole) & (total > end)) ? end : total;
+  return (partial == own_total) | ((partial < own_total) & (total > end)) ? end : total;
 }
 
 template <class T, int N> GC_INLINE Vector<T, N> identities() {
@@ -26,24 +26,24 @@ template <class T, int N> GC_INLINE Vector<T, N> identities() {
   return vector;
 }
 
-// A vector of the input, held as whole words. Taken apart where it is loaded, it would stall the loads that follow.
-template <bool IN_WORDS> struct Holder {
+// A vector of the input, kept in 32-bit words. Unpacked where it is loaded, it would stall the loads that follow.
+template <bool IN_WORDS> struct LoadedAs {
   typedef Vector<In, VEC> Type;
 };
-template <> struct Holder<true> {
+template <> struct LoadedAs<true> {
   typedef Vector<u32, (sizeof(In) * VEC + 3) / 4> Type;
 };
-typedef Holder<sizeof(In) < 4 && sizeof(In) * VEC >= 4>::Type Held;
+typedef LoadedAs<sizeof(In) < 4 && sizeof(In) * VEC >= 4>::Type Loaded;
 
-GC_INLINE Held hold(Vector<In, VEC> vector) { return gc_bit_cast<Held>(vector); }
-GC_INLINE Held load_held(const In* from) { return *(const Held*)from; }
+GC_INLINE Loaded to_loaded(Vector<In, VEC> vector) { return gc_bit_cast<Loaded>(vector); }
+GC_INLINE Loaded load_vector(const In* from) { return *(const Loaded*)from; }
 
-GC_INLINE Vector<Total, VEC> widen(Held held) {
-  const Vector<In, VEC> vector = gc_bit_cast<Vector<In, VEC>>(held);
-  Vector<Total, VEC> wide;
+GC_INLINE Vector<Total, VEC> upcast(Loaded loaded) {
+  const Vector<In, VEC> vector = gc_bit_cast<Vector<In, VEC>>(loaded);
+  Vector<Total, VEC> totals;
   GC_UNROLL for (int i = 0; i < VEC; ++i)
-    wide.at[i] = gc_cast<Total>(gc_cast<Out>(vector.at[i]));
-  return wide;
+    totals.at[i] = gc_cast<Total>(gc_cast<Out>(vector.at[i]));
+  return totals;
 }
 
 // The first launch goes backwards, so that the second starts on what is still in cache.
@@ -95,11 +95,11 @@ template <int APART, int GROUP, int N> GC_INLINE Scanned<N> scan_warps(Vector<To
 
 // Where a part of N neighbouring lines lies among their totals.
 template <int N> struct Part {
-  Vector<Total, N> start, end, whole;
+  Vector<Total, N> start, end, own_total;
 
   // From a total within the part to one of the whole line.
-  __device__ __forceinline__ Total place(int i, Total partial) const {
-    return SPLIT ? advance(start.at[i], end.at[i], partial, whole.at[i]) : partial;
+  __device__ __forceinline__ Total to_line_total(int i, Total partial) const {
+    return SPLIT ? advance(start.at[i], end.at[i], partial, own_total.at[i]) : partial;
   }
 };
 
@@ -109,10 +109,10 @@ template <int APART, int N> GC_INLINE Part<N> locate_part(const Params& p, Index
   if (!SPLIT || p.only_totals) return found;
   const Total* totals = (const Total*)p.totals + line;
   const int lane = threadIdx.x / APART % LANES;
-  if (line < p.lines) found.whole = gc_load<N>(totals + part * p.lines);
+  if (line < p.lines) found.own_total = gc_load<N>(totals + part * p.lines);
   GC_NO_UNROLL for (Index other = lane; other < part && line < p.lines; other += LANES)
     found.start = combine(found.start, gc_load<N>(totals + other * p.lines));
-  found.end = lane == part % LANES ? combine(found.start, found.whole) : found.start;
+  found.end = lane == part % LANES ? combine(found.start, found.own_total) : found.start;
   const auto across_lanes = [](Vector<Total, N> mine) {
     return scan_warps<APART, APART * LANES>(scan_in_warp<APART, APART * LANES>(mine).all).all;
   };

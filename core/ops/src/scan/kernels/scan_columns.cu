@@ -13,11 +13,11 @@ GC_KERNEL(scan_columns) {
   const Part<VEC> own = locate_part<ACROSS, VEC>(p, line, part);
   Vector<Total, VEC> carry = identities<Total, VEC>();
   const Index end = gc_min(p.span, (part + 1) * p.part_length);
-  Held vectors[ITEMS];
+  Loaded vectors[ITEMS];
   const auto fetch = [&](Index first) {
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-      vectors[item] = hold(identities<In, VEC>());
-      if (first + item < length) vectors[item] = load_held(p.input + starts.of[0] + (first + item) * p.input_step);
+      vectors[item] = to_loaded(identities<In, VEC>());
+      if (first + item < length) vectors[item] = load_vector(p.input + starts.of[0] + (first + item) * p.input_step);
     }
   };
   fetch(part * p.part_length + lane * ITEMS);
@@ -25,7 +25,7 @@ GC_KERNEL(scan_columns) {
     const Index first = tile + lane * ITEMS;
     Vector<Total, VEC> running[ITEMS];
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-      running[item] = widen(vectors[item]);
+      running[item] = upcast(vectors[item]);
       if (item > 0) running[item] = combine(running[item - 1], running[item]);
     }
     // The next tile arrives while this one is scanned and stored.
@@ -35,8 +35,8 @@ GC_KERNEL(scan_columns) {
     Vector<Total, VEC> from = LANES == 1 ? carry : combine(carry, combine(warps.before, lanes.before));
     Vector<Total, VEC> to = combine(carry, combine(warps.before, lanes.through));
     GC_UNROLL for (int i = 0; i < VEC; ++i) {
-      from.at[i] = own.place(i, from.at[i]);
-      to.at[i] = own.place(i, to.at[i]);
+      from.at[i] = own.to_line_total(i, from.at[i]);
+      to.at[i] = own.to_line_total(i, to.at[i]);
     }
 
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {

@@ -8,22 +8,22 @@ enum { VECTORIZED, RAGGED, STRIDED };
 
 constexpr int WIDTH = LANES < GC_WARP ? LANES : GC_WARP;
 
-GC_INLINE bool is_whole(Index first, Index length) {
+GC_INLINE bool is_full_vector(Index first, Index length) {
   return ACCESS == VECTORIZED || (first >= 0 && first + VEC <= length);
 }
 
-GC_INLINE Held fetch(const In* row, Index step, bool takes_vectors, Index first, Index length) {
+GC_INLINE Loaded fetch(const In* row, Index step, bool takes_vectors, Index first, Index length) {
   Vector<In, VEC> vector = identities<In, VEC>();
-  if (first >= length) return hold(vector);
-  if (takes_vectors && is_whole(first, length)) return load_held(row + first);
+  if (first >= length) return to_loaded(vector);
+  if (takes_vectors && is_full_vector(first, length)) return load_vector(row + first);
   const In* from = row + (i64)first * step;
   GC_UNROLL for (int i = 0; i < VEC; ++i, from += step)
     if (first + i >= 0 && first + i < length) vector.at[i] = *from;
-  return hold(vector);
+  return to_loaded(vector);
 }
 
 GC_INLINE void put(Out* row, Index step, Index first, Index length, Vector<Out, VEC> vector) {
-  if (step == 1 && is_whole(first, length)) return gc_store(row + first, vector);
+  if (step == 1 && is_full_vector(first, length)) return gc_store(row + first, vector);
   Out* to = row + (i64)first * step;
   GC_UNROLL for (int i = 0; i < VEC; ++i, to += step)
     if (first + i >= 0 && first + i < length) *to = vector.at[i];
@@ -46,14 +46,14 @@ GC_KERNEL(scan_rows) {
   const Index end = gc_min(p.span, (part + 1) * p.part_length);
   GC_NO_UNROLL for (Index tile = part * p.part_length; tile < end; tile += LANES * ITEMS * VEC) {
     const Index first = tile - head + (lane / WIDTH * WIDTH * ITEMS + lane % WIDTH) * VEC;
-    Held vectors[ITEMS];
+    Loaded vectors[ITEMS];
     GC_UNROLL for (int item = 0; item < ITEMS; ++item)
       vectors[item] = fetch(input, input_step, takes_vectors, first + item * (WIDTH * VEC), length);
 
     Vector<Total, VEC> running[ITEMS];
     Vector<Total, 1> before[ITEMS], through[ITEMS], in_warp = identities<Total, 1>();
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-      running[item] = widen(vectors[item]);
+      running[item] = upcast(vectors[item]);
       GC_UNROLL for (int i = 1; i < VEC; ++i)
         running[item].at[i] = combine(running[item].at[i - 1], running[item].at[i]);
       const Scanned<1> lanes = scan_in_warp<1, LANES>(Vector<Total, 1>{{running[item].at[VEC - 1]}});
@@ -65,8 +65,8 @@ GC_KERNEL(scan_rows) {
 
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
       if (p.only_totals || first + item * (WIDTH * VEC) >= length) continue;
-      const Total from = own.place(0, combine(carry, combine(warps.before, before[item])).at[0]);
-      const Total to = own.place(0, combine(carry, combine(warps.before, through[item])).at[0]);
+      const Total from = own.to_line_total(0, combine(carry, combine(warps.before, before[item])).at[0]);
+      const Total to = own.to_line_total(0, combine(carry, combine(warps.before, through[item])).at[0]);
       Vector<Out, VEC> results;
       GC_UNROLL for (int i = 0; i < VEC; ++i)
         results.at[i] = gc_cast<Out>(advance(from, to, running[item].at[i], running[item].at[VEC - 1]));

@@ -1,6 +1,6 @@
 // Prefilters a long part of a line before it is sorted. Split it into groups of neighbours: its best `kept` elements
-// lie in the `kept` groups with the best maxima. So only one entry for each group, and then those groups' members, go
-// through a sorting network.
+// lie in the `kept` groups that have the best extremes. So only one entry for each group, and then those groups'
+// members, go through a sorting network.
 
 // Groups of GROUP elements that start on vectors, so the first may reach back before `begin`.
 struct Groups {

@@ -1,4 +1,4 @@
-// Where the sort kernels store_entry an entry: in the workspace for the next launch, or taken apart into the outputs.
+// Where the sort kernels store an entry: in the workspace for the next launch, or unpacked into the outputs.
 
 typedef Entry<WORDS> Ranked;
 

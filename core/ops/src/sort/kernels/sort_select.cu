@@ -41,8 +41,8 @@ GC_INLINE Ranked last_of_run(const Items<Ranked, ITEMS>& best, int run) {
   return last.at[0];
 }
 
-// The best of the entries from `begin` to `end`, in every run of a part's threads. fetch(first) gives a thread its
-// items.
+// The best of the entries from `begin` to `end`, in every run of a part's threads.
+// fetch(first) gives a thread its items.
 template <class Fetch> GC_INLINE Items<Ranked, ITEMS> best_of(const Params& p, Index begin, Index end, Fetch fetch) {
   const int lanes = p.lanes.value, lane = threadIdx.x & (lanes - 1);
   Items<Ranked, ITEMS> best = worst_items();

@@ -3,11 +3,11 @@
 static_assert(sizeof(State) <= STATE_BYTES, "");
 
 GC_INLINE void write_result(const Params& p, Index result, State state) {
-  const Offsets<Index, 2> place = gc_offsets(p.places, result);
-  finish(p, state, p.first + place.of[0], p.last + place.of[1]);
+  const Offsets<Index, 2> offsets = gc_offsets(p.out_walk, result);
+  finish(p, state, p.first + offsets.of[0], p.last + offsets.of[1]);
 }
 
-GC_INLINE void deliver(const Params& p, Index split, Index result, State state) {
+GC_INLINE void store_state(const Params& p, Index split, Index result, State state) {
   if (p.splits > 1) ((State*)p.parts)[split * p.results + result] = state;
   else write_result(p, result, state);
 }
