@@ -40,3 +40,6 @@ GC_KERNEL(planted) {
   if (FAULT == REUSE_WITHOUT_BARRIER && threadIdx.x == THREADS - 1) of_warp[0] = 0;
   if (threadIdx.x == 0) p.out[GC_BLOCK] = total * p.scale;
 }
+
+// Released plugins use this name of the prelude.
+static_assert(sizeof(Pack<f32, 4>) == 16, "");

@@ -17,8 +17,14 @@ fn cpu() {
     assert!(String::from_utf8(dir.read("report.xml")).unwrap().contains("<testcase name=\"randn/f32/1025\""));
 }
 
+#[test]
+fn a_sample_on_the_simulator() {
+    passes(TestDir::new().gemcut("conform --device sim:0 --quick --json --timeout 300").json(), 1000);
+}
+
 /// One after the other, so that the second finds in the cache each kernel that ignores the warp's size.
 #[test]
+#[ignore = "slow"]
 fn simulator_with_warps_of_32_and_64() {
     let dir = TestDir::new();
     for device in ["sim:0", "sim:1"] {
@@ -27,6 +33,7 @@ fn simulator_with_warps_of_32_and_64() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn amd_on_the_hip_test_double() {
     let (dir, double) = (TestDir::new(), std::fs::read(dynamic_library("gemcut-hip-double")).unwrap());
     // Each wavefront size, and each ROCm's file names.

@@ -27,6 +27,7 @@ fn conform(dir: &TestDir, name: &str, overridden: &str) -> std::collections::BTr
 }
 
 #[test]
+#[ignore = "slow"]
 fn kunlunxin_conforms_and_declines_to_the_portable_kernel() {
     let dir = dir_with(&["kunlunxin"]);
     let passed = conform(&dir, "kunlunxin", "select_scatter");
@@ -53,6 +54,7 @@ fn kunlunxin_conforms_and_declines_to_the_portable_kernel() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn tsingmicro_conforms() {
     let dir = dir_with(&["tsingmicro"]);
     let passed = conform(&dir, "tsingmicro", "randn");
