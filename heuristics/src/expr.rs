@@ -106,7 +106,7 @@ impl Binary {
         }
         let (a, b) = (i128::from(a), i128::from(b));
         let floor = |a: i128| (a * b.signum()).div_euclid(b.abs());
-        let wide = match self {
+        let exact = match self {
             Self::Add => a + b,
             Self::Sub => a - b,
             Self::Mul => a * b,
@@ -122,6 +122,6 @@ impl Binary {
             Self::Gt => (a > b).into(),
             Self::Ge => (a >= b).into(),
         };
-        i64::try_from(wide).map_err(|_| OVERFLOW)
+        i64::try_from(exact).map_err(|_| OVERFLOW)
     }
 }

@@ -180,7 +180,7 @@ impl<'a> Parser<'a> {
         }
         self.next += 1;
         if word.starts_with(|c: char| c.is_ascii_digit()) {
-            let wrong = |_| self.mistake_at(at, format!("{word:.64} is not a 64-bit whole number"));
+            let wrong = |_| self.mistake_at(at, format!("{word:.64} is not a 64-bit integer"));
             return word.replace('_', "").parse().map(Expr::Int).map_err(wrong);
         }
         if self.eat("(") {

@@ -127,7 +127,7 @@ fn mistakes_give_the_place_and_the_legal_values() {
         ("ANY: '1 + Q'", "my.yaml:5:17: unknown name \"Q\""),
         ("ANY: M / K", "my.yaml:5:12: division by zero"),
         ("ANY: 9223372036854775807 + M", "my.yaml:5:12: the arithmetic overflows"),
-        ("ANY: 1.5", "my.yaml:5:12: 1.5 is not a 64-bit whole number"),
+        ("ANY: 1.5", "my.yaml:5:12: 1.5 is not a 64-bit integer"),
         ("ANY: 1 < M < 9", "my.yaml:5:18: comparisons do not chain"),
         ("ANY: ANY + 1", "my.yaml:5:12: this rule depends on its own value"),
         ("ANY: {when: M}", "my.yaml:5:12: a rule is a value"),

@@ -9,7 +9,7 @@ struct Composed(&'static str, fn(&mut Planner<'_>) -> Result<()>);
 
 impl Operator for Composed {
     fn schema(&self) -> Schema {
-        let schema = Schema::new(self.0, "example", "scale * x + its row's number");
+        let schema = Schema::new(self.0, op("mul").unwrap().schema().family, "scale * x + its row's number");
         schema.arg("x", ArgKind::Tensor).optional("scale", ArgKind::Scalar, Value::Int(2)).composed_of(&["mul", "add"])
     }
 

@@ -250,9 +250,12 @@ fn heuristics_go_from_default_to_vendor_to_architecture_to_user() {
         let choice = op("randn").unwrap().explain(device, &randn_args(&[length])).unwrap().choices.remove(0);
         (choice.value, choice.layer, choice.line)
     };
+    let defaults = include_str!("../../core/ops/src/random/defaults.yaml").lines().zip(1..);
+    let mut of_randn = defaults.skip_while(|(line, _)| line.trim() != "randn:");
+    let default_line = of_randn.find(|(line, _)| line.contains("BLOCK:")).unwrap().1;
     assert_eq!(
         [block(old, 1), block(old, 2), block(new, 2)],
-        [(256, "default", 5), (32, "vendor", 6), (64, "architecture", 6)]
+        [(256, "default", default_line), (32, "vendor", 6), (64, "architecture", 6)]
     );
 
     let user = tempfile::NamedTempFile::new().unwrap();

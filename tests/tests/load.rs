@@ -35,7 +35,7 @@ unsafe impl GlobalAlloc for Metered {
 #[global_allocator]
 static ALLOCATOR: Metered = Metered;
 
-/// Makes the call with this number, on small whole numbers, for which every result is exact.
+/// Makes the call with this number, on small integers, for which every result is exact.
 fn call(number: usize, device: Device) {
     let mut bits = (number as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let mut below = |end: u64| {

@@ -45,8 +45,8 @@ fn describe(op: Op, explanation: &Explanation) -> gemcut::Result<Vec<String>> {
     for group in choices.chunk_by(|a, b| (&a.kernel, &a.inputs) == (&b.kernel, &b.inputs)) {
         let inputs: Vec<_> = group[0].inputs.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let row = |choice: &Choice| {
-            let place = format!("{}:{}", choice.file, choice.line);
-            [format!("  {} = {}", choice.param, choice.value), choice.layer.to_owned(), place, choice.rule.clone()]
+            let location = format!("{}:{}", choice.file, choice.line);
+            [format!("  {} = {}", choice.param, choice.value), choice.layer.to_owned(), location, choice.rule.clone()]
         };
         lines.push(format!("heuristics of {}, with {}:", group[0].kernel, inputs.join(" ")));
         lines.extend(table(group.iter().map(row)).lines().map(str::to_owned));

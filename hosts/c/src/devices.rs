@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_void};
 use std::ptr::{from_ref, null};
 use std::sync::Mutex;
 
-use gemcut::dlpack::Place;
+use gemcut::dlpack::DLDevice;
 use gemcut::extend::Direction;
 use gemcut::host::Stream;
 use gemcut::{Device, Error};
@@ -93,8 +93,8 @@ pub extern "C" fn gemcut_device_is_simulated(device: Option<&gemcut_device>) -> 
 
 /// What the `device` field of its tensors holds.
 #[unsafe(no_mangle)]
-pub extern "C" fn gemcut_device_place(device: Option<&gemcut_device>) -> Place {
-    device.map_or(Place(0, 0), |device| Place::of(device.0))
+pub extern "C" fn gemcut_device_place(device: Option<&gemcut_device>) -> DLDevice {
+    device.map_or(DLDevice(0, 0), |device| DLDevice::of(device.0))
 }
 
 /// Memory on `device`, aligned to 16 bytes, for a program with no allocator of its own. For 0 bytes it is NULL.

@@ -1,6 +1,6 @@
 //! The arguments and outputs of a call, from C's types to the dispatcher's.
 
-use gemcut::dlpack::{Described, Descriptor, Place, TypeCode};
+use gemcut::dlpack::{DLDevice, Described, Descriptor, TypeCode};
 use gemcut::host::{Op, Philox, Value, View};
 use gemcut::{Device, Error, Result};
 use smallvec::SmallVec;
@@ -86,7 +86,7 @@ pub(crate) enum Purpose {
 /// `tensor` is as DLPack describes.
 unsafe fn read_tensor(name: &str, tensor: &Descriptor, device: Device, stand_in: *mut u8) -> Result<Described> {
     if !tensor.device.suits(device) {
-        let [Place(kind, id), Place(own_kind, own_id)] = [tensor.device, Place::of(device)];
+        let [DLDevice(kind, id), DLDevice(own_kind, own_id)] = [tensor.device, DLDevice::of(device)];
         let problem = format!("must be on {device}, DLPack's device ({own_kind}, {own_id}), but is on ({kind}, {id})");
         return Err(Error::invalid(name, problem));
     }

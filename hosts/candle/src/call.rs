@@ -16,7 +16,7 @@ pub(crate) trait Memory: BackendStorage {
     where
         Self: 'a;
 
-    fn place(&self) -> Result<(gemcut::Device, Stream, Self::Queue)>;
+    fn device_and_stream(&self) -> Result<(gemcut::Device, Stream, Self::Queue)>;
     /// New storage on the same device.
     fn allocate(&self, dtype: DType, count: usize) -> Result<Self>;
     /// Its address, and the number of its elements.
@@ -108,7 +108,7 @@ fn lend<'a, M: Memory>(op: &str, storage: &'a M, layout: &Layout, queue: &'a M::
 /// Runs `name` into new contiguous outputs. The first argument is a tensor, and all of the tensors are on its device.
 pub(crate) fn on_storage<M: Memory>(name: &str, args: &[Arg<(&M, &Layout)>]) -> Result<Vec<(M, Shape)>> {
     let Some(&(first, _)) = args.first().and_then(Arg::tensor) else { bail!("{name} needs a tensor") };
-    let (op, (device, stream, queue)) = (gemcut::host::op(name).map_err(Error::wrap)?, first.place()?);
+    let (op, (device, stream, queue)) = (gemcut::host::op(name).map_err(Error::wrap)?, first.device_and_stream()?);
     let lent = args.iter().map(|arg| arg.try_map(|&(storage, layout)| lend(name, storage, layout, &queue)));
     let lent = lent.collect::<Result<Vec<_>>>()?;
     let values: Vec<_> = (lent.iter())

@@ -11,7 +11,7 @@ impl Memory for CpuStorage {
     type Queue = ();
     type Guard<'a> = ();
 
-    fn place(&self) -> Result<(Device, Stream, ())> {
+    fn device_and_stream(&self) -> Result<(Device, Stream, ())> {
         Ok((Device::cpu().map_err(Error::wrap)?, Stream::DEFAULT, ()))
     }
 

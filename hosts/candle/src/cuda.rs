@@ -15,7 +15,7 @@ impl Memory for CudaStorage {
     type Queue = Arc<CudaStream>;
     type Guard<'a> = SyncOnDrop<'a>;
 
-    fn place(&self) -> Result<(Device, Stream, Self::Queue)> {
+    fn device_and_stream(&self) -> Result<(Device, Stream, Self::Queue)> {
         let stream = self.device.cuda_stream();
         let device = Device::named(&format!("nvidia:{}", stream.context().ordinal())).map_err(Error::wrap)?;
         Ok((device, Stream(stream.cu_stream().cast()), stream))

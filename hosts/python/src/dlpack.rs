@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 
-use gemcut::dlpack::{Described, Descriptor, Place};
+use gemcut::dlpack::{DLDevice, Described, Descriptor};
 use gemcut::host::{Value, View};
 use gemcut::{Device, Tensor};
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
@@ -49,10 +49,10 @@ impl<'py> Borrowed<'py> {
         }
         let (options, (kind, ordinal)) =
             (PyDict::new(array.py()), array.call_method0("__dlpack_device__")?.extract::<(i32, i32)>()?);
-        let place = Place(kind, ordinal);
-        let gpu = match place.gpu_backend() {
+        let dl_device = DLDevice(kind, ordinal);
+        let gpu = match dl_device.gpu_backend() {
             Some(backend) => Some(Device::named(&format!("{backend}:{ordinal}")).map_err(crate::errors::to_python)?),
-            None if place.is_host() => None,
+            None if dl_device.is_host() => None,
             None => {
                 return Err(PyValueError::new_err(format!(
                     "`{name}` is on DLPack device type {kind}, for which there is no backend"
@@ -150,11 +150,12 @@ fn copy_to(tensor: &Tensor, device: Device) -> gemcut::Result<Tensor> {
     Ok(outputs.remove(0))
 }
 
-/// The device whose memory is just what `place` names.
-fn device_at(place: Place) -> PyResult<Device> {
-    let Place(kind, ordinal) = place;
-    let found = place.gpu_backend().map_or_else(Device::cpu, |backend| Device::named(&format!("{backend}:{ordinal}")));
-    let found = found.ok().filter(|&device| Place::of(device) == place);
+/// The device whose memory is just what `dl_device` names.
+fn device_at(dl_device: DLDevice) -> PyResult<Device> {
+    let DLDevice(kind, ordinal) = dl_device;
+    let found =
+        dl_device.gpu_backend().map_or_else(Device::cpu, |backend| Device::named(&format!("{backend}:{ordinal}")));
+    let found = found.ok().filter(|&device| DLDevice::of(device) == dl_device);
     found.ok_or_else(|| {
         PyBufferError::new_err(format!("a result cannot be copied to DLPack's device ({kind}, {ordinal})"))
     })
@@ -164,8 +165,8 @@ fn device_at(place: Place) -> PyResult<Device> {
 impl Array {
     fn __dlpack_device__(&self) -> PyResult<(i32, i32)> {
         let device = self.0.device();
-        match Place::of(device) {
-            place if place.is_named() => Ok((place.0, place.1)),
+        match DLDevice::of(device) {
+            dl_device if dl_device.is_named() => Ok((dl_device.0, dl_device.1)),
             _ => Err(PyBufferError::new_err(format!("DLPack has no name for the memory of {device}"))),
         }
     }
@@ -182,12 +183,12 @@ impl Array {
         // The work has finished, so no stream needs to wait for it.
         let _ = stream;
         let (kind, ordinal) = dl_device.map_or_else(|| self.__dlpack_device__(), Ok)?;
-        let moves = Place(kind, ordinal) != Place::of(self.0.device());
+        let moves = DLDevice(kind, ordinal) != DLDevice::of(self.0.device());
         if moves && copy == Some(false) {
             return Err(PyBufferError::new_err("the result is on another device, and `copy=False` forbids a copy"));
         }
         let (owner, flags) = if moves || copy == Some(true) {
-            let device = device_at(Place(kind, ordinal))?;
+            let device = device_at(DLDevice(kind, ordinal))?;
             let copied = py.detach(|| crate::fork::without_fork(|| copy_to(&self.0, device)));
             (Box::new(copied.map_err(crate::errors::to_python)?), IS_COPIED)
         } else {

@@ -16,9 +16,9 @@ const CUDA_MANAGED: i32 = 13;
 /// `DLDevice`: a kind of memory, and an ordinal.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place(pub i32, pub i32);
+pub struct DLDevice(pub i32, pub i32);
 
-impl Place {
+impl DLDevice {
     /// Where the memory of `device` is.
     pub fn of(device: Device) -> Self {
         let kind = match device.backend() {
@@ -95,7 +95,7 @@ impl TypeCode {
 #[allow(missing_docs)]
 pub struct Descriptor {
     pub data: *mut u8,
-    pub device: Place,
+    pub device: DLDevice,
     pub ndim: i32,
     pub dtype: TypeCode,
     pub shape: *const i64,
@@ -108,7 +108,7 @@ impl Descriptor {
     pub fn of(view: View<'_>) -> Self {
         Self {
             data: if view.shape.contains(&0) { std::ptr::null_mut() } else { view.data },
-            device: Place::of(view.device),
+            device: DLDevice::of(view.device),
             ndim: view.shape.len() as i32,
             dtype: TypeCode::of(view.dtype),
             shape: view.shape.as_ptr().cast(),

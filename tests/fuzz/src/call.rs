@@ -34,7 +34,7 @@ impl Tensor {
         Self { dtype: layout.dtype(), shape: layout.shape().into(), strides: layout.strides().into(), memory: None }
     }
 
-    /// Gives it memory that holds small whole numbers, unless it is too large or has no layout.
+    /// Gives it memory that holds small integers, unless it is too large or has no layout.
     pub(crate) fn fill(&mut self, seed: usize) -> bool {
         let Ok(layout) = Layout::new("fuzzed", self.dtype, &self.shape, &self.strides) else { return false };
         let (extent, size) = (layout.extent(), self.dtype.size());

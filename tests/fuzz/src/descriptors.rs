@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 
 use arbitrary::{Result, Unstructured};
 use gemcut::Device;
-use gemcut::dlpack::{Descriptor, Place, TypeCode};
+use gemcut::dlpack::{DLDevice, Descriptor, TypeCode};
 use gemcut::host::{Buffer, Value};
 use gemcut_c::*;
 
@@ -37,7 +37,7 @@ fn spoil(tensor: &mut Descriptor, bytes: &mut Unstructured<'_>) -> Result<bool> 
     match field {
         0 => tensor.data = null_mut(),
         1 => tensor.shape = null(),
-        2 => tensor.device = Place(bytes.int_in_range(-1..=16)?, bytes.arbitrary()?),
+        2 => tensor.device = DLDevice(bytes.int_in_range(-1..=16)?, bytes.arbitrary()?),
         // It may not claim more sizes than it has, but by so many that none is read.
         3 => tensor.ndim = *bytes.choose(&[i32::MIN, -1, 65, i32::MAX])?,
         4 => tensor.ndim = bytes.int_in_range(0..=tensor.ndim.clamp(0, 64))?,

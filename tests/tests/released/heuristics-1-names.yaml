@@ -201,7 +201,6 @@ kernels:
     params:
       ACROSS: [{when: LINES + N + PACK < 0, then: 1}, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512]
       BLOCK: [64, 128, 256, 512]
-      ITEMS: [1, 2, 4, 8]
       ITEMS: [1, 2, 4, 8, 16]
       SPLITS: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096]
   scan_rows:

@@ -111,7 +111,7 @@ impl Operator for SelectScatter {
     fn schema(&self) -> Schema {
         schema("select_scatter", "A copy of input in which the slice at index along dim is src")
             .takes::<SelectScatterArgs>()
-            .in_place(0)
+            .updates("input", "out")
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

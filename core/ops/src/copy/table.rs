@@ -53,7 +53,7 @@ pub(super) static ENTRIES: &[Entry] = &[
     Entry {
         name: "slice_scatter",
         summary: "A copy of input in which the slice start:end:step along dim is src",
-        arguments: |schema| schema.takes::<SliceScatterArgs>().in_place(0),
+        arguments: |schema| schema.takes::<SliceScatterArgs>().updates("input", "out"),
         describe: window_ops::slice_scatter,
         element: reference::slice_scatter,
         cases: cases::slice_scatter,
@@ -61,7 +61,7 @@ pub(super) static ENTRIES: &[Entry] = &[
     Entry {
         name: "tril",
         summary: "Each matrix of input, with zeros above a diagonal",
-        arguments: |schema| schema.takes::<TriangleArgs>().in_place(0),
+        arguments: |schema| schema.takes::<TriangleArgs>().updates("input", "out"),
         describe: |args| window_ops::triangle(args, 1),
         element: |inputs, index| reference::triangle(inputs, index, i64::le),
         cases: cases::triangle,
@@ -69,7 +69,7 @@ pub(super) static ENTRIES: &[Entry] = &[
     Entry {
         name: "triu",
         summary: "Each matrix of input, with zeros below a diagonal",
-        arguments: |schema| schema.takes::<TriangleArgs>().in_place(0),
+        arguments: |schema| schema.takes::<TriangleArgs>().updates("input", "out"),
         describe: |args| window_ops::triangle(args, -1),
         element: |inputs, index| reference::triangle(inputs, index, i64::ge),
         cases: cases::triangle,

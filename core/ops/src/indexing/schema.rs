@@ -23,7 +23,11 @@ impl Operator for &'static Entry {
             .kernel(scatter)
             .kernel(start)
             .heuristics("core/ops/src/indexing/defaults.yaml", include_str!("defaults.yaml"));
-        if matches!(self.output, Output::Written | Output::WrittenInOrder) { schema.in_place(0) } else { schema }
+        if matches!(self.output, Output::Written | Output::WrittenInOrder) {
+            schema.updates("input", "out")
+        } else {
+            schema
+        }
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

@@ -13,9 +13,10 @@ fn begin<'a>(
     planner: &Planner<'a>,
     loss: &Loss,
     stand_in: TensorArg<'_>,
-    [entry, source]: [&'static str; 2],
+    entry: &'static str,
+    sources: &[&'static str],
 ) -> Kernel<'a> {
-    let mut kernel = planner.kernel(entry, &[LANES_SOURCE, include_str!("kernels/nll_loss.cuh"), source]);
+    let mut kernel = planner.kernel(entry, &[&[include_str!("kernels/nll_loss.cuh")], sources].concat());
     let (weight, weight_stride) = loss.weight.unwrap_or((stand_in.memory(), 0));
     kernel.alias("T", loss.dtype).alias("Sum", loss.dtype.accumulator()).constant("TARGET", loss.target.position);
     kernel.reads("target", loss.target.dtype, loss.target.memory()).stride("target_stride", loss.target_stride);
@@ -38,8 +39,13 @@ pub(super) fn forward(planner: &mut Planner<'_>) -> Result<()> {
         if merges { planner.workspace(2 * blocks * loss.dtype.accumulator().size())? } else { Memory::Output(1) };
     let [row_stride, class_stride] = Loss::strides(&args.input);
     for &is_merge in &[false, true][..1 + usize::from(merges)] {
-        let mut kernel =
-            begin(planner, &loss, args.input, ["nll_loss_forward", include_str!("kernels/nll_loss_forward.cu")]);
+        let mut kernel = begin(
+            planner,
+            &loss,
+            args.input,
+            "nll_loss_forward",
+            &[LANES_SOURCE, include_str!("kernels/nll_loss_forward.cu")],
+        );
         kernel.constant("ITEMS", ROWS_IN_FLIGHT).size("is_merge", is_merge.into()).size("blocks", blocks);
         kernel.reads("input", loss.dtype, args.input.memory());
         kernel.stride("row_stride", row_stride).stride("class_stride", class_stride);
@@ -61,7 +67,7 @@ pub(super) fn backward(planner: &mut Planner<'_>) -> Result<()> {
     let vector_width = vector::contiguous_width(out);
     let [row_stride, class_stride] = Loss::strides(out);
     let mut kernel =
-        begin(planner, &loss, args.grad_output, ["nll_loss_backward", include_str!("kernels/nll_loss_backward.cu")]);
+        begin(planner, &loss, args.grad_output, "nll_loss_backward", &[include_str!("kernels/nll_loss_backward.cu")]);
     kernel.constant("VEC", vector_width).constant("ITEMS", items).size("count", out.numel());
     kernel.reads("grad", loss.dtype, args.grad_output.memory());
     kernel.stride("grad_stride", Loss::strides(&args.grad_output)[1]);

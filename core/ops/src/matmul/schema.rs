@@ -11,7 +11,8 @@ use crate::common::require_float;
 impl Operator for &'static Entry {
     fn schema(&self) -> Schema {
         let schema = Schema::new(self.name, "matmul", self.summary);
-        let mut schema = if self.adds() { schema.takes::<AddmmArgs>().in_place(0) } else { schema.takes::<MmArgs>() };
+        let mut schema =
+            if self.adds() { schema.takes::<AddmmArgs>().updates("input", "out") } else { schema.takes::<MmArgs>() };
         for (arg, name) in schema.args.iter_mut().zip(self.tensors) {
             arg.name = name;
         }

@@ -150,7 +150,7 @@ pub(super) fn rerank(planner: &mut Planner<'_>) -> Result<()> {
         return Err(Error::unsupported("it reranks in f64, so it is for up to 2^32 points of f32 or less, at p=2"));
     }
     // Enough that a point which is left off is seldom as near as the k-th, by the rounded distances.
-    let most_listed = n.min(if dtype == DType::F32 { k + k / 4 + 4 } else { 2 * k + 12 });
+    let most_listed = n.min(if dtype == DType::F32 { k + k / 8 + 2 } else { 2 * k + 12 });
     let [rows, columns] = block_shape(planner, search, dtype, k * 24 + most_listed * (16 + dtype.size()))?;
     let block = planner.scratch(dtype, &[rows, columns.next_multiple_of(STEP)])?;
     let listed_distances = planner.scratch(dtype, &[rows, most_listed])?;

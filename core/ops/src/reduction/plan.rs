@@ -73,7 +73,7 @@ impl Launches<'_> {
         };
         let method = match call.needs_rescaling() {
             true => &[SCALED_SOURCE, "namespace unscaled {", method, "}", include_str!("kernels/rescale.cuh")][..],
-            false => &[method],
+            false => &[method, include_str!("kernels/accumulate.cuh")],
         };
         let sources =
             [&[LANES_SOURCE, include_str!("kernels/batch.cuh")], method, &[include_str!("kernels/store.cuh"), source]]

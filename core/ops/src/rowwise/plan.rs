@@ -100,7 +100,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, pass: &Pass) -> Result<()> {
         "rowwise_short",
         [staging::SOURCE, include_str!("kernels/rowwise_short.cu")],
     );
-    kernel.walk("rows", &pass.rows);
+    kernel.walk("rows", &pass.rows).constant("UNROLLED_WIDTH", if pass.columns.count() <= 4 { 4 } else { 0 });
     // SAFETY: beside its rows, it reads a weight and an addend for each column, and writes two values for each row.
     unsafe { staging.launch(planner, kernel) }
 }

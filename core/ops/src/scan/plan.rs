@@ -1,6 +1,6 @@
 //! Chooses and fills in the portable kernel of a scan.
 
-use gemcut_runtime::{DType, Kernel, Layout, Memory, Planner, Result, Scalar};
+use gemcut_runtime::{DType, Kernel, Layout, Memory, Planner, Result};
 
 use super::call::ScanCall;
 use super::table::Scan;
@@ -144,7 +144,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         kernel.constant("ACCESS", tiling.access as usize).constant("SPLIT", (parts > 1).into());
         kernel.constant("IS_FLOAT_SUM", (scan == Scan::Sum && to.is_float()).into());
         kernel.shared_memory(tiling.shared_totals * total.size());
-        kernel.writes("totals", total, totals).number("only_totals", DType::I32, Scalar::Int(only_totals.into()));
+        kernel.writes("totals", total, totals).constant("ONLY_TOTALS", only_totals.into());
         kernel.size("blocks", blocks).size("lines", count).size("length", lines.length).size("span", tiling.span);
         kernel.size("part_length", part_length).divisor("parts", parts);
         kernel.stride("input_step", lines.steps[0]).stride("out_step", lines.steps[1]);

@@ -18,7 +18,7 @@ impl Operator for Scan {
             kernel.pow2_param("ITEMS", 1, most_items).pow2_param("SPLITS", 1, 4096)
         };
         schema
-            .in_place(0)
+            .updates("input", "out")
             .kernel(tiled("scan_rows", 8).pow2_param("LANES", 1, 512))
             .kernel(tiled("scan_columns", 16).pow2_param("ACROSS", 1, 512))
             .kernel(staging::kernel_spec("scan_short", "scan"))

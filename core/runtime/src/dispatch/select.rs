@@ -26,6 +26,11 @@ fn is_generic(implementation: &str) -> bool {
     matches!(implementation, PORTABLE | COMPOSITION)
 }
 
+/// A host's request for a plan that it will run.
+fn request(device: Device, forced: &[Forced]) -> Request<'_> {
+    Request { device, forced, explains: false, overrides_only: false, depth: 0, select: Op::select }
+}
+
 impl Op {
     /// Plans a call whose outputs the caller will allocate as [`Plan::outputs`] says, aligned to 16 bytes.
     ///
@@ -37,15 +42,7 @@ impl Op {
 
     /// Plans a call that writes into `outputs`, which have the right shapes and dtypes and any strides.
     pub fn plan_into(self, device: Device, args: &[Value<'_>], outputs: &[View<'_>]) -> Result<Arc<Plan>> {
-        let mut key = Key::new();
-        write_key(&mut key, self, args, outputs);
-        let plans = PlanCache::of(device);
-        if let Some(plan) = plans.get(&key) {
-            return Ok(plan);
-        }
-        let plan = Arc::new(self.plan_forced(device, args, outputs, &[])?);
-        plans.insert(&key, plan.clone());
-        Ok(plan)
+        self.cached(device, args, outputs, false)
     }
 
     /// As [`Op::plan_into`], but if no override takes the call, this compiles nothing and gives no plan.
@@ -56,28 +53,29 @@ impl Op {
         args: &[Value<'_>],
         outputs: &[View<'_>],
     ) -> Result<Option<Arc<Plan>>> {
-        let mut key = Key::new();
-        write_key(&mut key, self, args, outputs);
-        // No key of `plan_into` has a word to spare.
-        key.push(0);
-        let plans = PlanCache::of(device);
-        let plan = match plans.get(&key) {
-            Some(plan) => plan,
-            None => {
-                let request = Request {
-                    device,
-                    forced: &[],
-                    explains: false,
-                    overrides_only: true,
-                    depth: 0,
-                    select: Self::select,
-                };
-                let plan = Arc::new(self.check_and_select(request, args, outputs)?.0);
-                plans.insert(&key, plan.clone());
-                plan
-            }
-        };
+        let plan = self.cached(device, args, outputs, true)?;
         Ok(Some(plan).filter(|plan| !is_generic(plan.implementation())))
+    }
+
+    #[inline]
+    fn cached(
+        self,
+        device: Device,
+        args: &[Value<'_>],
+        outputs: &[View<'_>],
+        overrides_only: bool,
+    ) -> Result<Arc<Plan>> {
+        let mut key = Key::new();
+        key.push(overrides_only.into());
+        write_key(&mut key, self, args, outputs);
+        let plans = PlanCache::of(device);
+        if let Some(plan) = plans.get(&key) {
+            return Ok(plan);
+        }
+        let (plan, _) = self.check_and_select(Request { overrides_only, ..request(device, &[]) }, args, outputs)?;
+        let plan = Arc::new(plan);
+        plans.insert(&key, plan.clone());
+        Ok(plan)
     }
 
     /// Plans past the cache, with some heuristic values set outright.
@@ -89,13 +87,7 @@ impl Op {
         outputs: &[View<'_>],
         forced: &[Forced],
     ) -> Result<Plan> {
-        Ok(self
-            .check_and_select(
-                Request { device, forced, explains: false, overrides_only: false, depth: 0, select: Self::select },
-                args,
-                outputs,
-            )?
-            .0)
+        self.check_and_select(request(device, forced), args, outputs).map(|(plan, _)| plan)
     }
 
     /// Checks the arguments and lays out the outputs, whether or not the device can run the call.
@@ -119,13 +111,8 @@ impl Op {
         outputs: &[View<'_>],
         forced: &[Forced],
     ) -> Result<Explanation> {
-        Ok(self
-            .check_and_select(
-                Request { device, forced, explains: true, overrides_only: false, depth: 0, select: Self::select },
-                args,
-                outputs,
-            )?
-            .1)
+        let request = Request { explains: true, ..request(device, forced) };
+        self.check_and_select(request, args, outputs).map(|(_, explanation)| explanation)
     }
 
     /// The names of the implementations that `device` has, in the order in which they are tried.

@@ -16,7 +16,9 @@ use crate::types::error::{Error, ErrorKind, Result};
 
 /// Adds an op. Every device with a compiler can run its portable kernel at once.
 pub fn register_op(operator: impl Operator) -> Result<Op> {
-    change(|state| state.add_op(Box::new(operator), false))
+    // Outside the lock, since it may look other ops up.
+    let schema = operator.schema();
+    change(|state| state.add_op(schema, Box::new(operator), false))
 }
 
 /// Adds a backend. If any part of it is wrong, none of it is added.

@@ -11,8 +11,8 @@ use parking_lot::RwLock;
 use super::layers::{self, Stack};
 use super::overrides::{self, Author, Bound};
 use super::warnings::keep_warning;
-use crate::call::schema::ArgKind;
 use crate::call::schema::Heuristics;
+use crate::call::schema::{ArgKind, Schema};
 use crate::device::handle::{BackendEntry, Device};
 use crate::device::per_device::PerDevice;
 use crate::op::backend::{Backend, BuiltinBackend, Override};
@@ -43,7 +43,7 @@ pub(super) struct State {
 pub(super) static STATE: LazyLock<RwLock<State>> = LazyLock::new(|| {
     let mut state = State::default();
     for operator in inventory::iter::<BuiltinOps>().flat_map(|ops| ops.0()) {
-        state.add_op(operator, true).map(drop).unwrap_or_else(keep_warning);
+        state.add_op(operator.schema(), operator, true).map(drop).unwrap_or_else(keep_warning);
     }
     // `inventory` promises no order.
     let mut backends: Vec<_> = inventory::iter::<BuiltinBackend>().map(|backend| backend.0()).collect();
@@ -89,8 +89,7 @@ fn taken(what: &str, name: &str) -> Error {
 }
 
 impl State {
-    pub(super) fn add_op(&mut self, operator: Box<dyn Operator>, is_built_in: bool) -> Result<Op> {
-        let schema = operator.schema();
+    pub(super) fn add_op(&mut self, schema: Schema, operator: Box<dyn Operator>, is_built_in: bool) -> Result<Op> {
         check_name("op", schema.name)?;
         if schema.args.iter().rev().skip(schema.arg_lists).any(|spec| spec.kind == ArgKind::Tensors) {
             return Err(Error::registration(format!("the lists of tensors of {} must come last", schema.name)));

@@ -77,7 +77,7 @@ impl DType {
         match (self.min(other), self.max(other)) {
             (Self::F16, Self::BF16) => Self::F32,
             (Self::I8, Self::U8) => Self::I16,
-            (wider, _) => wider,
+            (larger, _) => larger,
         }
     }
 

@@ -120,8 +120,8 @@ impl Layout {
         let mut order: Dims = (0..self.rank()).rev().collect();
         let mut moving: Dims = order.iter().copied().filter(|&dim| self.strides[dim] != 0).collect();
         moving.sort_by_key(|&dim| (self.strides[dim].unsigned_abs(), self.shape[dim]));
-        let places = order.iter_mut().filter(|dim| self.strides[**dim] != 0);
-        places.zip(moving).for_each(|(place, dim)| *place = dim);
+        let slots = order.iter_mut().filter(|dim| self.strides[**dim] != 0);
+        slots.zip(moving).for_each(|(slot, dim)| *slot = dim);
         order
     }
 

@@ -13,7 +13,7 @@ GC_INLINE f32 distance_in(u64 key) { return gc_bit_cast<f32>((u32)(key >> 32)); 
 GC_INLINE u64 key_of(const Params& p, const T* query, Index index) {
   const T* point = p.points + index * p.points_row;
   f64 sum = 0;
-  _Pragma("unroll 8") for (Index i = 0; i < p.features; ++i) {
+  _Pragma("unroll 32") for (Index i = 0; i < p.features; ++i) {
     const f64 difference = gc_cast<f64>(query[i * p.queries_feature]) - gc_cast<f64>(point[i * p.points_feature]);
     sum += difference * difference;
   }

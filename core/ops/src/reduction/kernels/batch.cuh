@@ -38,3 +38,8 @@ template <class E, int N> struct Loaded<E, N, true> {
     else return upcast((E)bits);
   }
 };
+
+// What one thread has accumulated for each of its N results.
+template <class S, int N> struct States {
+  S at[N];
+};

@@ -1,5 +1,5 @@
-// Makes the method in the namespace `unscaled` safe from overflow and underflow. The rare batch whose sum is out of
-// range is summarised again from its registers, divided by the magnitude of its dominant element.
+// Takes the place of accumulate.cuh, to make the method in the namespace `unscaled` safe from overflow and underflow.
+// The rare thread whose sum is out of range reads its elements again, and divides each batch by its dominant element.
 
 typedef Scaled<unscaled::State, Acc> State;
 
@@ -15,22 +15,39 @@ GC_INLINE State merge(const Params& p, State a, State b) {
   return {unscaled::merge(p, a.summary, b.summary), a.scale};
 }
 
-template <int N, int GROUP, class Position>
-GC_INLINE State summarise(const Params& p, Batch<N, GROUP> batch, Position position) {
-  const unscaled::State plain = unscaled::summarise(p, batch, position);
-  const Acc size = unscaled::size_of(plain);
-  if (size <= SafeSums<Acc>::highest && (!unscaled::CAN_UNDERFLOW || size >= SafeSums<Acc>::lowest)) return {plain, 1};
+GC_INLINE bool is_in_range(unscaled::State state) {
+  const Acc size = unscaled::size_of(state);
+  return size <= SafeSums<Acc>::highest && (!unscaled::CAN_UNDERFLOW || size >= SafeSums<Acc>::lowest);
+}
 
+template <class B, class Position>
+GC_INLINE unscaled::State absorb(const Params& p, unscaled::State state, B batch, Position position) {
+  return unscaled::merge(p, state, unscaled::summarise(p, batch, position));
+}
+
+template <int N, int GROUP, class Position>
+GC_INLINE State absorb(const Params& p, State state, Batch<N, GROUP> batch, Position position) {
   Acc dominant = gc_abs(batch.at[0]);
   GC_UNROLL for (int i = 1; i < N; ++i) {
     const Acc magnitude = gc_abs(batch.at[i]);
     if (batch.has[i]) dominant = largest_dominates(p) ? gc_max(dominant, magnitude) : gc_min(dominant, magnitude);
   }
-  if (!depends_on_scale(dominant)) return {plain, 1};
-  const Acc scale = unscaled::ANY_POWER ? dominant : scale_for(dominant), inverse_scale = gc_fast_reciprocal(scale);
+  const Acc scale = !depends_on_scale(dominant) ? 1 : unscaled::ANY_POWER ? dominant : scale_for(dominant);
+  const Acc inverse_scale = gc_fast_reciprocal(scale);
   GC_UNROLL for (int i = 0; i < N; ++i)
     batch.at[i] = unscaled::ANY_POWER ? batch.at[i] / scale : batch.at[i] * inverse_scale;
-  return {unscaled::summarise(p, batch, position), scale};
+  return merge(p, state, State{unscaled::summarise(p, batch, position), scale});
+}
+
+template <int N, class Fold> GC_INLINE States<State, N> accumulate(const Params& p, Fold fold) {
+  const States<unscaled::State, N> plain = fold(unscaled::identity(p));
+  States<State, N> states;
+  bool is_safe = true;
+  GC_UNROLL for (int i = 0; i < N; ++i) {
+    states.at[i] = {plain.at[i], 1};
+    is_safe &= is_in_range(plain.at[i]);
+  }
+  return is_safe ? states : fold(identity(p));
 }
 
 template <class Out> GC_INLINE void finish(const Params& p, State state, Out* first, Out* last) {

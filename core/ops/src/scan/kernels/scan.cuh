@@ -1,10 +1,10 @@
 // What the tiled scan kernels share.
 //
-// Blocks cannot wait for each other, so a line that is split into parts takes two launches of one kernel. The first
-// writes only each part's total, and in the second a part starts from the totals of those before it.
+// Blocks cannot wait for each other, so a line that is split into parts takes two launches. The first writes
+// only each part's total, and in the second a part starts from the totals of those before it.
 //
 // A tree of sums may round one element's total to below its neighbour's. So the total at the end of a thread's elements
-// is formed exactly as the next thread forms its start, and `advance` keeps the elements between the two.
+// is formed exactly as the next thread forms its start, and if none of its terms is negative, no total may pass that.
 
 template <int N> GC_INLINE Vector<Total, N> combine(Vector<Total, N> a, const Vector<Total, N>& b) {
   GC_UNROLL for (int i = 0; i < N; ++i)
@@ -12,11 +12,23 @@ template <int N> GC_INLINE Vector<Total, N> combine(Vector<Total, N> a, const Ve
   return a;
 }
 
-// The total after `partial` of a stretch that sums to `own_total`, and leads from `start` to `end`.
-GC_INLINE Total advance(Total start, Total end, Total partial, Total own_total) {
-  const Total total = combine(start, partial);
-  if constexpr (!IS_FLOAT_SUM) return total;
-  return (partial == own_total) | ((partial < own_total) & (total > end)) ? end : total;
+// Whether none of the N terms term(i), which sum to `total`, is negative. Adding their magnitudes costs a GPU half of
+// what comparing them would.
+template <int N, class F, class Term> GC_INLINE bool never_falls(Term term, F total) {
+  if constexpr (IS_FLOAT_SUM) {
+    F magnitude = gc_abs(term(0));
+    GC_UNROLL for (int i = 1; i < N; ++i)
+      magnitude += gc_abs(term(i));
+    return magnitude == total;
+  }
+  return false;
+}
+
+// The total `partial` after `start`, held to at most `end` if it `is_capped`. fmin ignores a NaN.
+template <class F> GC_INLINE F advance(F start, F partial, F end, bool is_capped) {
+  if constexpr (!IS_FLOAT_SUM) return combine(start, partial);
+  else if constexpr (sizeof(F) == 4) return fminf(start + partial, is_capped ? end : gc_bit_cast<F>(~0u));
+  else return fmin(start + partial, is_capped ? end : gc_bit_cast<F>(~0ull));
 }
 
 template <class T, int N> GC_INLINE Vector<T, N> identities() {
@@ -47,7 +59,7 @@ GC_INLINE Vector<Total, VEC> upcast(Loaded loaded) {
 }
 
 // The first launch goes backwards, so that the second starts on what is still in cache.
-GC_INLINE Index block_in_order(const Params& p) { return p.only_totals ? p.blocks - 1 - GC_BLOCK : GC_BLOCK; }
+GC_INLINE Index block_in_order(const Params& p) { return ONLY_TOTALS ? p.blocks - 1 - GC_BLOCK : GC_BLOCK; }
 
 // The total of the threads before this one, of those and this one, and of them all.
 template <int N> struct Scanned {
@@ -99,14 +111,14 @@ template <int N> struct Part {
 
   // From a total within the part to one of the whole line.
   __device__ __forceinline__ Total to_line_total(int i, Total partial) const {
-    return SPLIT ? advance(start.at[i], end.at[i], partial, own_total.at[i]) : partial;
+    return SPLIT ? advance(start.at[i], partial, end.at[i], partial <= own_total.at[i]) : partial;
   }
 };
 
 // The LANES threads that share the lines are APART apart. Every part adds up the same tree, with more or fewer leaves.
 template <int APART, int N> GC_INLINE Part<N> locate_part(const Params& p, Index line, Index part) {
   Part<N> found = {identities<Total, N>(), identities<Total, N>(), identities<Total, N>()};
-  if (!SPLIT || p.only_totals) return found;
+  if (!SPLIT || ONLY_TOTALS) return found;
   const Total* totals = (const Total*)p.totals + line;
   const int lane = threadIdx.x / APART % LANES;
   if (line < p.lines) found.own_total = gc_load<N>(totals + part * p.lines);

@@ -10,7 +10,6 @@ GC_KERNEL(scan_columns) {
   const Index length = line < p.lines ? p.length : 0;
   const Offsets<Index, 2> starts = gc_offsets(p.starts, gc_min(line, p.lines - VEC));
 
-  const Part<VEC> own = locate_part<ACROSS, VEC>(p, line, part);
   Vector<Total, VEC> carry = identities<Total, VEC>();
   const Index end = gc_min(p.span, (part + 1) * p.part_length);
   Loaded vectors[ITEMS];
@@ -21,12 +20,19 @@ GC_KERNEL(scan_columns) {
     }
   };
   fetch(part * p.part_length + lane * ITEMS);
+  const Part<VEC> own = locate_part<ACROSS, VEC>(p, line, part);
   GC_NO_UNROLL for (Index tile = part * p.part_length; tile < end; tile += LANES * ITEMS) {
     const Index first = tile + lane * ITEMS;
     Vector<Total, VEC> running[ITEMS];
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
       running[item] = upcast(vectors[item]);
       if (item > 0) running[item] = combine(running[item - 1], running[item]);
+    }
+    bool is_rising[VEC];
+    GC_UNROLL for (int i = 0; i < VEC; ++i) {
+      const auto term = [&](int item) { return upcast(vectors[item]).at[i]; };
+      // A lone thread's sums are in order already.
+      is_rising[i] = (LANES > 1 || SPLIT) && never_falls<ITEMS>(term, running[ITEMS - 1].at[i]);
     }
     // The next tile arrives while this one is scanned and stored.
     if (tile + LANES * ITEMS < end) fetch(first + LANES * ITEMS);
@@ -40,18 +46,13 @@ GC_KERNEL(scan_columns) {
     }
 
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-      if (p.only_totals || first + item >= length) continue;
+      if (ONLY_TOTALS || first + item >= length) continue;
       Vector<Out, VEC> results;
-      GC_UNROLL for (int i = 0; i < VEC; ++i) {
-        // A lone thread's sums are in order already.
-        const Total total = LANES == 1 && !SPLIT
-                                ? combine(from.at[i], running[item].at[i])
-                                : advance(from.at[i], to.at[i], running[item].at[i], running[ITEMS - 1].at[i]);
-        results.at[i] = gc_cast<Out>(total);
-      }
+      GC_UNROLL for (int i = 0; i < VEC; ++i)
+        results.at[i] = gc_cast<Out>(advance(from.at[i], running[item].at[i], to.at[i], is_rising[i]));
       gc_store(p.out + starts.of[1] + (first + item) * p.out_step, results);
     }
     carry = combine(carry, warps.all);
   }
-  if (p.only_totals && lane == 0 && line < p.lines) gc_store((Total*)p.totals + part * p.lines + line, carry);
+  if (ONLY_TOTALS && lane == 0 && line < p.lines) gc_store((Total*)p.totals + part * p.lines + line, carry);
 }

@@ -12,13 +12,18 @@ GC_INLINE bool is_full_vector(Index first, Index length) {
   return ACCESS == VECTORIZED || (first >= 0 && first + VEC <= length);
 }
 
+// One comparison, since a negative index is a large unsigned one.
+GC_INLINE bool is_within(Index index, Index length) {
+  return sizeof(Index) == 4 ? (u32)index < (u32)length : (u64)index < (u64)length;
+}
+
 GC_INLINE Loaded fetch(const In* row, Index step, bool takes_vectors, Index first, Index length) {
   Vector<In, VEC> vector = identities<In, VEC>();
   if (first >= length) return to_loaded(vector);
   if (takes_vectors && is_full_vector(first, length)) return load_vector(row + first);
   const In* from = row + (i64)first * step;
   GC_UNROLL for (int i = 0; i < VEC; ++i, from += step)
-    if (first + i >= 0 && first + i < length) vector.at[i] = *from;
+    if (is_within(first + i, length)) vector.at[i] = *from;
   return to_loaded(vector);
 }
 
@@ -26,7 +31,7 @@ GC_INLINE void put(Out* row, Index step, Index first, Index length, Vector<Out, 
   if (step == 1 && is_full_vector(first, length)) return gc_store(row + first, vector);
   Out* to = row + (i64)first * step;
   GC_UNROLL for (int i = 0; i < VEC; ++i, to += step)
-    if (first + i >= 0 && first + i < length) *to = vector.at[i];
+    if (is_within(first + i, length)) *to = vector.at[i];
 }
 
 GC_KERNEL(scan_rows) {
@@ -41,7 +46,7 @@ GC_KERNEL(scan_rows) {
   const int head = ACCESS != VECTORIZED && out_step == 1 ? (u64)out / sizeof(Out) % VEC : 0;
   const bool takes_vectors = ACCESS == VECTORIZED || (input_step == 1 && (u64)input / sizeof(In) % VEC == head);
 
-  const Part<1> own = locate_part<1, 1>(p, line, part);
+  Part<1> own;
   Vector<Total, 1> carry = identities<Total, 1>();
   const Index end = gc_min(p.span, (part + 1) * p.part_length);
   GC_NO_UNROLL for (Index tile = part * p.part_length; tile < end; tile += LANES * ITEMS * VEC) {
@@ -49,13 +54,18 @@ GC_KERNEL(scan_rows) {
     Loaded vectors[ITEMS];
     GC_UNROLL for (int item = 0; item < ITEMS; ++item)
       vectors[item] = fetch(input, input_step, takes_vectors, first + item * (WIDTH * VEC), length);
+    // Here, so that the first tile is on its way meanwhile.
+    if (tile == part * p.part_length) own = locate_part<1, 1>(p, line, part);
 
     Vector<Total, VEC> running[ITEMS];
+    bool is_rising[ITEMS];
     Vector<Total, 1> before[ITEMS], through[ITEMS], in_warp = identities<Total, 1>();
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-      running[item] = upcast(vectors[item]);
+      const Vector<Total, VEC> terms = upcast(vectors[item]);
+      running[item] = terms;
       GC_UNROLL for (int i = 1; i < VEC; ++i)
         running[item].at[i] = combine(running[item].at[i - 1], running[item].at[i]);
+      is_rising[item] = never_falls<VEC>([&](int i) { return terms.at[i]; }, running[item].at[VEC - 1]);
       const Scanned<1> lanes = scan_in_warp<1, LANES>(Vector<Total, 1>{{running[item].at[VEC - 1]}});
       before[item] = combine(in_warp, lanes.before);
       through[item] = combine(in_warp, lanes.through);
@@ -64,15 +74,15 @@ GC_KERNEL(scan_rows) {
     const Scanned<1> warps = scan_warps<1, LANES>(in_warp);
 
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-      if (p.only_totals || first + item * (WIDTH * VEC) >= length) continue;
+      if (ONLY_TOTALS || first + item * (WIDTH * VEC) >= length) continue;
       const Total from = own.to_line_total(0, combine(carry, combine(warps.before, before[item])).at[0]);
       const Total to = own.to_line_total(0, combine(carry, combine(warps.before, through[item])).at[0]);
       Vector<Out, VEC> results;
       GC_UNROLL for (int i = 0; i < VEC; ++i)
-        results.at[i] = gc_cast<Out>(advance(from, to, running[item].at[i], running[item].at[VEC - 1]));
+        results.at[i] = gc_cast<Out>(advance(from, running[item].at[i], to, is_rising[item]));
       put(out, out_step, first + item * (WIDTH * VEC), length, results);
     }
     carry = combine(carry, warps.all);
   }
-  if (p.only_totals && lane == 0 && line < p.lines) gc_store((Total*)p.totals + part * p.lines + line, carry);
+  if (ONLY_TOTALS && lane == 0 && line < p.lines) gc_store((Total*)p.totals + part * p.lines + line, carry);
 }
