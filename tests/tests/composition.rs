@@ -1,8 +1,8 @@
 //! Ops that are made of other ops.
 
 use gemcut::extend::{Args, Case, Expected, Input, Inputs, OpArg, Operator, Planner, Reference, register_op};
-use gemcut::host::{ArgKind, Layout, Op, Schema, Value, op};
-use gemcut::{DType, Device, Result, Tensor};
+use gemcut::host::{ArgKind, Layout, Op, Schema, Value, View, op};
+use gemcut::{DType, Device, ErrorKind, Generator, Result, Tensor};
 
 /// An op from an f32 matrix and a run-time number to a matrix like it.
 struct Composed(&'static str, fn(&mut Planner<'_>) -> Result<()>);
@@ -10,7 +10,11 @@ struct Composed(&'static str, fn(&mut Planner<'_>) -> Result<()>);
 impl Operator for Composed {
     fn schema(&self) -> Schema {
         let schema = Schema::new(self.0, op("mul").unwrap().schema().family, "scale * x + its row's number");
-        schema.arg("x", ArgKind::Tensor).optional("scale", ArgKind::Scalar, Value::Int(2)).composed_of(&["mul", "add"])
+        schema
+            .arg("x", ArgKind::Tensor)
+            .optional("scale", ArgKind::Scalar, Value::Int(2))
+            .composed_of(&["mul", "add"])
+            .updates("x", "out")
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -96,4 +100,56 @@ fn an_unsound_composition_is_refused_while_planning() {
         let error = op.plan(x.device(), &[Value::Tensor(x.view())]).err().unwrap().to_string();
         assert!(error.contains(problem), "{error}");
     }
+}
+
+#[test]
+fn a_composition_works_in_place_only_if_its_ops_do() {
+    let flip = |planner: &mut Planner<'_>| {
+        // SAFETY: it writes all of the output.
+        unsafe { planner.op("flip", &[OpArg::Forward(0), (&[0][..]).into()], &[&planner.output(0)]) }.map(drop)
+    };
+    let (flipped, scaled) = (registered("flipped", flip), registered("scaled", by_rows));
+    let x = matrix(Device::cpu().unwrap());
+    let plan = |op: Op, outputs: &[View<'_>]| op.plan_into(x.device(), &[Value::Tensor(x.view())], outputs);
+    assert!(plan(flipped, &[]).is_ok() && plan(scaled, &[x.view()]).is_ok());
+    let error = plan(flipped, &[x.view()]).unwrap_err();
+    assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("flip, which cannot work in place"));
+}
+
+/// Three rows of eight normal values: one draw for the first row, and a loop of draws for the others.
+struct Noise;
+
+impl Operator for Noise {
+    fn schema(&self) -> Schema {
+        Schema::new("noise", "example", "Random rows").arg("generator", ArgKind::Generator).composed_of(&["randn"])
+    }
+
+    fn infer(&self, _: &Args) -> Result<Vec<Layout>> {
+        Ok(vec![Layout::contiguous("out", DType::F32, &[3, 8])?])
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        let (args, out) = ([(&[1, 8][..]).into(), OpArg::Forward(0)], planner.output(0));
+        // SAFETY: the draws cover the rows.
+        let draw = |planner: &mut Planner<'_>, row| unsafe { planner.op("randn", &args, &[&row]) }.map(drop);
+        draw(planner, out.narrow(0, 0..1)?)?;
+        planner.repeat(2, |planner, of| draw(planner, out.narrow(0, 1..2)?.advancing(of, 0, 1)))
+    }
+
+    fn reference<'a>(&self, _: &'a Inputs) -> Reference<'a> {
+        unreachable!("it has no cases")
+    }
+
+    fn cases(&self) -> Vec<Case> {
+        Vec::new()
+    }
+}
+
+#[test]
+fn inner_draws_follow_each_other_in_the_stream() {
+    register_op(Noise).unwrap();
+    let (device, mut generator) = (Device::cpu().unwrap(), Generator::new(5));
+    let mut noise = || gemcut::call("noise", device, [(&mut generator).into()]).unwrap()[0].to_vec::<f32>().unwrap();
+    let stream = gemcut::randn(&[48], &mut Generator::new(5), DType::F32, device).unwrap();
+    assert_eq!([noise(), noise()].concat(), stream.to_vec::<f32>().unwrap());
 }

@@ -12,7 +12,8 @@ impl Operator for &'static Entry {
     fn schema(&self) -> Schema {
         let schema = Schema::new(self.name, "matmul", self.summary);
         let mut schema =
-            if self.adds() { schema.takes::<AddmmArgs>().updates("input", "out") } else { schema.takes::<MmArgs>() };
+            if self.adds() { schema.takes::<AddmmArgs>().updates("addend", "out") } else { schema.takes::<MmArgs>() };
+        // Each op has its own names for the same arguments.
         for (arg, name) in schema.args.iter_mut().zip(self.tensors) {
             arg.name = name;
         }

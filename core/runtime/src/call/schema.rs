@@ -131,8 +131,11 @@ impl Schema {
     /// If the schema does not have both names yet.
     #[track_caller]
     pub fn updates(mut self, arg: &str, output: &str) -> Self {
-        let arg = self.args.iter().position(|spec| spec.name == arg).expect("the schema has that argument");
-        let output = self.outputs.iter().position(|&name| name == output).expect("the schema has that output");
+        let positions =
+            (self.args.iter().position(|spec| spec.name == arg), self.outputs.iter().position(|&name| name == output));
+        let (Some(arg), Some(output)) = positions else {
+            panic!("{} lacks the argument `{arg}` or the output `{output}`", self.name)
+        };
         self.in_place.push((output, arg));
         self
     }

@@ -3,6 +3,7 @@
 use gemcut_heuristics::{KernelSpec, Situation, choose, search};
 
 use crate::call::check::Call;
+use crate::call::schema::{ArgKind, Schema};
 use crate::call::tensor_ref::Memory;
 use crate::call::tensor_ref::{Loop, MAX_LOOPS, OpArg, TensorRef};
 use crate::device::handle::Device;
@@ -13,7 +14,7 @@ use crate::plan::explain::{CallNote, Choice, Explanation, Forced, LaunchNote};
 use crate::plan::inner_call::Caller;
 use crate::plan::planner::Recorder;
 use crate::plan::run::Plan;
-use crate::plan::step::{HostStep, LaunchStep, MAX_PARAM_BYTES, OpStep, Program, Step};
+use crate::plan::step::{HostStep, LaunchStep, MAX_PARAM_BYTES, OpStep, OperandSource, Program, Step};
 use crate::registry::{self, Stack, facts};
 use crate::types::error::{Error, ErrorKind, Result, heuristics_error};
 
@@ -38,6 +39,7 @@ pub(crate) struct Request<'a> {
 
 pub(crate) struct PlanRecorder<'a> {
     request: Request<'a>,
+    schema: &'a Schema,
     call: &'a Call,
     stack: &'a Stack,
     notes: Option<Explanation>,
@@ -47,6 +49,7 @@ pub(crate) struct PlanRecorder<'a> {
     loop_starts: Vec<usize>,
     workspace: usize,
     inner_workspace: usize,
+    counters: u64,
 }
 
 fn misuse(message: String) -> Error {
@@ -54,10 +57,22 @@ fn misuse(message: String) -> Error {
 }
 
 impl<'a> PlanRecorder<'a> {
-    pub(crate) fn new(request: Request<'a>, call: &'a Call, stack: &'a Stack) -> Self {
+    pub(crate) fn new(request: Request<'a>, schema: &'a Schema, call: &'a Call, stack: &'a Stack) -> Self {
         let (steps, loops, loop_starts) = Default::default();
         let notes = request.explains.then(Explanation::default);
-        Self { request, call, stack, notes, steps, loops, loop_starts, workspace: 0, inner_workspace: 0 }
+        Self {
+            request,
+            schema,
+            call,
+            stack,
+            notes,
+            steps,
+            loops,
+            loop_starts,
+            workspace: 0,
+            inner_workspace: 0,
+            counters: 0,
+        }
     }
 
     pub(crate) fn finish(mut self) -> Result<(Program, Explanation)> {
@@ -69,11 +84,30 @@ impl<'a> PlanRecorder<'a> {
         if !self.loops.is_empty() {
             return Err(misuse("left a loop open".into()));
         }
-        Ok((Program { steps: self.steps, workspace: self.workspace, inner_workspace }, notes))
+        Ok((Program { steps: self.steps, workspace: self.workspace, inner_workspace, counters: self.counters }, notes))
     }
 
     fn caller(&self) -> Caller<'_> {
-        Caller { device: self.request.device, call: self.call, workspace: self.workspace, loops: &self.loops }
+        Caller {
+            device: self.request.device,
+            schema: self.schema,
+            call: self.call,
+            workspace: self.workspace,
+            loops: &self.loops,
+        }
+    }
+
+    /// Gives each draw of an inner op, in each iteration of the open loops, `counters` of the stream to itself.
+    fn draw_from(&mut self, position: usize, counters: u64) -> Result<OperandSource> {
+        let too_many = || misuse("draws more than 2^64 counters of the random stream".into());
+        let (mut steps, mut total) = ([0; MAX_LOOPS], counters);
+        for (depth, &count) in self.loops.iter().enumerate().rev() {
+            steps[depth] = total;
+            total = total.checked_mul(count as u64).ok_or_else(too_many)?;
+        }
+        let skipped = self.counters;
+        self.counters = skipped.checked_add(total).ok_or_else(too_many)?;
+        Ok(OperandSource::Generator { position, skipped, steps })
     }
 
     fn check(&self, recipe: &LaunchRecipe) -> Result<()> {
@@ -192,8 +226,11 @@ impl Recorder for PlanRecorder<'_> {
             return Err(misuse(format!("called {name} from {MAX_DEPTH} ops deep; do they call each other?")));
         }
         let op = registry::op(name)?;
-        let wrong = |error: Error| misuse(format!("called {name} wrongly: {error}"));
-        let (args, operands) = self.caller().arguments(op.schema(), args).map_err(wrong)?;
+        let wrong = |error: Error| match error.kind() {
+            ErrorKind::Unsupported => error,
+            _ => misuse(format!("called {name} wrongly: {error}")),
+        };
+        let (args, mut operands) = self.caller().arguments(op.schema(), args).map_err(wrong)?;
         let inferred = op.operator().infer(&args).map_err(wrong)?;
         let mut outputs: Vec<_> = outputs.iter().map(|&output| output.clone()).collect();
         if outputs.is_empty() {
@@ -207,6 +244,11 @@ impl Recorder for PlanRecorder<'_> {
         let request = Request { depth: self.request.depth + 1, overrides_only: false, ..self.request };
         let (plan, explanation) = (request.select)(op, request, call).map_err(|error| error.context(name))?;
         self.inner_workspace = self.inner_workspace.max(plan.workspace());
+        for (spec, operand) in op.schema().args.iter().zip(&mut operands) {
+            if let (ArgKind::Generator, OperandSource::Forward(position)) = (spec.kind, *operand) {
+                *operand = self.draw_from(position, plan.counters())?;
+            }
+        }
         if let Some(notes) = &mut self.notes {
             let repeats = self.loops.iter().fold(1, |product: usize, &count| product.saturating_mul(count));
             notes.calls.push(CallNote { op: op.name(), repeats, after: notes.launches.len(), explanation });

@@ -160,7 +160,7 @@ impl Op {
             notes.outputs = call.outputs.clone();
             notes.workspace = program.workspace;
         }
-        let counters = self.operator().counters(&call.args, &call.outputs);
+        let counters = self.operator().counters(&call.args, &call.outputs).max(program.counters);
         Ok((Plan { schema: self.schema(), device: request.device, counters, call, implementation, program }, notes))
     }
 
@@ -205,7 +205,7 @@ impl Op {
         stack: &Stack,
     ) -> Result<(Program, Explanation)> {
         let attempt = |stack: &Stack| {
-            let mut recorder = PlanRecorder::new(request, call, stack);
+            let mut recorder = PlanRecorder::new(request, self.schema(), call, stack);
             (candidate.plan)(&mut Planner {
                 op: self.name(),
                 args: &call.args,

@@ -28,7 +28,7 @@ pub trait Operator: Send + Sync + 'static {
         Err(Error::unsupported("it has no composition"))
     }
 
-    /// How many counters of the random stream a call uses.
+    /// How many counters of the random stream a call uses. Those of the ops that it calls are counted for it.
     fn counters(&self, _args: &Args, _outputs: &[Layout]) -> u64 {
         0
     }

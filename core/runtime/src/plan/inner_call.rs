@@ -15,6 +15,7 @@ use crate::types::layout::Layout;
 /// The plan that makes the call, as far as it has got.
 pub(crate) struct Caller<'a> {
     pub device: Device,
+    pub schema: &'a Schema,
     pub call: &'a Call,
     pub workspace: usize,
     /// The iterations of each loop that is open, outermost first.
@@ -107,13 +108,17 @@ impl Caller<'_> {
             for (index, (arg, source)) in args.iter().zip(sources).enumerate() {
                 let (Arg::Tensor(layout), &OperandSource::Tensor(location)) = (arg, source) else { continue };
                 let input = TensorRef::at(location, layout.clone());
-                let overlaps = self.overlap(&input, output);
-                let is_updated = schema.updated_by(position).any(|arg| arg == index);
-                if overlaps && !(is_updated && is_same(&input, output)) {
-                    return Err(Error::invalid(name, format!("must not share memory with argument {index}")));
+                let may_be_output = self.may_be_output(input.memory(), output.memory()) && self.meet(&input, output);
+                if !may_be_output && !self.overlap(&input, output) {
+                    continue;
                 }
-                let may_alias = matches!((input.memory(), output.memory()), (Memory::Input(_), Memory::Output(_)));
-                in_place |= overlaps || (self.call.in_place && may_alias);
+                if !(schema.updated_by(position).any(|arg| arg == index) && is_same(&input, output)) {
+                    return Err(match may_be_output {
+                        true => Error::unsupported(format!("it calls {}, which cannot work in place", schema.name)),
+                        false => Error::invalid(name, format!("must not share memory with argument {index}")),
+                    });
+                }
+                in_place = true;
             }
         }
         Ok(Call { args, outputs: outputs.iter().map(|output| output.layout().clone()).collect(), in_place })
@@ -145,10 +150,24 @@ impl Caller<'_> {
             (Memory::Workspace { offset: a, .. }, Memory::Workspace { offset: b, .. }) => a == b,
             _ => false,
         };
+        is_same_memory && self.meet(a, b)
+    }
+
+    /// Whether the caller works in place, and this argument of it may be this output.
+    fn may_be_output(&self, input: Memory, output: Memory) -> bool {
+        let (Memory::Input(arg), Memory::Output(position)) = (input, output) else { return false };
+        let (input, output) = (self.call.args.tensor(arg), &self.call.outputs[position]);
+        self.call.in_place
+            && self.schema.updated_by(position).any(|updated| updated == arg)
+            && (input.dtype(), input.shape(), input.strides()) == (output.dtype(), output.shape(), output.strides())
+    }
+
+    /// For two tensors in one memory.
+    fn meet(&self, a: &TensorRef, b: &TensorRef) -> bool {
         let has_elements = a.layout().numel() > 0 && b.layout().numel() > 0;
         let meet =
             a.reach(self.loops).zip(b.reach(self.loops)).is_some_and(|(a, b)| a.start < b.end && b.start < a.end);
-        is_same_memory && has_elements && meet
+        has_elements && meet
     }
 }
 

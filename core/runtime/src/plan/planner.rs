@@ -80,6 +80,8 @@ impl<'a> Planner<'a> {
     /// Adds a call of the op `name`, which is dispatched as any other is, and gives its outputs. They are `outputs`, or
     /// if that is empty, new tensors in the workspace. If the device cannot run it, the error declines this call too.
     ///
+    /// If the call [may be in place](Self::may_be_in_place), writing an output changes the argument that it updates.
+    ///
     /// # Safety
     /// Earlier steps have written what it reads of the outputs and the workspace. Between them, the plan's steps write
     /// every output element.

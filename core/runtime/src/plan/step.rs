@@ -36,6 +36,8 @@ pub(crate) struct Program {
     pub workspace: usize,
     /// Where the workspace of those ops starts. They run one after another, so they share it.
     pub inner_workspace: usize,
+    /// The counters of the random stream that those ops use between them.
+    pub counters: u64,
 }
 
 impl Program {
@@ -86,7 +88,17 @@ pub(crate) enum OperandSource {
     Tensor(Location),
     Fixed(Operand),
     Forward(usize),
-    Counter { of: Loop, start: i64, step: i64 },
+    Counter {
+        of: Loop,
+        start: i64,
+        step: i64,
+    },
+    /// The caller's generator, moved on by `skipped` counters, and by `steps` in each iteration of each loop.
+    Generator {
+        position: usize,
+        skipped: u64,
+        steps: [u64; MAX_LOOPS],
+    },
 }
 
 // SAFETY: a fixed operand is never a tensor, so its pointer is null.
@@ -114,6 +126,12 @@ impl OpStep {
             OperandSource::Tensor(location) => Operand { data: address(&location).cast(), ..operand(&Value::None) },
             OperandSource::Fixed(operand) => operand,
             OperandSource::Forward(position) => outer.operands[position],
+            OperandSource::Generator { position, skipped, steps } => {
+                let travelled = steps.iter().zip(outer.iterations).map(|(step, count)| step * count as u64);
+                let mut operand = outer.operands[position];
+                operand.generator.offset = operand.generator.offset.wrapping_add(skipped + travelled.sum::<u64>());
+                operand
+            }
             OperandSource::Counter { of, start, step } => {
                 operand(&Value::Int(start.wrapping_add(step.wrapping_mul(outer.iterations[of.0] as i64))))
             }
