@@ -132,7 +132,9 @@ def merge(results: dict[str, Any], run: dict[str, Any]) -> None:
         raise ValueError(f"the run says {run['heading']!r}, but the saved results are for {known}")
     rows = {(row["group"], label(row)): row for row in saved["rows"]}
     for row in run["rows"]:
-        if absent := [side for side in ("gemcut", "eager") if "seconds" not in row[side] and "declined" not in row[side]]:
+        if absent := [
+            side for side in ("gemcut", "eager") if "seconds" not in row[side] and "declined" not in row[side]
+        ]:
             raise ValueError(f"{label(row)} has no time from {' or '.join(absent)}")
         if "seconds" in row["gemcut"]:
             rows[row["group"], label(row)] = row

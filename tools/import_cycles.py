@@ -14,7 +14,8 @@ PATH_TOKEN = re.compile(r"\s*(::|[{},*]|\w+)")
 
 def code_of(file: Path) -> str:
     """Without its comments, strings and unit tests."""
-    code = file.read_text(encoding="utf-8").partition("#[cfg(test)]")[0]
+    code = file.read_text(encoding="utf-8")
+    code = re.sub(r"^#\[cfg\(test\)\]\nmod \w+ \{$.*?^\}$", "", code, flags=re.MULTILINE | re.DOTALL)
     return re.sub(r"""//.*|'(?:\\.|[^\\'])'|"(?:\\[\s\S]|[^\\"])*\"""", "", code)
 
 
@@ -45,32 +46,40 @@ def paths_at(code: str, position: int) -> Iterator[list[str]]:
 
 
 def imports(module: Module, code: str, modules: set[Module]) -> Iterator[Module]:
+    # The modules that a path may start with: its own children, and those that it has imported.
+    in_scope = {"crate": (), "self": module} | {other[-1]: other for other in modules if other and other[:-1] == module}
     for start in PATH_START.finditer(code):
-        if start[0] not in ("crate", "self", "super") and (*module, start[0]) not in modules:
+        if start[0] != "super" and start[0] not in in_scope:
             continue
         for path in filter(None, paths_at(code, start.start())):
-            target = module
-            for name in path:
-                if name == "crate":
-                    target = ()
-                elif name == "super":
+            target = in_scope.get(path[0], module[:-1])
+            for name in path[1:]:
+                if name == "super":
                     target = target[:-1]
                 elif (*target, name) in modules:
                     target = (*target, name)
                 elif name != "self":
                     break
+            else:
+                in_scope |= {target[-1]: target} if target else {}
             if target != module:
                 yield target
 
 
 def circle_in(source: Path) -> list[Module]:
+    """A circle of files, or else of top-level modules."""
     files = {file.relative_to(source).with_suffix("").parts: file for file in source.rglob("*.rs")}
     files = {parts[:-1] if parts[-1] in ("lib", "mod") else parts: file for parts, file in files.items()}
-    graph = {module: set(imports(module, code_of(file), set(files))) for module, file in files.items()}
-    try:
-        graphlib.TopologicalSorter(graph).prepare()
-    except graphlib.CycleError as error:
-        return list(reversed(error.args[1]))
+    edges = [(module, target) for module, file in files.items() for target in imports(module, code_of(file), {*files})]
+    for depth in (None, 1):
+        sorter: graphlib.TopologicalSorter[Module] = graphlib.TopologicalSorter()
+        for module, target in edges:
+            if module[:depth] != target[:depth]:
+                sorter.add(module[:depth], target[:depth])
+        try:
+            sorter.prepare()
+        except graphlib.CycleError as error:
+            return list(reversed(error.args[1]))
     return []
 
 
