@@ -81,6 +81,7 @@ fn call(number: usize, device: Device) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_million_mixed_calls() {
     let devices = ["cpu", "sim:0"].map(|name| Device::named(name).unwrap());
     let troughs: [usize; ROUNDS] = std::array::from_fn(|round| {

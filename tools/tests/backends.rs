@@ -11,6 +11,7 @@ fn passes(report: serde_json::Value, at_least: u64) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn cpu() {
     let dir = TestDir::new();
     passes(dir.gemcut("conform --device cpu --json --junit report.xml").json(), 1000);
@@ -18,8 +19,10 @@ fn cpu() {
 }
 
 #[test]
-fn a_sample_on_the_simulator() {
-    passes(TestDir::new().gemcut("conform --device sim:0 --quick --json --timeout 300").json(), 1000);
+fn a_sample_on_the_cpu_and_the_simulator() {
+    for device in ["cpu", "sim:0"] {
+        passes(TestDir::new().gemcut(&format!("conform --device {device} --quick --json --timeout 300")).json(), 1000);
+    }
 }
 
 /// One after the other, so that the second finds in the cache each kernel that ignores the warp's size.

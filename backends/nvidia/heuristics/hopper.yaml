@@ -94,9 +94,13 @@ kernels:
       PREFILTER:
         - when: K <= 4 and N >= 32 * K and itemsize == 4 and LINES >= 256 * device.units
           then: 1
-  # With a few blocks or less for each SM, only a larger tile puts more bytes in flight.
   scan_rows:
     params:
+      # Instructions bound the half types, and with many blocks, smaller ones wait less at their barriers.
+      BLOCK:
+        - when: VEC == 8 and (LINES >= 16 * device.units or (LINES < device.units and LINES * N >= 16384 * device.units))
+          then: 128
+      # With a few blocks or less for each SM, only a larger tile puts more bytes in flight.
       ITEMS:
         - when: VEC == 8 and N >= 16384 and LINES >= device.units and LINES <= 4 * device.units
           then: 4

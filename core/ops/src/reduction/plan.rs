@@ -123,7 +123,9 @@ impl Launches<'_> {
         kernel.constant("VEC", vector_width).constant("ITEMS", items).constant("RESIDENT", resident);
         kernel.constant("CONTIGUOUS", usize::from(vector_width > 1 && reduced.dims().len() == 1));
         kernel.size("lanes_log2", lanes.ilog2() as usize);
-        kernel.shared_memory(block / planner.device.warp_size * self.state_bytes());
+        // With rescaling, scaled and plain states each have their own.
+        let copies = 1 + usize::from(self.call.needs_rescaling());
+        kernel.shared_memory(copies * block / planner.device.warp_size * self.state_bytes());
         let splits = splits_for(count.div_ceil(lanes * items * vector_width), splits);
         self.launch(planner, kernel, self.results.div_ceil(block / lanes), splits, block)
     }

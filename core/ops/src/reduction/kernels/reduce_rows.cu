@@ -37,7 +37,6 @@ GC_RESIDENT_KERNEL(reduce_rows, RESIDENT) {
     const T* row = p.input + gc_offsets(p.kept, result).of[0];
     state = accumulate<1>(p, [&](auto initial) { return fold_row(p, row, split, lane, initial); }).at[0];
   }
-  state = reduce_group</*UNROLLED=*/false, /*ONLY_CALL=*/true>(state, lanes,
-                                                               [&](State a, State b) { return merge(p, a, b); });
+  state = merge_lanes(p, state, lanes);
   if (lane == 0 && result < p.results) store_state(p, split, result, state);
 }

@@ -50,6 +50,14 @@ template <int N, class Fold> GC_INLINE States<State, N> accumulate(const Params&
   return is_safe ? states : fold(identity(p));
 }
 
+GC_INLINE State merge_lanes(const Params& p, State state, const int& lanes) {
+  const auto reduce = [&](auto value, auto combine) {
+    return reduce_group</*UNROLLED=*/false, /*ONLY_CALL=*/true>(value, lanes, combine);
+  };
+  if (gc_block_any(state.scale != 1)) return reduce(state, [&](State a, State b) { return merge(p, a, b); });
+  return {reduce(state.summary, [&](unscaled::State a, unscaled::State b) { return unscaled::merge(p, a, b); }), 1};
+}
+
 template <class Out> GC_INLINE void finish(const Params& p, State state, Out* first, Out* last) {
   unscaled::finish(p, state.summary, first, last, state.scale);
 }

@@ -14,9 +14,10 @@ GC_KERNEL(scan_columns) {
   const Index end = gc_min(p.span, (part + 1) * p.part_length);
   Loaded vectors[ITEMS];
   const auto fetch = [&](Index first) {
-    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+    const In* from = p.input + starts.of[0] + (i64)first * p.input_step;
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item, from += p.input_step) {
       vectors[item] = to_loaded(identities<In, VEC>());
-      if (first + item < length) vectors[item] = load_vector(p.input + starts.of[0] + (first + item) * p.input_step);
+      if (item < length - first) vectors[item] = load_vector(from);
     }
   };
   fetch(part * p.part_length + lane * ITEMS);
@@ -45,12 +46,12 @@ GC_KERNEL(scan_columns) {
       to.at[i] = own.to_line_total(i, to.at[i]);
     }
 
-    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-      if (ONLY_TOTALS || first + item >= length) continue;
+    Out* out = p.out + starts.of[1] + (i64)first * p.out_step;
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item, out += p.out_step) {
       Vector<Out, VEC> results;
       GC_UNROLL for (int i = 0; i < VEC; ++i)
         results.at[i] = gc_cast<Out>(advance(from.at[i], running[item].at[i], to.at[i], is_rising[i]));
-      gc_store(p.out + starts.of[1] + (first + item) * p.out_step, results);
+      if (!ONLY_TOTALS && item < length - first) gc_store(out, results);
     }
     carry = combine(carry, warps.all);
   }

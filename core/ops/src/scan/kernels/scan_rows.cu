@@ -7,6 +7,8 @@
 enum { VECTORIZED, RAGGED, STRIDED };
 
 constexpr int WIDTH = LANES < GC_WARP ? LANES : GC_WARP;
+// The elements of a tile that one warp takes.
+constexpr int WARP_TILE = WIDTH * ITEMS * VEC;
 
 GC_INLINE bool is_full_vector(Index first, Index length) {
   return ACCESS == VECTORIZED || (first >= 0 && first + VEC <= length);
@@ -50,10 +52,18 @@ GC_KERNEL(scan_rows) {
   Vector<Total, 1> carry = identities<Total, 1>();
   const Index end = gc_min(p.span, (part + 1) * p.part_length);
   GC_NO_UNROLL for (Index tile = part * p.part_length; tile < end; tile += LANES * ITEMS * VEC) {
-    const Index first = tile - head + (lane / WIDTH * WIDTH * ITEMS + lane % WIDTH) * VEC;
+    const Index warp_first = tile - head + lane / WIDTH * WARP_TILE, first = warp_first + lane % WIDTH * VEC;
     Loaded vectors[ITEMS];
-    GC_UNROLL for (int item = 0; item < ITEMS; ++item)
-      vectors[item] = fetch(input, input_step, takes_vectors, first + item * (WIDTH * VEC), length);
+    // Instructions bound the small types, so there one test serves all of a warp's vectors if none is at a row's end.
+    const bool is_inside =
+        sizeof(Out) <= 2 && ACCESS == RAGGED && takes_vectors && warp_first >= 0 && warp_first + WARP_TILE <= length;
+    if (is_inside) {
+      GC_UNROLL for (int item = 0; item < ITEMS; ++item)
+        vectors[item] = load_vector(input + first + item * (WIDTH * VEC));
+    } else {
+      GC_UNROLL for (int item = 0; item < ITEMS; ++item)
+        vectors[item] = fetch(input, input_step, takes_vectors, first + item * (WIDTH * VEC), length);
+    }
     // Here, so that the first tile is on its way meanwhile.
     if (tile == part * p.part_length) own = locate_part<1, 1>(p, line, part);
 
@@ -73,14 +83,24 @@ GC_KERNEL(scan_rows) {
     }
     const Scanned<1> warps = scan_warps<1, LANES>(in_warp);
 
-    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-      if (ONLY_TOTALS || first + item * (WIDTH * VEC) >= length) continue;
+    const auto results_of = [&](int item) {
       const Total from = own.to_line_total(0, combine(carry, combine(warps.before, before[item])).at[0]);
       const Total to = own.to_line_total(0, combine(carry, combine(warps.before, through[item])).at[0]);
       Vector<Out, VEC> results;
-      GC_UNROLL for (int i = 0; i < VEC; ++i)
-        results.at[i] = gc_cast<Out>(advance(from, running[item].at[i], to, is_rising[item]));
-      put(out, out_step, first + item * (WIDTH * VEC), length, results);
+      GC_UNROLL for (int i = 0; i < VEC; ++i) {
+        const bool is_last = IS_FLOAT_SUM && i == VEC - 1;
+        results.at[i] = gc_cast<Out>(is_last ? to : advance(from, running[item].at[i], to, is_rising[item]));
+      }
+      return results;
+    };
+    if (!ONLY_TOTALS && is_inside) {
+      GC_UNROLL for (int item = 0; item < ITEMS; ++item)
+        gc_store(out + first + item * (WIDTH * VEC), results_of(item));
+    } else if (!ONLY_TOTALS) {
+      GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+        const Index at = first + item * (WIDTH * VEC);
+        if (at < length) put(out, out_step, at, length, results_of(item));
+      }
     }
     carry = combine(carry, warps.all);
   }
