@@ -46,12 +46,13 @@ GC_KERNEL(scan_columns) {
       to.at[i] = own.to_line_total(i, to.at[i]);
     }
 
-    Out* out = p.out + starts.of[1] + (i64)first * p.out_step;
-    GC_UNROLL for (int item = 0; item < ITEMS; ++item, out += p.out_step) {
+    // With a running pointer here too, NVRTC waits for the next tile before it stores this one.
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+      if (ONLY_TOTALS || first + item >= length) continue;
       Vector<Out, VEC> results;
       GC_UNROLL for (int i = 0; i < VEC; ++i)
         results.at[i] = gc_cast<Out>(advance(from.at[i], running[item].at[i], to.at[i], is_rising[i]));
-      if (!ONLY_TOTALS && item < length - first) gc_store(out, results);
+      gc_store(p.out + starts.of[1] + (first + item) * p.out_step, results);
     }
     carry = combine(carry, warps.all);
   }
