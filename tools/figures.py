@@ -84,27 +84,27 @@ def memory_bound(rows: list[Row]) -> Table:
 
 
 def groups(rows: list[Row]) -> Table:
-    yield ["Group", "Rows", "Geometric mean", "Worst"]
+    yield ["Group", "Rows", "Median speed-up", "Worst"]
     for group, name in GROUPS.items():
         gains = [gain(row) for row in in_group(rows, group)]
-        yield [name, str(len(gains)), times(statistics.geometric_mean(gains)), times(min(gains))]
+        yield [name, str(len(gains)), times(statistics.median(gains)), times(min(gains))]
 
 
 def headlines(rows: list[Row]) -> Table:
-    yield ["On an H100", "Speed-up"]
+    yield ["On an H200", "Speed-up"]
     yield from ([label(row), over(row)] for row in named(rows, [DISTANCES[i] for i in (0, 3, 4, 7)]))
-    yield ["Memory-bound ops, geometric mean", times(statistics.geometric_mean(map(gain, in_group(rows, "memory"))))]
+    yield ["Memory-bound ops, median", times(statistics.median(map(gain, in_group(rows, "memory"))))]
     yield from ([f"Eager {label(row)}", over(row)] for row in in_group(rows, "models"))
 
 
 # Each table follows a comment with its name, and reads the saved result of one device.
 TABLES: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
-    "distances": ("h100", lambda rows: in_milliseconds(named(rows, DISTANCES))),
-    "memory-bound": ("h100", memory_bound),
-    "groups": ("h100", groups),
-    "models": ("h100", lambda rows: in_milliseconds(in_group(rows, "models"))),
+    "distances": ("h200", lambda rows: in_milliseconds(named(rows, DISTANCES))),
+    "memory-bound": ("h200", memory_bound),
+    "groups": ("h200", groups),
+    "models": ("h200", lambda rows: in_milliseconds(in_group(rows, "models"))),
     "cpu": ("cpu", lambda rows: in_milliseconds(named(rows, ON_THE_CPU))),
-    "headlines": ("h100", headlines),
+    "headlines": ("h200", headlines),
 }
 
 
@@ -120,7 +120,7 @@ def with_tables(page: str, results: dict[str, Any]) -> str:
 
 def chart(rows: list[Row]) -> str:
     bars = [{"label": label(row), "values": [gain(row)]} for row in named(rows, DISTANCES + MEMORY_BOUND)]
-    title = "Times faster than PyTorch eager on an H100"
+    title = "Times faster than PyTorch eager on an H200"
     return _native.chart(json.dumps({"title": title, "unit": "×", "baseline": 1, "series": ["Gemcut"], "rows": bars}))
 
 
@@ -162,7 +162,7 @@ def main() -> None:
     texts = {docs / "results" / f"{device}.json": as_json(result) for device, result in results.items()}
     for page in (docs / "performance.md", options.root / "README.md"):
         texts[page] = with_tables(page.read_text(encoding="utf-8"), results).removesuffix("\n")
-    texts[docs / "speed.svg"] = chart(results["h100"]["rows"])
+    texts[docs / "speed.svg"] = chart(results["h200"]["rows"])
     for path, text in texts.items():
         write(path, text)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[3]
-WRITTEN = ["README.md", "docs/performance.md", "docs/speed.svg", "docs/results/h100.json", "docs/results/cpu.json"]
-HEADING = json.loads((ROOT / "docs/results/h100.json").read_text())["heading"]
+WRITTEN = ["README.md", "docs/performance.md", "docs/speed.svg", "docs/results/h200.json", "docs/results/cpu.json"]
+HEADING = json.loads((ROOT / "docs/results/h200.json").read_text())["heading"]
 
 
 def figures(folder, run=None):
@@ -37,13 +37,13 @@ def test_a_run_replaces_its_rows_and_nothing_else(tmp_path):
     _, changes = figures(tmp_path, knn_run())
     assert changes["docs/performance.md"] == ["| knn 16384x1000000x128 k=10 | 25 | 20.0× |"]
     assert changes["README.md"] == ["| knn 16384x1000000x128 k=10 | 20.0× |"]
-    assert len(changes["docs/results/h100.json"]) == 1 and "docs/speed.svg" in changes
+    assert len(changes["docs/results/h200.json"]) == 1 and "docs/speed.svg" in changes
 
 
 @pytest.mark.parametrize(
     ("run", "cause"),
     [
-        (knn_run(heading="nvidia:0 is NVIDIA H200"), "the run says 'nvidia:0 is NVIDIA H200'"),
+        (knn_run(heading="nvidia:0 is NVIDIA H100"), "the run says 'nvidia:0 is NVIDIA H100'"),
         (knn_run(gemcut={"problem": "the result is wrong"}), "k=10 has no time from gemcut"),
     ],
 )
