@@ -261,7 +261,10 @@ fn heuristics_go_from_default_to_vendor_to_architecture_to_user() {
     let user = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&user, file("backend: tuned", "N")).unwrap();
     gemcut::load_heuristics(&user).unwrap();
-    assert_eq!([block(new, 2), block(Device::named("sim:0").unwrap(), 2)], [(2, "user", 6), (256, "default", default_line)]);
+    assert_eq!(
+        [block(new, 2), block(Device::named("sim:0").unwrap(), 2)],
+        [(2, "user", 6), (256, "default", default_line)]
+    );
     let error = op("randn").unwrap().plan(new, &randn_args(&[3])).unwrap_err();
     assert!(
         error.kind() == ErrorKind::Heuristics

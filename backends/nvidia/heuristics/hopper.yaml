@@ -1,4 +1,4 @@
-# Found on an H100, by `gemcut tune` and by sweeps. docs/performance.md says how far the rules carry.
+# Found on an H100 and an H200, by `gemcut tune` and by sweeps. A winner is kept only if it wins on nearby shapes too.
 version: 1
 arch: sm_90
 kernels:
