@@ -1,4 +1,4 @@
-// Gemcut's plugin ABI. Generated from core/abi/src/lib.rs; do not edit.
+// Gemcut's plugin ABI. Generated from core/abi/src; do not edit.
 //
 // - Major versions must match. A minor version only appends: to a struct that starts with `size`, or to a set of
 //   constants. Set `size` to sizeof the struct, and read no field that lies past the `size` that you are given.
