@@ -71,7 +71,7 @@ pub(super) trait Method: Send + Sync + 'static {
     }
 
     /// Likewise: the results, where `state` is of the elements divided by `scale`.
-    fn finish_scaled(&self, state: Self::State, _unit: Self::Value) -> (Self::Value, Self::Other) {
+    fn finish_scaled(&self, state: Self::State, _scale: Self::Value) -> (Self::Value, Self::Other) {
         self.finish(state)
     }
 }

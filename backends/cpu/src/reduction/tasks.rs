@@ -44,6 +44,10 @@ struct Tasks<A, Other, State> {
     rescaling: Option<Rescaling>,
 }
 
+/// No vector of it straddles two cache lines.
+#[repr(C, align(64))]
+struct Aligned<T>(T);
+
 /// When a result is computed again from scaled elements, and how.
 struct Rescaling {
     safe_sums: RangeInclusive<f64>,
@@ -171,7 +175,7 @@ impl<A: Element, Other: Element, State: Copy + Send + Sync + 'static> Tasks<A, O
     /// `start` is the first element of a result.
     unsafe fn along(&self, start: *mut u8, elements: Range<usize>, scale: Option<f64>) -> State {
         let (reduced, mut states) = (&self.geometry.reduced, [self.identity; LANES]);
-        let mut buffer = MaybeUninit::<[A; STRIP]>::uninit();
+        let mut buffer = MaybeUninit::<Aligned<[A; STRIP]>>::uninit();
         let (buffer, stride) = (buffer.as_mut_ptr().cast::<A>(), reduced.dims()[0].1[0]);
         for first in elements.clone().step_by(STRIP) {
             let length = STRIP.min(elements.end - first);
