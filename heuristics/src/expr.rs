@@ -48,6 +48,28 @@ pub(crate) trait Scope {
     fn arithmetic_error(&self, what: &'static str) -> Self::Error;
 }
 
+/// A scope with no parameters.
+pub(crate) struct Values<'a> {
+    pub inputs: &'a [i64],
+    pub facts: &'a [i64],
+}
+
+impl Scope for Values<'_> {
+    type Error = &'static str;
+
+    fn read(&mut self, variable: Variable) -> Result<i64, Self::Error> {
+        match variable {
+            Variable::Input(position) => Ok(self.inputs[position]),
+            Variable::Fact(position) => Ok(self.facts[position]),
+            Variable::Param(_) => Err("this section has no parameters"),
+        }
+    }
+
+    fn arithmetic_error(&self, what: &'static str) -> Self::Error {
+        what
+    }
+}
+
 impl Expr {
     pub(crate) fn eval<S: Scope>(&self, scope: &mut S) -> Result<i64, S::Error> {
         let outcome = match self {

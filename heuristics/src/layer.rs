@@ -6,6 +6,7 @@ use crate::catalog::{Catalog, KernelSpec};
 use crate::error::{Error, Location, unknown};
 use crate::expr::{Expr, Variable};
 use crate::parse::expression;
+use crate::section::{distinct, entries, for_any};
 use crate::selector::Selector;
 use crate::serve::ServeSection;
 use crate::yaml::{Document, Entry, Node};
@@ -155,19 +156,6 @@ pub(crate) fn check_version(root: Node<'_>) -> Result<(), Error> {
             Err(version.value.location().error(message))
         }
     }
-}
-
-/// Tries `add` on every kernel of a section, and fails only if it fits none.
-fn for_any<T>(kernels: impl IntoIterator<Item = T>, add: impl FnMut(T) -> Result<(), Error>) -> Result<(), Error> {
-    kernels.into_iter().map(add).reduce(|first, next| first.or_else(|error| next.map_err(|_| error))).unwrap_or(Ok(()))
-}
-
-fn entries(node: Option<Node<'_>>) -> Result<Vec<Entry<'_>>, Error> {
-    node.map_or(Ok(Vec::new()), Node::entries)
-}
-
-fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
 /// Those of `kernels` that have the parameter which `rule` names, with its position.

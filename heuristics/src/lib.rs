@@ -10,6 +10,7 @@ mod expr;
 mod layer;
 mod parse;
 mod search;
+mod section;
 mod selector;
 mod serve;
 mod tuned;

@@ -2,7 +2,7 @@
 
 use crate::catalog::{KernelSpec, ParamSpec};
 use crate::choose::Situation;
-use crate::expr::{Expr, Scope, Variable};
+use crate::expr::{Expr, Values};
 use crate::layer::{Layer, Tune};
 
 /// The search for one kernel in one call.
@@ -14,23 +14,10 @@ pub struct Search {
     pub space: Vec<Vec<i64>>,
 }
 
-impl Scope for Situation<'_> {
-    type Error = ();
-
-    fn read(&mut self, variable: Variable) -> Result<i64, ()> {
-        match variable {
-            Variable::Input(index) => Ok(self.inputs[index]),
-            Variable::Fact(index) => Ok(self.facts[index]),
-            Variable::Param(_) => Err(()),
-        }
-    }
-
-    fn arithmetic_error(&self, _: &'static str) {}
-}
-
 /// From the highest layer that has a `tune` for `kernel`. With no key, calls share an answer when their inputs round up to
 /// the same powers of two; with no space, every legal value is tried.
-pub fn search(kernel: &KernelSpec, layers: &[&Layer], mut situation: Situation<'_>) -> Search {
+pub fn search(kernel: &KernelSpec, layers: &[&Layer], situation: Situation<'_>) -> Search {
+    let mut scope = Values { inputs: situation.inputs, facts: situation.facts };
     let none = Tune::default();
     let tune = layers.iter().rev().find_map(|layer| layer.tunes.get(&*kernel.name)).unwrap_or(&none);
     // Small inputs are flags and counts, which must match exactly.
@@ -38,7 +25,7 @@ pub fn search(kernel: &KernelSpec, layers: &[&Layer], mut situation: Situation<'
         ..=4 => format!("{name} == {value}"),
         _ => format!("next_pow2({name}) == {}", (value as u64).next_power_of_two()),
     };
-    let part = |(text, expr): &(String, Expr)| Some(format!("({text}) == {}", expr.eval(&mut situation).ok()?));
+    let part = |(text, expr): &(String, Expr)| Some(format!("({text}) == {}", expr.eval(&mut scope).ok()?));
     let when = match tune.key.iter().filter(|part| part.0 != "dtype").map(part).collect::<Option<Vec<_>>>() {
         Some(parts) if !tune.key.is_empty() => parts,
         _ => kernel.inputs.iter().zip(situation.inputs).map(rounded).collect(),
@@ -46,7 +33,7 @@ pub fn search(kernel: &KernelSpec, layers: &[&Layer], mut situation: Situation<'
     let values = |(position, param): (usize, &ParamSpec)| match tune.space.iter().find(|axis| axis.0 == position) {
         Some((_, values)) => values
             .iter()
-            .filter_map(|value| value.eval(&mut situation).ok())
+            .filter_map(|value| value.eval(&mut scope).ok())
             .filter(|value| param.legal.contains(value))
             .collect(),
         None if tune.space.is_empty() => param.legal.clone(),

@@ -1,11 +1,12 @@
 //! A file's `serve` section, which says where a device beats a host's own kernels.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use crate::catalog::{Catalog, ServeSpec};
 use crate::error::{Error, Location, unknown};
-use crate::expr::{Expr, Scope, Variable};
+use crate::expr::{Expr, Values, Variable};
 use crate::parse::expression;
+use crate::section::{distinct, entries, for_any};
 use crate::yaml::Node;
 
 /// One rule for whether a call is served.
@@ -64,27 +65,6 @@ impl ServeClause {
     }
 }
 
-struct Values<'a> {
-    inputs: &'a [i64],
-    facts: &'a [i64],
-}
-
-impl Scope for Values<'_> {
-    type Error = &'static str;
-
-    fn read(&mut self, variable: Variable) -> Result<i64, Self::Error> {
-        match variable {
-            Variable::Input(position) => Ok(self.inputs[position]),
-            Variable::Fact(position) => Ok(self.facts[position]),
-            Variable::Param(_) => Err("this section has no parameters"),
-        }
-    }
-
-    fn arithmetic_error(&self, what: &'static str) -> Self::Error {
-        what
-    }
-}
-
 /// By op: its own rules, then its family's.
 #[derive(Debug, Default)]
 pub struct ServeSection(HashMap<&'static str, Vec<ServeClause>>);
@@ -117,24 +97,20 @@ impl ServeSection {
         catalog: Catalog<'_>,
         constants: &[(&str, Expr)],
     ) -> Result<(), Error> {
-        for target in targets.map_or(Ok(Vec::new()), Node::entries)? {
-            let (mut first_mistake, mut fits_any) = (None, false);
-            for spec in catalog.served.iter().filter(|spec| name_of(spec) == target.key) {
+        for target in entries(targets)? {
+            let specs: Vec<_> = catalog.served.iter().filter(|spec| name_of(spec) == target.key).collect();
+            if specs.is_empty() {
+                let known = distinct(catalog.served.iter().map(name_of));
+                return Err(target.location.error(unknown(what, target.key, &known)));
+            }
+            // A family's rule passes over an op that lacks one of its names.
+            for_any(specs, |spec| {
                 let names = scope(spec, catalog, constants);
                 let clauses = target.value.items().into_iter().map(|node| ServeClause::parse(node, &names));
-                // A family's rule passes over an op that lacks one of its names.
-                match clauses.collect::<Result<Vec<_>, _>>() {
-                    Ok(clauses) => {
-                        self.0.entry(spec.op).or_default().extend(clauses);
-                        fits_any = true;
-                    }
-                    Err(mistake) => first_mistake = first_mistake.or(Some(mistake)),
-                }
-            }
-            if !fits_any {
-                let known = Vec::from_iter(catalog.served.iter().map(name_of).collect::<BTreeSet<_>>());
-                return Err(first_mistake.unwrap_or_else(|| target.location.error(unknown(what, target.key, &known))));
-            }
+                let clauses = clauses.collect::<Result<Vec<_>, _>>()?;
+                self.0.entry(spec.op).or_default().extend(clauses);
+                Ok(())
+            })?;
         }
         Ok(())
     }

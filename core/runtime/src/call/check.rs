@@ -40,7 +40,7 @@ impl Call {
         values: &[Value<'_>],
         outputs: &[View<'_>],
     ) -> Result<()> {
-        let planned = self.args.iter().count();
+        let planned = self.args.count();
         if values.len().max(schema.args.len()) != planned {
             return Err(miscount("arguments", planned, values.len()));
         }

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use crate::call::value::Value;
-use crate::types::dtype::DType;
 use crate::types::error::{Error, Result};
 use crate::types::layout::{Dims, Layout};
 
@@ -120,21 +119,14 @@ pub enum OpArg<'a> {
     Counter { of: Loop, start: i64, step: i64 },
 }
 
-macro_rules! conversions {
-    ($($type:ty => $convert:expr;)*) => {$(
-        impl<'a> From<$type> for OpArg<'a> {
-            fn from(value: $type) -> Self {
-                $convert(value)
-            }
-        }
-    )*};
+impl From<&TensorRef> for OpArg<'_> {
+    fn from(tensor: &TensorRef) -> Self {
+        Self::Tensor(tensor.clone())
+    }
 }
 
-conversions! {
-    &TensorRef => |tensor: &TensorRef| Self::Tensor(tensor.clone());
-    i64 => |value| Self::Value(Value::Int(value));
-    f64 => |value| Self::Value(Value::Float(value));
-    bool => |value| Self::Value(Value::Bool(value));
-    DType => |value| Self::Value(Value::DType(value));
-    &'a [i64] => |values| Self::Value(Value::Ints(values));
+impl<'a, T: Into<Value<'a>>> From<T> for OpArg<'a> {
+    fn from(value: T) -> Self {
+        Self::Value(value.into())
+    }
 }

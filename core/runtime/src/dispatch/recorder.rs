@@ -53,7 +53,7 @@ pub(crate) struct PlanRecorder<'a> {
 }
 
 fn misuse(message: String) -> Error {
-    Error::new(ErrorKind::Registration, format!("the implementation {message}"))
+    Error::registration(format!("the implementation {message}"))
 }
 
 impl<'a> PlanRecorder<'a> {
@@ -135,7 +135,7 @@ impl<'a> PlanRecorder<'a> {
             PatchSource::Iteration(of) => of.0 < self.loops.len(),
             PatchSource::Workspace(offset) => offset <= self.workspace,
             PatchSource::Input(position) | PatchSource::Scalar(position, _) | PatchSource::Generator(position) => {
-                position < self.call.args.iter().count()
+                position < self.call.args.count()
             }
         };
         let patches_fit = recipe.patches.iter().all(|patch| fits(patch.at, patch.source.size()) && sound(patch.source));

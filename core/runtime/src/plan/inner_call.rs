@@ -26,11 +26,9 @@ impl Caller<'_> {
     /// The checked arguments, and where each one's value comes from when the plan runs.
     pub(crate) fn arguments(&self, schema: &Schema, given: &[OpArg<'_>]) -> Result<(Args, Vec<OperandSource>)> {
         check_count(schema, given.len())?;
-        let argument = |position: usize| {
-            let spec = schema.arg_at(position).ok_or_else(|| miscount("arguments", schema.args.len(), given.len()))?;
-            self.argument(spec, given.get(position).unwrap_or(&OpArg::Value(Value::None)))
-        };
-        let checked = (0..schema.args.len().max(given.len())).map(argument).collect::<Result<Vec<_>>>()?;
+        let specs = (0..schema.args.len().max(given.len())).map_while(|position| schema.arg_at(position));
+        let values = given.iter().chain(std::iter::repeat(&OpArg::Value(Value::None)));
+        let checked = specs.zip(values).map(|(spec, value)| self.argument(spec, value)).collect::<Result<Vec<_>>>()?;
         let (args, sources): (Vec<_>, _) = checked.into_iter().unzip();
         Ok((args.into_iter().collect(), sources))
     }
