@@ -22,6 +22,7 @@ pub use call::value::{Philox, Value, View};
 pub use device::buffer::Buffer;
 pub use device::driver::{DeviceInfo, Direction, Driver, Event, Finding, KernelHandle, Launch, Span, Stream};
 pub use device::handle::Device;
+pub use device::streams::Streams;
 pub use device::{host_memory, library, rtc};
 pub use gemcut_heuristics::{KernelSpec, ParamSpec, ServeClause, ServeSpec, did_you_mean};
 pub use half::{bf16, f16};

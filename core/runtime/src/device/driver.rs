@@ -3,8 +3,10 @@
 pub use gemcut_abi::GemcutSpan as Span;
 use std::ffi::c_void;
 
+use crate::device::streams::Streams;
 use crate::types::dtype::DType;
 use crate::types::error::{Error, Result};
+use crate::types::layout::ALIGNMENT;
 
 /// A device's capabilities, as data.
 #[derive(Clone, Debug)]
@@ -30,10 +32,23 @@ pub struct DeviceInfo {
     pub shared_memory: usize,
     /// Whether it can compile, load and launch the portable kernels.
     pub runs_portable_kernels: bool,
-    /// Whether ordinary host memory is valid on it, and a run has finished when it returns.
+    /// Whether ordinary host memory is valid on it, and work on the default stream has finished when its call returns.
     pub shares_host_memory: bool,
     /// Whether it is a simulation, which is never chosen unasked and whose times mean nothing.
     pub simulated: bool,
+    /// The most bytes in one allocation.
+    pub max_allocation: usize,
+    /// What [`Driver::alloc`] aligns to, and so every tensor and workspace that Gemcut places in such memory. A power of
+    /// two from 16 to 65536.
+    pub alignment: usize,
+    /// The most bytes in a kernel's parameters. The portable kernels need 1024, and none takes more than 4096.
+    pub max_param_bytes: usize,
+    /// Whether a kernel can stop with `gc_trap` and so fail its stream. If not, a bad index is recorded in memory.
+    pub can_trap: bool,
+    /// The `DLDeviceType` of its memory, if DLPack has one.
+    pub dlpack_type: Option<i32>,
+    /// The dispatch key, such as `CUDA`, of a framework's own tensors whose memory and streams are valid on it.
+    pub dispatch_key: Option<String>,
     /// The threads that one unit holds at once, where PyTorch's random stream depends on it; else 0.
     #[doc(hidden)]
     pub resident_threads: usize,
@@ -55,22 +70,34 @@ impl DeviceInfo {
             runs_portable_kernels: false,
             shares_host_memory: false,
             simulated: false,
+            max_allocation: usize::MAX,
+            alignment: ALIGNMENT,
+            max_param_bytes: 4096,
+            can_trap: false,
+            dlpack_type: None,
+            dispatch_key: None,
             resident_threads: 0,
         }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
         let limits = [self.units, self.max_threads, self.max_blocks];
-        if limits.iter().all(|&limit| (1..=u32::MAX as usize).contains(&limit)) && self.warp_size.is_power_of_two() {
+        let counts_fit = limits.iter().all(|&limit| (1..=u32::MAX as usize).contains(&limit));
+        let rule = if !counts_fit || !self.warp_size.is_power_of_two() {
+            "needs units, max_threads and max_blocks from 1 to 2^32 - 1, and a warp_size that is a power of two"
+        } else if !self.alignment.is_power_of_two() || !(ALIGNMENT..=1 << 16).contains(&self.alignment) {
+            "needs an alignment that is a power of two from 16 to 65536"
+        } else if self.max_allocation < self.alignment {
+            "needs a max_allocation that is no less than its alignment"
+        } else {
             return Ok(());
-        }
-        let rule = "needs units, max_threads and max_blocks from 1 to 2^32 - 1, and a warp_size that is a power of two";
+        };
         Err(Error::device(format!("the device {:?} {rule}", self.name)))
     }
 }
 
 /// A queue of work on a device, such as a `CUstream`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Stream(pub *mut c_void);
 
@@ -167,10 +194,35 @@ pub(crate) fn no_compiler<T>() -> Result<T> {
     Err(Error::unsupported("this device has no kernel compiler"))
 }
 
+/// Sets device memory by copying from the host, a part at a time.
+///
+/// # Safety
+/// As for [`Driver::memset`].
+pub(crate) unsafe fn memset_by_copies(
+    driver: &(impl Driver + ?Sized),
+    device: usize,
+    to: *mut u8,
+    value: u8,
+    bytes: usize,
+    stream: Stream,
+) -> Result<()> {
+    const PART: usize = 1 << 20;
+    let values = vec![value; bytes.min(PART)];
+    // SAFETY: each part lies within the caller's range, and is no longer than `values`.
+    (0..bytes).step_by(PART).try_for_each(|at| unsafe {
+        let (to, bytes) = (to.wrapping_add(at), PART.min(bytes - at));
+        driver.copy(device, Direction::HostToDevice, to, values.as_ptr(), bytes, stream)
+    })
+}
+
+pub(crate) fn no_peer_copy() -> Result<()> {
+    Err(Error::unsupported("this driver has no copy between devices"))
+}
+
 /// A vendor's access to its devices. Any thread may call any method at any time.
 ///
 /// Only `devices` is required. The defaults describe a device that works in host memory, finishes
-/// each call before it returns, and has no compiler.
+/// each call before it returns, and has one stream and no compiler.
 ///
 /// # Safety
 /// Gemcut's safe API rests on each method doing what it says to the memory that it is given.
@@ -179,7 +231,7 @@ pub unsafe trait Driver: Send + Sync + 'static {
     /// The devices, in ordinal order. With none, an error that says why and gives the remedy is the most useful.
     fn devices(&self) -> Result<Vec<DeviceInfo>>;
 
-    /// At least `bytes` of device memory, which is not 0, aligned to 16 bytes or more.
+    /// At least `bytes` of device memory, which is not 0, aligned to the device's [`alignment`](DeviceInfo::alignment).
     fn alloc(&self, device: usize, bytes: usize) -> Result<*mut u8> {
         crate::device::host_memory::alloc(bytes)
     }
@@ -208,6 +260,73 @@ pub unsafe trait Driver: Send + Sync + 'static {
         // SAFETY: by default both sides are host memory.
         unsafe { to.copy_from_nonoverlapping(from, bytes) };
         Ok(())
+    }
+
+    /// Queues a copy, and may return before it is done.
+    ///
+    /// # Safety
+    /// As for `copy`. The host's side lies in memory from `alloc_pinned`, and is left alone until the copy is done.
+    unsafe fn copy_async(
+        &self,
+        device: usize,
+        direction: Direction,
+        to: *mut u8,
+        from: *const u8,
+        bytes: usize,
+        stream: Stream,
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.copy(device, direction, to, from, bytes, stream) }
+    }
+
+    /// Queues a copy from another of this driver's devices. If the answer is
+    /// [`Unsupported`](crate::ErrorKind::Unsupported), Gemcut copies through the host.
+    ///
+    /// # Safety
+    /// `to` and `stream` are valid on `device`, and `from` on `source`.
+    unsafe fn copy_peer(
+        &self,
+        device: usize,
+        to: *mut u8,
+        source: usize,
+        from: *const u8,
+        bytes: usize,
+        stream: Stream,
+    ) -> Result<()> {
+        no_peer_copy()
+    }
+
+    /// Sets each of `bytes` bytes to `value`, in stream order.
+    ///
+    /// # Safety
+    /// The range and `stream` are valid on this device.
+    unsafe fn memset(&self, device: usize, to: *mut u8, value: u8, bytes: usize, stream: Stream) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe { memset_by_copies(self, device, to, value, bytes, stream) }
+    }
+
+    /// At least `bytes` of host memory, which is not 0, aligned to 16 bytes or more, for `copy_async` on any of this
+    /// driver's devices.
+    fn alloc_pinned(&self, device: usize, bytes: usize) -> Result<*mut u8> {
+        crate::device::host_memory::alloc(bytes)
+    }
+
+    /// # Safety
+    /// `data` came from `alloc_pinned` with this device and size, and no work that uses it is pending.
+    unsafe fn free_pinned(&self, device: usize, data: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: the default `alloc_pinned` made it.
+        unsafe { crate::device::host_memory::free(data, bytes) };
+        Ok(())
+    }
+
+    /// The bytes of the device's memory that nothing has allocated, if the driver can tell.
+    fn free_memory(&self, device: usize) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    /// Its streams and events: `Some(self)` in a driver that implements [`Streams`]. Otherwise a device has one stream.
+    fn streams(&self) -> Option<&dyn Streams> {
+        None
     }
 
     /// Waits for the stream's work, and reports any failure in it.

@@ -7,3 +7,4 @@ pub mod host_memory;
 pub mod library;
 pub(crate) mod per_device;
 pub mod rtc;
+pub(crate) mod streams;

@@ -25,6 +25,8 @@ pub enum ErrorKind {
     Device,
     /// An op, backend or plugin could not be added to the registry.
     Registration,
+    /// The device failed for good: nothing more will run on it in this process.
+    DeviceLost,
 }
 
 /// An error with a kind for programs and a message for people.
