@@ -42,6 +42,7 @@ fn outcome(device: Device, overload: &str, args: &[Value<'_>]) -> Outcome {
         written: &[],
         device,
         on_gpu: device.backend() != "cpu",
+        on_own_device: false,
         spans_storage: true,
         default_dtype: DType::F32,
         setting: &|_| false,
@@ -117,7 +118,7 @@ fn the_cpu_serves_distances_and_long_rows() {
 fn a_chip_that_nobody_has_measured_serves_nothing() {
     for device in [imaginary("amd", "gfx942"), imaginary("amd", "gfx1100"), Device::named("sim:0").unwrap()] {
         let defaults = Defaults::of(device).unwrap();
-        for (position, overload) in overloads().iter().enumerate().filter(|(_, overload)| overload.is_aten) {
+        for (position, overload) in overloads().iter().enumerate().filter(|(_, overload)| overload.overrides_aten()) {
             let reason = defaults.never(position).unwrap_or_else(|| panic!("{device} serves {}", overload.name));
             assert!(reason.contains(&device.info().architecture), "{reason}");
         }

@@ -60,6 +60,9 @@ pub struct AtenCall<'a> {
     pub device: Device,
     /// Whether PyTorch has the tensors on a GPU. It may have them on the CPU while `device` is a simulated GPU.
     pub on_gpu: bool,
+    /// Whether they are on the `gemcut` device, where PyTorch has no kernel of its own. Then `on_gpu` is true, dtypes
+    /// follow CUDA's rules and values the CPU's, and neither strides nor PyTorch's random stream need be reproduced.
+    pub on_own_device: bool,
     /// Whether the first tensor starts its storage and reaches to the end of it.
     pub spans_storage: bool,
     /// `torch.get_default_dtype()`.

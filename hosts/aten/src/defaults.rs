@@ -20,9 +20,10 @@ inventory::submit!(ServedOps(specs));
 
 /// Each op that some ATen overload becomes, by name.
 fn specs() -> Vec<ServeSpec> {
-    let aten = overloads().iter().filter(|overload| overload.is_aten);
-    let families: BTreeMap<_, _> =
-        aten.flat_map(|overload| overload.ops.iter().map(|&op| (op, overload.family))).collect();
+    let families: BTreeMap<_, _> = overloads()
+        .iter()
+        .flat_map(|overload| overload.overriding_ops().iter().map(|&op| (op, overload.family)))
+        .collect();
     let spec = |(op, family)| ServeSpec { op, family, inputs: [&COMMON, inputs::of(op).names].concat() };
     families.into_iter().map(spec).collect()
 }
@@ -191,7 +192,7 @@ impl Defaults {
         let clauses = registry::serve_rules(device, &ops)?;
         let rules = ops.iter().zip(clauses).map(|(op, clauses)| Rule::new(op, device, clauses)).collect();
         let positions = |names: &[&str]| names.iter().filter_map(|name| ops.binary_search(name).ok()).collect();
-        let by_overload = overloads().iter().map(|overload| positions(&overload.ops)).collect();
+        let by_overload = overloads().iter().map(|overload| positions(overload.overriding_ops())).collect();
         Ok(Self { generation, ops, rules, by_overload })
     }
 

@@ -21,6 +21,22 @@ pub struct Overload {
     pub adapt: Arc<Adapter>,
     /// Whether it is ATen's. The others are the kernels behind `torch.ops.gemcut`.
     pub is_aten: bool,
+    /// Whether it is served only on the `gemcut` device, and never in place of one of PyTorch's kernels.
+    pub own_device_only: bool,
+    /// Whether the last of `ops` is for the `gemcut` device alone.
+    has_own_device_op: bool,
+}
+
+impl Overload {
+    /// Whether it may be served in place of PyTorch's own kernel.
+    pub fn overrides_aten(&self) -> bool {
+        self.is_aten && !self.own_device_only
+    }
+
+    /// The ops that it may become then.
+    pub fn overriding_ops(&self) -> &[&'static str] {
+        if self.overrides_aten() { &self.ops[..self.ops.len() - usize::from(self.has_own_device_op)] } else { &[] }
+    }
 }
 
 /// Overloads that share an adapter.
@@ -31,12 +47,24 @@ pub(crate) struct Overloads {
     pub ops: Vec<&'static str>,
     pub adapter: Arc<Adapter>,
     is_aten: bool,
+    own_device_only: bool,
+    has_own_device_op: bool,
 }
 
 /// These overloads of `base`. Unless more is said, the op and the function have that name, and the same arguments.
 pub(crate) fn aten(base: &'static str, variants: &[Variant]) -> Overloads {
     let adapter: Arc<Adapter> = Arc::new(|call, _| Ok(Adapted::new(call.args)));
-    Overloads { base, names: Vec::new(), function: base, ops: vec![base], adapter, is_aten: true }.and(variants)
+    let overloads = Overloads {
+        base,
+        names: Vec::new(),
+        function: base,
+        ops: vec![base],
+        adapter,
+        is_aten: true,
+        own_device_only: false,
+        has_own_device_op: false,
+    };
+    overloads.and(variants)
 }
 
 /// The kernel of `torch.ops.gemcut.<op>`, whose arguments are the op's.
@@ -66,6 +94,12 @@ impl Overloads {
         Self { ops: ops.to_vec(), ..self }
     }
 
+    /// Adds a last op, which the adapter chooses on the `gemcut` device.
+    pub(crate) fn own_device_op(mut self, op: &'static str) -> Self {
+        self.ops.push(op);
+        Self { has_own_device_op: true, ..self }
+    }
+
     pub(crate) fn function(self, function: &'static str) -> Self {
         Self { function, ..self }
     }
@@ -78,7 +112,7 @@ impl Overloads {
     }
 
     pub(crate) fn expand(self, family: &'static str) -> impl Iterator<Item = Overload> {
-        let Self { names, function, ops, adapter, is_aten, .. } = self;
+        let Self { names, function, ops, adapter, is_aten, own_device_only, has_own_device_op, .. } = self;
         names.into_iter().map(move |name| Overload {
             name,
             function,
@@ -86,6 +120,8 @@ impl Overloads {
             family,
             adapt: adapter.clone(),
             is_aten,
+            own_device_only,
+            has_own_device_op,
         })
     }
 }

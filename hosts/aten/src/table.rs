@@ -270,13 +270,13 @@ fn fills() -> Vec<Overloads> {
 
 fn random() -> Vec<Overloads> {
     vec![
-        aten("rand", RANDOM).op("aten_uniform").adapt(random::sized),
-        aten("randn", RANDOM).op("aten_normal").adapt(random::sized),
-        aten("rand_like", FUNCTIONAL).op("aten_uniform").adapt(random::like),
-        aten("randn_like", FUNCTIONAL).op("aten_normal").adapt(random::like),
-        aten("uniform", IN_PLACE).op("aten_uniform").adapt(random::uniform),
-        aten("normal", IN_PLACE).op("aten_normal").adapt(random::normal),
-        aten("native_dropout", FUNCTIONAL).op("aten_dropout").adapt(random::dropout),
+        aten("rand", RANDOM).op("aten_uniform").own_device_op("uniform").adapt(random::sized),
+        aten("randn", RANDOM).op("aten_normal").own_device_op("normal").adapt(random::sized),
+        aten("rand_like", FUNCTIONAL).op("aten_uniform").own_device_op("uniform").adapt(random::like),
+        aten("randn_like", FUNCTIONAL).op("aten_normal").own_device_op("normal").adapt(random::like),
+        aten("uniform", IN_PLACE).op("aten_uniform").own_device_op("uniform").adapt(random::uniform),
+        aten("normal", IN_PLACE).op("aten_normal").own_device_op("normal").adapt(random::normal),
+        aten("native_dropout", FUNCTIONAL).op("aten_dropout").own_device_op("dropout").adapt(random::dropout),
     ]
 }
 

@@ -3,7 +3,7 @@
 use gemcut_ops::common::strides::is_channels_last;
 use gemcut_runtime::{DType, Value, View, wrap_dim};
 
-use super::common::{OUT_OF_RANGE, fits, layout_of};
+use super::common::{OUT_OF_RANGE, fits, layout_of, tensors};
 use crate::call::Decline::{Invalid, Unsupported};
 use crate::call::{Adaptation, Adapted, AtenCall, Scratch};
 
@@ -33,22 +33,23 @@ pub(crate) fn stack<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adapta
     };
     let dim = wrap_dim("dim", dim, first.shape.len() + 1).or(Err(Invalid("the dimension is out of range")))?;
     scratch.shape = first.shape.into();
-    scratch.strides = first.strides.into();
     scratch.shape.insert(dim, 1);
-    // A new last dimension has stride 1 in PyTorch too, which matters to the memory format.
-    scratch.strides.insert(dim, 1);
-    let (shape, strides) = (&scratch.shape[..], &scratch.strides[..]);
-    if is_channels_last(first.shape, first.strides) || is_channels_last(shape, strides) {
+    for own in tensors(call.list) {
+        if own.shape != first.shape || (own.strides != first.strides && !call.on_own_device) {
+            return Err(Unsupported("the tensors' shapes or strides differ"));
+        }
+        // A new last dimension has stride 1 in PyTorch too, which matters to the memory format.
+        scratch.strides.extend(own.strides[..dim].iter().chain(&[1]).chain(&own.strides[dim..]).copied());
+    }
+    let shape = &scratch.shape[..];
+    let may_be_channels_last =
+        || is_channels_last(first.shape, first.strides) || is_channels_last(shape, &scratch.strides[..shape.len()]);
+    if !call.on_own_device && may_be_channels_last() {
         return Err(Unsupported("the result may be channels-last"));
     }
     let mut adapted = Adapted::new(&[Value::Int(dim as i64)]);
-    for tensor in call.list {
-        match tensor {
-            Value::Tensor(own) if (own.shape, own.strides) == (first.shape, first.strides) => {
-                adapted.args.push(Value::Tensor(View::new(own.device, own.data, own.dtype, shape, strides)))
-            }
-            _ => return Err(Unsupported("the tensors' shapes or strides differ")),
-        }
+    for (own, strides) in tensors(call.list).zip(scratch.strides.chunks(shape.len())) {
+        adapted.args.push(Value::Tensor(View::new(own.device, own.data, own.dtype, shape, strides)));
     }
     Ok(adapted)
 }
@@ -65,7 +66,7 @@ pub(crate) fn constant_pad_nd<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Ad
 pub(crate) fn scatter<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a> {
     let input = call.tensor(0)?;
     let repeats = input.shape.iter().zip(input.strides).any(|(&size, &stride)| size > 1 && stride == 0);
-    match repeats || (call.spans_storage && layout_of(&input)?.is_dense()) {
+    match call.on_own_device || repeats || (call.spans_storage && layout_of(&input)?.is_dense()) {
         true => Ok(Adapted::new(call.args)),
         false => Err(Unsupported("the input is a part of a larger tensor, whose layout PyTorch's result keeps")),
     }

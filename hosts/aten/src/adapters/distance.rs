@@ -22,7 +22,7 @@ pub(crate) fn backward<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Ada
     let ([batch1 @ .., m, k], [batch2 @ .., _, _]) = (x1.shape, x2.shape) else {
         return Err(Invalid("a tensor has too few dimensions"));
     };
-    if x1.shape.contains(&0) || x2.shape.contains(&0) {
+    if !call.on_own_device && (x1.shape.contains(&0) || x2.shape.contains(&0)) {
         return Err(Unsupported("a tensor is empty"));
     }
     scratch.shape = broadcast_shapes(batch1, batch2).ok_or(Invalid("the batches do not broadcast"))?;

@@ -11,7 +11,7 @@ use crate::overload::Overloads;
 pub(crate) fn with_checks(overloads: Overloads) -> Overloads {
     let adapter = overloads.adapter.clone();
     overloads.adapt(move |call, scratch| {
-        match tensors(call.args).chain(tensors(call.list)).any(|view| view.shape.contains(&0)) {
+        match !call.on_own_device && tensors(call.args).chain(tensors(call.list)).any(|view| view.shape.contains(&0)) {
             true => Err(Unsupported("a tensor is empty, for which PyTorch skips some checks and adds others")),
             false => adapter(call, scratch),
         }
@@ -62,7 +62,9 @@ pub(crate) fn embedding_backward<'a>(call: &AtenCall<'a>, scratch: &'a mut Scrat
 
 pub(crate) fn nll_loss<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {
     match *call.args {
-        [Value::Tensor(input), _, _, Value::Int(1), _] if call.on_gpu && input.shape.len() == 1 => {
+        [Value::Tensor(input), _, _, Value::Int(1), _]
+            if call.on_gpu && !call.on_own_device && input.shape.len() == 1 =>
+        {
             Err(Unsupported("on a GPU, PyTorch has its own rule for the mean of one ignored target"))
         }
         _ => first_with_i64::<5, 1>(call, scratch),
@@ -81,7 +83,7 @@ fn with_list<'a>(call: &AtenCall<'a>, leading: &[Value<'a>]) -> Adaptation<'a> {
 pub(crate) fn index<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a> {
     let may_copy =
         call.on_gpu && tensors(call.list).count() > 1 || tensors(call.list).any(|view| view.dtype != DType::I64);
-    if may_copy && !tensors(call.args).chain(tensors(call.list)).all(is_row_major) {
+    if may_copy && !call.on_own_device && !tensors(call.args).chain(tensors(call.list)).all(is_row_major) {
         return Err(Unsupported("PyTorch may copy the indices, which changes the result's strides"));
     }
     with_list(call, &call.args[..1])

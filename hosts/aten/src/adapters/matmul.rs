@@ -18,7 +18,7 @@ pub(crate) fn product<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation
         DType::BF16 => (call.setting)(Setting::CustomBf16Matmul),
         _ => false,
     };
-    if is_custom_for_dtype || (call.setting)(Setting::CustomMatmul) {
+    if !call.on_own_device && (is_custom_for_dtype || (call.setting)(Setting::CustomMatmul)) {
         return Err(Unsupported("one of PyTorch's switches asks for another algorithm"));
     }
     if let Some(&[beta, alpha]) = call.args.get(BETA..=ALPHA) {
@@ -26,7 +26,7 @@ pub(crate) fn product<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation
         if [beta, alpha].iter().any(|scale| number(scale).is_none_or(overflows)) {
             return Err(OUT_OF_RANGE);
         }
-        if number(&alpha).is_some_and(|alpha| alpha == 0.0 || !alpha.is_finite()) {
+        if !call.on_own_device && number(&alpha).is_some_and(|alpha| alpha == 0.0 || !alpha.is_finite()) {
             return Err(Unsupported(
                 "with an alpha that is 0 or not finite, where NaN appears depends on PyTorch's BLAS",
             ));

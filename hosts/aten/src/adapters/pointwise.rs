@@ -30,7 +30,7 @@ pub(crate) fn with_checks(overloads: Overloads) -> Overloads {
         {
             let promotes =
                 |arg: &Value<'_>| matches!(arg, Value::Tensor(view) if view.dtype.promote(out.dtype) != out.dtype);
-            if entry.name.starts_with("clamp") && adapted.args.iter().any(promotes) {
+            if !call.on_own_device && entry.name.starts_with("clamp") && adapted.args.iter().any(promotes) {
                 return Err(Unsupported("PyTorch's devices differ on a bound that promotes the tensor's dtype"));
             }
             adapted.args.push(Value::DType(out.dtype));
@@ -71,9 +71,10 @@ fn check_of(op: &str) -> Option<(Condition, Decline)> {
         ),
         "heaviside" => (|_, args| dtype_of(&args[0]) != dtype_of(&args[1]), Invalid("the dtypes differ")),
         "masked_fill" | "fill" => (
-            |_, args| match args {
+            |call, args| match args {
                 [Value::Tensor(input), .., Value::Tensor(value)] => {
-                    value.dtype != input.dtype || !value.shape.is_empty()
+                    let converts = call.on_own_device && input.dtype.is_float();
+                    (value.dtype != input.dtype && !converts) || !value.shape.is_empty()
                 }
                 _ => false,
             },
@@ -120,7 +121,9 @@ fn check_operands(entry: &Entry, call: &AtenCall<'_>, args: &[Value<'_>]) -> Res
                 let is_setting = role == Role::Setting;
                 let is_changed =
                     || promoted != promoted.accumulator() && promoted.round(number).to_f64() != number.to_f64();
-                if is_setting && (!number.to_f64().is_finite() || is_rounded && is_changed()) {
+                // A formula that only selects is right for any setting but NaN.
+                let is_served = call.on_own_device && is_rounded && !number.to_f64().is_nan();
+                if is_setting && !is_served && (!number.to_f64().is_finite() || is_rounded && is_changed()) {
                     return Err(Unsupported("a setting is not finite, or PyTorch's devices differ on how to round it"));
                 }
                 let keeps_dtype = is_rounded || is_setting || entry.name == "pow";
@@ -154,7 +157,7 @@ pub(crate) fn bitwise_not<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adapta
 }
 
 pub(crate) fn angle<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a> {
-    match (call.setting)(Setting::NewerThanTested) {
+    match !call.on_own_device && (call.setting)(Setting::NewerThanTested) {
         true => Err(Unsupported("PyTorch's later releases differ on the angle of -0")),
         false => Ok(Adapted::new(call.args)),
     }
@@ -171,7 +174,9 @@ pub(crate) fn elu_backward<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adapt
 
 pub(crate) fn dropout_backward<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a> {
     let (grad, mask) = (call.tensor(0)?, call.tensor(1)?);
-    if !is_row_major(&grad) || !is_row_major(&mask) || is_channels_last(grad.shape, grad.strides) {
+    if !call.on_own_device
+        && (!is_row_major(&grad) || !is_row_major(&mask) || is_channels_last(grad.shape, grad.strides))
+    {
         return Err(Unsupported("a tensor is not row-major, and PyTorch's devices differ on the result's strides"));
     }
     Ok(Adapted::new(call.args))
@@ -191,7 +196,9 @@ pub(crate) fn pow<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a>
 
 pub(crate) fn clamp<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a> {
     match *call.args {
-        [_, min, max] if [min, max].iter().any(|bound| number(bound).is_some_and(f64::is_nan)) => {
+        [_, min, max]
+            if !call.on_own_device && [min, max].iter().any(|bound| number(bound).is_some_and(f64::is_nan)) =>
+        {
             Err(Unsupported("a bound is NaN"))
         }
         [_, Value::None, Value::None] => Err(Invalid("neither bound is given")),

@@ -1,6 +1,7 @@
-//! The random adapters. We serve a call only where we reproduce PyTorch's stream.
+//! The random adapters. The `gemcut` device has Gemcut's stream. Elsewhere we serve a call only where we reproduce
+//! PyTorch's.
 
-use gemcut_runtime::{DType, Philox, Value};
+use gemcut_runtime::{DType, Philox, Value, View};
 
 use super::common::{fits, layout_of};
 use crate::call::Decline::{self, Invalid, Unsupported};
@@ -10,6 +11,21 @@ use crate::call::{Adaptation, Adapted, AtenCall, MemoryFormat, Scratch, Setting}
 const BLOCK: usize = 256;
 /// The bounds of `rand`, and also the mean and the standard deviation of `randn`.
 const STANDARD: [f64; 2] = [0.0, 1.0];
+
+/// The host fills it in.
+fn generator() -> Value<'static> {
+    Value::Generator(Philox::default())
+}
+
+/// A call of the op that draws from Gemcut's stream.
+fn on_own_stream<'a>(args: &[Value<'a>]) -> Adaptation<'a> {
+    Ok(Adapted { op: 1, ..Adapted::new(args) })
+}
+
+fn size_of<'a>(view: &View<'_>, scratch: &'a mut Scratch) -> &'a [i64] {
+    scratch.ints.extend(view.shape.iter().map(|&size| size as i64));
+    &scratch.ints
+}
 
 fn require_known_stream(call: &AtenCall<'_>, dtype: DType) -> Result<(), Decline> {
     if !call.on_gpu || call.device.info().resident_threads == 0 {
@@ -32,11 +48,13 @@ fn threads(call: &AtenCall<'_>, count: usize, dtype: DType) -> Result<Value<'sta
 }
 
 fn drawn<'a>(call: &AtenCall<'a>, size: &'a [i64], dtype: DType, numbers: [f64; 2]) -> Adaptation<'a> {
+    let [first, second] = numbers.map(Value::Float);
+    if call.on_own_device {
+        return on_own_stream(&[Value::Ints(size), first, second, generator(), Value::DType(dtype)]);
+    }
     let count = size.iter().fold(1usize, |count, &size| count.saturating_mul(size as usize));
     let threads = threads(call, count, dtype)?;
-    let [first, second] = numbers.map(Value::Float);
-    let generator = Value::Generator(Philox::default());
-    Ok(Adapted::new(&[Value::Ints(size), Value::DType(dtype), threads, first, second, generator]))
+    Ok(Adapted::new(&[Value::Ints(size), Value::DType(dtype), threads, first, second, generator()]))
 }
 
 pub(crate) fn sized<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a> {
@@ -50,10 +68,9 @@ pub(crate) fn like<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptat
     let like = call.tensor(0)?;
     let mut dims = like.shape.iter().zip(like.strides).rev();
     let steps = dims.try_fold(1, |step, (&size, &stride)| (stride == step).then(|| step.wrapping_mul(size as isize)));
-    match (call.memory_format, steps) {
-        (Some(MemoryFormat::Contiguous), _) | (None | Some(MemoryFormat::Preserve), Some(_)) => {
-            scratch.ints.extend(like.shape.iter().map(|&size| size as i64));
-            drawn(call, &scratch.ints, call.dtype().unwrap_or(like.dtype), STANDARD)
+    match (call.memory_format, steps.is_some() || call.on_own_device) {
+        (Some(MemoryFormat::Contiguous), _) | (None | Some(MemoryFormat::Preserve), true) => {
+            drawn(call, size_of(&like, scratch), call.dtype().unwrap_or(like.dtype), STANDARD)
         }
         _ => Err(Unsupported("the result may not be row-major, so it is left to come back as `uniform_` or `normal_`")),
     }
@@ -62,6 +79,9 @@ pub(crate) fn like<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptat
 /// PyTorch fills a dense tensor in the order of its memory, so it is passed as a vector.
 fn in_place<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch, numbers: [f64; 2]) -> Adaptation<'a> {
     let mut out = call.tensor(0)?;
+    if call.on_own_device {
+        return drawn(call, size_of(&out, scratch), out.dtype, numbers);
+    }
     require_known_stream(call, out.dtype)?;
     let layout = layout_of(&out)?;
     if !layout.is_dense() {
@@ -95,13 +115,17 @@ pub(crate) fn uniform<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adap
 }
 
 pub(crate) fn dropout<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a> {
+    if call.on_own_device {
+        let p = if matches!(call.args[2], Value::Bool(false)) { Value::Float(0.0) } else { call.args[1] };
+        return on_own_stream(&[call.args[0], p, generator()]);
+    }
     let threads = threads(call, call.numel(), call.tensor(0)?.dtype)?;
     if call.tensor(0)?.dtype != DType::F32 && (call.setting)(Setting::NewerThanTested) {
         return Err(Unsupported("in half precision, PyTorch's later releases may advance the generator differently"));
     }
     match *call.args {
         [input, p, Value::None | Value::Bool(true)] if call.numel().is_multiple_of(4) => {
-            Ok(Adapted::new(&[input, p, threads, Value::Generator(Philox::default())]))
+            Ok(Adapted::new(&[input, p, threads, generator()]))
         }
         _ => Err(Unsupported("it is not training, or the elements are not a multiple of 4")),
     }

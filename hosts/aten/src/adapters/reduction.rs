@@ -91,7 +91,7 @@ pub(crate) fn variance<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptatio
     let is_reduced =
         |dim: usize| dims.is_empty() || dims.iter().any(|d| d.rem_euclid(shape.len() as i64) == dim as i64);
     let count: f64 = (0..shape.len()).filter(|&dim| is_reduced(dim)).map(|dim| shape[dim] as f64).product();
-    if count <= correction || shape.contains(&0) {
+    if !call.on_own_device && (count <= correction || shape.contains(&0)) {
         return Err(Unsupported("PyTorch warns that there are no degrees of freedom"));
     }
     let [input, dim, keepdim] = common.args();

@@ -31,6 +31,9 @@ fn dtype_at(call: &AtenCall<'_>, position: usize) -> Option<DType> {
 /// The dtype of mean and rstd. On the CPU it is the parameters', which may be f32 for an input of a half type.
 fn stats_dtype(call: &AtenCall<'_>, input: usize, weight: usize, bias: Option<usize>) -> Result<DType, Decline> {
     let input = call.tensor(input)?;
+    if call.on_own_device {
+        return Ok(input.dtype.accumulator());
+    }
     let parameters = dtype_at(call, weight).unwrap_or(input.dtype);
     let bias = bias.and_then(|bias| dtype_at(call, bias)).unwrap_or(parameters);
     if input.shape.contains(&0) {

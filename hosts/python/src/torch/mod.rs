@@ -17,21 +17,22 @@ use self::table::ENTRIES;
 use crate::errors::{host_device, to_python};
 
 fn aten_entries() -> impl Iterator<Item = &'static table::Entry> {
-    ENTRIES.iter().filter(|entry| entry.overload.is_aten)
+    ENTRIES.iter().filter(|entry| entry.overload.overrides_aten())
 }
 
 /// Each ATen overload's name, the `torch` function that reaches it, and its ops.
 #[pyfunction]
 pub(crate) fn overloads() -> Vec<(&'static str, &'static str, Vec<&'static str>)> {
-    let aten = gemcut_aten::overloads().iter().filter(|overload| overload.is_aten);
-    aten.map(|overload| (&*overload.name, overload.function, overload.ops.clone())).collect()
+    let aten = gemcut_aten::overloads().iter().filter(|overload| overload.overrides_aten());
+    aten.map(|overload| (&*overload.name, overload.function, overload.overriding_ops().to_vec())).collect()
 }
 
 /// The address of the function that serves a call, and each entry's qualified name and address.
 #[pyfunction]
 pub(crate) fn entry_points(is_rocm: bool) -> (usize, Vec<(String, usize)>) {
     devices::set_rocm(is_rocm);
-    let entries = ENTRIES.iter().map(|entry| (entry.qualified_name(), std::ptr::from_ref(entry).expose_provenance()));
+    let entries = ENTRIES.iter().filter(|entry| !entry.overload.own_device_only);
+    let entries = entries.map(|entry| (entry.qualified_name(), std::ptr::from_ref(entry).expose_provenance()));
     (serve::serve as *const () as usize, entries.collect())
 }
 

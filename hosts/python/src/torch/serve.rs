@@ -138,6 +138,7 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
             written: &written,
             device,
             on_gpu,
+            on_own_device: false,
             spans_storage,
             default_dtype: DType::ALL[(*call).default_dtype as usize],
             setting: &move |setting| ((*call).setting)(call, setting),
