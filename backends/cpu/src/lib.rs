@@ -20,7 +20,7 @@ mod simd;
 mod sort;
 mod threads;
 
-use gemcut_runtime::{Backend, BuiltinBackend, DeviceInfo, Driver, Result, host_memory};
+use gemcut_runtime::{Backend, BuiltinBackend, DeviceInfo, Driver, Result, Stream, host_memory};
 pub use math::multiply_adds;
 pub use threads::HostThreads;
 
@@ -39,6 +39,16 @@ unsafe impl Driver for Cpu {
         info.units = threads::count();
         info.shares_host_memory = true;
         Ok(vec![info])
+    }
+
+    unsafe fn memset(&self, _: usize, to: *mut u8, value: u8, bytes: usize, _: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the range, which is host memory.
+        unsafe { to.write_bytes(value, bytes) };
+        Ok(())
+    }
+
+    fn free_memory(&self, _: usize) -> Result<Option<usize>> {
+        Ok(Some(host_memory::available()).filter(|&bytes| bytes != usize::MAX))
     }
 }
 

@@ -7,6 +7,9 @@ use gemcut_runtime::{DeviceInfo, Result};
 use crate::context::{self, Gpu};
 use crate::cuda::{self, api, check};
 
+/// The dispatch key of its memory, and `kDLCUDA`.
+pub(crate) const MEMORY_KIND: (&str, i32) = ("CUDA", 2);
+
 pub(crate) fn all() -> Result<Vec<DeviceInfo>> {
     context::start()?.iter().map(describe_device).collect()
 }
@@ -35,6 +38,7 @@ fn describe_device(gpu: &Gpu) -> Result<DeviceInfo> {
     info.max_blocks = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?;
     info.shared_memory = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
     info.resident_threads = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
-    info.runs_portable_kernels = true;
+    (info.runs_portable_kernels, info.can_trap, info.alignment) = (true, true, 256);
+    (info.dispatch_key, info.dlpack_type) = (Some(MEMORY_KIND.0.into()), Some(MEMORY_KIND.1));
     Ok(info)
 }

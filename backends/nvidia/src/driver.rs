@@ -29,6 +29,10 @@ unsafe impl Driver for Cuda {
         crate::devices::all()
     }
 
+    fn memory_kind(&self) -> Option<(&'static str, i32)> {
+        Some(crate::devices::MEMORY_KIND)
+    }
+
     fn alloc(&self, device: usize, bytes: usize) -> Result<*mut u8> {
         let mut address = 0;
         // SAFETY: the pointer is valid.

@@ -19,8 +19,10 @@ pub use call::args::{Arg, Args};
 pub use call::schema::{ArgKind, ArgSpec, Heuristics, Schema};
 pub use call::tensor_ref::{Loop, Memory, OpArg, TensorRef};
 pub use call::value::{Philox, Value, View};
+pub use device::allocator::{Allocator, AllocatorStats};
 pub use device::buffer::Buffer;
 pub use device::driver::{DeviceInfo, Direction, Driver, Event, Finding, KernelHandle, Launch, Span, Stream};
+pub use device::event::DeviceEvent;
 pub use device::handle::Device;
 pub use device::streams::Streams;
 pub use device::{host_memory, library, rtc};
@@ -36,6 +38,7 @@ pub use op::typed_args::{ArgSlot, Arguments, FromArg, GeneratorArg, OperandArg, 
 pub use plan::explain::{CallNote, Choice, Explanation, Forced, LaunchNote};
 pub use plan::planner::Planner;
 pub use plan::run::Plan;
+pub use plan::staged::run_staged;
 pub use plan::step::Invocation;
 pub use registry::{FormerNames, ServedOps, tuned};
 pub use types::dtype::{DType, Element, Scalar};

@@ -24,6 +24,7 @@ pub use gemcut_runtime::registry::{op, ops};
 pub use gemcut_runtime::{
     ArgKind, ArgSpec, Buffer, CallNote, Choice, Explanation, LaunchNote, Layout, Op, Philox, Plan,
 };
+pub use gemcut_runtime::{Allocator, AllocatorStats, DeviceEvent, Direction, run_staged};
 pub use gemcut_runtime::{Schema, Stream, Value, View};
 
 use crate::tensor::Tensor;

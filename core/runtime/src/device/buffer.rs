@@ -1,8 +1,9 @@
 //! Memory on a device.
 
+use crate::device::allocator::{Allocator, AllocatorStats};
 use crate::device::driver::{Direction, Stream};
 use crate::device::handle::Device;
-use crate::types::error::{Error, Result};
+use crate::types::error::{Error, ErrorKind, Result};
 
 /// Owned memory on a device.
 #[derive(Debug)]
@@ -22,7 +23,14 @@ impl Buffer {
     pub fn new(device: Device, bytes: usize) -> Result<Self> {
         let data = match bytes {
             0 => std::ptr::without_provenance_mut(crate::types::layout::ALIGNMENT),
-            _ => device.driver().alloc(device.ordinal(), bytes).map_err(|error| error.context(device))?,
+            _ => device.alloc_segment(bytes).or_else(|error| {
+                let allocator = Allocator::of(device);
+                let AllocatorStats { allocated, reserved, .. } = allocator.stats();
+                if error.kind() != ErrorKind::OutOfMemory || reserved == allocated {
+                    return Err(error);
+                }
+                allocator.empty_cache().and_then(|()| device.alloc_segment(bytes))
+            })?,
         };
         Ok(Self { device, data, bytes })
     }
@@ -55,7 +63,7 @@ impl Buffer {
             return Err(Error::invalid("bytes", format!("must fit in {} bytes, got {}", self.bytes, bytes.len())));
         }
         // SAFETY: both ranges hold that many bytes, and are borrowed apart.
-        unsafe { self.copy(Direction::HostToDevice, self.data, bytes.as_ptr(), bytes.len()) }
+        unsafe { self.device.copy(Direction::HostToDevice, self.data, bytes.as_ptr(), bytes.len(), Stream::DEFAULT) }
     }
 
     /// Its contents, once the default stream's work is done.
@@ -65,19 +73,8 @@ impl Buffer {
     pub unsafe fn read(&self) -> Result<Vec<u8>> {
         let mut bytes = crate::device::host_memory::vec(self.bytes)?;
         // SAFETY: both ranges hold that many bytes, and the vector is new.
-        unsafe { self.copy(Direction::DeviceToHost, bytes.as_mut_ptr(), self.data, self.bytes) }?;
+        unsafe { self.device.copy(Direction::DeviceToHost, bytes.as_mut_ptr(), self.data, self.bytes, Stream::DEFAULT) }?;
         Ok(bytes)
-    }
-
-    /// # Safety
-    /// As for [`Driver::copy`].
-    unsafe fn copy(&self, direction: Direction, to: *mut u8, from: *const u8, bytes: usize) -> Result<()> {
-        if bytes == 0 {
-            return Ok(());
-        }
-        // SAFETY: passed on from the caller.
-        unsafe { self.device.driver().copy(self.device.ordinal(), direction, to, from, bytes, Stream::DEFAULT) }
-            .map_err(|error| error.context(self.device))
     }
 }
 

@@ -324,6 +324,12 @@ pub unsafe trait Driver: Send + Sync + 'static {
         Ok(None)
     }
 
+    /// The `dispatch_key` and `dlpack_type` of all its devices, so that a search for another need not wake it.
+    #[doc(hidden)]
+    fn memory_kind(&self) -> Option<(&'static str, i32)> {
+        None
+    }
+
     /// Its streams and events: `Some(self)` in a driver that implements [`Streams`]. Otherwise a device has one stream.
     fn streams(&self) -> Option<&dyn Streams> {
         None

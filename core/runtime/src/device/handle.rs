@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::device::driver::{DeviceInfo, Driver, Stream};
-use crate::types::error::{Error, Result};
+use crate::device::driver::{DeviceInfo, Driver};
+use crate::device::faults::Faults;
+use crate::types::error::{Error, ErrorKind, Result};
 
 /// The backend that stands in when there is no accelerator. Its one device needs no ordinal.
 pub(crate) const HOST_BACKEND: &str = "cpu";
@@ -39,6 +40,7 @@ pub(crate) struct DeviceEntry {
     pub info: DeviceInfo,
     /// How many devices this process made before it.
     pub id: usize,
+    pub faults: Faults,
 }
 
 /// A backend and an ordinal, such as `nvidia:0`. It is cheap to copy and lives as long as the process.
@@ -49,7 +51,7 @@ impl Device {
     pub(crate) fn create(backend: &'static BackendEntry, ordinal: usize, info: DeviceInfo) -> Self {
         static CREATED: AtomicUsize = AtomicUsize::new(0);
         let id = CREATED.fetch_add(1, Ordering::Relaxed);
-        Self(Box::leak(Box::new(DeviceEntry { backend, ordinal, info, id })))
+        Self(Box::leak(Box::new(DeviceEntry { backend, ordinal, info, id, faults: Faults::default() })))
     }
 
     /// Its backend's name.
@@ -72,10 +74,36 @@ impl Device {
         &*self.0.backend.driver
     }
 
-    /// Waits for the work on its default stream.
-    pub fn synchronize(self) -> Result<()> {
-        // SAFETY: every device has the default stream.
-        unsafe { self.driver().synchronize(self.ordinal(), Stream::DEFAULT) }.map_err(|error| error.context(self))
+    /// The bytes of its memory that nothing has allocated, if the driver can tell.
+    pub fn free_memory(self) -> Result<Option<usize>> {
+        self.blame(self.driver().free_memory(self.ordinal()))
+    }
+
+    /// Memory straight from the driver. `bytes` is not 0.
+    #[doc(hidden)]
+    pub fn alloc_segment(self, bytes: usize) -> Result<*mut u8> {
+        let DeviceInfo { max_allocation, alignment, .. } = *self.info();
+        if bytes > max_allocation {
+            let problem = format!("{bytes} bytes is more than the device's largest allocation, {max_allocation}");
+            return Err(Error::new(ErrorKind::OutOfMemory, format!("{self}: out of memory: {problem}")));
+        }
+        let data = self.blame(self.driver().alloc(self.ordinal(), bytes))?;
+        if data.addr().is_multiple_of(alignment) {
+            return Ok(data);
+        }
+        // SAFETY: it is new, and nothing has used it.
+        let _ = unsafe { self.driver().free(self.ordinal(), data, bytes) };
+        Err(Error::device(format!("{self}: `alloc` gave {data:?}, but the device's alignment is {alignment} bytes")))
+    }
+
+    pub(crate) fn has_backend_of(self, other: Self) -> bool {
+        std::ptr::eq(self.0.backend, other.0.backend)
+    }
+
+    /// Names the device in the error of a call to its driver.
+    #[inline]
+    pub(crate) fn blame<T>(self, outcome: Result<T>) -> Result<T> {
+        outcome.map_err(|error| error.context(self))
     }
 }
 

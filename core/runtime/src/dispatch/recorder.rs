@@ -84,7 +84,16 @@ impl<'a> PlanRecorder<'a> {
         if !self.loops.is_empty() {
             return Err(misuse("left a loop open".into()));
         }
-        Ok((Program { steps: self.steps, workspace: self.workspace, inner_workspace, counters: self.counters }, notes))
+        let (workspace, largest) = (self.workspace, self.request.device.info().max_allocation);
+        if workspace > largest {
+            return Err(Error::past_device_limit(format!(
+                "it needs a workspace of {workspace} bytes; the device's largest allocation is {largest}"
+            )));
+        }
+        let mut program =
+            Program { steps: self.steps, workspace, inner_workspace, counters: self.counters, checks_indices: false };
+        program.checks_indices = program.launches().iter().any(|launch| launch.checks_indices());
+        Ok((program, notes))
     }
 
     fn caller(&self) -> Caller<'_> {
@@ -118,6 +127,7 @@ impl<'a> PlanRecorder<'a> {
         for (what, needed, limit) in [
             ("threads in a block", recipe.threads, device.max_threads),
             ("bytes of shared memory", recipe.shared_memory.unwrap_or(0), device.shared_memory),
+            ("bytes of parameters", recipe.params.len(), device.max_param_bytes),
         ] {
             if needed > limit {
                 return Err(Error::past_device_limit(format!(
@@ -197,7 +207,7 @@ impl Recorder for PlanRecorder<'_> {
     }
 
     fn workspace(&mut self, bytes: usize) -> Result<usize> {
-        let offset = self.workspace.next_multiple_of(WORKSPACE_ALIGNMENT);
+        let offset = self.workspace.next_multiple_of(WORKSPACE_ALIGNMENT.max(self.request.device.info().alignment));
         let end = offset.checked_add(bytes).filter(|&end| end < 1 << 62);
         self.workspace = end.ok_or_else(|| Error::new(ErrorKind::OutOfMemory, "the workspace's size overflows"))?;
         Ok(offset)

@@ -9,6 +9,7 @@ use crate::call::args::Args;
 use crate::call::tensor_ref::{Loop, Memory};
 use crate::call::value::Philox;
 use crate::device::driver::Span;
+use crate::device::faults::Fault;
 use crate::types::dtype::with_element;
 use crate::types::dtype::{DType, Element, Scalar};
 use crate::types::layout::Layout;
@@ -29,16 +30,6 @@ pub(crate) enum PatchSource {
     Fault,
     /// How many iterations of the loop have finished, as a `u64`.
     Iteration(Loop),
-}
-
-/// Where a kernel records an index that is out of range. As `Fault` in the prelude.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct Fault {
-    /// One more than the argument's position; 0 if all is well.
-    pub argument: i64,
-    pub index: i64,
-    pub size: i64,
 }
 
 impl PatchSource {

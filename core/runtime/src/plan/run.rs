@@ -8,12 +8,12 @@ use crate::call::check::{Call, filled, miscount};
 use crate::call::schema::Schema;
 use crate::call::value::{Value, View};
 use crate::device::buffer::Buffer;
-use crate::device::driver::Stream;
+use crate::device::driver::{Direction, Stream};
+use crate::device::faults::{Fault, Source};
 use crate::device::handle::Device;
-use crate::kernel::builder::Fault;
 use crate::plan::step::{Invocation, Program, Step, operand};
 use crate::types::error::{Error, Result};
-use crate::types::layout::{ALIGNMENT, Layout};
+use crate::types::layout::{ALIGNMENT, Layout, MAX_RANK};
 
 /// How one call runs. It is immutable and holds no data pointer, so any thread may run it on any matching tensors.
 pub struct Plan {
@@ -58,8 +58,9 @@ impl Plan {
 
     /// Queues the call on `stream`. It allocates no device memory and does not wait, so a graph can capture it.
     ///
-    /// An index that is out of range touches no memory. On a device that shares the host's memory it is an error here.
-    /// Elsewhere the kernel traps, which fails the stream's next wait; [`run_and_wait`](Self::run_and_wait) is gentler.
+    /// An index that is out of range touches no memory. If the run is still pending on return and the device
+    /// [can trap](crate::DeviceInfo::can_trap), the kernel does, which fails the stream's next wait. Otherwise this is
+    /// [`run_without_trap`](Self::run_without_trap).
     ///
     /// # Safety
     /// - `args` and `outputs` differ from those that were planned only in run-time scalars, generator states and
@@ -74,11 +75,44 @@ impl Plan {
         workspace: *mut u8,
         stream: Stream,
     ) -> Result<()> {
-        let mut fault = Fault::default();
-        let record = if self.device.info().shares_host_memory { (&raw mut fault).cast() } else { std::ptr::null_mut() };
-        // SAFETY: passed on from the caller. Such a device has finished with the record when this returns.
-        unsafe { self.queue(args, outputs, workspace, stream, record) }?;
-        self.report(fault)
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.device.info().can_trap && !self.device.finishes_on_return(stream) {
+                true => self.queue(args, outputs, workspace, stream, std::ptr::null_mut()),
+                false => self.run_without_trap(args, outputs, workspace, stream),
+            }
+        }
+    }
+
+    /// As [`run`](Self::run), but a bad index never traps. It is an error here if the run has finished on return, and
+    /// otherwise at the next [synchronisation](Device::synchronize_stream). The device stays usable.
+    ///
+    /// The first run on a device that checks indices allocates the records for that, and waits.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[inline]
+    pub unsafe fn run_without_trap(
+        &self,
+        args: &[Value<'_>],
+        outputs: &[*mut u8],
+        workspace: *mut u8,
+        stream: Stream,
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller. A record on the stack is given only to a run that has finished on return.
+        unsafe {
+            let queue = |record| self.queue(args, outputs, workspace, stream, record);
+            if !self.program.checks_indices {
+                return queue(std::ptr::null_mut());
+            }
+            if !self.device.finishes_on_return(stream) {
+                let op = (self.schema.name, self.has_own_kernels());
+                return self.device.with_fault_record(op, || self.fault_source(), stream, queue);
+            }
+            let mut fault = Fault::default();
+            queue((&raw mut fault).cast())?;
+            self.report(fault)
+        }
     }
 
     /// Runs the call and waits for it. An index that is out of range is an error, and leaves the device usable.
@@ -95,25 +129,33 @@ impl Plan {
         let device = self.device;
         // SAFETY: passed on from the caller. The record is written before it is read, and outlives the wait.
         unsafe {
-            let wait = || device.driver().synchronize(device.ordinal(), stream).map_err(|error| error.context(device));
-            if device.info().shares_host_memory || !self.program.launches().iter().any(|launch| launch.checks_indices())
-            {
-                return self.run(args, outputs, workspace, stream).and(wait());
+            if !self.program.checks_indices || device.finishes_on_return(stream) {
+                return self.run(args, outputs, workspace, stream).and(device.synchronize_stream(stream));
             }
-            let record = Buffer::from_bytes(device, &[0; size_of::<Fault>()])?;
-            self.queue(args, outputs, workspace, stream, record.data()).and(wait())?;
-            self.report(record.read()?.as_ptr().cast::<Fault>().read_unaligned())
+            // A record of its own, so that the error cannot go to another thread.
+            let (record, mut fault) = (Buffer::new(device, size_of::<Fault>())?, Fault::default());
+            let cleared = device.memset(record.data(), 0, record.size(), stream);
+            let queued = cleared.and_then(|()| self.queue(args, outputs, workspace, stream, record.data()));
+            queued.and(device.synchronize_stream(stream))?;
+            device.copy(Direction::DeviceToHost, (&raw mut fault).cast(), record.data(), record.size(), stream)?;
+            self.report(fault)
         }
     }
 
     #[inline]
-    fn report(&self, Fault { argument, index, size }: Fault) -> Result<()> {
-        let Some(position) = (argument as usize).checked_sub(1) else { return Ok(()) };
-        // An inner op's kernel counts that op's arguments.
-        let is_own = self.program.steps.iter().all(|step| matches!(step, Step::Launch(_) | Step::Host(_)));
-        let name = self.schema.arg_at(position).filter(|_| is_own).map_or("index", |spec| spec.name);
-        Err(Error::bad_index(name, index, size as usize)
-            .context(format_args!("{} on {}", self.schema.name, self.device)))
+    fn report(&self, fault: Fault) -> Result<()> {
+        if fault.is_set() { Err(fault.error(&self.fault_source(), self.device)) } else { Ok(()) }
+    }
+
+    fn has_own_kernels(&self) -> bool {
+        self.program.steps.iter().all(|step| matches!(step, Step::Launch(_) | Step::Host(_)))
+    }
+
+    fn fault_source(&self) -> Source {
+        // An inner op's kernel counts that op's arguments. A list has an index for each dimension at most.
+        let count = if self.has_own_kernels() { self.schema.args.len() + MAX_RANK } else { 0 };
+        let arguments = (0..count).map_while(|position| self.schema.arg_at(position)).map(|spec| spec.name).collect();
+        Source { op: self.schema.name, arguments }
     }
 
     /// # Safety

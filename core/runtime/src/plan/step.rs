@@ -15,7 +15,7 @@ use crate::kernel::builder::{LaunchRecipe, Patch, PatchSource, scalar_bytes};
 use crate::types::dtype::Scalar;
 use crate::types::error::Result;
 
-/// What CUDA and HIP allow a kernel's parameters.
+/// The most bytes of parameters on any device.
 pub(crate) const MAX_PARAM_BYTES: usize = 4096;
 
 /// A step that runs on the calling thread: a CPU kernel, or a call into a vendor's library.
@@ -38,6 +38,8 @@ pub(crate) struct Program {
     pub inner_workspace: usize,
     /// The counters of the random stream that those ops use between them.
     pub counters: u64,
+    /// Whether a launch, its own or an inner op's, takes a fault record.
+    pub checks_indices: bool,
 }
 
 impl Program {

@@ -48,6 +48,44 @@ impl Device {
         accelerator.map_or_else(Self::cpu, Ok)
     }
 
+    /// The device at `ordinal` that states this [`dispatch_key`](crate::DeviceInfo::dispatch_key), and this
+    /// [`dlpack_type`](crate::DeviceInfo::dlpack_type) if one is given.
+    pub fn sharing(dispatch_key: &str, dlpack_type: Option<i32>, ordinal: usize) -> Result<Self> {
+        let suits = |key: Option<&str>, kind| key == Some(dispatch_key) && (dlpack_type.is_none() || kind == dlpack_type);
+        Self::with_memory(&format!("{dispatch_key} device {ordinal}"), ordinal, suits)
+    }
+
+    /// The device whose memory DLPack calls this.
+    #[doc(hidden)]
+    pub fn at_dlpack(dlpack_type: i32, ordinal: usize) -> Result<Self> {
+        let what = format!("device {ordinal} of DLPack device type {dlpack_type}");
+        Self::with_memory(&what, ordinal, |_, kind| kind == Some(dlpack_type))
+    }
+
+    /// It wakes no driver that is known not to suit, and loads plugins only if no other backend does.
+    fn with_memory(what: &str, ordinal: usize, suits: impl Fn(Option<&str>, Option<i32>) -> bool) -> Result<Self> {
+        let mut reason = String::new();
+        let mut search = || {
+            backends().into_iter().find_map(|backend| {
+                let known = backend.driver.memory_kind();
+                if known.is_some_and(|(key, kind)| !suits(Some(key), Some(kind))) {
+                    return None;
+                }
+                let devices = backend.devices();
+                if let (Some(_), Err(error)) = (known, &devices) {
+                    reason = format!(": {error}");
+                }
+                let device = *devices.ok()?.get(ordinal)?;
+                suits(device.info().dispatch_key.as_deref(), device.info().dlpack_type).then_some(device)
+            })
+        };
+        let found = search().or_else(|| {
+            plugins::load();
+            search()
+        });
+        found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no backend for {what}{reason}")))
+    }
+
     /// Every device of every backend.
     pub fn all() -> Vec<Self> {
         plugins::load();

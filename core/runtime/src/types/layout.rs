@@ -12,7 +12,7 @@ pub const MAX_RANK: usize = 64;
 /// The widest alignment that plans tell apart, and that a new output or workspace must have.
 pub(crate) const ALIGNMENT: usize = 16;
 /// Far past any memory, and low enough that sums and small multiples of offsets cannot overflow.
-const MAX_BYTES: usize = 1 << 56;
+pub(crate) const MAX_BYTES: usize = 1 << 56;
 
 /// One number for each dimension.
 pub type Dims<T = usize> = SmallVec<[T; 6]>;
