@@ -190,7 +190,10 @@ impl Searcher<'_> {
                         .map(|again| again.max(seconds))
                 }
                 Ok((seconds, _)) => Ok(seconds),
-                Err(error) if error.kind() == ErrorKind::Device && self.timer.device.synchronize().is_err() => {
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Device | ErrorKind::DeviceLost)
+                        && self.timer.device.synchronize().is_err() =>
+                {
                     return Err(error.into());
                 }
                 Err(error) => Err(error.to_string()),

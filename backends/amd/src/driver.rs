@@ -9,6 +9,9 @@ use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, ErrorKind, Event, Ker
 use crate::hip::{self, Handle, Runtime};
 use crate::hiprtc;
 
+/// The dispatch key of its memory, which ROCm shares with CUDA, and `kDLROCM`.
+const MEMORY_KIND: (&str, i32) = ("CUDA", 10);
+
 // SAFETY: a test checks the table's signatures against HIP's headers.
 static RUNTIME: LazyLock<Result<Runtime>> =
     LazyLock::new(|| unsafe { Runtime::load(hip::open_runtime()?, str::to_owned) });
@@ -74,7 +77,8 @@ fn describe_device(hip: &Runtime, ordinal: c_int) -> Result<DeviceInfo> {
     info.shared_memory = number(hip::SHARED_MEMORY)?;
     // HIP counts a grid in threads, with 32 bits.
     info.max_blocks = u32::MAX as usize / info.max_threads.max(1);
-    info.runs_portable_kernels = true;
+    (info.runs_portable_kernels, info.can_trap, info.alignment) = (true, true, 256);
+    (info.dispatch_key, info.dlpack_type) = (Some(MEMORY_KIND.0.into()), Some(MEMORY_KIND.1));
     Ok(info)
 }
 
@@ -90,6 +94,10 @@ unsafe impl Driver for Hip {
             check((hip.hipGetDeviceCount)(&mut count))?;
         }
         (0..count).map(|ordinal| describe_device(hip, ordinal)).collect()
+    }
+
+    fn memory_kind(&self) -> Option<(&'static str, i32)> {
+        Some(MEMORY_KIND)
     }
 
     fn alloc(&self, device: usize, bytes: usize) -> Result<*mut u8> {

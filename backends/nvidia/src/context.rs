@@ -3,7 +3,7 @@
 
 use std::ffi::c_int;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use gemcut_runtime::{Error, Result};
 
@@ -13,6 +13,8 @@ pub(crate) struct Gpu {
     pub handle: c_int,
     /// Retained on first use, since a context takes hundreds of megabytes.
     primary: OnceLock<usize>,
+    /// For each GPU, whether this one has asked for access to its memory.
+    peers: Vec<Once>,
 }
 
 static GPUS: OnceLock<Vec<Gpu>> = OnceLock::new();
@@ -28,7 +30,7 @@ pub(crate) fn start() -> Result<&'static [Gpu]> {
         let mut handle = 0;
         // SAFETY: the pointer is valid.
         check(unsafe { (api.cuDeviceGet)(&mut handle, ordinal) })?;
-        Ok(Gpu { handle, primary: OnceLock::new() })
+        Ok(Gpu { handle, primary: OnceLock::new(), peers: (0..count).map(|_| Once::new()).collect() })
     };
     let gpus = (0..count).map(find).collect::<Result<_>>()?;
     Ok(GPUS.get_or_init(|| gpus))
@@ -49,6 +51,15 @@ impl Gpu {
             self.primary.get_or_init(|| context as usize);
         }
         Ok(*self.primary.wait() as Handle)
+    }
+
+    /// The primary contexts of this GPU and of `source`, for a copy from there.
+    pub(crate) fn peer_contexts(&self, api: &Api, source: usize) -> Result<(Handle, Handle)> {
+        let (own, other) = (self.primary(api)?, gpu(source)?.primary(api)?);
+        // SAFETY: the context is live. If the GPUs have no direct link, this fails and CUDA copies through the host.
+        let enable = || check(unsafe { (api.cuCtxEnablePeerAccess)(other, 0) });
+        self.peers[source].call_once(|| _ = self.in_primary(api, enable));
+        Ok((own, other))
     }
 
     /// Runs `work` in the primary context, whichever is current.

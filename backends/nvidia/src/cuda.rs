@@ -1,7 +1,7 @@
 //! The part of the CUDA driver API that we use. A test checks all of it against `cuda.h`.
 #![allow(missing_docs)]
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_ulonglong, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uchar, c_uint, c_ulonglong, c_void};
 use std::ptr::null;
 use std::sync::LazyLock;
 
@@ -28,13 +28,24 @@ gemcut_runtime::function_table! {
         fn cuCtxGetDevice(*mut c_int) -> c_int;
         fn cuCtxPushCurrent_v2(Handle) -> c_int;
         fn cuCtxPopCurrent_v2(*mut Handle) -> c_int;
+        fn cuCtxEnablePeerAccess(Handle, c_uint) -> c_int;
         fn cuThreadExchangeStreamCaptureMode(*mut c_int) -> c_int;
         fn cuMemAlloc_v2(*mut c_ulonglong, usize) -> c_int;
         fn cuMemFree_v2(c_ulonglong) -> c_int;
         fn cuMemcpyAsync(c_ulonglong, c_ulonglong, usize, Handle) -> c_int;
+        fn cuMemcpyPeerAsync(c_ulonglong, Handle, c_ulonglong, Handle, usize, Handle) -> c_int;
+        fn cuMemsetD8Async(c_ulonglong, c_uchar, usize, Handle) -> c_int;
+        fn cuMemHostAlloc(*mut *mut c_void, usize, c_uint) -> c_int;
+        fn cuMemFreeHost(*mut c_void) -> c_int;
+        fn cuMemGetInfo_v2(*mut usize, *mut usize) -> c_int;
+        fn cuStreamCreate(*mut Handle, c_uint) -> c_int;
+        fn cuStreamDestroy_v2(Handle) -> c_int;
+        fn cuStreamQuery(Handle) -> c_int;
+        fn cuStreamWaitEvent(Handle, Handle, c_uint) -> c_int;
         fn cuStreamSynchronize(Handle) -> c_int;
         fn cuEventCreate(*mut Handle, c_uint) -> c_int;
         fn cuEventRecord(Handle, Handle) -> c_int;
+        fn cuEventQuery(Handle) -> c_int;
         fn cuEventSynchronize(Handle) -> c_int;
         fn cuEventElapsedTime(*mut f32, Handle, Handle) -> c_int;
         fn cuEventDestroy_v2(Handle) -> c_int;
@@ -58,6 +69,15 @@ macro_rules! constants {
 constants! {
     CUDA_ERROR_OUT_OF_MEMORY = 2;
     CUDA_ERROR_STUB_LIBRARY = 34;
+    CUDA_ERROR_ECC_UNCORRECTABLE = 214;
+    CUDA_ERROR_NVLINK_UNCORRECTABLE = 220;
+    CUDA_ERROR_NOT_READY = 600;
+    CUDA_ERROR_ILLEGAL_ADDRESS = 700;
+    CUDA_ERROR_LAUNCH_TIMEOUT = 702;
+    CUDA_ERROR_ASSERT = 710;
+    CUDA_ERROR_HARDWARE_STACK_ERROR = 714;
+    CUDA_ERROR_LAUNCH_FAILED = 719;
+    CUDA_ERROR_EXTERNAL_DEVICE = 911;
     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1;
     CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X = 5;
     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK = 8;
@@ -68,6 +88,9 @@ constants! {
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76;
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8;
     CU_STREAM_CAPTURE_MODE_RELAXED = 2;
+    CU_STREAM_NON_BLOCKING = 1;
+    CU_EVENT_DISABLE_TIMING = 2;
+    CU_MEMHOSTALLOC_PORTABLE = 1;
 }
 
 static API: LazyLock<Result<Api>> = LazyLock::new(|| {
@@ -103,7 +126,18 @@ fn describe(status: c_int) -> Error {
     };
     let message =
         api().ok().and_then(|api| Some(format!("{} ({})", ask(api.cuGetErrorString)?, ask(api.cuGetErrorName)?)));
-    let kind = if status == CUDA_ERROR_OUT_OF_MEMORY { ErrorKind::OutOfMemory } else { ErrorKind::Device };
+    let kind = match status {
+        CUDA_ERROR_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+        // These are sticky: every later call in the context fails too. The range holds a kernel's exceptions.
+        CUDA_ERROR_ECC_UNCORRECTABLE
+        | CUDA_ERROR_NVLINK_UNCORRECTABLE
+        | CUDA_ERROR_ILLEGAL_ADDRESS
+        | CUDA_ERROR_LAUNCH_TIMEOUT
+        | CUDA_ERROR_ASSERT
+        | CUDA_ERROR_HARDWARE_STACK_ERROR..=CUDA_ERROR_LAUNCH_FAILED
+        | CUDA_ERROR_EXTERNAL_DEVICE => ErrorKind::DeviceLost,
+        _ => ErrorKind::Device,
+    };
     Error::new(kind, message.unwrap_or_else(|| format!("CUDA error {status}")))
 }
 

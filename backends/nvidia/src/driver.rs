@@ -1,9 +1,9 @@
 //! The driver, on the CUDA driver API.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 
-use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, Event, KernelHandle, Launch, Result, Stream};
+use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, Event, KernelHandle, Launch, Result, Stream, Streams};
 
 use crate::context::{self, Context, enter, outside_capture};
 use crate::cuda::{self, Api, Handle, api, check};
@@ -57,11 +57,68 @@ unsafe impl Driver for Cuda {
         bytes: usize,
         stream: Stream,
     ) -> Result<()> {
+        // SAFETY: passed on from the caller. The wait makes any host memory safe to copy.
+        unsafe {
+            self.copy_async(device, direction, to, from, bytes, stream)?;
+            if direction == Direction::WithinDevice { Ok(()) } else { self.synchronize(device, stream) }
+        }
+    }
+
+    unsafe fn copy_async(
+        &self,
+        device: usize,
+        _: Direction,
+        to: *mut u8,
+        from: *const u8,
+        bytes: usize,
+        stream: Stream,
+    ) -> Result<()> {
         // SAFETY: passed on from the caller. With unified addressing, the pointers give the direction.
-        enter(device, |api, _| unsafe {
-            check((api.cuMemcpyAsync)(to as u64, from as u64, bytes, stream.0))?;
-            if direction == Direction::WithinDevice { Ok(()) } else { check((api.cuStreamSynchronize)(stream.0)) }
+        enter(device, |api, _| check(unsafe { (api.cuMemcpyAsync)(to as u64, from as u64, bytes, stream.0) }))
+    }
+
+    unsafe fn copy_peer(
+        &self,
+        device: usize,
+        to: *mut u8,
+        source: usize,
+        from: *const u8,
+        bytes: usize,
+        stream: Stream,
+    ) -> Result<()> {
+        enter(device, |api, _| {
+            let (own, other) = context::gpu(device)?.peer_contexts(api, source)?;
+            // SAFETY: passed on from the caller.
+            check(unsafe { (api.cuMemcpyPeerAsync)(to as u64, own, from as u64, other, bytes, stream.0) })
         })
+    }
+
+    unsafe fn memset(&self, device: usize, to: *mut u8, value: u8, bytes: usize, stream: Stream) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        enter(device, |api, _| check(unsafe { (api.cuMemsetD8Async)(to as u64, value, bytes, stream.0) }))
+    }
+
+    fn alloc_pinned(&self, device: usize, bytes: usize) -> Result<*mut u8> {
+        let (mut data, flags) = (null_mut(), cuda::CU_MEMHOSTALLOC_PORTABLE as c_uint);
+        // SAFETY: the pointer is valid.
+        enter(device, |api, _| check(unsafe { (api.cuMemHostAlloc)(&mut data, bytes, flags) }))?;
+        Ok(data.cast())
+    }
+
+    unsafe fn free_pinned(&self, device: usize, data: *mut u8, _: usize) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        enter(device, |api, _| outside_capture(|| check(unsafe { (api.cuMemFreeHost)(data.cast()) })))
+    }
+
+    fn free_memory(&self, device: usize) -> Result<Option<usize>> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the pointers are valid.
+        enter(device, |api, _| check(unsafe { (api.cuMemGetInfo_v2)(&mut free, &mut total) }))?;
+        Ok(Some(free))
+    }
+
+    fn streams(&self) -> Option<&dyn Streams> {
+        Some(self)
     }
 
     unsafe fn synchronize(&self, device: usize, stream: Stream) -> Result<()> {
@@ -70,24 +127,19 @@ unsafe impl Driver for Cuda {
     }
 
     unsafe fn record(&self, device: usize, stream: Stream) -> Result<Event> {
-        let mut event = null_mut();
+        let event = self.create_event(device, true)?;
         // SAFETY: the caller vouches for the stream, and the event is new.
-        enter(device, |api, _| unsafe {
-            check((api.cuEventCreate)(&mut event, 0))?;
-            check((api.cuEventRecord)(event, stream.0)).inspect_err(|_| _ = (api.cuEventDestroy_v2)(event))
-        })?;
-        Ok(Event(event as u64))
+        unsafe { self.record_event(device, event, stream).inspect_err(|_| _ = self.destroy_event(device, event)) }?;
+        Ok(event)
     }
 
     unsafe fn elapsed(&self, device: usize, start: Event, end: Event) -> Result<f64> {
-        let (start, end, mut milliseconds) = (start.0 as Handle, end.0 as Handle, 0.0);
         // SAFETY: the caller vouches for the events, and gives them up.
-        enter(device, |api, _| unsafe {
-            let timed = check((api.cuEventSynchronize)(end))
-                .and_then(|()| check((api.cuEventElapsedTime)(&mut milliseconds, start, end)));
-            timed.and(check((api.cuEventDestroy_v2)(start))).and(check((api.cuEventDestroy_v2)(end)))
-        })?;
-        Ok(f64::from(milliseconds) * 1e-3)
+        unsafe {
+            let seconds = self.synchronize_event(device, end).and_then(|()| self.seconds_between(device, start, end));
+            let released = self.destroy_event(device, start).and(self.destroy_event(device, end));
+            seconds.and_then(|seconds| released.map(|()| seconds))
+        }
     }
 
     fn compiler(&self) -> Result<String> {

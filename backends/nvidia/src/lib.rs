@@ -9,6 +9,7 @@ mod euclidean;
 mod matmul;
 pub mod nvrtc;
 mod search;
+mod streams;
 
 use gemcut_runtime::{Backend, BuiltinBackend, Override};
 

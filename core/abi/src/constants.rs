@@ -3,7 +3,7 @@
 /// A host loads a plugin only if their major versions match.
 pub const GEMCUT_ABI_MAJOR: u32 = 1;
 /// A minor version only appends.
-pub const GEMCUT_ABI_MINOR: u32 = 2;
+pub const GEMCUT_ABI_MINOR: u32 = 3;
 /// The version of the C++ prelude that kernels are written against. A later one only adds.
 pub const GEMCUT_PRELUDE_VERSION: u32 = 2;
 
@@ -13,11 +13,13 @@ pub const GEMCUT_OK: GemcutStatus = 0;
 /// From `plan`, passes the call on to the next implementation.
 pub const GEMCUT_UNSUPPORTED: GemcutStatus = 1;
 pub const GEMCUT_OUT_OF_MEMORY: GemcutStatus = 2;
-/// The device failed, or was lost.
+/// The device or its driver failed.
 pub const GEMCUT_DEVICE_ERROR: GemcutStatus = 3;
 pub const GEMCUT_COMPILE_ERROR: GemcutStatus = 4;
 pub const GEMCUT_INVALID_ARGUMENT: GemcutStatus = 5;
 pub const GEMCUT_HEURISTICS_ERROR: GemcutStatus = 6;
+/// Since 1.3. The device failed for good: nothing more will run on it in this process.
+pub const GEMCUT_DEVICE_LOST: GemcutStatus = 10;
 
 pub const GEMCUT_F64: u32 = 0;
 pub const GEMCUT_F32: u32 = 1;
@@ -32,10 +34,12 @@ pub const GEMCUT_BOOL: u32 = 9;
 
 /// The device can compile, load and launch the host's portable kernels.
 pub const GEMCUT_RUNS_PORTABLE_KERNELS: u64 = 1;
-/// Ordinary host memory is valid on the device, and a run has finished when it returns.
+/// Ordinary host memory is valid on the device, and work on the default stream has finished when its call returns.
 pub const GEMCUT_SHARES_HOST_MEMORY: u64 = 2;
 /// The device is never chosen unasked, and its times mean nothing.
 pub const GEMCUT_SIMULATED: u64 = 4;
+/// Since 1.3. A kernel can stop with `gc_trap` and so fail its stream. If not, a bad index is recorded in memory.
+pub const GEMCUT_CAN_TRAP: u64 = 8;
 
 pub const GEMCUT_HOST_TO_DEVICE: u32 = 0;
 pub const GEMCUT_DEVICE_TO_HOST: u32 = 1;

@@ -107,9 +107,7 @@ pub unsafe extern "C" fn gemcut_alloc(
     answer(|| {
         // SAFETY: the header's rules.
         let (device, data) = unsafe { (given("device", device)?.0, slot("data", data)?) };
-        let allocated =
-            if bytes == 0 { Ok(std::ptr::null_mut()) } else { device.driver().alloc(device.ordinal(), bytes) };
-        data.write(allocated.map_err(|error| error.context(device))?.cast());
+        data.write(if bytes == 0 { std::ptr::null_mut() } else { device.alloc_segment(bytes)?.cast() });
         Ok(())
     })
 }
@@ -140,8 +138,7 @@ unsafe fn copy(
         match [("to", to.cast_const()), ("from", from)].into_iter().find(|side| side.1.is_null()) {
             _ if bytes == 0 => Ok(()),
             Some((name, _)) => Err(Error::invalid(name, "must not be null")),
-            None => (device.driver().copy(device.ordinal(), direction, to.cast(), from.cast(), bytes, Stream(stream)))
-                .map_err(|error| error.context(device)),
+            None => device.copy(direction, to.cast(), from.cast(), bytes, Stream(stream)),
         }
     })
 }
@@ -172,12 +169,9 @@ pub unsafe extern "C" fn gemcut_download(
     unsafe { copy(device, Direction::DeviceToHost, (to, from), bytes, stream) }
 }
 
-/// Waits for the stream's work, and reports any failure in it.
+/// Waits for the stream's work, and reports any failure in it, such as a bad index.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gemcut_synchronize(device: *const gemcut_device, stream: *mut c_void) -> gemcut_status {
     // SAFETY: the header's rules.
-    answer(|| unsafe {
-        let device = given("device", device)?.0;
-        device.driver().synchronize(device.ordinal(), Stream(stream)).map_err(|error| error.context(device))
-    })
+    answer(|| unsafe { given("device", device)?.0.synchronize_stream(Stream(stream)) })
 }

@@ -5,21 +5,21 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use gemcut::dlpack::Descriptor;
-use gemcut::host::{Op, Plan, Stream, Value, View};
-use gemcut::{Device, Error, Result};
+use gemcut::host::{Op, Plan, Stream, Value, View, run_staged};
+use gemcut::{Error, Result};
 use smallvec::SmallVec;
 
 use crate::devices::{gemcut_device, stream_of};
 use crate::ops::gemcut_op;
 use crate::pointers::{given, lasting_text, slot};
 use crate::status::{answer, gemcut_status};
-use crate::values::{Purpose, gemcut_value, with_call};
+use crate::values::{Placement, Purpose, gemcut_value, with_call};
 
 const ALIGNMENT: usize = 16;
 
 /// How one call runs. It holds no data pointer and never changes, so threads may share it.
 pub struct gemcut_plan {
-    target: (Op, Device),
+    target: (Op, Placement),
     plan: Arc<Plan>,
 }
 
@@ -29,6 +29,9 @@ pub struct gemcut_plan {
 /// out itself. Else they are all of the op's outputs, with the right shapes and dtypes and any strides.
 /// The addresses say how aligned each run's tensors will be, and whether it may work in place. A tensor whose `data` is
 /// NULL stands for memory of its own that is aligned to 16 bytes.
+///
+/// On a device whose memory DLPack has no type for, the tensors may all be in host memory instead. Each run then copies
+/// them there and back, and waits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gemcut_plan_create(
     op: *const gemcut_op,
@@ -42,11 +45,11 @@ pub unsafe extern "C" fn gemcut_plan_create(
     // SAFETY: the header's rules.
     answer(|| unsafe {
         let (op, device, made) = (given("op", op)?.0, given("device", device)?.0, slot("plan", plan)?);
+        let (args, outputs) = ((args, arg_count), (outputs, output_count));
+        let target = (op, Placement::of(device, args, outputs));
         let plan =
-            with_call(Purpose::Planning, (op, device), (args, arg_count), (outputs, output_count), |args, outputs| {
-                op.plan_into(device, args, outputs)
-            })?;
-        made.write(Box::into_raw(Box::new(gemcut_plan { target: (op, device), plan })));
+            with_call(Purpose::Planning, target, args, outputs, |args, outputs| op.plan_into(device, args, outputs))?;
+        made.write(Box::into_raw(Box::new(gemcut_plan { target, plan })));
         Ok(())
     })
 }
@@ -74,13 +77,17 @@ pub unsafe extern "C" fn gemcut_plan_output(
 ) -> gemcut_status {
     // SAFETY: the header's rules.
     answer(|| unsafe {
-        let gemcut_plan { target: (_, device), plan } = given("plan", plan)?;
+        let gemcut_plan { target: (_, placement), plan } = given("plan", plan)?;
         let past = || Error::invalid("position", format!("must be below {}, got {position}", plan.outputs().len()));
         let layout = plan.outputs().get(position).ok_or_else(past)?;
-        let view = View::new(*device, null_mut(), layout.dtype(), layout.shape(), layout.strides());
+        let view = View::new(placement.device, null_mut(), layout.dtype(), layout.shape(), layout.strides());
         // A negative stride reaches back from the first element.
         let before = layout.extent().start.unsigned_abs().next_multiple_of(ALIGNMENT);
-        slot("output", output)?.write(Descriptor { byte_offset: before as u64, ..Descriptor::of(view) });
+        slot("output", output)?.write(Descriptor {
+            byte_offset: before as u64,
+            device: placement.memory(),
+            ..Descriptor::of(view)
+        });
         if let Ok(bytes) = slot("bytes", bytes) {
             bytes.write(before + layout.extent().end.unsigned_abs());
         }
@@ -124,9 +131,12 @@ unsafe fn checked(
         if bytes < plan.workspace() {
             return Err(Error::invalid("workspace", format!("must have {} bytes, got {bytes}", plan.workspace())));
         }
-        let stream = stream_of(target.1, stream)?;
+        let stream = stream_of(target.1.device, stream)?;
         with_call(Purpose::Running, *target, args, outputs, |args, outputs| {
             plan.check(args, outputs)?;
+            if target.1.is_staged {
+                return run_staged(plan, args, outputs);
+            }
             let addresses: SmallVec<[_; 4]> = outputs.iter().map(|output| output.data).collect();
             run(plan, args, &addresses, workspace.cast(), stream)
         })
@@ -138,7 +148,8 @@ unsafe fn checked(
 /// It is an error for `args` and `outputs` to differ from the planned ones in more than addresses, generator states and
 /// run-time scalars, or to be less aligned. Their data and the workspace must be valid until the work is done.
 /// `stream` is a CUstream, a hipStream_t or a plugin's own, or NULL for the default, as it must be on "cpu".
-/// An index that is out of range touches no memory, but on a GPU it traps, and so fails the stream.
+/// An index that is out of range touches no memory. On a GPU it traps, and so fails the stream; on a device that cannot
+/// trap it fails the next gemcut_synchronize or gemcut_download, and the first run that checks indices allocates and waits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gemcut_plan_run(
     plan: *const gemcut_plan,

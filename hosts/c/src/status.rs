@@ -30,6 +30,8 @@ pub const GEMCUT_NOT_FOUND: gemcut_status = 7;
 pub const GEMCUT_PLUGIN_ERROR: gemcut_status = 8;
 /// A bug in Gemcut.
 pub const GEMCUT_INTERNAL_ERROR: gemcut_status = 9;
+/// The device failed for good: nothing more will run on it in this process.
+pub const GEMCUT_DEVICE_LOST: gemcut_status = 10;
 
 thread_local! {
     static MESSAGE: RefCell<CString> = RefCell::default();
@@ -40,6 +42,7 @@ fn status_of(kind: ErrorKind) -> gemcut_status {
         ErrorKind::Unsupported => GEMCUT_UNSUPPORTED,
         ErrorKind::OutOfMemory => GEMCUT_OUT_OF_MEMORY,
         ErrorKind::Device => GEMCUT_DEVICE_ERROR,
+        ErrorKind::DeviceLost => GEMCUT_DEVICE_LOST,
         ErrorKind::Compile => GEMCUT_COMPILE_ERROR,
         ErrorKind::InvalidArgument => GEMCUT_INVALID_ARGUMENT,
         ErrorKind::Heuristics => GEMCUT_HEURISTICS_ERROR,

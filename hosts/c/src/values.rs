@@ -80,14 +80,48 @@ pub(crate) enum Purpose {
     Running,
 }
 
+/// Where a call's tensors are.
+#[derive(Clone, Copy)]
+pub(crate) struct Placement {
+    pub device: Device,
+    /// Whether they are in host memory, though the device has its own, and so are copied there and back.
+    pub is_staged: bool,
+}
+
+impl Placement {
+    /// The first tensor decides. Only a device whose memory DLPack cannot name takes the host's in its place.
+    ///
+    /// # Safety
+    /// As for [`with_call`].
+    pub(crate) unsafe fn of(
+        device: Device,
+        args: (*const gemcut_value, usize),
+        outputs: (*const Descriptor, usize),
+    ) -> Self {
+        // SAFETY: passed on from the caller. `with_call` reports a list or a tensor that is null.
+        let first = || unsafe {
+            let inputs = list("args", args.0, args.1).ok()?.iter().filter(|value| value.kind == GEMCUT_VALUE_TENSOR);
+            let mut tensors = inputs.filter_map(|value| given("args", value.r#as.tensor).ok());
+            tensors.next().or(list("outputs", outputs.0, outputs.1).ok()?.first()).map(|tensor| tensor.device)
+        };
+        Self { device, is_staged: !DLDevice::of(device).is_named() && first().is_some_and(DLDevice::is_host) }
+    }
+
+    pub(crate) fn memory(self) -> DLDevice {
+        if self.is_staged { DLDevice::HOST } else { DLDevice::of(self.device) }
+    }
+}
+
 /// A tensor with no data is taken to be at `stand_in`.
 ///
 /// # Safety
 /// `tensor` is as DLPack describes.
-unsafe fn read_tensor(name: &str, tensor: &Descriptor, device: Device, stand_in: *mut u8) -> Result<Described> {
-    if !tensor.device.suits(device) {
-        let [DLDevice(kind, id), DLDevice(own_kind, own_id)] = [tensor.device, DLDevice::of(device)];
-        let problem = format!("must be on {device}, DLPack's device ({own_kind}, {own_id}), but is on ({kind}, {id})");
+unsafe fn read_tensor(name: &str, tensor: &Descriptor, placement: Placement, stand_in: *mut u8) -> Result<Described> {
+    let Placement { device, is_staged } = placement;
+    if !(if is_staged { tensor.device.is_host() } else { tensor.device.suits(device) }) {
+        let [DLDevice(kind, id), DLDevice(own_kind, own_id)] = [tensor.device, placement.memory()];
+        let wanted = if is_staged { "the host with the first tensor".into() } else { device.to_string() };
+        let problem = format!("must be on {wanted}, DLPack's device ({own_kind}, {own_id}), but is on ({kind}, {id})");
         return Err(Error::invalid(name, problem));
     }
     let data = if tensor.data.is_null() { stand_in } else { tensor.data };
@@ -97,14 +131,14 @@ unsafe fn read_tensor(name: &str, tensor: &Descriptor, device: Device, stand_in:
 
 /// # Safety
 /// The field that `kind` names is set, and valid for `'a`.
-unsafe fn hold<'a>(name: &str, value: &gemcut_value, device: Device, stand_in: *mut u8) -> Result<Held<'a>> {
+unsafe fn hold<'a>(name: &str, value: &gemcut_value, placement: Placement, stand_in: *mut u8) -> Result<Held<'a>> {
     let payload = &value.r#as;
     // SAFETY: passed on from the caller.
     Ok(Held::Plain(unsafe {
         match value.kind {
             GEMCUT_VALUE_NONE => Value::None,
             GEMCUT_VALUE_TENSOR => {
-                return read_tensor(name, given(name, payload.tensor)?, device, stand_in).map(Held::Tensor);
+                return read_tensor(name, given(name, payload.tensor)?, placement, stand_in).map(Held::Tensor);
             }
             GEMCUT_VALUE_INT => Value::Int(payload.integer),
             GEMCUT_VALUE_FLOAT => Value::Float(payload.real),
@@ -123,12 +157,12 @@ unsafe fn hold<'a>(name: &str, value: &gemcut_value, device: Device, stand_in: *
 /// Each list is null or holds that many valid items.
 pub(crate) unsafe fn with_call<T>(
     purpose: Purpose,
-    (op, device): (Op, Device),
+    (op, placement): (Op, Placement),
     args: (*const gemcut_value, usize),
     outputs: (*const Descriptor, usize),
     work: impl FnOnce(&[Value<'_>], &[View<'_>]) -> Result<T>,
 ) -> Result<T> {
-    let schema = op.schema();
+    let (schema, device) = (op.schema(), placement.device);
     let arg_name = |position| schema.arg_at(position).map_or("args", |spec| spec.name);
     // Past any real address, and 256 TiB apart.
     let stand_in = |slot: usize| {
@@ -137,10 +171,10 @@ pub(crate) unsafe fn with_call<T>(
     // SAFETY: passed on from the caller.
     let read = || unsafe {
         let (args, outputs) = (list("args", args.0, args.1)?.iter(), list("outputs", outputs.0, outputs.1)?.iter());
-        let args = args.enumerate().map(|(position, value)| hold(arg_name(position), value, device, stand_in(1)));
+        let args = args.enumerate().map(|(position, value)| hold(arg_name(position), value, placement, stand_in(1)));
         let outputs = outputs
             .enumerate()
-            .map(|(position, out)| read_tensor(&schema.output_name(position), out, device, stand_in(2 + position)));
+            .map(|(position, out)| read_tensor(&schema.output_name(position), out, placement, stand_in(2 + position)));
         Ok((args.collect::<Result<Few<_>>>()?, outputs.collect::<Result<Few<_>>>()?))
     };
     let (held, outputs) = read().map_err(|error: Error| error.context(op.name()))?;

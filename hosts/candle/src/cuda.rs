@@ -11,13 +11,16 @@ use gemcut::host::Stream;
 
 use crate::call::{Memory, for_dtype, of_dtype};
 
+/// `kDLCUDA`.
+const DLPACK_CUDA: i32 = 2;
+
 impl Memory for CudaStorage {
     type Queue = Arc<CudaStream>;
     type Guard<'a> = SyncOnDrop<'a>;
 
     fn device_and_stream(&self) -> Result<(Device, Stream, Self::Queue)> {
         let stream = self.device.cuda_stream();
-        let device = Device::named(&format!("nvidia:{}", stream.context().ordinal())).map_err(Error::wrap)?;
+        let device = Device::at_dlpack(DLPACK_CUDA, stream.context().ordinal()).map_err(Error::wrap)?;
         Ok((device, Stream(stream.cu_stream().cast()), stream))
     }
 

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use gemcut::Device;
+use gemcut::dlpack::DLDevice;
 use gemcut::host::{ArgKind, ArgSpec, Philox, Value};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::dlpack::{Array, Borrowed};
-use crate::errors::{host_device, to_python};
+use crate::errors::to_python;
 
 enum Held<'py> {
     Array(Borrowed<'py>),
@@ -49,7 +50,8 @@ pub(crate) fn schemas() -> BTreeMap<&'static str, (&'static str, Vec<Parameter>)
     public.map(|schema| (schema.name, (schema.summary, schema.args.iter().map(parameter).collect()))).collect()
 }
 
-/// It runs where the arrays are, unless `device` names another that can reach them.
+/// It runs where the arrays are, unless `device` names another. Host arrays are copied to a device with memory of its
+/// own, and the results back.
 #[pyfunction]
 pub(crate) fn call(
     py: Python<'_>,
@@ -60,14 +62,16 @@ pub(crate) fn call(
     let op = gemcut::host::op(op).map_err(to_python)?;
     let specs = (0..).map_while(|position| op.schema().arg_at(position));
     let held = specs.zip(&args).map(|(spec, arg)| hold(spec, arg)).collect::<PyResult<Vec<_>>>()?;
-    let first = held.iter().find_map(|held| if let Held::Array(array) = held { Some(array.gpu) } else { None });
-    let device = match (first, device) {
-        (Some(None), Some(name)) => host_device(name)?,
-        (_, Some(name)) => Device::named(name).map_err(to_python)?,
-        (first, None) => first.flatten().map_or_else(Device::cpu, Ok).map_err(to_python)?,
-    };
+    let places = || held.iter().filter_map(|held| if let Held::Array(array) = held { Some(array.gpu) } else { None });
+    let first = places().next();
+    let device =
+        device.map_or_else(|| first.flatten().map_or_else(Device::cpu, Ok), Device::named).map_err(to_python)?;
+    // With no input to follow, a result stays on the device only if another library could take it from there.
+    let stays_on_host =
+        if first.is_some() { places().all(|gpu| gpu.is_none()) } else { !DLDevice::of(device).is_named() };
+    let is_staged = stays_on_host && !device.info().shares_host_memory;
     // The dispatcher refuses an array that is not on `device`.
-    let host = if device.info().shares_host_memory { device } else { Device::cpu().map_err(to_python)? };
+    let host = if is_staged || device.info().shares_host_memory { device } else { Device::cpu().map_err(to_python)? };
     let values: Vec<_> = (held.iter())
         .map(|held| match held {
             Held::Array(array) => Value::Tensor(array.view(array.gpu.unwrap_or(host))),
@@ -76,7 +80,9 @@ pub(crate) fn call(
         })
         .collect();
     // SAFETY: each tensor's capsule is held until the call has finished.
-    let run = || unsafe { gemcut::host::call(op, device, &values) };
+    let run = || unsafe {
+        if is_staged { gemcut::host::call_staged(op, device, &values) } else { gemcut::host::call(op, device, &values) }
+    };
     let outputs = py.detach(|| crate::fork::without_fork(run)).map_err(to_python)?;
     Ok(outputs.into_iter().map(Array).collect())
 }

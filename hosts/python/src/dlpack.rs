@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_void};
 use gemcut::dlpack::{DLDevice, Described, Descriptor};
 use gemcut::host::{Value, View};
 use gemcut::{Device, Tensor};
-use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -50,18 +50,10 @@ impl<'py> Borrowed<'py> {
         let (options, (kind, ordinal)) =
             (PyDict::new(array.py()), array.call_method0("__dlpack_device__")?.extract::<(i32, i32)>()?);
         let dl_device = DLDevice(kind, ordinal);
-        let gpu = match dl_device.gpu_backend() {
-            Some(backend) => Some(Device::named(&format!("{backend}:{ordinal}")).map_err(crate::errors::to_python)?),
-            None if dl_device.is_host() => None,
-            None => {
-                return Err(PyValueError::new_err(format!(
-                    "`{name}` is on DLPack device type {kind}, for which there is no backend"
-                )));
-            }
-        };
-        if let Some(gpu) = gpu {
-            // We work on the default stream, which DLPack numbers 1 for CUDA and 0 for ROCm.
-            options.set_item("stream", i32::from(gpu.backend() == "nvidia"))?;
+        let gpu = (!dl_device.is_host()).then(|| dl_device.device()).transpose();
+        let gpu = gpu.map_err(|error| crate::errors::to_python(error.context(format_args!("`{name}`"))))?;
+        if let Some(stream) = dl_device.default_stream() {
+            options.set_item("stream", stream)?;
         }
         let modern = options.copy()?;
         modern.set_item("max_version", (1, 0))?;
@@ -153,9 +145,7 @@ fn copy_to(tensor: &Tensor, device: Device) -> gemcut::Result<Tensor> {
 /// The device whose memory is just what `dl_device` names.
 fn device_at(dl_device: DLDevice) -> PyResult<Device> {
     let DLDevice(kind, ordinal) = dl_device;
-    let found =
-        dl_device.gpu_backend().map_or_else(Device::cpu, |backend| Device::named(&format!("{backend}:{ordinal}")));
-    let found = found.ok().filter(|&device| DLDevice::of(device) == dl_device);
+    let found = dl_device.device().ok().filter(|&device| DLDevice::of(device) == dl_device);
     found.ok_or_else(|| {
         PyBufferError::new_err(format!("a result cannot be copied to DLPack's device ({kind}, {ordinal})"))
     })

@@ -10,15 +10,12 @@ pub(crate) fn to_python(error: Error) -> PyErr {
         ErrorKind::InvalidArgument | ErrorKind::NotFound | ErrorKind::Heuristics => PyValueError::new_err(message),
         ErrorKind::Unsupported => PyNotImplementedError::new_err(message),
         ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
+        ErrorKind::DeviceLost => PyRuntimeError::new_err(format!("{message}; the device is lost to this process")),
         _ => PyRuntimeError::new_err(message),
     }
 }
 
-/// The device called `name`, if it can work on memory that the host owns.
+/// The device called `name`. It runs on the host's data in place, or through `run_staged`.
 pub(crate) fn host_device(name: &str) -> PyResult<Device> {
-    let device = Device::named(name).map_err(to_python)?;
-    match device.info().shares_host_memory {
-        true => Ok(device),
-        false => Err(PyValueError::new_err(format!("{device} cannot run on data in host memory"))),
-    }
+    Device::named(name).map_err(to_python)
 }

@@ -2,7 +2,7 @@
 
 use gemcut_runtime::{Dims, Layout, MAX_RANK, View};
 
-use gemcut_runtime::{DType, Device, Error, Result};
+use gemcut_runtime::{DType, Device, Error, ErrorKind, Result};
 
 const CPU: i32 = 1;
 const CUDA: i32 = 2;
@@ -19,15 +19,15 @@ const CUDA_MANAGED: i32 = 13;
 pub struct DLDevice(pub i32, pub i32);
 
 impl DLDevice {
+    /// Ordinary host memory.
+    pub const HOST: Self = Self(CPU, 0);
+
     /// Where the memory of `device` is.
     pub fn of(device: Device) -> Self {
-        let kind = match device.backend() {
-            _ if device.info().shares_host_memory => return Self(CPU, 0),
-            "nvidia" => CUDA,
-            "amd" => ROCM,
-            _ => EXTENSION,
-        };
-        Self(kind, device.ordinal() as i32)
+        match device.info().shares_host_memory {
+            true => Self::HOST,
+            false => Self(device.info().dlpack_type.unwrap_or(EXTENSION), device.ordinal() as i32),
+        }
     }
 
     /// Whether the host can read it.
@@ -40,11 +40,26 @@ impl DLDevice {
         self.0 != EXTENSION
     }
 
-    /// The backend that owns it, if it is a GPU's.
-    pub fn gpu_backend(self) -> Option<&'static str> {
+    /// The device that owns it, which for host memory is `cpu`.
+    pub fn device(self) -> Result<Device> {
+        let Self(kind, ordinal) = self;
+        match usize::try_from(ordinal) {
+            _ if self.is_host() => Device::cpu(),
+            Ok(ordinal) if self.is_named() => {
+                Device::at_dlpack(if kind == CUDA_MANAGED { CUDA } else { kind }, ordinal)
+            }
+            _ => {
+                let problem = format!("there is no backend for device {ordinal} of DLPack device type {kind}");
+                Err(Error::new(ErrorKind::NotFound, problem))
+            }
+        }
+    }
+
+    /// The number by which Python's `__dlpack__` knows its default stream, if it has one.
+    pub fn default_stream(self) -> Option<i32> {
         match self.0 {
-            CUDA | CUDA_MANAGED => Some("nvidia"),
-            ROCM => Some("amd"),
+            CUDA | CUDA_MANAGED => Some(1),
+            ROCM => Some(0),
             _ => None,
         }
     }

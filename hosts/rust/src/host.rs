@@ -21,10 +21,10 @@
 
 pub use gemcut_cpu::HostThreads;
 pub use gemcut_runtime::registry::{op, ops};
+pub use gemcut_runtime::{Allocator, AllocatorStats, DeviceEvent, Direction, run_staged};
 pub use gemcut_runtime::{
     ArgKind, ArgSpec, Buffer, CallNote, Choice, Explanation, LaunchNote, Layout, Op, Philox, Plan,
 };
-pub use gemcut_runtime::{Allocator, AllocatorStats, DeviceEvent, Direction, run_staged};
 pub use gemcut_runtime::{Schema, Stream, Value, View};
 
 use crate::tensor::Tensor;
@@ -45,16 +45,33 @@ pub unsafe fn call(op: Op, device: Device, args: &[Value<'_>]) -> Result<Vec<Ten
 /// As for [`call`].
 pub(crate) unsafe fn run_into_new(op: Op, device: Device, args: &[Value<'_>]) -> Result<(Vec<Tensor>, u64)> {
     let plan = op.plan(device, args)?;
+    let outputs = new_outputs(op, &plan, device)?;
+    let workspace = Buffer::new(device, plan.workspace())?;
+    let addresses: Vec<_> = outputs.iter().map(|output| output.view().data).collect();
+    // SAFETY: the caller vouches for the arguments; the rest is new, laid out as planned, and kept until the wait.
+    unsafe { plan.run_and_wait(args, &addresses, workspace.data(), Stream::DEFAULT) }?;
+    Ok((outputs, plan.counters()))
+}
+
+/// As [`call`], but the tensors among `args` and the new ones are in host memory, as for [`run_staged`].
+///
+/// # Safety
+/// Each tensor among `args` is valid on the host, and its view names `device`.
+#[doc(hidden)]
+pub unsafe fn call_staged(op: Op, device: Device, args: &[Value<'_>]) -> Result<Vec<Tensor>> {
+    let plan = op.plan(device, args)?;
+    let outputs = new_outputs(op, &plan, Device::cpu()?)?;
+    // SAFETY: the caller vouches for the arguments, and the outputs are new and laid out as planned.
+    unsafe { run_staged(&plan, args, &outputs.iter().map(Tensor::view).collect::<Vec<_>>()) }?;
+    Ok(outputs)
+}
+
+fn new_outputs(op: Op, plan: &Plan, device: Device) -> Result<Vec<Tensor>> {
     let allocate = |(position, layout): (usize, &Layout)| {
         Tensor::unwritten(layout, device).map_err(|error| {
             let name = op.schema().output_name(position);
             error.context(format!("{}: `{name}`, {}{:?}", op.name(), layout.dtype(), layout.shape()))
         })
     };
-    let outputs = plan.outputs().iter().enumerate().map(allocate).collect::<Result<Vec<_>>>()?;
-    let workspace = Buffer::new(device, plan.workspace())?;
-    let addresses: Vec<_> = outputs.iter().map(|output| output.view().data).collect();
-    // SAFETY: the caller vouches for the arguments; the rest is new, laid out as planned, and kept until the wait.
-    unsafe { plan.run_and_wait(args, &addresses, workspace.data(), Stream::DEFAULT) }?;
-    Ok((outputs, plan.counters()))
+    plan.outputs().iter().enumerate().map(allocate).collect()
 }

@@ -32,6 +32,7 @@ static SIMULATOR: LazyLock<Simulator> = LazyLock::new(|| {
     let device = |(name, warp_size)| {
         let mut info = DeviceInfo::new(name, name);
         (info.warp_size, info.memory, info.shared_memory) = (warp_size, MEMORY, 64 << 10);
+        info.alignment = 256;
         info
     };
     Simulator::new(DEVICES.map(device).into())

@@ -73,7 +73,9 @@ impl Buffer {
     pub unsafe fn read(&self) -> Result<Vec<u8>> {
         let mut bytes = crate::device::host_memory::vec(self.bytes)?;
         // SAFETY: both ranges hold that many bytes, and the vector is new.
-        unsafe { self.device.copy(Direction::DeviceToHost, bytes.as_mut_ptr(), self.data, self.bytes, Stream::DEFAULT) }?;
+        unsafe {
+            self.device.copy(Direction::DeviceToHost, bytes.as_mut_ptr(), self.data, self.bytes, Stream::DEFAULT)
+        }?;
         Ok(bytes)
     }
 }

@@ -93,7 +93,8 @@ impl DeviceEvent {
     /// Waits for both events, and gives the seconds from `start` to this one.
     pub fn seconds_since(&self, start: &Self) -> Result<f64> {
         let [from, to] = [start, self].map(|event| event.recorded.load(Ordering::Acquire));
-        let wrong = |problem: String| Err(Error::new(ErrorKind::InvalidArgument, format!("both events must {problem}")));
+        let wrong =
+            |problem: String| Err(Error::new(ErrorKind::InvalidArgument, format!("both events must {problem}")));
         if start.device != self.device {
             return wrong(format!("be on one device, got {} and {}", start.device, self.device));
         }

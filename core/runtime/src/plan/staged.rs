@@ -35,7 +35,9 @@ pub unsafe fn run_staged(plan: &Plan, args: &[Value<'_>], outputs: &[View<'_>]) 
     }
     let moved = |view: &View<'_>| if bytes(view).is_empty() { view.data } else { stage.address(view.data.addr()) };
     let staged_args: Vec<_> = (args.iter())
-        .map(|arg| if let Value::Tensor(view) = arg { Value::Tensor(View { data: moved(view), ..*view }) } else { *arg })
+        .map(
+            |arg| if let Value::Tensor(view) = arg { Value::Tensor(View { data: moved(view), ..*view }) } else { *arg },
+        )
         .collect();
     let staged_outputs: Vec<_> = outputs.iter().map(moved).collect();
     // SAFETY: each tensor has its copy on the device, which the stage keeps until the end.

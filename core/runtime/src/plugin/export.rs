@@ -36,7 +36,7 @@ fn tables(backend: Backend) -> Result<GemcutPlugin> {
         prelude_version: GEMCUT_PRELUDE_VERSION,
         name: leak_text(&backend.name)?,
         context: std::ptr::from_ref(exported).cast_mut().cast(),
-        driver: &super::export_driver::TABLE,
+        driver: super::export_driver::leak_table(exported),
         primitives: leak_text(&backend.primitives)?,
         kernels: leak_list(backend.kernels, kernel)?,
         heuristics: leak_list(backend.heuristics, heuristics)?,

@@ -11,12 +11,13 @@ use crate::types::dtype::DType;
 use crate::types::error::{Error, ErrorKind, Result, panic_message};
 use crate::types::layout::Layout;
 
-const STATUSES: [(GemcutStatus, ErrorKind); 5] = [
+const STATUSES: [(GemcutStatus, ErrorKind); 6] = [
     (GEMCUT_UNSUPPORTED, ErrorKind::Unsupported),
     (GEMCUT_OUT_OF_MEMORY, ErrorKind::OutOfMemory),
     (GEMCUT_COMPILE_ERROR, ErrorKind::Compile),
     (GEMCUT_INVALID_ARGUMENT, ErrorKind::InvalidArgument),
     (GEMCUT_HEURISTICS_ERROR, ErrorKind::Heuristics),
+    (GEMCUT_DEVICE_LOST, ErrorKind::DeviceLost),
 ];
 
 /// By their numbers in the ABI.
@@ -116,7 +117,7 @@ macro_rules! versioned {
 versioned! {
     GemcutDevice 88, GemcutLaunch 64, GemcutDriver 96, GemcutLayout 40, GemcutArg 56, GemcutRun 64, GemcutStep 32,
     GemcutKernel 88, GemcutPlanner 80, GemcutOverride 48, GemcutParam 32, GemcutKernelSpec 40, GemcutHeuristics 24,
-    GemcutPlugin 80, GemcutTensorRef 72, GemcutOpArg 72
+    GemcutPlugin 80, GemcutTensorRef 72, GemcutOpArg 72, GemcutStreams 88
 }
 
 /// Copies as much of the struct as both sides know. Fields that the other side lacks are zero.

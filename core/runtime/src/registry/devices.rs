@@ -51,7 +51,8 @@ impl Device {
     /// The device at `ordinal` that states this [`dispatch_key`](crate::DeviceInfo::dispatch_key), and this
     /// [`dlpack_type`](crate::DeviceInfo::dlpack_type) if one is given.
     pub fn sharing(dispatch_key: &str, dlpack_type: Option<i32>, ordinal: usize) -> Result<Self> {
-        let suits = |key: Option<&str>, kind| key == Some(dispatch_key) && (dlpack_type.is_none() || kind == dlpack_type);
+        let suits =
+            |key: Option<&str>, kind| key == Some(dispatch_key) && (dlpack_type.is_none() || kind == dlpack_type);
         Self::with_memory(&format!("{dispatch_key} device {ordinal}"), ordinal, suits)
     }
 

@@ -71,8 +71,16 @@ impl Heap {
 
     /// Adds a segment, and takes its first `taken` bytes.
     pub(super) fn add_segment(&mut self, pool: PoolId, address: usize, bytes: usize, taken: usize) -> BlockId {
-        let id =
-            self.insert(Block { address, bytes, pool, is_free: false, below: NONE, above: NONE, previous: NONE, next: NONE });
+        let id = self.insert(Block {
+            address,
+            bytes,
+            pool,
+            is_free: false,
+            below: NONE,
+            above: NONE,
+            previous: NONE,
+            next: NONE,
+        });
         self.segments.insert(address, (bytes, id));
         self.split(id, taken);
         id
@@ -148,7 +156,8 @@ impl Heap {
         if whole.bytes == bytes {
             return;
         }
-        let rest = self.insert(Block { address: whole.address + bytes, bytes: whole.bytes - bytes, below: id, ..whole });
+        let rest =
+            self.insert(Block { address: whole.address + bytes, bytes: whole.bytes - bytes, below: id, ..whole });
         if whole.above != NONE {
             self.block_mut(whole.above).below = rest;
         }

@@ -84,7 +84,8 @@ impl State {
     fn pool(&mut self, stream: Stream, is_small: bool) -> PoolId {
         let owner = Some((stream, is_small));
         self.pools.iter().position(|&pool| pool == owner).unwrap_or_else(|| {
-            let vacant = (0..self.pools.len()).find(|&pool| self.pools[pool].is_none() && !self.heap.has_segments(pool));
+            let vacant =
+                (0..self.pools.len()).find(|&pool| self.pools[pool].is_none() && !self.heap.has_segments(pool));
             let pool = vacant.unwrap_or_else(|| self.heap.add_pool());
             self.pools.resize(self.pools.len().max(pool + 1), None);
             self.pools[pool] = owner;
@@ -194,7 +195,8 @@ impl Allocator {
             false => state.heap.block_at(data.addr()).map(|block| block.address),
         };
         let Some(start) = start else { return Ok(()) };
-        let &id = state.in_use.get(&start).ok_or_else(|| Error::invalid("data", "is in a block that has been freed"))?;
+        let &id =
+            state.in_use.get(&start).ok_or_else(|| Error::invalid("data", "is in a block that has been freed"))?;
         let owner = state.pools[state.heap.block(id).pool];
         if self.is_pinned || owner.is_none_or(|(own, _)| own != stream) {
             state.deferred.record(id, stream);
