@@ -8,7 +8,7 @@ use corosensei::stack::{DefaultStack, Stack};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use gemcut_runtime::{Error, Launch, Result};
 
-use crate::memory::Memory;
+use crate::access::Memory;
 use crate::module::{Hooks, Module};
 
 const STACK_BYTES: usize = 128 << 10;
@@ -80,10 +80,10 @@ extern "C" fn shuffle(word: u32, lanes: u32) -> u32 {
     pause(Pause::Shuffle { word, lanes })
 }
 
-extern "C" fn fault(misaligned: bool) {
-    pause(Pause::Fault(
-        if misaligned { "a misaligned access" } else { "out of bounds: an index is outside its array" }.into(),
-    ));
+extern "C" fn fault(which: u32) {
+    // As `SimFault` in cuda.cuh.
+    let faults = ["out of bounds: an index is outside its array", "a misaligned access", "it trapped"];
+    pause(Pause::Fault(faults[which as usize % faults.len()].into()));
 }
 
 /// # Safety

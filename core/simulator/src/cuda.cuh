@@ -14,6 +14,8 @@
 #define SIM_UNCHECKED __attribute__((no_sanitize("thread", "undefined"), noinline))
 typedef __SIZE_TYPE__ sim_size;
 
+enum SimFault : unsigned { SIM_OUT_OF_BOUNDS, SIM_MISALIGNED, SIM_TRAP };
+
 // As `Hooks` in module.rs.
 struct SimHooks {
   sim_size version;
@@ -21,7 +23,7 @@ struct SimHooks {
   unsigned (*builtin)(unsigned which);
   unsigned (*barrier)(unsigned site, unsigned vote);
   unsigned (*shuffle)(unsigned word, unsigned lanes);
-  void (*fault)(bool misaligned);
+  void (*fault)(SimFault which);
 };
 extern "C" {
 __global__ SimHooks sim_hooks = {1};
@@ -42,6 +44,9 @@ static SIM_UNCHECKED unsigned sim_shuffle(unsigned word, int lanes) { return sim
 #define __syncthreads_or(vote) sim_barrier(__COUNTER__, vote)
 #define gc_block_any(vote) (__syncthreads_or(vote) != 0)
 #define gc_shuffle_xor_word sim_shuffle
+// A trap fails the launch, where the compiler's own would kill the process.
+static SIM_UNCHECKED void sim_trap() { sim_hooks.fault(SIM_TRAP); }
+#define __builtin_trap sim_trap
 
 extern "C" {
 #define SIM_ACCESS(name, bytes, writes) \
@@ -61,8 +66,8 @@ SIM_UNCHECKED void __tsan_write_range(const void* at, sim_size bytes) { sim_hook
 SIM_UNCHECKED void __tsan_func_entry(void*) {}
 SIM_UNCHECKED void __tsan_func_exit() {}
 SIM_UNCHECKED void __tsan_init() {}
-SIM_UNCHECKED void __ubsan_handle_out_of_bounds(void*, void*) { sim_hooks.fault(false); }
-SIM_UNCHECKED void __ubsan_handle_type_mismatch_v1(void*, void*) { sim_hooks.fault(true); }
+SIM_UNCHECKED void __ubsan_handle_out_of_bounds(void*, void*) { sim_hooks.fault(SIM_OUT_OF_BOUNDS); }
+SIM_UNCHECKED void __ubsan_handle_type_mismatch_v1(void*, void*) { sim_hooks.fault(SIM_MISALIGNED); }
 
 #define SIM_UNARY(name) \
   double name(double);  \

@@ -16,10 +16,11 @@ pub(crate) struct Hooks {
     pub builtin: extern "C" fn(u32) -> u32,
     pub barrier: extern "C" fn(u32, u32) -> u32,
     pub shuffle: extern "C" fn(u32, u32) -> u32,
-    pub fault: extern "C" fn(bool),
+    pub fault: extern "C" fn(u32),
 }
 
 pub(crate) struct Module {
+    pub name: String,
     pub entry: unsafe extern "C" fn(*const u8),
     /// The addresses of each `__shared__` variable.
     pub shared: Vec<Range<usize>>,
@@ -35,7 +36,7 @@ fn unloadable(problem: impl std::fmt::Display) -> Error {
 impl Module {
     /// # Safety
     /// `binary` came from `compiler::compile`.
-    pub(crate) unsafe fn load(binary: &[u8], entry: &str, callbacks: Hooks) -> Result<Self> {
+    pub(crate) unsafe fn load(binary: &[u8], name: &str, callbacks: Hooks) -> Result<Self> {
         let mut file = tempfile::Builder::new().prefix("gemcut-sim-").rand_bytes(16).tempfile().map_err(unloadable)?;
         file.write_all(binary).map_err(unloadable)?;
         // SAFETY: `cuda.cuh` declares both symbols with these types, and nothing else has this copy of the library.
@@ -43,7 +44,7 @@ impl Module {
             let library = Library::open(file.path())?;
             let hooks: *mut Hooks = library.symbol("sim_hooks")?;
             hooks.write(callbacks);
-            (library.symbol(entry)?, hooks)
+            (library.symbol(name)?, hooks)
         };
 
         let elf = object::File::parse(binary).map_err(unloadable)?;
@@ -58,7 +59,7 @@ impl Module {
         let shared = elf.symbols().filter(is_shared).map(|symbol| loaded(symbol.address(), symbol.size())).collect();
         let constants = elf.sections().filter(|section| section.name().is_ok_and(|name| name.starts_with(".rodata")));
         let constants = constants.map(|section| loaded(section.address(), section.size())).collect();
-        Ok(Self { entry, shared, constants, running: Mutex::new(()) })
+        Ok(Self { name: name.into(), entry, shared, constants, running: Mutex::new(()) })
     }
 
     pub(crate) fn shared_bytes(&self) -> usize {

@@ -7,7 +7,6 @@ use gemcut_plugin::{Result, Simulator, Stream};
 fn enter(slot: &str) -> Result<()> {
     match std::env::var("FAULT").unwrap_or_default() {
         fault if fault == slot => panic!("planted in {slot}"),
-        fault if fault == "lost" && slot == "launch" => Err(Error::device("the device was lost")),
         _ => Ok(()),
     }
 }
@@ -19,6 +18,9 @@ macro_rules! forward {
         #[allow(unused_unsafe)]
         $($qualifier)* $slot(&self, $($arg: $type),*) -> Result<$result> {
             enter(stringify!($slot))?;
+            if stringify!($slot) == "launch" && std::env::var("FAULT").is_ok_and(|fault| fault == "lost") {
+                self.0.lose(0);
+            }
             // SAFETY: passed on from the caller.
             unsafe { self.0.$slot($($arg),*) }
         }

@@ -1,4 +1,7 @@
 //! The driver. Each method calls Gemcut's simulator for now; replace those calls with your SDK's.
+//!
+//! This is the least that a device with memory of its own needs. As on hardware, the host faults if it touches that
+//! memory, and work may not run until something waits for it.
 
 use gemcut_plugin::{DeviceInfo, Direction, Driver, KernelHandle, Launch, Result, Simulator, Stream};
 
@@ -9,7 +12,7 @@ pub struct Sdk {
 impl Sdk {
     /// This runs when the plugin loads, so it must not touch the hardware. Start your SDK in `devices`.
     pub fn new() -> Self {
-        Self { simulator: Simulator::new(vec![describe()]) }
+        Self { simulator: Simulator::with_own_memory(vec![describe()]) }
     }
 }
 
@@ -21,10 +24,10 @@ fn describe() -> DeviceInfo {
     device.warp_size = 32;
     device.max_threads = 1024;
     device.shared_memory = 48 << 10;
+    device.alignment = 256;
     device.runs_portable_kernels = true;
-    // FILL IN: remove from `device.dtypes` what your chip lacks, and clear these two flags for real hardware.
+    // FILL IN: remove from `device.dtypes` what your chip lacks, and clear this flag for real hardware.
     device.simulated = true;
-    device.shares_host_memory = true;
     device
 }
 
@@ -36,7 +39,7 @@ unsafe impl Driver for Sdk {
     }
 
     fn alloc(&self, device: usize, bytes: usize) -> Result<*mut u8> {
-        // FILL IN: allocate device memory, aligned to 16 bytes or more.
+        // FILL IN: allocate device memory, aligned as `describe` says.
         self.simulator.alloc(device, bytes)
     }
 
@@ -82,4 +85,7 @@ unsafe impl Driver for Sdk {
         // FILL IN: queue `launch.blocks` blocks of `launch.threads` threads, with `launch.params` as the one argument.
         unsafe { self.simulator.launch(device, launch) }
     }
+
+    // Optional, for speed: `streams`, `alloc_pinned` and `free_pinned`, `copy_async`, `copy_peer`, `memset` and
+    // `free_memory`. Without them the device has one stream, and Gemcut makes do with `copy`.
 }

@@ -75,9 +75,11 @@ pub fn prefer_huge_pages(data: *mut u8, bytes: usize) {
     }
 }
 
+/// Releases what [`alloc`] gave.
+///
 /// # Safety
 /// `data` came from `alloc(bytes)`.
-pub(crate) unsafe fn free(data: *mut u8, bytes: usize) {
+pub unsafe fn free(data: *mut u8, bytes: usize) {
     if let Some(layout) = layout(bytes) {
         // SAFETY: `alloc` used the same layout.
         unsafe { std::alloc::dealloc(data, layout) };

@@ -5,6 +5,7 @@ use std::ops::Range;
 use gemcut_runtime::Launch;
 
 use crate::module::Module;
+use crate::work::Access;
 
 const SEVERAL_THREADS: u32 = u32::MAX;
 
@@ -17,13 +18,8 @@ struct History {
     reader: u32,
 }
 
-struct Region {
-    addresses: Range<usize>,
-    writable: bool,
-}
-
 pub(crate) struct Memory {
-    regions: Vec<Region>,
+    regions: Vec<Access>,
     shared: Vec<(Range<usize>, Vec<History>)>,
     interval: u64,
     block_began_in: u64,
@@ -37,13 +33,9 @@ impl Memory {
     pub(crate) fn new(module: &Module, launch: &Launch<'_>) -> Self {
         let params = launch.params.as_ptr_range();
         let fixed = std::iter::once(params.start.addr()..params.end.addr()).chain(module.constants.iter().cloned());
-        let buffers = launch.spans.iter().filter_map(|span| {
-            let pointer = usize::from_ne_bytes(*launch.params.get(span.at as usize..)?.first_chunk()?);
-            let [start, end] = [span.start, span.end].map(|offset| pointer.wrapping_add_signed(offset as isize));
-            Some(Region { addresses: start..end, writable: span.writable != 0 })
-        });
+        let buffers = launch.spans.iter().filter_map(|span| Access::of(span, launch.params));
         Self {
-            regions: fixed.map(|addresses| Region { addresses, writable: false }).chain(buffers).collect(),
+            regions: fixed.map(|addresses| Access { addresses, writes: false }).chain(buffers).collect(),
             shared: module
                 .shared
                 .iter()
@@ -65,7 +57,7 @@ impl Memory {
 
     #[inline]
     pub(crate) fn check(&mut self, thread: u32, access: Range<usize>, writes: bool) -> Result<(), String> {
-        if self.regions.iter().any(|region| holds(&region.addresses, &access) && (region.writable || !writes)) {
+        if self.regions.iter().any(|region| holds(&region.addresses, &access) && (region.writes || !writes)) {
             return Ok(());
         }
         let Some((variable, histories)) = self.shared.iter_mut().find(|(variable, _)| holds(variable, &access)) else {
