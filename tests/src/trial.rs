@@ -26,7 +26,7 @@ pub(crate) fn launches_another(test: &Test, device: Device, known: &BTreeSet<Str
 }
 
 pub(crate) fn run(test: &Test, device: Device, enter: &dyn Fn(Phase)) -> Outcome {
-    if let Some(lacking) = test.dtypes().find(|dtype| !device.info().dtypes.contains(dtype)) {
+    if let Some(lacking) = test.dtypes().find(|&dtype| !device.info().runs(dtype)) {
         return Outcome::new(Verdict::Unsupported, format!("{device} does not claim {lacking}"));
     }
     if test.op.implementations(device).is_empty() {
@@ -34,7 +34,7 @@ pub(crate) fn run(test: &Test, device: Device, enter: &dyn Fn(Phase)) -> Outcome
     }
     let stage = Stage::new(test, device);
     let mut results = stage.iter().flat_map(Stage::output_views).map(|view| view.dtype);
-    if let Some(lacking) = results.find(|dtype| !device.info().dtypes.contains(dtype)) {
+    if let Some(lacking) = results.find(|&dtype| !device.info().runs(dtype)) {
         return Outcome::new(Verdict::Unsupported, format!("{device} does not claim {lacking}"));
     }
     drop(results);

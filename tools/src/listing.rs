@@ -26,8 +26,8 @@ pub(crate) fn devices(global: &Global) -> Outcome {
     }
     let row = |device: &Device| {
         let info = device.info();
-        let lacks =
-            gemcut::DType::ALL.iter().filter(|dtype| !info.dtypes.contains(dtype)).map(|dtype| format!("no {dtype}"));
+        let unclaimed = gemcut::DType::ALL.iter().filter(|dtype| !info.dtypes.contains(dtype));
+        let lacks = unclaimed.map(|&dtype| format!("{} {dtype}", if info.runs(dtype) { "emulated" } else { "no" }));
         let flags = [(*device == chosen, "default"), (info.simulated, "simulated")].into_iter().filter(|flag| flag.0);
         let notes: Vec<_> = flags.map(|flag| flag.1.to_owned()).chain(lacks).collect();
         [

@@ -58,12 +58,9 @@ fn kunlunxin_conforms_and_declines_to_the_portable_kernel() {
 fn tsingmicro_conforms() {
     let dir = dir_with(&["tsingmicro"]);
     let passed = conform(&dir, "tsingmicro", "randn");
-    assert!(
-        ["cdist", "randn", "gelu", "cat", "sum", "softmax", "cumsum", "mm", "rotary_embedding"]
-            .iter()
-            .all(|op| passed.contains(*op))
-    );
-    assert!(!passed.contains("f64") && !passed.contains("i64"));
+    assert!(gemcut::host::ops().iter().map(|op| op.name()).chain(["i64"]).all(|name| passed.contains(name)));
+    assert!(!passed.contains("f64"));
+    assert!(dir.gemcut("devices --plugin tsingmicro.so").ok().contains("simulated, no f64, emulated i64"));
     for size in [1 << 14, 1 << 22] {
         let explained = dir
             .gemcut(&format!("explain randn --arg size={size} --plugin tsingmicro.so --device tsingmicro --json"))

@@ -62,14 +62,50 @@ template <class To, class From> GC_INLINE To gc_bit_cast(From from) {
   return both.to;
 }
 
+// A T that is loaded and stored as 32-bit words. It is computed on as a T, with the 64-bit integers that every
+// compiler has for offsets, so results are exact.
+template <class T> struct gc_split {
+  u32 words[sizeof(T) / 4];
+  gc_split() = default;
+  __device__ __forceinline__ gc_split(T value) {
+    GC_UNROLL for (u32 i = 0; i < sizeof(T) / 4; ++i)
+      words[i] = gc_bit_cast<gc_split>(value).words[i];
+  }
+  __device__ __forceinline__ operator T() const {
+    gc_split loaded;
+    GC_UNROLL for (u32 i = 0; i < sizeof(T) / 4; ++i)
+      loaded.words[i] = words[i];
+    return gc_bit_cast<T>(loaded);
+  }
+};
+
+// gc_stored<T> is T in device memory: split if it has 64-bit members and the device has neither i64 nor f64.
+template <class T, bool = GC_SPLITS_I64 && alignof(T) == 8> struct gc_stored_as {
+  typedef T Type;
+};
+template <class T> struct gc_stored_as<T, true> {
+  typedef gc_split<T> Type;
+};
+template <class T> using gc_stored = typename gc_stored_as<T>::Type;
+
+// Such a device moves a vector of 8 bytes as two words too.
+template <class T, int BYTES>
+constexpr int gc_access_bytes = GC_SPLITS_I64 && BYTES == 8 && alignof(T) < 8 ? 4 : (BYTES > 16 ? 16 : BYTES);
+
 // N elements that move in one access.
-template <class T, int N> struct alignas(sizeof(T) * N > 16 ? 16 : sizeof(T) * N) Vector {
+template <class T, int N> struct alignas(gc_access_bytes<T, sizeof(T) * N>) Vector {
   T at[N];
 };
 // Its name in version 1, which the kernels of released plugins use.
 template <class T, int N> using Pack = Vector<T, N>;
-template <int N, class T> GC_INLINE Vector<T, N> gc_load(const T* from) { return *(const Vector<T, N>*)from; }
-template <int N, class T> GC_INLINE void gc_store(T* to, Vector<T, N> vector) { *(Vector<T, N>*)to = vector; }
+template <int N, class T> GC_INLINE Vector<T, N> gc_load(const T* from) {
+  if constexpr (Same<gc_stored<T>, T>::value) return *(const Vector<T, N>*)from;
+  else return *(const gc_split<Vector<T, N>>*)from;
+}
+template <int N, class T> GC_INLINE void gc_store(T* to, Vector<T, N> vector) {
+  if constexpr (Same<gc_stored<T>, T>::value) *(Vector<T, N>*)to = vector;
+  else *(gc_split<Vector<T, N>>*)to = vector;
+}
 
 // ---- Conversions ----
 
@@ -172,7 +208,7 @@ struct Fault {
 // Whether `index`, from the op's argument at `position`, is in [lowest, size). If not, the call fails.
 GC_INLINE bool gc_check_index(Fault* fault, int position, i64 index, i64 lowest, i64 size) {
   if (index >= lowest && index < size) return true;
-  if (fault) *fault = {position + 1, index, size};
+  if (fault) *(gc_stored<Fault>*)fault = Fault{position + 1, index, size};
   else gc_trap();
   return false;
 }
@@ -180,10 +216,11 @@ GC_INLINE bool gc_check_index(Fault* fault, int position, i64 index, i64 lowest,
 // A place in the random stream. Under graph capture it is read from device memory.
 struct Generator {
   u64 seed, offset;
-  const u64 *seed_address, *offset_address;
+  const gc_stored<u64>* seed_address;
+  const gc_stored<u64>* offset_address;
 };
-GC_INLINE u64 gc_seed(const Generator& g) { return g.seed_address ? *g.seed_address : g.seed; }
-GC_INLINE u64 gc_offset(const Generator& g) { return g.offset + (g.seed_address ? *g.offset_address : 0); }
+GC_INLINE u64 gc_seed(const Generator& g) { return g.seed_address ? (u64)*g.seed_address : g.seed; }
+GC_INLINE u64 gc_offset(const Generator& g) { return g.offset + (g.seed_address ? (u64)*g.offset_address : 0); }
 
 // Philox4x32-10: four random words for each counter.
 GC_INLINE Vector<u32, 4> gc_philox(u64 seed, u64 counter_low, u64 counter_high) {

@@ -20,6 +20,8 @@ struct History {
 
 pub(crate) struct Memory {
     regions: Vec<Access>,
+    /// Where the buffers start among the regions, if the device has no 64-bit access to them.
+    first_split: Option<usize>,
     shared: Vec<(Range<usize>, Vec<History>)>,
     interval: u64,
     block_began_in: u64,
@@ -30,12 +32,13 @@ fn holds(region: &Range<usize>, access: &Range<usize>) -> bool {
 }
 
 impl Memory {
-    pub(crate) fn new(module: &Module, launch: &Launch<'_>) -> Self {
+    pub(crate) fn new(module: &Module, launch: &Launch<'_>, splits_i64: bool) -> Self {
         let params = launch.params.as_ptr_range();
         let fixed = std::iter::once(params.start.addr()..params.end.addr()).chain(module.constants.iter().cloned());
         let buffers = launch.spans.iter().filter_map(|span| Access::of(span, launch.params));
         Self {
             regions: fixed.map(|addresses| Access { addresses, writes: false }).chain(buffers).collect(),
+            first_split: splits_i64.then_some(1 + module.constants.len()),
             shared: module
                 .shared
                 .iter()
@@ -57,7 +60,11 @@ impl Memory {
 
     #[inline]
     pub(crate) fn check(&mut self, thread: u32, access: Range<usize>, writes: bool) -> Result<(), String> {
-        if self.regions.iter().any(|region| holds(&region.addresses, &access) && (region.writes || !writes)) {
+        let allows = |region: &Access| holds(&region.addresses, &access) && (region.writes || !writes);
+        if let Some(region) = self.regions.iter().position(allows) {
+            if access.len() == 8 && self.first_split.is_some_and(|first| region >= first) {
+                return Err(format!("it {} a 64-bit element, but the device has neither i64 nor f64", verb(writes)));
+            }
             return Ok(());
         }
         let Some((variable, histories)) = self.shared.iter_mut().find(|(variable, _)| holds(variable, &access)) else {

@@ -88,9 +88,9 @@ extern "C" fn fault(which: u32) {
 
 /// # Safety
 /// `launch` has the parameters of `module`'s kernel, and its spans are valid.
-pub(crate) unsafe fn run_grid(module: &Module, launch: &Launch<'_>, warp_size: usize) -> Result<()> {
+pub(crate) unsafe fn run_grid(module: &Module, launch: &Launch<'_>, warp_size: usize, splits_i64: bool) -> Result<()> {
     let _alone = module.running.lock();
-    let memory = RefCell::new(Memory::new(module, launch));
+    let memory = RefCell::new(Memory::new(module, launch, splits_i64));
     let running = Running { builtin: Cell::default(), stack: Cell::default(), yielder: Cell::new(null()), memory };
     RUNNING.set(&running);
     let mut block = Block { module, launch, running: &running, number: 0, threads: Vec::new() };

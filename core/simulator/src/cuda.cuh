@@ -61,8 +61,13 @@ SIM_SIZE(2)
 SIM_SIZE(4)
 SIM_SIZE(8)
 SIM_SIZE(16)
-SIM_UNCHECKED void __tsan_read_range(const void* at, sim_size bytes) { sim_hooks.access(at, bytes, false); }
-SIM_UNCHECKED void __tsan_write_range(const void* at, sim_size bytes) { sim_hooks.access(at, bytes, true); }
+// Eight bytes come as a range only if they are not aligned for a 64-bit access, so a device makes two of them.
+static SIM_UNCHECKED void sim_range(const char* at, sim_size bytes, bool writes) {
+  sim_hooks.access(at, bytes == 8 ? 4 : bytes, writes);
+  if (bytes == 8) sim_hooks.access(at + 4, 4, writes);
+}
+SIM_UNCHECKED void __tsan_read_range(const void* at, sim_size bytes) { sim_range((const char*)at, bytes, false); }
+SIM_UNCHECKED void __tsan_write_range(const void* at, sim_size bytes) { sim_range((const char*)at, bytes, true); }
 SIM_UNCHECKED void __tsan_func_entry(void*) {}
 SIM_UNCHECKED void __tsan_func_exit() {}
 SIM_UNCHECKED void __tsan_init() {}

@@ -99,6 +99,7 @@ pub(crate) struct Grid {
     module: &'static Module,
     size: [u32; 2],
     warp_size: usize,
+    splits_i64: bool,
     params: Vec<u8>,
     spans: Vec<Span>,
 }
@@ -123,7 +124,14 @@ impl Grid {
             params[span.at as usize..][..translated.len()].copy_from_slice(&translated);
         }
         let size = [launch.blocks, launch.threads];
-        Ok(Self { module, size, warp_size: info.warp_size, params, spans: launch.spans.to_vec() })
+        Ok(Self {
+            module,
+            size,
+            warp_size: info.warp_size,
+            splits_i64: info.splits_i64(),
+            params,
+            spans: launch.spans.to_vec(),
+        })
     }
 
     /// # Safety
@@ -136,7 +144,7 @@ impl Grid {
         params.copy_from_slice(&self.params);
         let launch = Launch::new(KernelHandle(0), self.size, params, &self.spans, Stream::DEFAULT);
         // SAFETY: the caller vouches for the spans, and the kernel is stopped before it touches anything else.
-        unsafe { crate::block::run_grid(self.module, &launch, self.warp_size) }
+        unsafe { crate::block::run_grid(self.module, &launch, self.warp_size, self.splits_i64) }
     }
 }
 

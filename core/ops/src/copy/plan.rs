@@ -20,7 +20,7 @@ pub(super) fn arange(planner: &mut Planner<'_>) -> Result<()> {
     let [block, items] = planner.choose("arange", &[("N", out.numel())], ["BLOCK", "ITEMS"])?;
     let vector_width = vector::contiguous_width(out);
     let mut kernel = planner.kernel("arange", &[include_str!("kernels/arange.cu")]);
-    kernel.alias("T", dtype).alias("Acc", compute).constant("VEC", vector_width).constant("ITEMS", items);
+    kernel.alias("T", dtype).compute_alias("Acc", compute).constant("VEC", vector_width).constant("ITEMS", items);
     kernel.writes("out", dtype, Memory::Output(0)).size("count", out.numel()).stride("stride", out.strides()[0]);
     kernel.number("start", compute, start.into()).number("step", compute, step.into());
     // SAFETY: the threads cover `count` elements and stop there, and vectors are used only where they are aligned.

@@ -69,16 +69,17 @@ fn begin<'a>(
         _ => (map.compute, include_str!("kernels/math_integer.cuh")),
     };
     let mut kernel = planner.kernel(entry, &[functions, include_str!("kernels/evaluate.cuh"), source]);
-    kernel.alias("T", compute).alias("Result", map.result).alias("Out", out).constant("VEC", vector_width);
+    kernel.compute_alias("T", compute).alias("Result", map.result).alias("Out", out).constant("VEC", vector_width);
     kernel.writes("out", out, Memory::Output(0));
     let (mut tensors, mut numbers) = (String::new(), String::new());
     for (position, (operand, &(name, role, _))) in map.operands.iter().zip(&defined.entry.operands).enumerate() {
         match operand.source {
             Source::Tensor(layout) => {
                 let used = if role == Role::Mask { DType::Bool } else { compute };
-                for (stage, dtype) in [("_stored", layout.dtype()), ("_rounded", operand.rounded), ("_used", used)] {
+                for (stage, dtype) in [("_stored", layout.dtype()), ("_rounded", operand.rounded)] {
                     kernel.alias(&[name, stage].concat(), dtype);
                 }
+                kernel.compute_alias(&[name, "_used"].concat(), used);
                 kernel.reads(name, layout.dtype(), Memory::Input(position));
                 tensors.extend(["X(", name, ") "]);
             }

@@ -79,7 +79,7 @@ impl Launches<'_> {
             [&[LANES_SOURCE, include_str!("kernels/batch.cuh")], method, &[include_str!("kernels/store.cuh"), source]]
                 .concat();
         let mut kernel = planner.kernel(entry, &sources);
-        kernel.alias("Rounded", call.rounded).alias("Acc", accumulator);
+        kernel.alias("Rounded", call.rounded).compute_alias("Acc", accumulator);
         kernel.constant("STATE_BYTES", self.state_bytes()).constant("OUTPUTS", planner.outputs.len());
         for (name, position) in [("first", 0), ("last", planner.outputs.len() - 1)] {
             kernel.writes(name, planner.outputs[position].dtype(), Memory::Output(position));

@@ -16,7 +16,7 @@ pub struct DeviceInfo {
     pub name: String,
     /// What the compiler targets and heuristics files select, such as `sm_90`.
     pub architecture: String,
-    /// The dtypes that it claims to support.
+    /// The dtypes that it claims to support. Its overrides see no others; see also [`DeviceInfo::runs`].
     pub dtypes: Vec<DType>,
     /// Its memory, in bytes.
     pub memory: usize,
@@ -78,6 +78,17 @@ impl DeviceInfo {
             dispatch_key: None,
             resident_threads: 0,
         }
+    }
+
+    /// Whether ops take tensors of `dtype` on it. The portable kernels take i64 even where it is not claimed.
+    pub fn runs(&self, dtype: DType) -> bool {
+        self.dtypes.contains(&dtype) || (dtype == DType::I64 && self.runs_portable_kernels)
+    }
+
+    /// Whether it has no 64-bit dtype, so that kernels must load and store an i64 as two 32-bit words.
+    #[doc(hidden)]
+    pub fn splits_i64(&self) -> bool {
+        self.dtypes.iter().all(|dtype| dtype.size() < 8)
     }
 
     pub(crate) fn check(&self) -> Result<()> {

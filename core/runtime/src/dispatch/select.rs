@@ -167,7 +167,7 @@ impl Op {
     fn first_to_accept(self, request: Request<'_>, call: &Call) -> Result<(String, Program, Explanation)> {
         let device = request.device;
         let dtypes: Vec<_> = call.args.tensors().chain(&call.outputs).map(Layout::dtype).collect();
-        if let Some(lacking) = dtypes.iter().find(|dtype| !device.info().dtypes.contains(dtype)) {
+        if let Some(lacking) = dtypes.iter().find(|&&dtype| !device.info().runs(dtype)) {
             return Err(Error::unsupported(self.why_not(device, &format!("it has no {lacking}"), &dtypes)));
         }
         if call.outputs.iter().all(|output| output.numel() == 0) {
@@ -175,7 +175,12 @@ impl Op {
         }
         let stack = registry::stack(device)?;
         let (mut declined, mut exceeds_device) = (Vec::new(), false);
+        let unclaimed = dtypes.iter().find(|dtype| !device.info().dtypes.contains(dtype));
         for candidate in self.candidates(device) {
+            if let Some(dtype) = unclaimed.filter(|_| !is_generic(&candidate.name)) {
+                declined.push((candidate.name, format!("the device does not claim {dtype}")));
+                continue;
+            }
             if request.overrides_only && is_generic(&candidate.name) {
                 return Ok((candidate.name, Program::default(), Explanation::default()));
             }
@@ -231,7 +236,7 @@ impl Op {
     fn why_not(self, device: Device, reason: &str, dtypes: &[DType]) -> String {
         let able = |other: &Device| {
             *other != device
-                && dtypes.iter().all(|dtype| other.info().dtypes.contains(dtype))
+                && dtypes.iter().all(|&dtype| other.info().runs(dtype))
                 && !self.candidates(*other).is_empty()
         };
         let others: Vec<_> = Device::loaded().into_iter().filter(able).map(|other| other.to_string()).collect();

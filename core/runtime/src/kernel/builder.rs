@@ -70,12 +70,19 @@ pub struct Kernel<'a> {
     args: &'a Args,
     outputs: &'a [Layout],
     needs_i64: bool,
+    splits_i64: bool,
     fields: String,
     recipe: LaunchRecipe,
 }
 
 impl<'a> Kernel<'a> {
-    pub(crate) fn new(entry: &'static str, sources: &[&'static str], args: &'a Args, outputs: &'a [Layout]) -> Self {
+    pub(crate) fn new(
+        entry: &'static str,
+        sources: &[&'static str],
+        args: &'a Args,
+        outputs: &'a [Layout],
+        splits_i64: bool,
+    ) -> Self {
         let reach = |layout: &Layout| layout.numel().max(layout.extent().len() / layout.dtype().size());
         let needs_i64 = args.tensors().chain(outputs).any(|layout| reach(layout) > MAX_I32_INDEX);
         let (header, params, patches, spans) =
@@ -91,8 +98,8 @@ impl<'a> Kernel<'a> {
             threads: 0,
             shared_memory: None,
         };
-        let mut kernel = Self { args, outputs, needs_i64, fields: String::with_capacity(512), recipe };
-        kernel.alias("Index", kernel.index_type());
+        let mut kernel = Self { args, outputs, needs_i64, splits_i64, fields: String::with_capacity(512), recipe };
+        kernel.compute_alias("Index", kernel.index_type());
         kernel.field("u64", "first_block", 8, &[0; 8]);
         kernel
     }
@@ -101,8 +108,18 @@ impl<'a> Kernel<'a> {
         if self.needs_i64 { DType::I64 } else { DType::I32 }
     }
 
-    /// `typedef dtype name;`
+    fn stored_type(&self, dtype: DType) -> &'static str {
+        if dtype == DType::I64 && self.splits_i64 { "gc_stored<i64>" } else { cpp_type(dtype) }
+    }
+
+    /// `typedef dtype name;`, for a tensor's elements. On a device with no 64-bit dtype, an i64 is a `gc_stored<i64>`.
     pub fn alias(&mut self, name: &str, dtype: DType) -> &mut Self {
+        self.recipe.header.extend(["typedef ", self.stored_type(dtype), " ", name, ";\n"]);
+        self
+    }
+
+    /// `typedef dtype name;`, for values that are computed on, so that an i64 is a plain integer on every device.
+    pub fn compute_alias(&mut self, name: &str, dtype: DType) -> &mut Self {
         self.recipe.header.extend(["typedef ", cpp_type(dtype), " ", name, ";\n"]);
         self
     }
@@ -146,7 +163,8 @@ impl<'a> Kernel<'a> {
             Memory::Output(position) => (PatchSource::Output(position), self.outputs[position].extent()),
             Memory::Workspace { offset, bytes } => (PatchSource::Workspace(offset), 0..bytes as isize),
         };
-        let at = self.patched(&[if writable { "" } else { "const " }, cpp_type(dtype), "*"].concat(), name, source);
+        let at =
+            self.patched(&[if writable { "" } else { "const " }, self.stored_type(dtype), "*"].concat(), name, source);
         self.recipe.spans.push(Span {
             at,
             writable: writable.into(),

@@ -41,7 +41,8 @@ pub(crate) fn full_source(device: Device, recipe: &LaunchRecipe) -> String {
     let body = [&device.0.backend.primitives, PRELUDE, &recipe.header, &recipe.sources.join("\n")].join("\n");
     // Devices that differ only in their warps then share the binaries of all other kernels.
     let warp = if body.contains("GC_WARP") { format!("#define GC_WARP {}\n", info.warp_size) } else { String::new() };
-    format!("{warp}#define GC_HAS_F64 {}\n\n{body}", u8::from(info.dtypes.contains(&DType::F64)))
+    let [has_f64, splits_i64] = [info.dtypes.contains(&DType::F64), info.splits_i64()].map(u8::from);
+    format!("{warp}#define GC_HAS_F64 {has_f64}\n#define GC_SPLITS_I64 {splits_i64}\n\n{body}")
 }
 
 fn build(device: Device, recipe: &LaunchRecipe) -> Result<KernelHandle> {

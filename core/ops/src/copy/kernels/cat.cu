@@ -47,7 +47,7 @@ GC_INLINE T converted(const u8* data, Index offset, int dtype) {
     case 3:
       return gc_cast<T>(((const bf16*)data)[offset]);
     case 4:
-      return gc_cast<T>(((const i64*)data)[offset]);
+      return gc_cast<T>(((const gc_stored<i64>*)data)[offset]);
     case 5:
       return gc_cast<T>(((const i32*)data)[offset]);
     case 6:
@@ -68,7 +68,7 @@ GC_KERNEL(cat) {
     if (GC_BLOCK >= parts[number + half].first_block) number += half;
   const Part& part = parts[number];
   if (part.kind == 4) copy<Vector<u32, 4>>(p, part);
-  else if (part.kind == 3) copy<u64>(p, part);
+  else if (part.kind == 3) copy<gc_stored<u64>>(p, part);
   else if (part.kind == 2) copy<u32>(p, part);
   else if (part.kind == 1) copy<u16>(p, part);
   else if (part.kind == 0) copy<u8>(p, part);

@@ -36,7 +36,7 @@ GC_INLINE State summarise(const Params&, const Batch<N, GROUP>& batch, Position 
   return {best, position(at)};
 }
 
-template <class Out> GC_INLINE void finish(const Params&, State state, Out* values, i64* indices) {
+template <class Out> GC_INLINE void finish(const Params&, State state, Out* values, gc_stored<i64>* indices) {
   if (OUTPUTS == 2) put(values, state.value);
   *indices = state.position;
 }

@@ -12,7 +12,8 @@ GC_KERNEL(reduce_parts) {
     State parts[ITEMS];
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
       const Index split = first + item * lanes;
-      parts[item] = split < p.splits ? ((const State*)p.parts)[split * p.results + result] : identity(p);
+      parts[item] =
+          split < p.splits ? State(((const gc_stored<State>*)p.parts)[split * p.results + result]) : identity(p);
     }
     state = merge(p, state, merge(p, merge(p, parts[0], parts[1]), merge(p, parts[2], parts[3])));
   }

@@ -8,7 +8,7 @@ GC_INLINE void write_result(const Params& p, Index result, State state) {
 }
 
 GC_INLINE void store_state(const Params& p, Index split, Index result, State state) {
-  if (p.splits > 1) ((State*)p.parts)[split * p.results + result] = state;
+  if (p.splits > 1) ((gc_stored<State>*)p.parts)[split * p.results + result] = state;
   else write_result(p, result, state);
 }
 

@@ -2,13 +2,13 @@
 
 typedef Entry<WORDS> Ranked;
 
-GC_INLINE const Ranked* row_of(const Params& p, Index line) {
-  return (const Ranked*)p.from + (i64)line * p.from_length;
+GC_INLINE const gc_stored<Ranked>* row_of(const Params& p, Index line) {
+  return (const gc_stored<Ranked>*)p.from + (i64)line * p.from_length;
 }
 
 GC_INLINE void store_entry(const Params& p, Index line, Index position, Ranked entry) {
   if (!p.is_last) {
-    ((Ranked*)p.to)[(i64)line * p.to_length + position] = entry;
+    ((gc_stored<Ranked>*)p.to)[(i64)line * p.to_length + position] = entry;
     return;
   }
   const Offsets<Index, 3> starts = gc_offsets(p.starts, line);

@@ -10,7 +10,7 @@ GC_INLINE Items<Ranked, ITEMS> fetch(const Params& p, Index line, const T* input
   if (!p.is_first) {
     GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
       const Index position = first + item * p.lanes.value;
-      items.at[item] = position < end ? row_of(p, line)[position] : Ranked::worst();
+      items.at[item] = position < end ? Ranked(row_of(p, line)[position]) : Ranked::worst();
     }
     return items;
   }
