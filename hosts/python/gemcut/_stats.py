@@ -1,4 +1,4 @@
-"""Which overloads Gemcut can serve, and what it has served."""
+"""Which overloads Gemcut can serve, what it has served, and what ran on the CPU instead."""
 
 from typing import Any
 
@@ -21,3 +21,12 @@ def stats(*, why: bool = False, reset: bool = False) -> dict[str, dict[str, Any]
         name: {"served": served, "declined": sum(reasons.values()), **({"reasons": reasons} if why else {})}
         for name, (served, reasons) in _native.counts(reset).items()
     }
+
+
+def fallbacks(reset: bool = False) -> dict[str, int]:
+    """The overloads that ran on the CPU in place of a Gemcut device, and how often.
+
+    They are those that `gemcut.device(...)` could not run, and those that stayed with PyTorch under a `route`. With
+    `reset`, the counts then start again from zero.
+    """
+    return _native.fallbacks(reset)

@@ -45,7 +45,7 @@ def enable(include: Names = None, exclude: Names = None, route: Mapping[str, str
     include: by default, the calls that the device's heuristics say are no slower than PyTorch's. Else "all",
         or names of ops.
     exclude: names of ops to leave to PyTorch. A name covers all of its overloads.
-    route: `{"cpu": "sim:0"}` sends CPU tensors to another backend that works in host memory.
+    route: `{"cpu": "sim:0"}` runs the calls on CPU tensors on that device, copying them there and back if need be.
     """
     setting = _setting(include, exclude, route)
     with _lock:
@@ -84,6 +84,7 @@ def load_heuristics(file: str | os.PathLike[str]) -> None:
 def _apply(key: object, setting: _Setting) -> None:
     with _lock:
         _native.configure(setting.always, setting.by_default, setting.excluded, setting.cpu_route)
+        _shim.watch_route(setting.cpu_route is not None)
         _settings[key] = setting
 
 

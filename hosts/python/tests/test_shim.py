@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 from conftest import output_of, start_python
-from gemcut import _shim
+from gemcut import _compile
 
 
 def test_the_shim_is_compiled_once_and_outlasts_a_full_or_damaged_cache(tmp_path):
@@ -42,11 +42,11 @@ def test_headers_are_found_where_conda_keeps_them_and_named_when_absent(tmp_path
     (package / "lib/libc10.so").symlink_to("../../../../libc10.so")
     headers = Path(torch.__file__).parent / "include"
     monkeypatch.setattr(torch, "__file__", str(package / "__init__.py"))
-    options = _shim._options()
+    options, shim = _compile._options(), _compile.Library("shim", _compile.SOURCES / "shim.cpp")
     with pytest.raises(RuntimeError, match="needs PyTorch's C.. headers.*libtorch-dev"):
-        _shim._compile(options, tmp_path / "shim.so")
+        _compile._compile(shim, options, tmp_path / "shim.so")
 
     (tmp_path / "include").symlink_to(headers)
     # The options are the cache's key, and a compiled shim outlasts the headers.
-    assert _shim._options() == options
-    subprocess.run(["c++", "-M", _shim._SOURCES / "shim.cpp", *options], check=True, stdout=subprocess.DEVNULL)
+    assert _compile._options() == options
+    subprocess.run(["c++", "-M", shim.source, *options], check=True, stdout=subprocess.DEVNULL)

@@ -5,6 +5,8 @@ derivative is a single-level Function, which works as a built-in op's does, and 
 Its `forward` is given a function that runs the op, and then the op's arguments less any trailing defaults.
 """
 
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +19,7 @@ from torch.autograd.function import _SingleLevelFunction
 
 from gemcut import _shim
 
+_BACKENDS = ("CPU", "CUDA", "XPU", "PrivateUse1")
 # The shim gives the second library its kernels at first use, when no other thread can be calling them.
 library, _kernels = torch.library.Library("gemcut", "DEF"), torch.library.Library("_gemcut_kernels", "DEF")
 
@@ -46,12 +49,11 @@ def _rust_kernel(name: str, schema: str) -> Callable[..., Any]:
 
 def cast_under_autocast(name: str, cast: Callable[..., tuple[Any, ...]]) -> None:
     """Under autocast, the op's arguments first go through `cast`."""
-    op, keys = getattr(torch.ops.gemcut, name).default, ["AutocastCPU", "AutocastCUDA"]
-    cpu_key, gpu_key = (torch._C.DispatchKeySet(getattr(torch.DispatchKey, key)) for key in keys)
-    both = cpu_key | gpu_key
+    op, keys = getattr(torch.ops.gemcut, name).default, [f"Autocast{backend}" for backend in _BACKENDS]
+    every = functools.reduce(operator.or_, (torch._C.DispatchKeySet(getattr(torch.DispatchKey, key)) for key in keys))
 
     def run(*args: Any) -> Any:
-        with torch._C._ExcludeDispatchKeyGuard(both):
+        with torch._C._ExcludeDispatchKeyGuard(every):
             return op(*cast(*args))
 
     for key in keys:
@@ -82,6 +84,6 @@ def define(
         with enable_single_level_autograd_function():
             return function.apply(below_autograd, *args)
 
-    for key, implementation in [("CPU", run), ("CUDA", run), ("Autograd", with_autograd)]:
+    for key, implementation in [*((backend, run) for backend in _BACKENDS), ("Autograd", with_autograd)]:
         library.impl(name, implementation, key)
     torch.library.register_fake(op, fake, lib=library)

@@ -97,10 +97,18 @@ class Call : public Description {
     if (torch_parallel_for(0, threads, 1, once, &job) != 0) work(context);
   }
 
+  static void* handle_of(const auto& stream) {
+    if constexpr (requires { stream.native_handle(); }) return stream.native_handle();
+    TORCH_CHECK(false, "Gemcut needs PyTorch 2.11 or later to find the streams of ", stream.device());
+  }
+
   static bool begin_work(Wire* wire, void** stream, Threads* threads) {
     return keeping_exception(wire, [&](Call& call) {
-      if (call.device_.is_cpu()) {
-        *threads = {at::in_parallel_region() ? 1 : size_t(at::get_num_threads()), run_on_threads};
+      if (threads) *threads = {at::in_parallel_region() ? 1 : size_t(at::get_num_threads()), run_on_threads};
+      if (call.place == Place::CPU) return;
+      if (call.place != Place::CUDA) {
+        const c10::Stream current = c10::impl::getDeviceGuardImpl(call.device_.type())->getStream(call.device_);
+        *stream = call.place == Place::OWN ? reinterpret_cast<void*>(current.id()) : handle_of(current);
         return;
       }
 #if defined(GEMCUT_CUDA) || defined(GEMCUT_HIP)
@@ -113,11 +121,11 @@ class Call : public Description {
   // Straight from the allocator where we can, which spares a trip through the dispatcher.
   static at::Tensor empty(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType dtype, c10::Device device) {
     if (device.is_cpu()) return at::detail::empty_strided_cpu(sizes, strides, dtype);
+    if (place_of(device.type()) == Place::OWN) return new_own_tensor(sizes, strides, dtype, device.index());
 #ifdef GEMCUT_CUDA
-    return at::detail::empty_strided_cuda(sizes, strides, dtype, device);
-#else
-    return at::empty_strided(sizes, strides, at::TensorOptions(dtype).device(device));
+    if (device.is_cuda()) return at::detail::empty_strided_cuda(sizes, strides, dtype, device);
 #endif
+    return at::empty_strided(sizes, strides, at::TensorOptions(dtype).device(device));
   }
 
   static bool make_tensor(Wire* wire, int32_t dtype, size_t rank, const int64_t* sizes, const int64_t* strides,
@@ -130,11 +138,15 @@ class Call : public Description {
 
   static bool draw_state(Wire* wire, uint64_t increment, Philox* out) {
     return keeping_exception(wire, [&](Call& call) {
+      at::Generator generator = call.generator();
+      std::lock_guard lock(generator.mutex());
+      if (call.place == Place::OWN) {
+        *out = {generator.current_seed(), generator.get_offset(), 0, 0};
+        return generator.set_offset(out->offset + increment);
+      }
 #ifdef GEMCUT_CUDA
       // The generator asks the current device's stream whether it is capturing.
       const c10::DeviceGuard guard(call.device_);
-      at::Generator generator = call.generator();
-      std::lock_guard lock(generator.mutex());
       const at::PhiloxCudaState state =
           at::check_generator<at::CUDAGeneratorImpl>(generator)->philox_cuda_state(increment);
       *out = state.captured_
@@ -154,13 +166,10 @@ class Call : public Description {
 
   static void keep_failure(Wire* wire, Failure kind, const char* text, size_t length) {
     keeping_exception(wire, [&](Call& call) {
-      const std::string message = "gemcut: " + std::string(text, length);
-      TORCH_CHECK_WITH(OutOfMemoryError, kind != Failure::OUT_OF_MEMORY, message);
-      TORCH_CHECK(kind == Failure::DEVICE, message);
       // After a fault that lasts, such as a failed assertion, this throws PyTorch's own error, with its code.
-      if (!call.device_.is_cpu()) c10::impl::getDeviceGuardImpl(call.device_.type())->getStream(call.device_).query();
-      constexpr int32_t UNKNOWN_ERROR = 999;
-      throw c10::AcceleratorError({__func__, __FILE__, uint32_t(__LINE__)}, UNKNOWN_ERROR, message);
+      if (kind == Failure::DEVICE && (call.place == Place::CUDA || call.place == Place::PORT))
+        c10::impl::getDeviceGuardImpl(call.device_.type())->getStream(call.device_).query();
+      throw_failure(kind, {text, length});
     });
   }
 };

@@ -76,10 +76,14 @@ inline Tensors tensors_of(c10::ArrayRef<c10::IValue> values) {
 
 inline std::string base_name(const c10::OperatorName& name) { return name.name.substr(std::size("aten::") - 1); }
 
+inline std::string overload_name(const c10::OperatorName& name) {
+  return base_name(name) + (name.overload_name.empty() ? "" : "." + name.overload_name);
+}
+
 // The fields of Python's Mismatch. All of the text is ours, and none of it needs escaping.
 inline std::string as_json(const c10::OperatorName& name, c10::ArrayRef<c10::IValue> arguments,
                            const Difference& difference) {
-  const std::string op = base_name(name) + (name.overload_name.empty() ? "" : "." + name.overload_name);
+  const std::string op = overload_name(name);
   auto each_tensor = [&](auto describe) {
     std::string list;
     for (const c10::IValue& argument : arguments)

@@ -1,9 +1,10 @@
-// For an overload that has a kernel and a gradient on GPUs, but on the CPU is made of other ops, as _fused_rms_norm is.
+// Kernels on an autograd key for overloads that PyTorch makes of other ops, and that Gemcut serves whole.
 #pragma once
 
 #include "call.h"
 
-// On the CPU's autograd key. Unless the overload is on, autograd follows its parts, as it does without Gemcut.
+// For one that has a kernel and a gradient on GPUs but not on the CPU, as _fused_rms_norm does. Unless it is on,
+// autograd follows its parts, as it does without Gemcut.
 class FusedOrComposite final : public c10::OperatorKernel {
  public:
   FusedOrComposite(const Entry* entry, c10::SafeKernelFunction fused, c10::SafeKernelFunction composite)
@@ -18,4 +19,25 @@ class FusedOrComposite final : public c10::OperatorKernel {
  private:
   const Entry* entry_;
   c10::SafeKernelFunction fused_, composite_;
+};
+
+// For one whose only gradient is that of its parts. It is served where no derivative is wanted and nothing traces it.
+class InferenceOrComposite final : public c10::OperatorKernel {
+ public:
+  explicit InferenceOrComposite(c10::SafeKernelFunction composite) : composite_(std::move(composite)) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+    auto wants_derivative = [](const c10::IValue& value) {
+      if (!value.isTensor() || !value.toTensor().defined()) return false;
+      return (c10::GradMode::is_enabled() && value.toTensor().requires_grad()) || value.toTensor()._fw_grad(0).defined();
+    };
+    const c10::DispatchKeySet below = keys & c10::after_ADInplaceOrView_keyset;
+    if (below.highestPriorityTypeId() != c10::DispatchKey::PrivateUse1 ||
+        std::ranges::any_of(torch::jit::last(*stack, op.schema().arguments().size()), wants_derivative))
+      return composite_.callBoxed(op, keys, stack);
+    op.redispatchBoxed(below, stack);
+  }
+
+ private:
+  c10::SafeKernelFunction composite_;
 };

@@ -54,7 +54,8 @@ class Description : public Wire {
       at::globalContext().lazyInitDevice(device_.type());
       device_ = c10::impl::getDeviceGuardImpl(device_.type())->getDevice();
     }
-    ordinal = device_.index();
+    place = place_of(device_.type());
+    index = device_.index();
   }
 
   void add_all(c10::ArrayRef<c10::IValue> values, c10::ArrayRef<Role> roles) {

@@ -29,12 +29,13 @@ class AutogradKernel final : public c10::OperatorKernel {
   // Gives the result, or calls `original` and gives nothing.
   using Answer = std::optional<at::Tensor> (*)(c10::ArrayRef<c10::IValue>, c10::DeviceType, Original);
 
-  AutogradKernel(const c10::OperatorHandle& op, c10::DispatchKey key, const Entry* entry, Answer answer)
+  AutogradKernel(const c10::OperatorHandle& op, c10::DispatchKey key, c10::DeviceType type, const Entry* entry,
+                 Answer answer)
       : original_(op.getComputedKernelForDispatchKey(key)),
         count_(op.schema().arguments().size()),
         entry_(entry),
         answer_(answer),
-        type_(key == c10::DispatchKey::AutogradCPU ? at::kCPU : at::kCUDA) {}
+        type_(type) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
     const auto arguments = torch::jit::last(*stack, count_);

@@ -3,6 +3,7 @@
 
 #include "call.h"
 #include "judge.h"
+#include "stayed.h"
 
 // Told of each call that was verified, with the mismatch as JSON if there is one.
 using Recorder = void (*)(Finding, const char*);
@@ -35,8 +36,11 @@ class Kernel final : public c10::OperatorKernel {
       Call call = new_call();
       call.add_all(torch::jit::last(*stack, roles_.size()), roles_);
       const Recorder record = recorder.load(std::memory_order_relaxed);
-      const bool verifies = record && original_ && !call.refusal;
-      if (verifies ? serve_and_compare(call, op, keys, *stack, record) : serve(call, *stack)) return;
+      const bool verifies = record && original_ && !call.refusal && !is_own();
+      if (verifies ? serve_and_compare(call, op, keys, *stack, record) : serve(call, *stack)) {
+        if (record && original_ && is_own()) record(UNCHECKED, nullptr);
+        return StayedOps::mark_served();
+      }
       errors.watch(call);
     }
     std::optional<LeaveToPyTorch> scope;
@@ -58,7 +62,9 @@ class Kernel final : public c10::OperatorKernel {
   std::optional<c10::SafeKernelFunction> original_;
   c10::KernelFunction boxed_;
 
-  bool is_on() const { return entry_->is_on(type_) && !LeaveToPyTorch::is_alive(); }
+  // On Gemcut's own device PyTorch has no kernel, to leave a call to or to compare with.
+  bool is_own() const { return place_of(type_) == Place::OWN; }
+  bool is_on() const { return entry_->is_on(type_) && (!LeaveToPyTorch::is_alive() || is_own()); }
   bool is_excluded() const { return entry_->mode(type_) == Entry::EXCLUDED; }
   Call new_call() const { return Call(written_.empty() ? returns_ : 0, type_); }
 

@@ -2,6 +2,7 @@
 
 #include "composite.h"
 #include "euclidean.h"
+#include "export.h"
 #include "kernel.h"
 #ifdef GEMCUT_OVERLOADS
 #include "unboxed.h"
@@ -25,51 +26,53 @@ struct Quiet final : c10::WarningHandler {
   void process(const c10::Warning&) override {}
 };
 
-} // namespace
-
-#define EXPORT extern "C" __attribute__((visibility("default")))
-
-// Registers `name`, as in "aten::add.Tensor", for good. Returns null, or what went wrong.
-EXPORT const char* gemcut_install(const char* name, Serve serve, const Entry* entry) {
-  try {
-    const std::string full = name, space = full.substr(0, full.find(':')), base = full.substr(0, full.find('.'));
-    const auto op =
-        c10::Dispatcher::singleton().findSchemaOrThrow(base.c_str(), base == full ? "" : name + base.size() + 1);
-    const bool is_composite = op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
-    TORCH_CHECK(!is_composite || has_own_gradient(op),
-                "it is made of other ops, and replacing it would lose its gradient");
-    // Where a composite has no kernel of its own, autograd follows its parts. A kernel alone there would end that for
-    // good.
-    auto is_replaceable = [&](c10::DispatchKey key) {
-      return is_composite ? op.hasKernelForDispatchKey(key)
-                          : space != "aten" || op.hasComputedKernelForDispatchKey(key);
-    };
-    Quiet quiet;
-    c10::WarningUtils::WarningHandlerGuard guard(&quiet);
-    auto install = [&](c10::DispatchKey key, c10::KernelFunction function) {
-      new auto(c10::Dispatcher::singleton().registerImpl(op.operator_name(), key, std::move(function), std::nullopt,
-                                                         nullptr, "Gemcut"));
-    };
-    for (const c10::DispatchKey key : {c10::DispatchKey::CPU, c10::DispatchKey::CUDA})
-      if (is_replaceable(key)) install(key, serving(op, key, serve, entry));
-    if (is_composite && !op.hasKernelForDispatchKey(c10::DispatchKey::CPU)) {
-      constexpr c10::DispatchKey AUTOGRAD = c10::DispatchKey::AutogradCPU;
-      const c10::SafeKernelFunction composite = op.getComputedKernelForDispatchKey(AUTOGRAD);
-      install(c10::DispatchKey::CPU, serving(op, c10::DispatchKey::CPU, serve, entry));
-      const c10::SafeKernelFunction fused = op.getComputedKernelForDispatchKey(AUTOGRAD);
-      install(AUTOGRAD,
-              c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<FusedOrComposite>(entry, fused, composite)));
-    }
-    if (const AutogradKernel::Answer answer = note_euclidean_part(full, serve, entry))
-      for (const c10::DispatchKey key : {c10::DispatchKey::AutogradCPU, c10::DispatchKey::AutogradCUDA})
-        install(key,
-                c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(op, key, entry, answer)));
-    return nullptr;
-  } catch (const std::exception& error) {
-    static thread_local std::string message;
-    message = error.what();
-    return message.c_str();
+void install(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, const Entry* entry) {
+  const c10::DeviceType type = c10::dispatchKeyToDeviceType(key);
+  const c10::DispatchKey autograd = c10::getAutogradKeyFromBackend(c10::toBackendComponent(key));
+  auto add = [&](c10::DispatchKey key, c10::KernelFunction function) {
+    new auto(c10::Dispatcher::singleton().registerImpl(op.operator_name(), key, std::move(function), std::nullopt,
+                                                       nullptr, "Gemcut"));
+  };
+  auto add_for_autograd = [&](auto kernel) {
+    add(autograd, c10::KernelFunction::makeFromBoxedFunctor(std::move(kernel)));
+  };
+  const bool is_own = place_of(type) == Place::OWN;
+  const bool is_composite = op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
+  TORCH_CHECK(!is_composite || has_own_gradient(op) || is_own,
+              "it is made of other ops, and replacing it would lose its gradient");
+  if (!is_composite || op.hasKernelForDispatchKey(key)) {
+    if (!op.schema().name().starts_with("aten::") || op.hasComputedKernelForDispatchKey(key))
+      add(key, serving(op, key, serve, entry));
+  } else if (is_own || type == c10::kCPU) {
+    // Autograd follows a composite's parts only while it has no kernel of its own.
+    const c10::SafeKernelFunction composite = op.getComputedKernelForDispatchKey(autograd);
+    add(key, serving(op, key, serve, entry));
+    if (!has_own_gradient(op)) add_for_autograd(std::make_unique<InferenceOrComposite>(composite));
+    else if (!is_own)
+      add_for_autograd(
+          std::make_unique<FusedOrComposite>(entry, op.getComputedKernelForDispatchKey(autograd), composite));
   }
+  if (const AutogradKernel::Answer answer = note_euclidean_part(op.schema().name(), serve, entry))
+    add_for_autograd(std::make_unique<AutogradKernel>(op, autograd, type, entry, answer));
 }
 
+} // namespace
+
+// Registers `name`, as in "aten::add.Tensor", on the dispatch key `key` for good. Returns null, or what went wrong.
+EXPORT const char* gemcut_install(const char* name, const char* key, Serve serve, const Entry* entry) {
+  return problem_in([&] {
+    const std::string full = name, base = full.substr(0, full.find('.'));
+    const auto op =
+        c10::Dispatcher::singleton().findSchemaOrThrow(base.c_str(), base == full ? "" : name + base.size() + 1);
+    Quiet quiet;
+    c10::WarningUtils::WarningHandlerGuard guard(&quiet);
+    install(op, c10::parseDispatchKey(key), serve, entry);
+  });
+}
+
+// From here on, PrivateUse1 is Gemcut's own device.
+EXPORT void gemcut_own_device(NewTensor make) { new_own_tensor = make; }
+
 EXPORT void gemcut_verify(Recorder record) { recorder = record; }
+
+EXPORT void gemcut_watch_route(StayedOps::Note note) { StayedOps::watch(note); }

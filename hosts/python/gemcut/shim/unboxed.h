@@ -25,8 +25,8 @@ template <class Signature> struct Unboxed;
 
 template <class Result, class... Values> struct Unboxed<Result(Values...)> {
   static void attach(c10::KernelFunction& function, const Kernel& kernel) {
-    // A kernel that Python registered is boxed, and may be withdrawn.
-    if (!original(kernel).isValidUnboxed() && !original(kernel).isValidSymUnboxed()) return;
+    // A kernel that Python registered is boxed, and may be withdrawn. Our own fallback never is.
+    if (!original(kernel).isValidUnboxed() && !original(kernel).isValidSymUnboxed() && !kernel.is_own()) return;
     constexpr bool IS_SYMBOLIC = (c10::has_symint<Values>::value || ...);
     function.*(IS_SYMBOLIC ? member(SymbolicSlot()) : member(PlainSlot())) = reinterpret_cast<void*>(&run);
   }
@@ -48,7 +48,10 @@ template <class Result, class... Values> struct Unboxed<Result(Values...)> {
         Call call = kernel.new_call();
         const Role* role = kernel.roles_.data();
         if ((call.add(values, *role++) && ...)) call.finish();
-        if (kernel.serve(call)) return results(call, values...);
+        if (kernel.serve(call)) {
+          StayedOps::mark_served();
+          return results(call, values...);
+        }
         errors.watch(call);
       }
     }

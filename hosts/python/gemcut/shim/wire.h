@@ -1,8 +1,7 @@
 // The plain structs that Rust reads. They are those of hosts/python/src/torch/wire.rs.
 #pragma once
 
-#include <c10/core/DeviceType.h>
-#include <c10/core/ScalarType.h>
+#include <ATen/core/Tensor.h>
 
 #include <atomic>
 
@@ -19,6 +18,25 @@ enum Setting : int32_t {
 };
 enum class Goal : uint8_t { RUN, PLAN, CHECK_DEVICE };
 enum class Failure : int32_t { OTHER, DEVICE, OUT_OF_MEMORY };
+// PORT is a vendor's own port of PyTorch, and OWN is the device that gemcut.device() gives.
+enum class Place : uint8_t { CPU, CUDA, PORT, OWN };
+
+[[noreturn]] inline void throw_failure(Failure kind, std::string_view text) {
+  const std::string message = "gemcut: " + std::string(text);
+  TORCH_CHECK_WITH(OutOfMemoryError, kind != Failure::OUT_OF_MEMORY, message);
+  TORCH_CHECK(kind == Failure::DEVICE, message);
+  constexpr int32_t UNKNOWN_ERROR = 999;
+  throw c10::AcceleratorError({__func__, __FILE__, uint32_t(__LINE__)}, UNKNOWN_ERROR, message);
+}
+
+using NewTensor = at::Tensor (*)(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType, c10::DeviceIndex);
+// Null unless Gemcut has PyTorch's slot for an outside device.
+inline NewTensor new_own_tensor;
+
+inline Place place_of(c10::DeviceType type) {
+  if (type == c10::kCPU || type == c10::kCUDA) return type == c10::kCPU ? Place::CPU : Place::CUDA;
+  return type == c10::kPrivateUse1 && new_own_tensor ? Place::OWN : Place::PORT;
+}
 
 struct Argument {
   enum Kind : int32_t { NOTHING, TENSOR, INTEGER, REAL, INTEGERS, DTYPE, BOOL } kind;
@@ -44,7 +62,8 @@ struct Threads {
 
 struct Wire {
   const char* refusal = nullptr;
-  int64_t ordinal = -1;
+  Place place = Place::CPU;
+  uint8_t index = 0;
   Arguments arguments{}, list{}, written{};
   const char* text = nullptr;
   int32_t memory_format = -1, default_dtype = 0;
@@ -60,11 +79,11 @@ struct Wire {
   void (*fail)(Wire*, Failure, const char*, size_t);
 };
 
-// The start of Rust's entry for an overload: its mode on the CPU key and on the GPU key.
+// The start of Rust's entry for an overload: its mode in each Place.
 struct Entry {
   enum Mode : uint8_t { OFF, EXCLUDED, BY_DEFAULT, ALWAYS };
-  std::atomic<Mode> modes[2];
-  Mode mode(c10::DeviceType type) const { return modes[type != c10::kCPU].load(std::memory_order_relaxed); }
+  std::atomic<Mode> modes[4];
+  Mode mode(c10::DeviceType type) const { return modes[int(place_of(type))].load(std::memory_order_relaxed); }
   bool is_on(c10::DeviceType type) const { return mode(type) >= BY_DEFAULT; }
 };
 using Serve = Status (*)(const Entry*, Wire*);

@@ -1,6 +1,8 @@
 //! The Rust half of the PyTorch host. `shim.cpp` describes each call to it; Python tells it which to serve.
 
 mod devices;
+mod fallbacks;
+mod own;
 mod recording;
 mod serve;
 mod stats;
@@ -10,11 +12,15 @@ mod wire;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::LazyLock;
 
+use gemcut::Device;
 use pyo3::prelude::*;
 
+use self::devices::{Place, TorchDevice};
+pub(crate) use self::fallbacks::{add_fallback, fallback_counter, fallbacks};
+pub(crate) use self::own::{device_api, number_devices};
 pub(crate) use self::recording::record;
 use self::table::ENTRIES;
-use crate::errors::{host_device, to_python};
+use crate::errors::to_python;
 
 fn aten_entries() -> impl Iterator<Item = &'static table::Entry> {
     ENTRIES.iter().filter(|entry| entry.overload.overrides_aten())
@@ -27,13 +33,26 @@ pub(crate) fn overloads() -> Vec<(&'static str, &'static str, Vec<&'static str>)
     aten.map(|overload| (&*overload.name, overload.function, overload.overriding_ops().to_vec())).collect()
 }
 
-/// The address of the function that serves a call, and each entry's qualified name and address.
+/// The address of the function that serves a call. Then each entry's qualified name and address, and whether it is
+/// only for Gemcut's own device.
 #[pyfunction]
-pub(crate) fn entry_points(is_rocm: bool) -> (usize, Vec<(String, usize)>) {
-    devices::set_rocm(is_rocm);
-    let entries = ENTRIES.iter().filter(|entry| !entry.overload.own_device_only);
-    let entries = entries.map(|entry| (entry.qualified_name(), std::ptr::from_ref(entry).expose_provenance()));
-    (serve::serve as *const () as usize, entries.collect())
+pub(crate) fn entry_points() -> (usize, Vec<(String, usize, bool)>) {
+    let describe = |entry: &table::Entry| {
+        (entry.qualified_name(), std::ptr::from_ref(entry).expose_provenance(), entry.overload.own_device_only)
+    };
+    (serve::serve as *const () as usize, ENTRIES.iter().map(describe).collect())
+}
+
+/// Says which memory PyTorch's CUDA key stands for, which in a ROCm build is HIP's. It wakes no driver.
+#[pyfunction]
+pub(crate) fn share_cuda(dlpack_type: i32) {
+    devices::set_key(Place::Cuda, "CUDA", Some(dlpack_type));
+}
+
+/// Whether a backend shares the memory of the PyTorch port on the dispatch key `key`. If so, it serves that port.
+#[pyfunction]
+pub(crate) fn share_port(key: &str) -> bool {
+    Device::sharing(key, None, 0).map(|_| devices::set_key(Place::Port, key, None)).is_ok()
 }
 
 /// Turns on these overloads and no others. Those in `by_default` serve only the calls that the device's rules allow.
@@ -44,12 +63,12 @@ pub(crate) fn configure(
     excluded: HashSet<String>,
     cpu_route: Option<&str>,
 ) -> PyResult<()> {
-    let route = cpu_route.map(host_device).transpose()?;
+    let route = cpu_route.map(Device::named).transpose().map_err(to_python)?;
     // The heuristics may name the ops that this registers.
     LazyLock::force(&ENTRIES);
     // The shim passes an overload that is off straight through. Reading a GPU's rules here would wake its driver.
     let follows_rules = route.is_none() && !by_default.is_empty();
-    let cpu_rules = follows_rules.then(|| devices::defaults(devices::CPU)).transpose().map_err(to_python)?;
+    let cpu_rules = follows_rules.then(|| TorchDevice::CPU.defaults()).transpose().map_err(to_python)?;
     devices::set_cpu_route(route);
     for entry in aten_entries() {
         let modes = [(&excluded, table::EXCLUDED), (&always, table::ALWAYS), (&by_default, table::BY_DEFAULT)];
@@ -61,8 +80,9 @@ pub(crate) fn configure(
             (table::BY_DEFAULT, Some(rules)) if rules.never(entry.position).is_some() => table::OFF,
             _ => mode,
         };
-        entry.set_mode(false, cpu_mode);
-        entry.set_mode(true, mode);
+        entry.set_mode(Place::Cpu, cpu_mode);
+        entry.set_mode(Place::Cuda, mode);
+        entry.set_mode(Place::Port, mode);
     }
     Ok(())
 }

@@ -12,7 +12,8 @@ use gemcut_aten::{Adapted, AtenCall, Decision, Decline, MemoryFormat, Scratch};
 use gemcut_runtime::host_memory::prefer_huge_pages;
 use smallvec::SmallVec;
 
-use super::devices;
+use super::devices::{Place, TorchDevice};
+use super::own::OwnDevice;
 use super::stats::{Kind, Reason};
 use super::table::{BY_DEFAULT, Entry};
 use super::wire::{Call, DECLINED, FAILED, Failure, Goal, SERVED};
@@ -44,12 +45,7 @@ impl From<Decline> for Stop {
 
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
-        let failure = match error.kind() {
-            ErrorKind::Device => Failure::Device,
-            ErrorKind::OutOfMemory => Failure::OutOfMemory,
-            _ => Failure::Other,
-        };
-        Self::Failed(failure, error.to_string())
+        Self::Failed(Failure::of(&error), error.to_string())
     }
 }
 
@@ -84,16 +80,15 @@ pub(super) unsafe extern "C" fn serve(entry: *const Entry, call: *mut Call) -> i
 
 /// For an error before anything has run. Arguments that the op rejects are declined, so that PyTorch raises its own error. A mistake in
 /// the user's heuristics is ours to raise.
-fn stop_for(error: Error, entry: &Entry, ordinal: i64) -> Stop {
+fn stop_for(error: Error, entry: &Entry, on: TorchDevice) -> Stop {
     match error.kind() {
         ErrorKind::InvalidArgument => return Stop::declined(Kind::Rejected, error.to_string()),
         ErrorKind::Unsupported => {}
         // Nobody asked for this op by name, and PyTorch's kernel may well work.
-        ErrorKind::Device | ErrorKind::OutOfMemory if entry.mode(ordinal >= 0) == BY_DEFAULT => {}
-        ErrorKind::NotFound | ErrorKind::Compile if entry.overload.is_aten => {
-            let device = if ordinal < 0 { "cpu".into() } else { format!("cuda:{ordinal}") };
-            log::warn!(target: "gemcut", "leaving {} on {device} to PyTorch: {error}", entry.overload.name);
-            entry.give_up_on(ordinal);
+        ErrorKind::Device | ErrorKind::DeviceLost | ErrorKind::OutOfMemory if entry.mode(on.place) == BY_DEFAULT => {}
+        ErrorKind::NotFound | ErrorKind::Compile if entry.overload.is_aten && on.place != Place::Own => {
+            log::warn!(target: "gemcut", "leaving {} on {on} to PyTorch: {error}", entry.overload.name);
+            entry.give_up_on(on);
         }
         _ => return error.into(),
     }
@@ -106,16 +101,16 @@ fn stop_for(error: Error, entry: &Entry, ordinal: i64) -> Stop {
 unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
     // SAFETY: passed on from the caller.
     unsafe {
-        let Call { ordinal, text, spans_storage, goal, .. } = *call;
-        let on_gpu = ordinal >= 0;
+        let Call { on, text, spans_storage, goal, .. } = *call;
+        let on_gpu = on.place != Place::Cpu;
 
-        if entry.has_given_up_on(ordinal) {
+        if entry.has_given_up_on(on) {
             return Err(Stop::declined(Kind::Unsupported, "it could not be planned on this device earlier"));
         }
-        let stop = |error| stop_for(error, entry, ordinal);
-        let device = devices::device(ordinal).map_err(stop)?;
+        let stop = |error| stop_for(error, entry, on);
+        let device = on.device().map_err(stop)?;
         let defaults =
-            (entry.mode(on_gpu) == BY_DEFAULT).then(|| devices::defaults(ordinal)).transpose().map_err(stop)?;
+            (entry.mode(on.place) == BY_DEFAULT).then(|| on.defaults()).transpose().map_err(stop)?;
         if let Some(reason) = defaults.and_then(|defaults| defaults.never(entry.position)) {
             return Err(Stop::declined(Kind::NotByDefault, reason));
         }
@@ -138,7 +133,7 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
             written: &written,
             device,
             on_gpu,
-            on_own_device: false,
+            on_own_device: on.place == Place::Own,
             spans_storage,
             default_dtype: DType::ALL[(*call).default_dtype as usize],
             setting: &move |setting| ((*call).setting)(call, setting),
@@ -178,7 +173,7 @@ unsafe fn align(args: &mut [Value<'_>]) -> gemcut::Result<Vec<Buffer>> {
         {
             let bytes = Layout::new("a tensor", view.dtype, view.shape, view.strides)?.extent().len();
             // SAFETY: passed on from the caller.
-            let copy = Buffer::from_bytes(view.device, unsafe { std::slice::from_raw_parts(view.data, bytes) })?;
+            let copy = Buffer::from_bytes(Device::cpu()?, unsafe { std::slice::from_raw_parts(view.data, bytes) })?;
             view.data = copy.data();
             copies.push(copy);
         }
@@ -199,11 +194,16 @@ unsafe fn run(
     // SAFETY: passed on from the caller. The shim keeps each tensor that it makes until the work is queued, after
     // which PyTorch's allocator reuses memory only in stream order.
     unsafe {
-        let (mut stream, mut threads) = (Stream::DEFAULT, MaybeUninit::uninit());
-        done(((*call).begin)(call, &mut stream, threads.as_mut_ptr()))?;
-        if device.backend() == "cpu" {
-            stream = Stream(threads.as_mut_ptr().cast());
+        let on = (*call).on;
+        let (mut stream, mut host_threads) = (Stream::DEFAULT, MaybeUninit::uninit());
+        let threads = if device.backend() == "cpu" { host_threads.as_mut_ptr() } else { null_mut() };
+        done(((*call).begin)(call, &mut stream, threads))?;
+        if !threads.is_null() {
+            stream = Stream(threads.cast());
+        } else if on.place == Place::Own {
+            stream = OwnDevice::at(on.index.into())?.stream(stream.0.addr())?;
         }
+        let is_staged = on.place == Place::Cpu && !device.info().shares_host_memory;
         let allocate = |dtype: DType, shape: &[usize], strides: &[isize]| {
             let mut data = null_mut();
             done(((*call).allocate)(call, dtype as i32, shape.len(), shape.as_ptr(), strides.as_ptr(), &mut data))
@@ -218,27 +218,42 @@ unsafe fn run(
                 null_mut()
             });
         }
-        if device.info().shares_host_memory && into.is_empty() {
+        if on.place == Place::Cpu && into.is_empty() {
             outputs
                 .iter()
                 .zip(plan.outputs())
                 .for_each(|(&data, layout)| prefer_huge_pages(data, layout.extent().len()));
         }
         let workspace =
-            if plan.workspace() == 0 { null_mut() } else { allocate(DType::U8, &[plan.workspace()], &[1])? };
+            if plan.workspace() == 0 || is_staged { null_mut() } else { allocate(DType::U8, &[plan.workspace()], &[1])? };
         // Last, so that a call which fails leaves the generator as it was.
         for arg in args.iter_mut() {
             if let Value::Generator(state) = arg {
                 done(((*call).draw)(call, plan.counters(), state))?;
             }
         }
-        // The simulator holds a lock while it runs. The real devices do not.
-        let run = || plan.run(args, &outputs, workspace, stream);
-        let outcome = if device.info().simulated { without_fork(run) } else { run() };
+        let run = || match on.place {
+            Place::Own => plan.run_without_trap(args, &outputs, workspace, stream),
+            _ if is_staged => run_staged(plan, device, args, &outputs),
+            _ => plan.run(args, &outputs, workspace, stream),
+        };
+        // The simulator and the allocator hold a lock while they work. A real device's launch does not.
+        let outcome = if device.info().simulated || is_staged { without_fork(run) } else { run() };
         outcome.map_err(|error| match error.kind() {
             // An index is out of range, for which PyTorch has its own error.
             ErrorKind::InvalidArgument => Stop::declined(Kind::Invalid, error.to_string()),
             _ => error.into(),
         })
     }
+}
+
+/// Runs a call whose tensors are in host memory on a device that has its own.
+///
+/// # Safety
+/// As for [`run`], and `outputs` are laid out as planned.
+unsafe fn run_staged(plan: &Plan, device: Device, args: &[Value<'_>], outputs: &[*mut u8]) -> gemcut::Result<()> {
+    let layouts = outputs.iter().zip(plan.outputs());
+    let views: Vec<_> = layouts.map(|(&data, out)| View::new(device, data, out.dtype(), out.shape(), out.strides())).collect();
+    // SAFETY: passed on from the caller.
+    unsafe { gemcut::host::run_staged(plan, args, &views) }
 }

@@ -7,6 +7,7 @@ use gemcut::Result;
 use gemcut::host::Op;
 use gemcut_aten::{Overload, overloads};
 
+use super::devices::{Place, TorchDevice};
 use super::stats::Counts;
 
 pub(super) const OFF: u8 = 0;
@@ -20,8 +21,9 @@ pub(super) static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     // If this fails, so does each lookup of those ops, with a clear error.
     let _ = gemcut_aten::register_stream_ops();
     let entry = |(position, overload): (usize, &'static Overload)| Entry {
-        // The kernels behind `torch.ops.gemcut` are always on, and have nothing to decline to.
-        modes: [(); 2].map(|()| AtomicU8::new(if overload.is_aten { OFF } else { ALWAYS })),
+        // Gemcut's own device and the kernels behind `torch.ops.gemcut` have no kernel of PyTorch's to leave a call to.
+        modes: [Place::Cpu, Place::Cuda, Place::Port, Place::Own]
+            .map(|place| AtomicU8::new(if overload.is_aten && place != Place::Own { OFF } else { ALWAYS })),
         overload,
         position,
         ops: overload.ops.iter().map(|name| gemcut::host::op(name)).collect(),
@@ -33,8 +35,8 @@ pub(super) static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 
 #[repr(C)]
 pub(super) struct Entry {
-    /// On the CPU key and on the GPU key. First, because the shim reads them to pass a call straight through.
-    modes: [AtomicU8; 2],
+    /// In each [`Place`]. First, because the shim reads them to pass a call straight through.
+    modes: [AtomicU8; 4],
     pub overload: &'static Overload,
     /// Among [`overloads`].
     pub position: usize,
@@ -49,25 +51,25 @@ impl Entry {
         format!("{}::{}", if self.overload.is_aten { "aten" } else { "_gemcut_kernels" }, self.overload.name)
     }
 
-    pub(super) fn mode(&self, on_gpu: bool) -> u8 {
-        self.modes[usize::from(on_gpu)].load(Relaxed)
+    pub(super) fn mode(&self, place: Place) -> u8 {
+        self.modes[place as usize].load(Relaxed)
     }
 
-    pub(super) fn set_mode(&self, on_gpu: bool, mode: u8) {
-        self.modes[usize::from(on_gpu)].store(mode, Relaxed);
+    pub(super) fn set_mode(&self, place: Place, mode: u8) {
+        self.modes[place as usize].store(mode, Relaxed);
         self.given_up.store(0, Relaxed);
     }
 
     /// Lasts until the mode is next set.
-    pub(super) fn give_up_on(&self, ordinal: i64) {
-        self.given_up.fetch_or(device_bit(ordinal), Relaxed);
+    pub(super) fn give_up_on(&self, on: TorchDevice) {
+        self.given_up.fetch_or(device_bit(on), Relaxed);
     }
 
-    pub(super) fn has_given_up_on(&self, ordinal: i64) -> bool {
-        self.given_up.load(Relaxed) & device_bit(ordinal) != 0
+    pub(super) fn has_given_up_on(&self, on: TorchDevice) -> bool {
+        on.place != Place::Own && self.given_up.load(Relaxed) & device_bit(on) != 0
     }
 }
 
-fn device_bit(ordinal: i64) -> u64 {
-    1 << (ordinal + 1).min(63)
+fn device_bit(on: TorchDevice) -> u64 {
+    1 << on.position().min(63)
 }

@@ -4,8 +4,10 @@ use std::ffi::{CStr, c_char};
 use std::sync::atomic::AtomicU64;
 
 use gemcut::host::{HostThreads, Philox, Stream, Value, View};
-use gemcut::{DType, Device};
+use gemcut::{DType, Device, Error, ErrorKind};
 use gemcut_aten::Setting;
+
+use super::devices::TorchDevice;
 
 pub(super) const SERVED: i32 = 0;
 pub(super) const DECLINED: i32 = 1;
@@ -17,6 +19,16 @@ pub(super) enum Failure {
     Other,
     Device,
     OutOfMemory,
+}
+
+impl Failure {
+    pub(super) fn of(error: &Error) -> Self {
+        match error.kind() {
+            ErrorKind::Device | ErrorKind::DeviceLost => Self::Device,
+            ErrorKind::OutOfMemory => Self::OutOfMemory,
+            _ => Self::Other,
+        }
+    }
 }
 
 /// How far to take a call. The shim may only ask whether it would be served, and then serve it by another overload.
@@ -96,8 +108,7 @@ impl Arguments {
 pub(super) struct Call {
     /// Why the shim itself declines, or null.
     refusal: *const c_char,
-    /// Of the GPU, or -1 for the CPU.
-    pub ordinal: i64,
+    pub on: TorchDevice,
     /// The arguments less any `out=`, the list of tensors among them, and the tensors that are written.
     pub arguments: Arguments,
     pub list: Arguments,
@@ -115,7 +126,7 @@ pub(super) struct Call {
     pub raised: *const AtomicU64,
     /// How many of the op's outputs the overload returns as new tensors.
     pub returns: usize,
-    /// Readies the device, and gives its stream and the host's threads.
+    /// Gives the current stream, which on Gemcut's own device is its id, and the host's threads unless that is null.
     pub begin: unsafe extern "C" fn(*mut Call, *mut Stream, *mut HostThreads) -> bool,
     /// Makes the next tensor: each output in turn, then the workspace.
     pub allocate: unsafe extern "C" fn(*mut Call, i32, usize, *const usize, *const isize, *mut *mut u8) -> bool,

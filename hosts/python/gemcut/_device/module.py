@@ -1,0 +1,142 @@
+"""`torch.gemcut`: what `torch.cuda` is to CUDA tensors. PyTorch itself calls much of it."""
+
+import contextlib
+import secrets
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Event, Stream, accelerator
+from torch.accelerator import (
+    current_stream,
+    empty_cache,
+    max_memory_allocated,
+    max_memory_reserved,
+    memory_allocated,
+    memory_reserved,
+    memory_stats,
+    reset_accumulated_memory_stats,
+    reset_peak_memory_stats,
+    set_stream,
+    synchronize,
+)
+from torch.accelerator import current_device_index as current_device
+from torch.accelerator import get_memory_info as mem_get_info
+from torch.accelerator import set_device_index as set_device
+
+from gemcut._device import TYPE, names
+
+__all__ = [
+    *("Event", "Stream", "current_stream", "default_stream", "set_stream", "stream", "synchronize"),
+    *("current_device", "device", "device_count", "get_device_name", "is_available", "set_device"),
+    *("empty_cache", "max_memory_allocated", "max_memory_reserved", "mem_get_info", "memory_allocated"),
+    *("memory_reserved", "memory_stats", "reset_accumulated_memory_stats", "reset_peak_memory_stats"),
+    *("get_rng_state", "get_rng_state_all", "initial_seed", "manual_seed", "manual_seed_all", "seed", "seed_all"),
+    *("set_rng_state", "set_rng_state_all", "get_amp_supported_dtype", "is_bf16_supported", "is_initialized"),
+]
+
+_Device = torch.device | str | int | None
+# As in shim/device/api.h.
+_MAX_DEVICES = 64
+# Activation checkpointing saves the generator's state only if this is set.
+_initialized = True
+
+
+def _index(given: _Device) -> int:
+    if isinstance(given, str | torch.device):
+        given = torch.device(given)
+        if given.type != TYPE:
+            raise ValueError(f"expected a gemcut device, got {given}")
+        given = given.index
+    index = current_device() if given is None or given < 0 else given
+    # It refuses an index that has no device.
+    current_stream(index)
+    return index
+
+
+def is_available() -> bool:
+    return True
+
+
+def is_initialized() -> bool:
+    return True
+
+
+def _is_in_bad_fork() -> bool:
+    return False
+
+
+def device_count() -> int:
+    return len(names)
+
+
+def get_device_name(device: _Device = None) -> str:
+    """The name that `gemcut.device` takes, such as "nvidia:0"."""
+    return names[_index(device)]
+
+
+def device(device: _Device) -> contextlib.AbstractContextManager[None]:
+    return accelerator.device_index(_index(device))
+
+
+def default_stream(device: _Device = None) -> Stream:
+    current = current_stream(_index(device))
+    return Stream(stream_id=0, device_index=current.device_index, device_type=current.device_type)
+
+
+@contextlib.contextmanager
+def stream(stream: Stream | None) -> Iterator[None]:
+    with stream or contextlib.nullcontext():
+        yield
+
+
+def get_amp_supported_dtype() -> list[torch.dtype]:
+    supported: Any = accelerator.get_device_capability()["supported_dtypes"]
+    return [dtype for dtype in (torch.float16, torch.bfloat16) if dtype in supported]
+
+
+def is_bf16_supported() -> bool:
+    return torch.bfloat16 in get_amp_supported_dtype()
+
+
+def _generator(index: int) -> torch.Generator:
+    generator: torch.Generator = torch.ops._gemcut_device.default_generator(index)
+    return generator
+
+
+def manual_seed(seed: int) -> None:
+    _generator(current_device()).manual_seed(int(seed))
+
+
+def manual_seed_all(seed: int) -> None:
+    for index in range(_MAX_DEVICES):
+        _generator(index).manual_seed(int(seed))
+
+
+def seed() -> None:
+    manual_seed(secrets.randbits(64))
+
+
+def seed_all() -> None:
+    manual_seed_all(secrets.randbits(64))
+
+
+def initial_seed() -> int:
+    return _generator(current_device()).initial_seed()
+
+
+def get_rng_state(device: _Device = None) -> torch.Tensor:
+    return _generator(_index(device)).get_state()
+
+
+def set_rng_state(new_state: torch.Tensor, device: _Device = None) -> None:
+    _generator(_index(device)).set_state(new_state)
+
+
+def get_rng_state_all() -> list[torch.Tensor]:
+    return [_generator(index).get_state() for index in range(device_count())]
+
+
+def set_rng_state_all(new_states: list[torch.Tensor]) -> None:
+    for index, state in enumerate(new_states):
+        set_rng_state(state, index)
