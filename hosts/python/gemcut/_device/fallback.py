@@ -39,7 +39,7 @@ _composing = _Composing()
 
 def register() -> None:
     _libraries[0].fallback(_fallback, KEY)
-    # These have kernels that only raise an error, which the dispatcher prefers to a fallback.
+    # These would reach overrideable ops, which no CPU kernel stands behind.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for op in (torch.ops.aten.convolution.default, torch.ops.aten.convolution_backward.default):
