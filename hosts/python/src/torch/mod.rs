@@ -1,7 +1,7 @@
 //! The Rust half of the PyTorch host. `shim.cpp` describes each call to it; Python tells it which to serve.
 
 mod devices;
-mod fallbacks;
+mod on_cpu;
 mod own;
 mod recording;
 mod serve;
@@ -16,7 +16,7 @@ use gemcut::Device;
 use pyo3::prelude::*;
 
 use self::devices::{Place, TorchDevice};
-pub(crate) use self::fallbacks::{add_fallback, fallback_counter, fallbacks};
+pub(crate) use self::on_cpu::{add_fallback, fallback_counter, fallbacks};
 pub(crate) use self::own::{device_api, number_devices};
 pub(crate) use self::recording::record;
 use self::table::ENTRIES;

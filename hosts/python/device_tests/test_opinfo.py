@@ -1,0 +1,126 @@
+"""Every entry of PyTorch's OpInfo in f32, forward and backward, on the device against the CPU."""
+
+import warnings
+from collections import Counter
+
+import gemcut
+import pytest
+import torch
+from conftest import on
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_leaves, tree_map
+
+ENTRIES = [info for info in op_db if torch.float32 in info.supported_dtypes("cpu")]
+WITHOUT_FALLBACK = 430
+# Their values are unwritten memory, or come from another random stream. Their shapes and dtypes are still compared.
+UNWRITTEN = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}
+RANDOM = {"bernoulli", "cauchy", "exponential", "geometric", "log_normal", "multinomial", "normal", "uniform"}
+RANDOM |= {"rand_like", "randint", "randint_like", "randn", "randn_like", "pca_lowrank", "svd_lowrank"}
+# They make tensors of a layout that the device does not have.
+SPARSE = {"to_sparse", "sparse.mm", "sparse.sampled_addmm"}
+
+
+def moved(value, place):
+    """Keeps the whole storage, since a sample may read past its view."""
+    if isinstance(value, torch.device) or (isinstance(value, str) and value == "cpu"):
+        return place
+    if not isinstance(value, torch.Tensor):
+        return value
+    storage = value.untyped_storage().clone().to(device=place)
+    copy = torch.empty(0, dtype=value.dtype, device=place).set_(storage, value.storage_offset(), value.shape, value.stride())
+    return copy.requires_grad_(value.requires_grad)
+
+
+def results(info, sample, place):
+    values = tree_map(lambda value: moved(value, place), (sample.input, sample.args, sample.kwargs))
+    # PyTorch wants these indices on the CPU.
+    first, args, kwargs = (values[0], sample.args, values[2]) if info.name == "tensor_split" else values
+    leaves = [x for x in tree_leaves(values) if isinstance(x, torch.Tensor) and x.requires_grad]
+    outputs = info(first, *args, **kwargs)
+    # It leaves out what is not unique, such as the signs of eigenvectors.
+    smooth = tree_leaves(sample.output_process_fn_grad(outputs))
+    smooth = [x for x in smooth if isinstance(x, torch.Tensor) and x.requires_grad]
+    weights = [torch.arange(1.0, x.numel() + 1).sin().view(x.shape).to(x.device, x.dtype) for x in smooth]
+    gradients = torch.autograd.grad(smooth, leaves, weights, allow_unused=True) if smooth and leaves else ()
+    return [x.detach().cpu() if isinstance(x, torch.Tensor) else x for x in tree_leaves((outputs, gradients))]
+
+
+def is_random(info, sample):
+    drops = "dropout" in info.name or info.name in ("nn.functional.rrelu", "nn.functional.multi_head_attention_forward")
+    dropout_p = sample.args[7] if info.name.endswith("multi_head_attention_forward") else None
+    return info.name in RANDOM or (drops and dropout_p != 0) or sample.kwargs.get("dropout_p", 0) > 0
+
+
+def in_f64(sample):
+    def upcast(value):
+        if isinstance(value, torch.Tensor) and value.dtype == torch.float32:
+            return value.detach().double().requires_grad_(value.requires_grad)
+        return torch.float64 if value is torch.float32 else value
+
+    return sample.transform(upcast)
+
+
+def check(info, sample, ours, theirs):
+    if info.name in UNWRITTEN or is_random(info, sample):
+        ours, theirs = ([x if x is None else (x.shape, x.dtype) for x in values] for values in (ours, theirs))
+        assert ours == theirs
+        return
+    if info.name in ("sort", "argsort", "topk") and not sample.kwargs.get("stable"):
+        # The order of ties is open, and ours is the stable one.
+        if info.name != "topk":
+            theirs = results(info, type(sample)(sample.input, **stable(sample)), torch.device("cpu"))
+        elif sample.args[3:] == (False,):
+            theirs = results(info, type(sample)(sample.input, args=sample.args[:3]), torch.device("cpu"))
+    try:
+        torch.testing.assert_close(ours, theirs, equal_nan=True)
+    except AssertionError:
+        # Where the two round differently, f64 decides: our error must be of the size of the CPU's own.
+        for a, b, exact in zip(ours, theirs, results(info, in_f64(sample), torch.device("cpu")), strict=True):
+            if isinstance(a, torch.Tensor) and (a.is_floating_point() or a.is_complex()) and a.numel():
+                assert (a.shape, a.dtype) == (b.shape, b.dtype)
+                scale, their_error = (x.abs().nan_to_num(0, 0, 0).max().item() for x in (exact, b - exact))
+                slack = max(1e-5, 4 * their_error, 4 * torch.finfo(torch.float32).eps * scale)
+                is_close = torch.isclose(a.to(exact.dtype), exact, 1.3e-6, slack, equal_nan=True)
+                if not (is_close | torch.isclose(a, b, 1.3e-6, 1e-5, equal_nan=True)).all():
+                    raise
+            else:
+                torch.testing.assert_close(a, b, equal_nan=True)
+
+
+def stable(sample):
+    return {"args": (), "kwargs": dict(zip(("dim", "descending"), sample.args, strict=False)) | sample.kwargs | {"stable": True}}
+
+
+def outcome(info, device):
+    """Raises an error if an answer is wrong."""
+    gemcut.fallbacks(reset=True)
+    differentiates = info.supports_autograd and torch.float32 in info.supported_backward_dtypes("cpu")
+    ran = False
+    for sample in info.sample_inputs("cpu", torch.float32, requires_grad=differentiates):
+        try:
+            theirs = results(info, sample, torch.device("cpu"))
+        except Exception:
+            continue
+        try:
+            check(info, sample, results(info, sample, device), theirs)
+        except Exception as error:
+            raise AssertionError(f"{info.full_name} on {sample.summary()}: {error}") from error
+        ran = True
+    return "not run by the CPU" if not ran else "through the CPU" if gemcut.fallbacks() else "on the device"
+
+
+@on("cpu")
+def test_no_answer_is_wrong_and_most_need_no_fallback(device, monkeypatch):
+    monkeypatch.delenv("GEMCUT_FALLBACK")
+    counts, wrong = Counter(), []
+    for info in ENTRIES:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                counts["sparse" if info.name in SPARSE else outcome(info, device)] += 1
+        except AssertionError as error:
+            wrong.append(str(error)[:1000])
+    print(f"{len(ENTRIES)} entries on {torch.gemcut.get_device_name()}: {dict(counts)}")
+    if wrong:
+        pytest.fail("\n\n".join(wrong))
+    assert counts["on the device"] >= WITHOUT_FALLBACK
