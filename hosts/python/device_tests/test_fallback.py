@@ -64,7 +64,9 @@ def test_convolution_and_recurrent_layers_train(device, may_fall_back, kind):
         model.zero_grad()
         result = model.to(place)(x.to(place))[0]
         result.square().sum().backward()
-        return [value.detach().cpu().clone() for value in (result, *model.buffers(), *(p.grad for p in model.parameters()))]
+        return [
+            value.detach().cpu().clone() for value in (result, *model.buffers(), *(p.grad for p in model.parameters()))
+        ]
 
     assert_same(step(device), step("cpu"), rtol=1e-4, atol=1e-5)
     assert set(gemcut.fallbacks()) == ({"convolution", "convolution_backward"} if kind == "convolution" else set())

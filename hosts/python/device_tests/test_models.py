@@ -14,7 +14,9 @@ every_kind = on("kunlunxin:0", "tsingmicro:0", "sim:1")
 
 
 def llama():
-    return transformers.LlamaForCausalLM(transformers.LlamaConfig(**SIZES, num_key_value_heads=1, initializer_range=0.3))
+    return transformers.LlamaForCausalLM(
+        transformers.LlamaConfig(**SIZES, num_key_value_heads=1, initializer_range=0.3)
+    )
 
 
 def bert():

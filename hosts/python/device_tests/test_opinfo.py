@@ -27,7 +27,9 @@ def moved(value, place):
     if not isinstance(value, torch.Tensor):
         return value
     storage = value.untyped_storage().clone().to(device=place)
-    copy = torch.empty(0, dtype=value.dtype, device=place).set_(storage, value.storage_offset(), value.shape, value.stride())
+    copy = torch.empty(0, dtype=value.dtype, device=place).set_(
+        storage, value.storage_offset(), value.shape, value.stride()
+    )
     return copy.requires_grad_(value.requires_grad)
 
 
@@ -88,7 +90,10 @@ def check(info, sample, ours, theirs):
 
 
 def stable(sample):
-    return {"args": (), "kwargs": dict(zip(("dim", "descending"), sample.args, strict=False)) | sample.kwargs | {"stable": True}}
+    return {
+        "args": (),
+        "kwargs": dict(zip(("dim", "descending"), sample.args, strict=False)) | sample.kwargs | {"stable": True},
+    }
 
 
 def outcome(info, device):

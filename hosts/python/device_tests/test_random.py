@@ -65,4 +65,6 @@ def test_masks_select_and_assign(device):
 def test_i64_never_wraps(device):
     x = torch.tensor([2**40 + 1, -(2**33), 2**30])
     there = x.to(device)
-    assert_same([there * 4, there.sum(), there.sort().values, there.argmax()], [x * 4, x.sum(), x.sort()[0], x.argmax()])
+    assert_same(
+        [there * 4, there.sum(), there.sort().values, there.argmax()], [x * 4, x.sum(), x.sort()[0], x.argmax()]
+    )

@@ -91,7 +91,9 @@ def test_memory_is_cached_counted_and_recovered(device):
     with pytest.raises(torch.OutOfMemoryError, match="out of memory"):
         torch.empty_like(x)
     del x
-    assert memory.memory_allocated() == before < free // 2 < min(memory.memory_reserved(), memory.max_memory_allocated())
+    assert (
+        memory.memory_allocated() == before < free // 2 < min(memory.memory_reserved(), memory.max_memory_allocated())
+    )
     # It fits only once the cached block has gone back to the driver.
     torch.empty(free // 10 * 7, dtype=torch.uint8, device=device)
     stats = memory.memory_stats()

@@ -55,7 +55,9 @@ def test_any_dtype_is_copied_between_any_layouts_and_devices(device, dtype):
     for source, target in [("cpu", device), (device, "cpu"), (device, device), (device, gemcut.device("sim:1"))]:
         for x, y in itertools.product(arrangements(values), arrangements(torch.zeros_like(values))):
             copied = placed(y, target).copy_(placed(x, source))
-            assert bytes(copied.untyped_storage().cpu().tolist()[:64]) == bytes(y.copy_(x).untyped_storage().tolist()[:64])
+            assert bytes(copied.untyped_storage().cpu().tolist()[:64]) == bytes(
+                y.copy_(x).untyped_storage().tolist()[:64]
+            )
             assert copied.cpu().tolist() == values.tolist()
 
 

@@ -49,7 +49,14 @@ def _load_from(library: Library, folder: Path) -> ctypes.CDLL:
     import torch
 
     options = _options()
-    build = [torch.__version__, torch.version.git_version, platform.machine(), _native.VERSION, library.unboxed, options]
+    build = [
+        torch.__version__,
+        torch.version.git_version,
+        platform.machine(),
+        _native.VERSION,
+        library.unboxed,
+        options,
+    ]
     sources = [source.read_text() for source in (library.source, *sorted(SOURCES.rglob("*.h")))]
     key = hashlib.sha256(repr([build, sources]).encode()).hexdigest()[:32]
     binary, checksum = folder / f"{key}.so", folder / f"{key}.sha256"

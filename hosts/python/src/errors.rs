@@ -1,6 +1,6 @@
 //! Gemcut's errors as Python's exceptions.
 
-use gemcut::{Device, Error, ErrorKind};
+use gemcut::{Error, ErrorKind};
 use pyo3::exceptions::{PyMemoryError, PyNotImplementedError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -13,9 +13,4 @@ pub(crate) fn to_python(error: Error) -> PyErr {
         ErrorKind::DeviceLost => PyRuntimeError::new_err(format!("{message}; the device is lost to this process")),
         _ => PyRuntimeError::new_err(message),
     }
-}
-
-/// The device called `name`. It runs on the host's data in place, or through `run_staged`.
-pub(crate) fn host_device(name: &str) -> PyResult<Device> {
-    Device::named(name).map_err(to_python)
 }

@@ -46,13 +46,13 @@ def _take_slot(first: int, capacity: int) -> None:
     import torch
 
     owner = torch._C._get_privateuse1_backend_name()
-    taken = 'PyTorch has one slot for an outside device, and {} has it. Use gemcut.enable(), or another process'
+    taken = "PyTorch has one slot for an outside device, and {} has it. Use gemcut.enable(), or another process"
     if owner != "privateuseone":
         raise RuntimeError(taken.format(f"the library behind {owner!r}"))
     if torch.cuda.is_initialized():
         raise RuntimeError(
             "CUDA tensors are in use, and once gemcut.device() takes PyTorch's slot for an outside device their "
-            "backward pass fails. Use gemcut.enable() on them, or gemcut.device(\"nvidia:0\") in their place"
+            'backward pass fails. Use gemcut.enable() on them, or gemcut.device("nvidia:0") in their place'
         )
     shim, library = _load()
     if library.gemcut_slot_is_taken():

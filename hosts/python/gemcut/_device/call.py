@@ -70,7 +70,11 @@ class Call:
     def device(self) -> torch.device:
         named = [value for value in self.values.values() if isinstance(value, torch.device)]
         found = next((device for device in [x.device for x in self.tensors()] + named if device.type == TYPE), None)
-        return torch.device(TYPE, torch.accelerator.current_device_index()) if found is None or found.index is None else found
+        return (
+            torch.device(TYPE, torch.accelerator.current_device_index())
+            if found is None or found.index is None
+            else found
+        )
 
     def mapped(self, function: Callable[[Argument, Any], Any]) -> "Call":
         return Call(self.op, {argument.name: function(argument, value) for argument, value in self.arguments()})

@@ -121,7 +121,9 @@ def _unscale(gradients: list[Tensor], found_inf: Tensor, inv_scale: Tensor) -> N
 
 
 @_composes(aten._amp_update_scale_.default)
-def _update_scale(scale: Tensor, streak: Tensor, found_inf: Tensor, growth: float, backoff: float, interval: int) -> Any:
+def _update_scale(
+    scale: Tensor, streak: Tensor, found_inf: Tensor, growth: float, backoff: float, interval: int
+) -> Any:
     overflowed = found_inf.view(()) != 0
     is_due = streak + 1 == interval
     grown = scale * growth

@@ -2,7 +2,6 @@
 
 import functools
 import threading
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -39,11 +38,9 @@ _composing = _Composing()
 
 def register() -> None:
     _libraries[0].fallback(_fallback, KEY)
-    # These would reach overrideable ops, which no CPU kernel stands behind.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for op in (torch.ops.aten.convolution.default, torch.ops.aten.convolution_backward.default):
-            _libraries[1].impl(op, functools.partial(_fallback, op), KEY)
+    # The dispatcher prefers PyTorch's kernels for any device. Convolution's reach ops that the CPU does not have.
+    for op in (*COMPOSITIONS, torch.ops.aten.convolution.default, torch.ops.aten.convolution_backward.default):
+        _libraries[1].impl(op, functools.partial(_fallback, op), KEY)
 
 
 def _fallback(op: OpOverload, *args: Any, **kwargs: Any) -> Any:

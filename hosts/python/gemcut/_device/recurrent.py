@@ -25,7 +25,11 @@ def _lstm_cell(
 
 
 def _gru_cell(
-    from_input: Tensor, from_hidden: Tensor, state: Tensor, bias: Tensor | None = None, hidden_bias: Tensor | None = None
+    from_input: Tensor,
+    from_hidden: Tensor,
+    state: Tensor,
+    bias: Tensor | None = None,
+    hidden_bias: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     inputs, hiddens = _biased(from_input, bias).chunk(3, 1), _biased(from_hidden, hidden_bias).chunk(3, 1)
     reset, update = (inputs[0] + hiddens[0]).sigmoid(), (inputs[1] + hiddens[1]).sigmoid()

@@ -109,8 +109,7 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
         }
         let stop = |error| stop_for(error, entry, on);
         let device = on.device().map_err(stop)?;
-        let defaults =
-            (entry.mode(on.place) == BY_DEFAULT).then(|| on.defaults()).transpose().map_err(stop)?;
+        let defaults = (entry.mode(on.place) == BY_DEFAULT).then(|| on.defaults()).transpose().map_err(stop)?;
         if let Some(reason) = defaults.and_then(|defaults| defaults.never(entry.position)) {
             return Err(Stop::declined(Kind::NotByDefault, reason));
         }
@@ -224,8 +223,11 @@ unsafe fn run(
                 .zip(plan.outputs())
                 .for_each(|(&data, layout)| prefer_huge_pages(data, layout.extent().len()));
         }
-        let workspace =
-            if plan.workspace() == 0 || is_staged { null_mut() } else { allocate(DType::U8, &[plan.workspace()], &[1])? };
+        let workspace = if plan.workspace() == 0 || is_staged {
+            null_mut()
+        } else {
+            allocate(DType::U8, &[plan.workspace()], &[1])?
+        };
         // Last, so that a call which fails leaves the generator as it was.
         for arg in args.iter_mut() {
             if let Value::Generator(state) = arg {
@@ -253,7 +255,8 @@ unsafe fn run(
 /// As for [`run`], and `outputs` are laid out as planned.
 unsafe fn run_staged(plan: &Plan, device: Device, args: &[Value<'_>], outputs: &[*mut u8]) -> gemcut::Result<()> {
     let layouts = outputs.iter().zip(plan.outputs());
-    let views: Vec<_> = layouts.map(|(&data, out)| View::new(device, data, out.dtype(), out.shape(), out.strides())).collect();
+    let views: Vec<_> =
+        layouts.map(|(&data, out)| View::new(device, data, out.dtype(), out.shape(), out.strides())).collect();
     // SAFETY: passed on from the caller.
     unsafe { gemcut::host::run_staged(plan, args, &views) }
 }
