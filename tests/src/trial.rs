@@ -195,6 +195,7 @@ fn run_once(stage: &mut Stage<'_>, plan: &Plan, poison: u8) -> Result<Vec<Sample
     match (unsafe { stage.run_and_wait(plan) }, stage.test.case.bad_index) {
         (Ok(()), Some(argument)) => return Err(format!("an index of `{argument}` should have been reported")),
         (Err(error), Some(argument)) if error.to_string().contains(&format!("`{argument}` holds the index")) => {}
+        (Err(error), Some(_)) if error.to_string().contains("invalid probabilities") => {}
         (outcome, _) => outcome.map_err(text)?,
     }
 

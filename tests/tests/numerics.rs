@@ -137,3 +137,42 @@ fn neighbours_in_half_precision_are_ranked_before_rounding() {
         }
     }
 }
+
+/// Each count of `drawn` must be within five standard deviations of its share.
+#[track_caller]
+fn assert_frequencies(drawn: impl ExactSizeIterator<Item = i64>, shares: &[f64]) {
+    let (total, mut counts) = (drawn.len() as f64, vec![0.0; shares.len()]);
+    drawn.for_each(|outcome| counts[outcome as usize] += 1.0);
+    let is_likely = |(count, share): (&f64, &f64)| (count - total * share).abs() <= 5.0 * (total * share).sqrt();
+    assert!(counts.iter().zip(shares).all(is_likely), "{counts:?} of {total}");
+}
+
+/// The conformance cases hold every other device to the same draws.
+#[test]
+fn samples_follow_their_distributions() {
+    const DRAWS: usize = 20_000;
+    let (cpu, stream) = (Device::cpu().unwrap(), Value::Generator(Default::default()));
+    let shares = [0.1, 0.0, 0.6, 0.3];
+    let rows = Tensor::from_slice(&shares.map(|share| 7.0 * share as f32).repeat(DRAWS), &[DRAWS, 4], cpu).unwrap();
+    let draw = |input, samples: usize, replacement: bool| -> Vec<i64> {
+        call("multinomial", input, &[(samples as i64).into(), stream, replacement.into()])[0].to_vec().unwrap()
+    };
+    assert_frequencies(draw(&rows, 3, true).into_iter(), &shares);
+    let second_after =
+        |first: usize, second: usize| if first == second { 0.0 } else { shares[second] / (1.0 - shares[first]) };
+    let pairs: Vec<_> = (0..16).map(|pair| shares[pair / 4] * second_after(pair / 4, pair % 4)).collect();
+    assert_frequencies(draw(&rows, 2, false).chunks(2).map(|pair| 4 * pair[0] + pair[1]), &pairs);
+
+    let mut weights = vec![gemcut::f16::ZERO; 50_000];
+    weights[31_337] = gemcut::f16::ONE;
+    assert!(draw(&vector(&weights, cpu), DRAWS, true).iter().all(|&category| category == 31_337));
+
+    // A remainder of 64 bits would give the first third of this range twice its share.
+    let args = [Value::Ints(&[DRAWS as i64]), i64::MIN.into(), (1 << 62).into(), stream];
+    // SAFETY: there are no tensors.
+    let integers = unsafe { gemcut::host::call(gemcut::host::op("randint").unwrap(), cpu, &args) }.unwrap();
+    assert_frequencies(
+        integers[0].to_vec::<i64>().unwrap().into_iter().map(|value| (value >> 62) + 2),
+        &[1.0 / 3.0; 3],
+    );
+}

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use gemcut::host::{ArgKind, ArgSpec, Op, Value, ops};
+use gemcut_aten::Overload;
 use gemcut_runtime::registry;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
@@ -58,11 +59,13 @@ fn the_table_of_ops_is_the_registrys() {
     let overloads: Vec<_> = gemcut_aten::overloads().iter().filter(|overload| overload.is_aten).collect();
     let named = |wanted: &dyn Fn(&str) -> bool| {
         let found = overloads.iter().filter(|overload| overload.ops.iter().any(|op| wanted(op)));
-        found.map(|overload| format!("`{}`", overload.name)).collect::<Vec<_>>().join(" ")
+        let mark = |overload: &Overload| if overload.overriding_ops().iter().any(|op| wanted(op)) { "" } else { "†" };
+        found.map(|overload| format!("`{}`{}", overload.name, mark(overload))).collect::<Vec<_>>().join(" ")
     };
     let mut page = format!(
         "# The ops\n\n<!-- Made from the registry by `UPDATE=1 cargo test -p gemcut-conformance --test released`. -->\n\n\
-         {} ops serve {} ATen overloads. [Numerics](numerics.md) says how exact each is.\n",
+         {} ops serve {} ATen overloads. [Numerics](numerics.md) says how exact each is. † marks those that an op\n\
+         serves only on [the `gemcut` device](pytorch.md).\n",
         ops().len(),
         overloads.len()
     );

@@ -1,5 +1,6 @@
 //! The `cpu` backend. Its kernels are Rust, compiled for each SIMD level and chosen at run time.
 
+mod attention;
 mod convert;
 mod copy;
 mod distance;
@@ -16,9 +17,11 @@ mod rowwise;
 mod scaling;
 mod scan;
 mod scratch;
+mod search;
 mod simd;
 mod sort;
 mod threads;
+mod values;
 
 use gemcut_runtime::{Backend, BuiltinBackend, DeviceInfo, Driver, Result, Stream, host_memory};
 pub use math::multiply_adds;
@@ -54,6 +57,7 @@ unsafe impl Driver for Cpu {
 
 fn backend() -> Backend {
     let families = [
+        attention::add,
         copy::add,
         distance::add,
         fused::add,
@@ -65,6 +69,7 @@ fn backend() -> Backend {
         reduction::add,
         rowwise::add,
         scan::add,
+        search::add,
         sort::add,
     ];
     let backend = Backend::new("cpu", Cpu)

@@ -1,6 +1,8 @@
-//! Each thread's own memory for packed tiles. It grows to the largest tile once, and is then reused.
+//! Temporary memory. Each thread has its own for packed tiles, which grows to the largest once and is then reused.
 
 use std::cell::Cell;
+
+use gemcut_runtime::{Error, ErrorKind, Result};
 
 use crate::math::Real;
 
@@ -26,4 +28,13 @@ pub(crate) fn with_scratch<A: Real, const N: usize>(lengths: [usize; N], work: i
         unsafe { std::slice::from_raw_parts_mut(part.as_mut_ptr().cast(), length) }
     }));
     let _ = LINES.try_with(|kept| kept.set(lines));
+}
+
+/// A vector of `length` copies of `value`, or an error if memory runs out.
+pub(crate) fn filled<T: Clone>(length: usize, value: T) -> Result<Vec<T>> {
+    let mut vector = Vec::new();
+    let failure = |_| Error::new(ErrorKind::OutOfMemory, format!("there is no memory for {length} temporary values"));
+    vector.try_reserve_exact(length).map_err(failure)?;
+    vector.resize(length, value);
+    Ok(vector)
 }

@@ -2,6 +2,7 @@
 //!
 //! What is public here is the analysis of a call that the portable planner shares with backends and hosts.
 
+pub mod attention;
 pub mod common;
 pub mod copy;
 pub mod distance;
@@ -15,6 +16,7 @@ pub mod random;
 pub mod reduction;
 pub mod rowwise;
 pub mod scan;
+pub mod search;
 pub mod sort;
 
 use gemcut_runtime::{BuiltinOps, FormerNames};
@@ -22,6 +24,7 @@ use gemcut_runtime::{BuiltinOps, FormerNames};
 use crate::common::Family;
 
 const FAMILIES: &[Family] = &[
+    attention::FAMILY,
     copy::FAMILY,
     distance::FAMILY,
     fused::FAMILY,
@@ -34,6 +37,7 @@ const FAMILIES: &[Family] = &[
     reduction::FAMILY,
     rowwise::FAMILY,
     scan::FAMILY,
+    search::FAMILY,
     sort::FAMILY,
 ];
 

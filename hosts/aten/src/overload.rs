@@ -94,6 +94,10 @@ impl Overloads {
         Self { ops: ops.to_vec(), ..self }
     }
 
+    pub(crate) fn own_device_only(self) -> Self {
+        Self { own_device_only: true, ..self }
+    }
+
     /// Adds a last op, which the adapter chooses on the `gemcut` device.
     pub(crate) fn own_device_op(mut self, op: &'static str) -> Self {
         self.ops.push(op);

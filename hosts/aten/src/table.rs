@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use crate::adapters::{copy, distance, fill, indexing, matmul, pointwise, random, reduction, rowwise, scan, sort};
+use crate::adapters::{
+    copy, distance, fill, indexing, matmul, pointwise, random, reduction, rowwise, scan, search, sort,
+};
 use crate::overload::{Overload, Overloads, aten, own};
 use crate::variants::Variant::{Functional, InPlace, Out};
 use crate::variants::*;
@@ -11,6 +13,7 @@ use crate::variants::*;
 pub fn overloads() -> &'static [Overload] {
     static ALL: LazyLock<Vec<Overload>> = LazyLock::new(|| {
         let families = [
+            ("attention", vec![own("attention").own_device_only()]),
             ("copy", copy()),
             ("distance", distance()),
             ("fused", fused()),
@@ -19,9 +22,11 @@ pub fn overloads() -> &'static [Overload] {
             ("neighbours", vec![own("knn")]),
             ("pointwise", pointwise().into_iter().map(pointwise::with_checks).chain(fills()).collect()),
             ("random", random()),
+            ("random", sampling().into_iter().map(Overloads::own_device_only).collect()),
             ("reduction", reduction()),
             ("rowwise", rowwise()),
             ("scan", scan()),
+            ("search", search().into_iter().map(Overloads::own_device_only).collect()),
             ("sort", sort()),
         ];
         let mut all = Vec::new();
@@ -243,6 +248,10 @@ fn pointwise() -> Vec<Overloads> {
             .adapt(pointwise::pow),
         aten("clamp", PLAIN).and(TENSOR).ops(&["clamp", "clamp_min", "clamp_max"]).adapt(pointwise::clamp),
         aten("bitwise_not", PLAIN).ops(&["bitwise_not", "logical_not"]).adapt(pointwise::bitwise_not),
+        aten("isin", &[Functional("Tensor_Scalar"), Out("Tensor_Scalar_out")])
+            .ops(&["eq", "ne"])
+            .adapt(search::isin_number)
+            .own_device_only(),
         aten("angle", NO_IN_PLACE).adapt(pointwise::angle),
         aten("nan_to_num", PLAIN).adapt(pointwise::nan_to_num),
         aten("elu_backward", BACKWARD).adapt(pointwise::elu_backward).function("nn.functional.elu"),
@@ -277,6 +286,18 @@ fn random() -> Vec<Overloads> {
         aten("uniform", IN_PLACE).op("aten_uniform").own_device_op("uniform").adapt(random::uniform),
         aten("normal", IN_PLACE).op("aten_normal").own_device_op("normal").adapt(random::normal),
         aten("native_dropout", FUNCTIONAL).op("aten_dropout").own_device_op("dropout").adapt(random::dropout),
+    ]
+}
+
+fn sampling() -> Vec<Overloads> {
+    vec![
+        aten("bernoulli", NO_IN_PLACE).and(&[InPlace("float"), InPlace("Tensor")]).adapt(random::bernoulli),
+        aten("exponential", IN_PLACE).adapt(random::exponential),
+        aten("multinomial", NO_IN_PLACE).adapt(random::multinomial),
+        aten("random", &[InPlace(""), InPlace("to"), InPlace("from")])
+            .op("randint")
+            .adapt(random::integers)
+            .function("randint"),
     ]
 }
 
@@ -348,6 +369,18 @@ fn scan() -> Vec<Overloads> {
         aten("cumsum", PLAIN).adapt(scan::with_dtype),
         aten("cumprod", PLAIN).adapt(scan::with_dtype),
         aten("logcumsumexp", NO_IN_PLACE),
+    ]
+}
+
+fn search() -> Vec<Overloads> {
+    let forms = [Functional("Tensor"), Out("Tensor_out"), Functional("Scalar")];
+    vec![
+        aten("searchsorted", &forms).and(&[Out("Scalar_out")]).adapt(search::searchsorted),
+        aten("bucketize", &forms).op("searchsorted").adapt(search::bucketize),
+        aten("isin", &[Functional("Tensor_Tensor"), Out("Tensor_Tensor_out")])
+            .and(&[Functional("Scalar_Tensor"), Out("Scalar_Tensor_out")])
+            .adapt(search::isin),
+        aten("nonzero_static", NO_IN_PLACE),
     ]
 }
 

@@ -3,14 +3,17 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
-use gemcut_ops::random::{Distribution, Draw, Interval, box_muller};
-use gemcut_runtime::{DType, Element, GeneratorArg, Memory, Planner, Result, Walk};
+use gemcut_ops::common::values::Values;
+use gemcut_ops::random::{
+    BernoulliArgs, Distribution, Draw, Interval, box_muller, integers_below, standard_exponential,
+};
+use gemcut_runtime::{DType, Element, Error, GeneratorArg, Invocation, Planner, Result, Walk};
 
 use super::words::{COUNTERS, VALUES, map_words, words};
-use crate::convert::Run;
 use crate::math::{cos_sin, log2, polynomial};
 use crate::simd::LEVEL;
-use crate::threads::share;
+use crate::threads::try_share;
+use crate::values;
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let Draw { distribution, generator, .. } = Draw::new(planner.op, planner.args)?;
@@ -38,9 +41,27 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
             plan_uniform(planner, generator, value, last)
         }
         Distribution::Uniform(Interval { from, width, last }) => {
-            let value = move |word: u32| ((word >> 8) as i32 as f32 / 16_777_216.0).mul_add(width as f32, from as f32);
+            let value = move |word: u32| fraction(word).mul_add(width as f32, from as f32);
             plan_uniform(planner, generator, value, last as f32)
         }
+
+        Distribution::Exponential { scale, lowest } => {
+            // The product of two f32s is exact in f64, so it is rounded once either way.
+            let scale = if is_f64 { scale } else { f64::from(scale as f32) };
+            let value = move |word| (f64::from(standard_exponential(word)) * scale).max(lowest);
+            plan_with(
+                planner,
+                generator,
+                move |seed, first, values| dispatch!(*LEVEL, _ => map_words(seed, first, values, value)),
+            )
+        }
+        Distribution::Integers { low, span } => plan_with(planner, generator, move |seed, first, values| {
+            for (values, counter) in values.as_chunks_mut().0.iter_mut().zip(0..) {
+                *values =
+                    integers_below(span, seed, first.wrapping_add(counter)).map(|step| low.wrapping_add_unsigned(step));
+            }
+        }),
+        Distribution::Bernoulli => plan_bernoulli(planner, generator),
     }
 }
 
@@ -58,32 +79,60 @@ fn plan_uniform<A: Element + PartialOrd>(
     )
 }
 
+fn plan_bernoulli(planner: &mut Planner<'_>, generator: GeneratorArg) -> Result<()> {
+    let BernoulliArgs { p, .. } = planner.args.read();
+    let probabilities = Values::broadcast(p, planner.outputs[0].shape());
+    let fill = |seed, first, values: &mut _| dispatch!(*LEVEL, _ => map_words(seed, first, values, fraction));
+    plan_finished(planner, generator, fill, move |call, first, uniforms| {
+        let chances = &mut [0f32; VALUES][..uniforms.len()];
+        // SAFETY: the probabilities are broadcast to the output, which has these positions.
+        unsafe { values::read(call, &probabilities, first, chances) };
+        if let Some(invalid) = chances.iter().position(|chance| !(0.0..=1.0).contains(chance)) {
+            return Err(Error::bad_probability((first + invalid) as i64));
+        }
+        uniforms.iter_mut().zip(chances).for_each(|(value, chance)| *value = u8::from(*value < *chance).into());
+        Ok(())
+    })
+}
+
+/// The value of `rand` in f32.
+#[inline(always)]
+fn fraction(word: u32) -> f32 {
+    (word >> 8) as i32 as f32 / 16_777_216.0
+}
+
 fn plan_with<A: Element>(
     planner: &mut Planner<'_>,
     generator: GeneratorArg,
     fill: impl Fn(u64, u64, &mut [A; VALUES]) + Send + Sync + 'static,
 ) -> Result<()> {
+    plan_finished(planner, generator, fill, |_, _, _| Ok(()))
+}
+
+/// `finish` is given the position of a batch of values, and changes them before they are written.
+fn plan_finished<A: Element>(
+    planner: &mut Planner<'_>,
+    generator: GeneratorArg,
+    fill: impl Fn(u64, u64, &mut [A; VALUES]) + Send + Sync + 'static,
+    finish: impl Fn(&Invocation<'_>, usize, &mut [A]) -> Result<()> + Send + Sync + 'static,
+) -> Result<()> {
     let walk = Walk::row_major(&planner.outputs[0]);
-    let dtype = planner.outputs[0].dtype();
-    let (count, stride) = (walk.count(), walk.dims()[0].1[0]);
+    let (dtype, count) = (planner.outputs[0].dtype(), walk.count());
     let [chunk] = planner.choose("cpu_randn", &[("N", count)], ["CHUNK"])?;
-    let step = move |call: &gemcut_runtime::Invocation<'_>| {
+    let step = move |call: &Invocation<'_>| {
         // SAFETY: on this device, a generator in device memory is in host memory.
         let (seed, offset) = unsafe { call.generator(generator.position).resolve() };
-        share(call.stream(), count.div_ceil(chunk), chunk, &|tasks| {
-            let mut values = [A::default(); VALUES];
+        try_share(call.stream(), count.div_ceil(chunk), chunk, &|tasks| {
+            let mut batch = [A::default(); VALUES];
             for first in (tasks.start * chunk..count.min(tasks.end * chunk)).step_by(VALUES) {
-                fill(seed, offset.wrapping_add(first as u64 / 4), &mut values);
-                let mut written = 0;
-                walk.for_each_run(first..count.min(first + VALUES), |[at], length| {
-                    let to = Run::new(call.address(Memory::Output(0)), dtype, at, stride);
-                    // SAFETY: the walk stays within the output, and each task has its own part of it.
-                    unsafe { to.write(&values[written..written + length]) };
-                    written += length;
-                });
+                fill(seed, offset.wrapping_add(first as u64 / 4), &mut batch);
+                let batch = &mut batch[..VALUES.min(count - first)];
+                finish(call, first, batch)?;
+                // SAFETY: the walk stays within the output, and each task has its own part of it.
+                unsafe { values::write(call, dtype, &walk, first, batch) };
             }
-        });
-        Ok(())
+            Ok(())
+        })
     };
     // SAFETY: the tasks cover the output.
     unsafe { planner.call(step) }

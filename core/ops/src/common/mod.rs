@@ -3,6 +3,7 @@
 pub mod lines;
 pub(crate) mod staging;
 pub mod strides;
+pub mod values;
 pub mod vector;
 
 use gemcut_runtime::{DType, Error, Input, Layout, Operator, Result};

@@ -12,3 +12,19 @@ kernels:
     params:
       BLOCK: min(128, prev_pow2(device.max_threads))
       ITEMS: 2
+  exponential:
+    params:
+      BLOCK: min(256, prev_pow2(device.max_threads))
+      ITEMS: 1
+  randint:
+    params:
+      BLOCK: min(256, prev_pow2(device.max_threads))
+      ITEMS: 1
+  bernoulli:
+    params:
+      BLOCK: min(256, prev_pow2(device.max_threads))
+      ITEMS: 1
+  # N is the categories or the samples in a row, whichever are more.
+  multinomial:
+    params:
+      BLOCK: clamp(min(next_pow2(cdiv(N, 16)), prev_pow2(device.max_threads)), 32, 1024)

@@ -2,7 +2,9 @@
 
 use gemcut_runtime::{Args, Case, Inputs, KernelSpec, Layout, Operator, Planner, Reference, Result, Schema};
 
+use super::call::{BernoulliArgs, ExponentialArgs, RandintArgs};
 use super::call::{Draw, DropoutArgs, NormalArgs, StandardArgs, UniformArgs, dropout_outputs};
+use super::multinomial::{Multinomial, MultinomialArgs};
 use super::{cases, plan, reference};
 
 /// A schema with the family's kernels, all of which `defaults.yaml` names.
@@ -14,6 +16,10 @@ pub fn with_kernels(schema: Schema) -> Schema {
         .kernel(kernel("uniform", 16))
         .kernel(kernel("randn", 16))
         .kernel(kernel("dropout", 4))
+        .kernel(kernel("exponential", 16))
+        .kernel(kernel("randint", 16))
+        .kernel(kernel("bernoulli", 16))
+        .kernel(KernelSpec::new("multinomial", "random", &["N"]).pow2_param("BLOCK", 32, 1024))
         .heuristics("core/ops/src/random/defaults.yaml", include_str!("defaults.yaml"))
 }
 
@@ -49,6 +55,24 @@ pub(super) static DRAWS: &[DrawOp] = &[
         summary: "The values of randn, times std, plus mean",
         arguments: Schema::takes::<NormalArgs>,
         cases: cases::normal,
+    },
+    DrawOp {
+        name: "exponential",
+        summary: "Positive values from the exponential distribution of rate lambd",
+        arguments: Schema::takes::<ExponentialArgs>,
+        cases: cases::exponential,
+    },
+    DrawOp {
+        name: "randint",
+        summary: "Uniform integers in [low, high)",
+        arguments: Schema::takes::<RandintArgs>,
+        cases: cases::randint,
+    },
+    DrawOp {
+        name: "bernoulli",
+        summary: "1 with probability p, which may be a tensor, and otherwise 0",
+        arguments: Schema::takes::<BernoulliArgs>,
+        cases: cases::bernoulli,
     },
 ];
 
@@ -106,5 +130,34 @@ impl Operator for Dropout {
 
     fn cases(&self) -> Vec<Case> {
         cases::dropout()
+    }
+}
+
+pub(super) struct MultinomialOp;
+
+impl Operator for MultinomialOp {
+    fn schema(&self) -> Schema {
+        let summary = "Indices into each row of input, drawn in proportion to its weights";
+        with_kernels(Schema::new("multinomial", "random", summary)).takes::<MultinomialArgs>()
+    }
+
+    fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
+        Ok(vec![Multinomial::new(args)?.output()?])
+    }
+
+    fn counters(&self, args: &Args, _: &[Layout]) -> u64 {
+        Multinomial::new(args).map_or(0, |call| (call.rows * call.draws_per_row()).div_ceil(4) as u64)
+    }
+
+    fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
+        plan::multinomial(planner)
+    }
+
+    fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
+        reference::multinomial(inputs)
+    }
+
+    fn cases(&self) -> Vec<Case> {
+        cases::multinomial()
     }
 }

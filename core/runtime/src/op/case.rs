@@ -223,7 +223,8 @@ impl Case {
         Self { refused: Some(argument), effort: Effort::Quick, ..self }
     }
 
-    /// Expects the run to report an index of `argument` as out of range, and to write nothing outside its outputs.
+    /// Expects the run to report an index of `argument` as out of range, or a probability as invalid, and to write
+    /// nothing outside its outputs.
     pub fn bad_index(self, argument: &'static str) -> Self {
         Self { bad_index: Some(argument), ..self }
     }

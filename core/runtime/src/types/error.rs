@@ -56,7 +56,18 @@ impl Error {
 
     /// The tensor `argument` holds `index`, which is outside a dimension of `size`.
     pub fn bad_index(argument: &str, index: i64, size: usize) -> Self {
+        // A kernel records an invalid probability as an index into a size of -1.
+        if size == usize::MAX {
+            return Self::bad_probability(index);
+        }
         Self::invalid(argument, format!("holds the index {index}, which is out of range for a size of {size}"))
+    }
+
+    /// A random op cannot draw from the element or the row of probabilities at `position`.
+    #[doc(hidden)]
+    pub fn bad_probability(position: i64) -> Self {
+        let problem = format!("invalid probabilities at index {position}: negative, NaN, too large or all zero");
+        Self::new(ErrorKind::InvalidArgument, problem)
     }
 
     /// Declines a call while planning, so that the next implementation gets it.

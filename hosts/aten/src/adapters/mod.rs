@@ -11,4 +11,5 @@ pub(crate) mod random;
 pub(crate) mod reduction;
 pub(crate) mod rowwise;
 pub(crate) mod scan;
+pub(crate) mod search;
 pub(crate) mod sort;

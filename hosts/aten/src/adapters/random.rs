@@ -130,3 +130,43 @@ pub(crate) fn dropout<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation
         _ => Err(Unsupported("it is not training, or the elements are not a multiple of 4")),
     }
 }
+
+/// Without a `p`, the first tensor holds the probabilities.
+pub(crate) fn bernoulli<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {
+    let out = call.written.first().copied().map_or_else(|| call.tensor(0), Ok)?;
+    let p = match *call.args {
+        [_, Value::Float(p), _] if !(0.0..=1.0).contains(&p) => return Err(Invalid("`p` is not from 0 to 1")),
+        [_, p, _] => p,
+        _ => call.args[0],
+    };
+    let size = size_of(&call.tensor(0)?, scratch);
+    Ok(Adapted::new(&[Value::Ints(size), p, generator(), Value::DType(out.dtype)]))
+}
+
+pub(crate) fn exponential<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {
+    let out = call.tensor(0)?;
+    Ok(Adapted::new(&[Value::Ints(size_of(&out, scratch)), call.args[1], generator(), Value::DType(out.dtype)]))
+}
+
+pub(crate) fn multinomial<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a> {
+    Ok(Adapted::new(&[call.args[0], call.args[1], generator(), call.args[2]]))
+}
+
+/// With no upper bound, `random_` reaches the end of the run of integers that the dtype holds.
+pub(crate) fn integers<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {
+    let out = call.tensor(0)?;
+    let end = Value::Int(match out.dtype {
+        dtype if dtype.is_float() => (2.0 / dtype.epsilon()) as i64 + 1,
+        DType::Bool => 2,
+        DType::U8 => 256,
+        DType::I64 => i64::MAX,
+        dtype => 1 << (8 * dtype.size() - 1),
+    });
+    let [low, high] = match *call.args {
+        [_, low, Value::None, _] => [low, end],
+        [_, low, high, _] => [low, high],
+        [_, high, _] => [Value::Int(0), high],
+        _ => [Value::Int(0), end],
+    };
+    Ok(Adapted::new(&[Value::Ints(size_of(&out, scratch)), low, high, generator(), Value::DType(out.dtype)]))
+}

@@ -14,7 +14,7 @@ GC_INLINE Acc squared_radius(u32 word) {
 GC_INLINE T scaled(const Params& p, Acc standard) { return gc_cast<T>(SCALED ? standard * p.std + p.mean : standard); }
 
 GC_KERNEL(randn) {
-  draw(p, [&](Vector<u32, 4> words) {
+  draw(p, [&](Vector<u32, 4> words, Index) {
     Vector<T, 4> values;
     GC_UNROLL for (int i = 0; i < 4; i += 2) {
       // Read as signed, the word gives the same angle within [-pi, pi], where the fast functions are precise.

@@ -7,7 +7,7 @@ template <class A> GC_INLINE A within_bounds(u32 word, A from, A width, A last) 
 }
 
 GC_KERNEL(uniform) {
-  draw(p, [&](Vector<u32, 4> words) {
+  draw(p, [&](Vector<u32, 4> words, Index) {
     Vector<T, 4> values;
     GC_UNROLL for (int i = 0; i < 4; ++i)
       values.at[i] = gc_cast<T>(within_bounds(words.at[i], p.from, p.width, p.last));

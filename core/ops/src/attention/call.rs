@@ -1,0 +1,86 @@
+//! A checked call of `attention`.
+
+use gemcut_runtime::{Args, DType, Error, Layout, Result, TensorArg, arguments, broadcast_shapes};
+
+use crate::common::{require_float, require_like};
+
+arguments! {
+    pub(super) struct AttentionArgs<'a> {
+        query: TensorArg<'a>,
+        key: TensorArg<'a>,
+        value: TensorArg<'a>,
+        mask: Option<TensorArg<'a>>,
+        is_causal: bool = false,
+        scale: Option<f64>,
+    }
+}
+
+/// Each tensor is `[batch, heads, length, size]`, and the mask broadcasts to `[batch, heads, queries, keys]`.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Attention<'a> {
+    pub query: TensorArg<'a>,
+    pub key: TensorArg<'a>,
+    pub value: TensorArg<'a>,
+    pub mask: Option<TensorArg<'a>>,
+    /// Whether query i sees only the keys up to i.
+    pub is_causal: bool,
+    pub scale: f64,
+    pub batch: usize,
+    pub heads: usize,
+    /// So many neighbouring heads of the query share one of the key and the value.
+    pub group: usize,
+    pub queries: usize,
+    pub keys: usize,
+    pub key_size: usize,
+    pub value_size: usize,
+}
+
+fn sizes(tensor: TensorArg<'_>) -> Result<[usize; 4]> {
+    let problem = || format!("must be [batch, heads, length, size], got {:?}", tensor.shape());
+    tensor.shape().try_into().map_err(|_| Error::invalid(tensor.name, problem()))
+}
+
+impl<'a> Attention<'a> {
+    /// Checks a call.
+    pub fn new(args: &'a Args) -> Result<Self> {
+        let AttentionArgs { query, key, value, mask, is_causal, scale } = args.read();
+        let dtype = query.dtype();
+        require_float("query", dtype)?;
+        let [batch, heads, queries, key_size] = sizes(query)?;
+        let [_, key_heads, keys, _] = sizes(key)?;
+        let [.., value_size] = sizes(value)?;
+        require_like("key", &key, dtype, &[batch, key_heads, keys, key_size])?;
+        require_like("value", &value, dtype, &[batch, key_heads, keys, value_size])?;
+        if !heads.is_multiple_of(key_heads) {
+            return Err(Error::invalid(
+                "key",
+                format!("must have heads that divide the query's {heads}, got {key_heads}"),
+            ));
+        }
+        let scores = [batch, heads, queries, keys];
+        if let Some(mask) = mask {
+            if ![DType::Bool, dtype, dtype.accumulator()].contains(&mask.dtype()) {
+                return Err(Error::invalid("mask", format!("must be bool or {dtype}, got {}", mask.dtype())));
+            }
+            if broadcast_shapes(mask.shape(), &scores).as_deref() != Some(&scores) {
+                return Err(Error::invalid("mask", format!("must broadcast to {scores:?}, got {:?}", mask.shape())));
+            }
+        }
+        let scale = scale.unwrap_or(1.0 / (key_size.max(1) as f64).sqrt());
+        let group = heads / key_heads.max(1);
+        Ok(Self { query, key, value, mask, is_causal, scale, batch, heads, group, queries, keys, key_size, value_size })
+    }
+
+    /// Each query's heads are side by side in memory, as the projection that follows wants them.
+    pub(super) fn output(&self) -> Result<Layout> {
+        let shape = [self.batch, self.heads, self.queries, self.value_size];
+        Layout::dense("out", self.query.dtype(), &shape, &[3, 1, 2, 0])
+    }
+
+    /// Those of any of the call's tensors, with 0 where it is broadcast.
+    pub fn strides(tensor: &Layout) -> [isize; 4] {
+        let strides = tensor.broadcast_strides(tensor.rank(), 4);
+        std::array::from_fn(|dim| strides[dim])
+    }
+}
