@@ -11,6 +11,7 @@
 
 #[doc(hidden)]
 pub mod catalog;
+mod driver;
 mod judge;
 mod protocol;
 mod report;

@@ -8,7 +8,7 @@ use gemcut_runtime::{DType, Device};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde::Serialize;
 
-use crate::catalog::Test;
+use crate::driver;
 use crate::protocol::{Outcome, Verdict};
 use crate::settings::Settings;
 
@@ -21,7 +21,7 @@ const FAILURES_SHOWN: usize = 20;
 pub struct CaseResult {
     /// The same in every run and on every device.
     pub id: String,
-    /// The op's name.
+    /// The op's name, or `driver` for a check of the driver.
     pub op: &'static str,
     /// The first dtype among its arguments.
     pub dtype: &'static str,
@@ -40,14 +40,20 @@ pub struct CaseResult {
 }
 
 impl CaseResult {
-    pub(crate) fn new(test: &Test, outcome: Outcome, took: Duration, settings: &Settings) -> Self {
+    pub(crate) fn new(
+        id: String,
+        op: &'static str,
+        dtype: Option<DType>,
+        outcome: Outcome,
+        took: Duration,
+        settings: &Settings,
+    ) -> Self {
         let Outcome { verdict, message, computed, kernels, .. } = outcome;
-        let (id, dtype) = (test.id(), test.dtypes().next().map_or("", DType::name));
         Self {
             repeat: settings.command(&id),
             id,
-            op: test.op.name(),
-            dtype,
+            op,
+            dtype: dtype.map_or("", DType::name),
             verdict,
             message,
             seconds: took.as_secs_f64(),
@@ -75,9 +81,15 @@ impl Report {
         Self { device, cases }
     }
 
-    /// Whether no case failed, and the device computed something.
+    /// Whether no case failed, and the device computed something or, if only its driver was checked, passed a check.
     pub fn passed(&self) -> bool {
-        self.count(Verdict::Fail) == 0 && self.computed() > 0
+        let is_driver_only = self.driver_checks().count() == self.cases.len();
+        let shown = if is_driver_only { self.count(Verdict::Pass) } else { self.computed() };
+        self.count(Verdict::Fail) == 0 && shown > 0
+    }
+
+    fn driver_checks(&self) -> impl Iterator<Item = &CaseResult> {
+        self.cases.iter().filter(|case| case.op == driver::FAMILY)
     }
 
     /// How many cases passed by computing something. The others that passed are refusals, or had nothing to write.
@@ -151,6 +163,25 @@ impl Report {
             [failed, ..] => format!("{failed} FAIL"),
         }
     }
+
+    /// The table of ops by dtype, and how many of their cases that `passed` computed something.
+    fn write_ops(&self, f: &mut fmt::Formatter<'_>, passed: usize) -> fmt::Result {
+        let ops: BTreeSet<_> = self.cases.iter().map(|case| case.op).filter(|&op| op != driver::FAMILY).collect();
+        let Some(longest) = ops.iter().map(|op| op.len()).max() else { return Ok(()) };
+        let width = longest.max("cases computed".len());
+        let row = |label: &str, cell: &dyn Fn(&str) -> String| {
+            DType::ALL.iter().fold(format!("{label:width$}"), |row, dtype| format!("{row}{:>9}", cell(dtype.name())))
+        };
+        writeln!(f, "{}", row("cases computed", &str::to_owned))?;
+        ops.iter().try_for_each(|op| writeln!(f, "{}", row(op, &|dtype| self.cell(op, dtype))))?;
+        let (computed, kernels) = (self.computed(), self.kernels().len());
+        let launched = if kernels > 0 { format!(". The run launched {kernels} kernels") } else { String::new() };
+        writeln!(
+            f,
+            "Of the cases that passed, {computed} computed something and {} were refusals or empty{launched}.",
+            passed - computed
+        )
+    }
 }
 
 impl fmt::Display for Report {
@@ -162,29 +193,23 @@ impl fmt::Display for Report {
         if failed > FAILURES_SHOWN {
             writeln!(f, "... and {} more failures", failed - FAILURES_SHOWN)?;
         }
-        let ops: BTreeSet<_> = self.cases.iter().map(|case| case.op).collect();
-        let width = ops.iter().map(|op| op.len()).max().unwrap_or(0).max("cases computed".len());
-        let row = |label: &str, cell: &dyn Fn(&str) -> String| {
-            DType::ALL.iter().fold(format!("{label:width$}"), |row, dtype| format!("{row}{:>9}", cell(dtype.name())))
-        };
-        writeln!(f, "{}", row("cases computed", &str::to_owned))?;
-        ops.iter().try_for_each(|op| writeln!(f, "{}", row(op, &|dtype| self.cell(op, dtype))))?;
+        let checks_passed = self.driver_checks().filter(|case| case.verdict == Verdict::Pass).count();
         let [passed, unsupported, skipped] =
             [Verdict::Pass, Verdict::Unsupported, Verdict::Skipped].map(|verdict| self.count(verdict));
+        self.write_ops(f, passed - checks_passed)?;
+        if let checks @ 1.. = self.driver_checks().count() {
+            writeln!(f, "The driver passed {checks_passed} of {checks} checks.")?;
+        }
+        for case in self.driver_checks().filter(|case| ![Verdict::Pass, Verdict::Fail].contains(&case.verdict)) {
+            writeln!(f, "  {} did not run: {}", case.id, case.message)?;
+        }
         let simulated = if self.device.info().simulated { " (simulated)" } else { "" };
-        let (computed, kernels) = (self.computed(), self.kernels().len());
-        let launched = if kernels > 0 { format!(". The run launched {kernels} kernels") } else { String::new() };
-        writeln!(
-            f,
-            "Of the cases that passed, {computed} computed something and {} were refusals or empty{launched}.",
-            passed - computed
-        )?;
         write!(
             f,
             "{}{simulated}: {passed} passed, {failed} failed, {unsupported} unsupported, {skipped} skipped",
             self.device
         )?;
-        if failed == 0 && computed == 0 {
+        if failed == 0 && !self.passed() {
             write!(f, "\nThe device computed nothing, so this is not a pass.")
         } else {
             Ok(())

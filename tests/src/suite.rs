@@ -7,6 +7,7 @@ use std::time::Duration;
 use gemcut_runtime::{Device, Effort, Error, ErrorKind, Op, Result, registry};
 
 use crate::catalog::Test;
+use crate::driver;
 use crate::report::{CaseResult, Report};
 use crate::settings::{Settings, load};
 use crate::supervisor::{self, Progress};
@@ -23,7 +24,7 @@ pub struct Suite {
 }
 
 impl Suite {
-    /// Every op's ordinary cases, on the device with this name.
+    /// The checks of the driver and every op's ordinary cases, on the device with this name.
     pub fn new(device: &str) -> Self {
         let (ops, families, cases, heuristics, plugins) = Default::default();
         let settings = Settings { device: device.into(), timeout: Duration::from_secs(60), heuristics, plugins };
@@ -51,7 +52,8 @@ impl Suite {
         self
     }
 
-    /// Only the ops of this family, and any others that are named this way or by [`op`](Self::op).
+    /// Only the ops of this family, and any others that are named this way or by [`op`](Self::op). The family
+    /// `driver` is the checks of memory, copies, streams and events.
     pub fn family(mut self, name: &str) -> Self {
         self.families.push(name.into());
         self
@@ -94,13 +96,21 @@ impl Suite {
         let has_kernels = device.info().runs_portable_kernels || device.driver().compiler().is_ok();
         spares.retain(|test| test.case.effort == Effort::Normal && has_kernels);
         spares.sort_by_cached_key(Test::elements);
-        let results = supervisor::run(&self.settings, self.progress.as_deref(), tests, spares, self.cases.is_empty());
+        let (progress, checks) = (self.progress.as_deref(), self.driver_checks());
+        let results = supervisor::run(&self.settings, progress, &checks, tests, spares, self.cases.is_empty());
         Ok(Report::new(device, results))
+    }
+
+    fn driver_checks(&self) -> Vec<String> {
+        let is_everything = self.ops.is_empty() && self.families.is_empty();
+        let is_chosen = is_everything || self.families.iter().any(|name| name == driver::FAMILY);
+        driver::ids().filter(|id| is_chosen && (self.cases.is_empty() || self.cases.contains(id))).collect()
     }
 
     fn tests(&self) -> Result<Vec<Test>> {
         let named = self.ops.iter().map(|name| registry::op(name).map(|op| op.name())).collect::<Result<Vec<_>>>()?;
-        let families: BTreeSet<_> = registry::ops().iter().map(|op| op.schema().family).collect();
+        let families: BTreeSet<_> =
+            registry::ops().iter().map(|op| op.schema().family).chain([driver::FAMILY]).collect();
         if let Some(unknown) = self.families.iter().find(|name| !families.contains(name.as_str())) {
             let known = Vec::from_iter(families).join(", ");
             return Err(Error::new(ErrorKind::NotFound, format!("no family {unknown:?}; there are {known}")));
@@ -125,6 +135,7 @@ impl Suite {
         let find = |id: &String| {
             Test::find(&tests, id).ok_or_else(|| Error::new(ErrorKind::NotFound, format!("no case {id:?}")))
         };
-        self.cases.iter().map(find).collect()
+        let checks = self.driver_checks();
+        self.cases.iter().filter(|id| !checks.contains(id)).map(find).collect()
     }
 }

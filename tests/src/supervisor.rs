@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use gemcut_runtime::{DType, Effort, Forced};
 
 use crate::catalog::Test;
+use crate::driver;
 use crate::protocol::{Consulted, Outcome, Request, Verdict};
 use crate::report::CaseResult;
 use crate::settings::Settings;
@@ -16,6 +17,7 @@ use crate::worker::{Silence, Worker, own_arguments};
 /// After this many hangs of one op in one dtype, its other cases there are skipped rather than waited for.
 const MAX_HANGS: usize = 3;
 const LARGE_PATIENCE: u32 = 10;
+const EXIT_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) type Progress = dyn Fn(&CaseResult, usize) + Send + Sync;
 
@@ -44,10 +46,12 @@ struct Supervisor<'a> {
     changed: Condvar,
 }
 
-/// Runs `tests`, and then those of `spares` that it takes to launch each kernel that any of them would.
+/// Runs the driver's `checks`, then `tests`, and then those of `spares` that it takes to launch each kernel that any of
+/// them would.
 pub(crate) fn run(
     settings: &Settings,
     progress: Option<&Progress>,
+    checks: &[String],
     tests: Vec<Test>,
     spares: Vec<Test>,
     sweeps: bool,
@@ -59,6 +63,7 @@ pub(crate) fn run(
     let spares = spares.into_iter().map(|test| Job { test, swept: None, is_spare: true }).collect();
     let supervisor =
         Supervisor { settings, progress, arguments: own_arguments(), queue: Mutex::default(), changed: Condvar::new() };
+    supervisor.check_driver(checks);
     // A large case may need most of the memory, and a spare one depends on those before it, so they go one at a time.
     for (jobs, workers) in [(ordinary, workers), (large, 1), (spares, 1)] {
         supervisor.queue().waiting = jobs;
@@ -79,6 +84,19 @@ impl Supervisor<'_> {
         queue.waiting.pop_front().inspect(|_| queue.running += 1)
     }
 
+    /// One at a time, since some watch the device's free memory.
+    fn check_driver(&self, ids: &[String]) {
+        let mut worker = None;
+        for (done, id) in ids.iter().enumerate() {
+            let start = Instant::now();
+            let Some(outcome) = self.ask(id, None, self.settings.timeout, &mut worker, || {}) else { continue };
+            let result = CaseResult::new(id.clone(), driver::FAMILY, None, outcome, start.elapsed(), self.settings);
+            self.progress.inspect(|progress| progress(&result, ids.len() - done - 1));
+            self.queue().results.push(result);
+        }
+        worker.map(|mut worker| worker.end(EXIT_PATIENCE));
+    }
+
     fn work(&self) {
         let mut worker = None;
         while let Some(job) = self.next() {
@@ -87,48 +105,62 @@ impl Supervisor<'_> {
                 self.queue().running -= 1;
                 continue;
             };
-            if outcome.verdict == Verdict::Fail {
-                // Its memory, or its device's context, can no longer be trusted.
-                worker = None;
-            }
             let mut queue = self.queue();
             queue.waiting.extend(variants(&job, &outcome.consulted));
             queue.running -= 1;
             queue.launched.extend(outcome.kernels.iter().cloned());
-            queue.results.push(CaseResult::new(&job.test, outcome, start.elapsed(), self.settings));
+            let (id, op, dtype) = (job.test.id(), job.test.op.name(), job.test.dtypes().next());
+            queue.results.push(CaseResult::new(id, op, dtype, outcome, start.elapsed(), self.settings));
             if let (Some(progress), Some(result)) = (self.progress, queue.results.last()) {
                 progress(result, if job.is_spare { 0 } else { queue.waiting.len() + queue.running });
             }
             self.changed.notify_all();
         }
-        worker.map(|mut worker| worker.end(Duration::from_secs(10)));
+        worker.map(|mut worker| worker.end(EXIT_PATIENCE));
     }
 
     fn outcome(&self, Job { test, is_spare, .. }: &Job, slot: &mut Option<Worker>) -> Option<Outcome> {
-        let (group, fail) =
-            ((test.op.name(), test.dtypes().next()), |message| Some(Outcome::new(Verdict::Fail, message)));
+        let group = (test.op.name(), test.dtypes().next());
         if self.queue().hangs.get(&group).is_some_and(|&hangs| hangs >= MAX_HANGS) {
             let reason = format!("{MAX_HANGS} cases of this op and dtype have already hung");
             return (!is_spare).then(|| Outcome::new(Verdict::Skipped, reason));
         }
-        let worker = match slot.take().map_or_else(|| Worker::start(&self.arguments), Ok) {
-            Ok(worker) => slot.insert(worker),
-            Err(error) => return fail(format!("a worker process did not start: {error}")),
-        };
         let timeout =
             self.settings.timeout.saturating_mul(if test.case.effort == Effort::Large { LARGE_PATIENCE } else { 1 });
+        let launched = is_spare.then(|| self.queue().launched.clone());
+        self.ask(&test.id(), launched, timeout, slot, || *self.queue().hangs.entry(group).or_default() += 1)
+    }
+
+    /// Has the worker in `slot`, or a new one, run a case.
+    fn ask(
+        &self,
+        id: &str,
+        launched: Option<BTreeSet<String>>,
+        timeout: Duration,
+        slot: &mut Option<Worker>,
+        on_hang: impl FnOnce(),
+    ) -> Option<Outcome> {
+        let fail = |message| Some(Outcome::new(Verdict::Fail, message));
+        let mut worker = match slot.take().map_or_else(|| Worker::start(&self.arguments), Ok) {
+            Ok(worker) => worker,
+            Err(error) => return fail(format!("a worker process did not start: {error}")),
+        };
         let [plugins, heuristics] =
             [&self.settings.plugins, &self.settings.heuristics].map(|files| files.iter().map(Into::into).collect());
-        let launched = is_spare.then(|| self.queue().launched.clone());
-        let request = Request { device: self.settings.device.clone(), id: test.id(), plugins, heuristics, launched };
-        match worker.ask(&request, timeout) {
+        let request = Request { device: self.settings.device.clone(), id: id.into(), plugins, heuristics, launched };
+        let outcome = match worker.ask(&request, timeout) {
             Ok(outcome) => outcome,
             Err(Silence::Died(how)) => fail(format!("it crashed ({how})")),
             Err(Silence::Hung(phase)) => {
-                *self.queue().hangs.entry(group).or_default() += 1;
+                on_hang();
                 fail(format!("it timed out after {timeout:?}, while {}", phase.describe()))
             }
+        };
+        // After a failure its memory, or its device's context, can no longer be trusted.
+        if outcome.as_ref().is_none_or(|outcome| outcome.verdict != Verdict::Fail) {
+            *slot = Some(worker);
         }
+        outcome
     }
 }
 

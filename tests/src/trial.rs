@@ -49,12 +49,12 @@ pub(crate) fn run(test: &Test, device: Device, enter: &dyn Fn(Phase)) -> Outcome
     let needs = stage.bytes() + explanation.workspace;
     // The host holds the inputs, and the outputs of both runs.
     let host_needs = needs * if device.info().shares_host_memory { 4 } else { 3 };
-    if test.case.effort == Effort::Large
-        && (needs > device.info().memory / 10 * 9 || host_needs > host_memory::available())
-    {
+    let largest = stage.tensors.iter().map(|tensor| tensor.storage.bytes()).fold(explanation.workspace, usize::max);
+    let fits = needs <= device.info().memory / 10 * 9 && largest <= device.info().max_allocation;
+    if test.case.effort == Effort::Large && (!fits || host_needs > host_memory::available()) {
         return Outcome::new(
             Verdict::Skipped,
-            format!("it needs {needs} bytes on the device and {host_needs} on the host"),
+            format!("it needs {needs} bytes on the device, {largest} in one piece, and {host_needs} on the host"),
         );
     }
 

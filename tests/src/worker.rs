@@ -41,13 +41,18 @@ fn serve() -> io::Result<()> {
         let fail = |message| Some(Outcome::new(Verdict::Fail, message));
         let loaded = loaded.get_or_insert_with(|| crate::settings::load(&request.plugins, &request.heuristics)).clone();
         let outcome = match (loaded.and_then(|()| Device::named(&request.device)), Test::find(&tests, &request.id)) {
-            (Ok(device), Some(test)) => {
-                let is_wanted = || request.launched.as_ref().is_none_or(|known| launches_another(&test, device, known));
-                catch_unwind(AssertUnwindSafe(|| is_wanted().then(|| crate::trial::run(&test, device, &enter))))
+            (Ok(device), test) => {
+                let is_wanted =
+                    |test| request.launched.as_ref().is_none_or(|known| launches_another(test, device, known));
+                let run = || match &test {
+                    Some(test) => is_wanted(test).then(|| crate::trial::run(test, device, &enter)),
+                    None => crate::driver::run(&request.id, device, &enter)
+                        .or_else(|| fail("the worker process has no such case".into())),
+                };
+                catch_unwind(AssertUnwindSafe(run))
                     .unwrap_or_else(|panic| fail(format!("it panicked: {}", gemcut_runtime::panic_message(&*panic))))
             }
             (Err(error), _) => fail(format!("in the worker process: {error}")),
-            (_, None) => fail("the worker process has no such case".into()),
         };
         send(&Reply::Done(outcome))?;
     }

@@ -96,7 +96,7 @@ pub(crate) struct Conform {
     /// Only this op; may be repeated
     #[arg(long, value_name = "NAME")]
     pub op: Vec<String>,
-    /// Only the ops of this family, such as reduction; may be repeated
+    /// Only the ops of this family, such as reduction, or `driver` for memory and streams; may be repeated
     #[arg(long, value_name = "NAME")]
     pub family: Vec<String>,
     /// Only the case with this id; may be repeated

@@ -7,7 +7,8 @@ use common::{TestDir, dynamic_library, run};
 fn passes(report: serde_json::Value, at_least: u64) {
     let counts = &report["counts"];
     assert!(report["passed"] == true && counts["pass"].as_u64().unwrap() >= at_least, "{counts}");
-    assert!(counts["unsupported"] == 0 && counts["skipped"] == 0, "{counts}");
+    let mut of_ops = report["cases"].as_array().unwrap().iter().filter(|case| case["op"] != "driver");
+    assert!(of_ops.all(|case| case["verdict"] == "pass"), "{counts}");
 }
 
 #[test]

@@ -35,3 +35,13 @@ fn every_function_works_and_refuses_what_is_wrong() {
     let dir = TestDir::new();
     assert_eq!(run(&mut built(&dir, "gcc", "-std=c11", "hosts/c/tests/api.c")()).ok(), "done\n");
 }
+
+#[test]
+fn the_host_faults_if_it_touches_a_plugins_memory() {
+    let dir = TestDir::new();
+    let program = built(&dir, "gcc", "-std=c11", "tools/tests/touch.c");
+    for (device, plugin) in [("sim:0", "kunlunxin"), ("kunlunxin:0", "kunlunxin"), ("tsingmicro:0", "tsingmicro")] {
+        let ran = run(program().arg(device).arg(dynamic_library(&format!("gemcut-{plugin}"))));
+        assert_eq!(ran.out, if device == "sim:0" { "touched\n" } else { "faulted\n" }, "{device}: {}", ran.err);
+    }
+}

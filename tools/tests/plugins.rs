@@ -23,7 +23,10 @@ fn conform(dir: &TestDir, name: &str, overridden: &str) -> std::collections::BTr
         dir.gemcut(&format!("conform --plugin {name}.so --device {name}:0 --json --timeout 300 {which}")).json()["cases"].take()
     });
     let passed = cases.iter().flat_map(|cases| cases.as_array().unwrap()).filter(|case| case["verdict"] == "pass");
-    passed.flat_map(|case| ["op", "dtype"].map(|key| case[key].as_str().unwrap().to_owned())).collect()
+    passed
+        .filter(|case| case["op"] != "driver")
+        .flat_map(|case| ["op", "dtype"].map(|key| case[key].as_str().unwrap().to_owned()))
+        .collect()
 }
 
 #[test]
@@ -70,6 +73,22 @@ fn tsingmicro_conforms() {
             json!(["tsingmicro polynomial", 16])
         );
     }
+}
+
+#[test]
+fn kunlunxin_has_every_optional_part_of_a_driver_and_tsingmicro_none() {
+    let dir = dir_with(&["kunlunxin", "tsingmicro"]);
+    let not_run = |name: &str| {
+        let text =
+            dir.gemcut(&format!("conform --plugin {name}.so --device {name}:0 --family driver --timeout 300")).ok();
+        let lines = text.lines().filter_map(|line| line.strip_prefix("  driver/")?.split_once(" did not run: "));
+        lines.map(|(check, _)| check.to_owned()).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(not_run("kunlunxin"), "max_allocation");
+    assert_eq!(
+        not_run("tsingmicro"),
+        "copy_peer free_memory query_event query_stream synchronize synchronize_event wait_event"
+    );
 }
 
 #[test]

@@ -12,6 +12,7 @@ pub(crate) fn driver() -> impl Driver {
     device.warp_size = 16;
     device.shared_memory = 3 << 20;
     device.memory = 4 << 30;
+    device.max_allocation = 256 << 20;
     OneStream(Simulator::with_own_memory(vec![device]))
 }
 

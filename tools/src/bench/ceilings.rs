@@ -36,6 +36,7 @@ impl Ceilings {
         let (device, info) = (timer.device, timer.device.info());
         let bytes =
             if info.simulated { 1 << 20 } else { (info.memory / 8).next_power_of_two().clamp(1 << 20, 512 << 20) };
+        let bytes = bytes.min(1 << info.max_allocation.ilog2());
         if device == gemcut::Device::cpu()? {
             return Self::of_host(timer, bytes);
         }
