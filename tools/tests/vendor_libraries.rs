@@ -5,7 +5,9 @@ mod common;
 use std::process::Command;
 
 use common::{ROOT, TestDir, cc, run};
-use gemcut_runtime::library::Signature;
+use gemcut::host::{Allocator, DeviceEvent, Direction, Stream};
+use gemcut::{Device, ErrorKind};
+use gemcut_runtime::library::{Library, Signature};
 use gemcut_runtime::rtc::Compiler;
 
 /// Builds a library from `args`, with a function that returns `status` for each of `names` that they lack.
@@ -88,6 +90,40 @@ fn a_launch_keeps_the_callers_context_and_device() {
         let expected = format!("launched in {context} a kernel of {kernel}\nleft {left} at depth 0\n");
         assert_eq!((ran.status, ran.err), (0, expected), "from {current}");
     }
+}
+
+/// The only test here that wakes a driver in this process. Its thread starts with no context.
+#[test]
+fn nvidias_streams_events_and_copies_run_in_their_own_contexts() -> gemcut::Result<()> {
+    let (dir, functions) = (TestDir::new(), names("", gemcut_nvidia::cuda::Api::SIGNATURES));
+    mock(&dir, "libcuda.so.1", &functions, 0, &[&source("cuda.c"), "-Wl,-soname,libcuda.so.1"]);
+    // SAFETY: the mock is ours, each block holds the 4 bytes that are copied, and each stream goes with its device.
+    unsafe {
+        let failure = Library::open(dir.path("libcuda.so.1"))?.symbol::<*mut i32>("mock_failure")?;
+        let (source, target) = (Device::sharing("CUDA", Some(2), 1)?, Device::named("nvidia:0")?);
+        assert_eq!((source.to_string(), source.free_memory()?), ("nvidia:1".into(), Some(1 << 29)));
+        let (first, second) = (source.create_stream()?, target.create_stream()?);
+        let (from, to) = (Allocator::of(source).alloc(4, first)?, Allocator::of(target).alloc(4, second)?);
+        let pinned = Allocator::pinned(target).alloc(4, Stream::DEFAULT)?;
+        let (start, end) = (DeviceEvent::new(target, true)?, DeviceEvent::new(target, true)?);
+
+        start.record(second)?;
+        source.memset(from, 7, 4, first)?;
+        target.copy_from_device(to, second, source, from, first, 4)?;
+        target.copy_async(Direction::DeviceToHost, pinned, to, 4, second)?;
+        end.record(second)?;
+        assert!(!end.query()? && !target.query_stream(second)?);
+        assert_eq!(end.seconds_since(&start)?, 0.25);
+        target.synchronize_stream(second)?;
+        assert!(end.query()? && target.query_stream(second)?);
+        assert_eq!(*pinned.cast::<[u8; 4]>(), [7; 4]);
+
+        for (status, kind) in [(1, ErrorKind::Device), (700, ErrorKind::DeviceLost), (716, ErrorKind::DeviceLost)] {
+            failure.write(status);
+            assert_eq!(source.synchronize().unwrap_err().kind(), kind);
+        }
+    }
+    Ok(())
 }
 
 #[test]

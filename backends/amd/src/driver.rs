@@ -1,10 +1,12 @@
 //! The driver, on the HIP runtime.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 use std::sync::LazyLock;
 
-use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, ErrorKind, Event, KernelHandle, Launch, Result, Stream};
+use gemcut_runtime::{
+    DeviceInfo, Direction, Driver, Error, ErrorKind, Event, KernelHandle, Launch, Result, Stream, Streams,
+};
 
 use crate::hip::{self, Handle, Runtime};
 use crate::hiprtc;
@@ -20,21 +22,29 @@ fn runtime() -> Result<&'static Runtime> {
     RUNTIME.as_ref().map_err(Error::clone)
 }
 
-fn check(status: c_int) -> Result<()> {
+pub(crate) fn check(status: c_int) -> Result<()> {
     match status {
         0 => Ok(()),
         hip::NO_DEVICE => Err(Error::device("HIP found no AMD GPU; if there is one, check that you may open /dev/kfd")),
         _ => {
             // SAFETY: HIP returns a static string for every status.
             let text = unsafe { CStr::from_ptr((runtime()?.hipGetErrorString)(status)) }.to_string_lossy();
-            let kind = if status == hip::OUT_OF_MEMORY { ErrorKind::OutOfMemory } else { ErrorKind::Device };
+            let kind = match status {
+                hip::OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+                hip::ECC_NOT_CORRECTABLE
+                | hip::ILLEGAL_ADDRESS
+                | hip::LAUNCH_TIME_OUT
+                | hip::ASSERT
+                | hip::LAUNCH_FAILURE => ErrorKind::DeviceLost,
+                _ => ErrorKind::Device,
+            };
             Err(Error::new(kind, format!("{text} (HIP error {status})")))
         }
     }
 }
 
 /// Runs `work` on the device, and leaves the caller's current device as it was.
-fn on<T>(ordinal: usize, work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
+pub(crate) fn on<T>(ordinal: usize, work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
     let (hip, mut current) = (runtime()?, 0);
     // SAFETY: the pointer is valid, and HIP checks the ordinals.
     unsafe {
@@ -122,16 +132,70 @@ unsafe impl Driver for Hip {
         bytes: usize,
         stream: Stream,
     ) -> Result<()> {
+        // SAFETY: passed on from the caller. The wait makes any host memory safe to copy.
+        unsafe {
+            self.copy_async(device, direction, to, from, bytes, stream)?;
+            if direction == Direction::WithinDevice { Ok(()) } else { self.synchronize(device, stream) }
+        }
+    }
+
+    unsafe fn copy_async(
+        &self,
+        device: usize,
+        direction: Direction,
+        to: *mut u8,
+        from: *const u8,
+        bytes: usize,
+        stream: Stream,
+    ) -> Result<()> {
         let kind = match direction {
             Direction::HostToDevice => hip::HOST_TO_DEVICE,
             Direction::DeviceToHost => hip::DEVICE_TO_HOST,
             Direction::WithinDevice => hip::DEVICE_TO_DEVICE,
         };
         // SAFETY: passed on from the caller.
-        on(device, |hip| unsafe {
-            check((hip.hipMemcpyAsync)(to.cast(), from.cast(), bytes, kind, stream.0))?;
-            if direction == Direction::WithinDevice { Ok(()) } else { check((hip.hipStreamSynchronize)(stream.0)) }
-        })
+        on(device, |hip| check(unsafe { (hip.hipMemcpyAsync)(to.cast(), from.cast(), bytes, kind, stream.0) }))
+    }
+
+    unsafe fn copy_peer(
+        &self,
+        device: usize,
+        to: *mut u8,
+        _: usize,
+        from: *const u8,
+        bytes: usize,
+        stream: Stream,
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller. HIP finds each side's device from its address.
+        unsafe { self.copy_async(device, Direction::WithinDevice, to, from, bytes, stream) }
+    }
+
+    unsafe fn memset(&self, device: usize, to: *mut u8, value: u8, bytes: usize, stream: Stream) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        on(device, |hip| check(unsafe { (hip.hipMemsetAsync)(to.cast(), value.into(), bytes, stream.0) }))
+    }
+
+    fn alloc_pinned(&self, device: usize, bytes: usize) -> Result<*mut u8> {
+        let mut data = null_mut();
+        // SAFETY: the pointer is valid.
+        on(device, |hip| check(unsafe { (hip.hipHostMalloc)(&mut data, bytes, hip::PORTABLE as c_uint) }))?;
+        Ok(data.cast())
+    }
+
+    unsafe fn free_pinned(&self, device: usize, data: *mut u8, _: usize) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        on(device, |hip| check(unsafe { (hip.hipHostFree)(data.cast()) }))
+    }
+
+    fn free_memory(&self, device: usize) -> Result<Option<usize>> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the pointers are valid.
+        on(device, |hip| check(unsafe { (hip.hipMemGetInfo)(&mut free, &mut total) }))?;
+        Ok(Some(free))
+    }
+
+    fn streams(&self) -> Option<&dyn Streams> {
+        Some(self)
     }
 
     unsafe fn synchronize(&self, device: usize, stream: Stream) -> Result<()> {
@@ -140,24 +204,19 @@ unsafe impl Driver for Hip {
     }
 
     unsafe fn record(&self, device: usize, stream: Stream) -> Result<Event> {
-        let mut event = null_mut();
+        let event = self.create_event(device, true)?;
         // SAFETY: the caller vouches for the stream, and the event is new.
-        on(device, |hip| unsafe {
-            check((hip.hipEventCreate)(&mut event))?;
-            check((hip.hipEventRecord)(event, stream.0)).inspect_err(|_| _ = (hip.hipEventDestroy)(event))
-        })?;
-        Ok(Event(event as u64))
+        unsafe { self.record_event(device, event, stream).inspect_err(|_| _ = self.destroy_event(device, event)) }?;
+        Ok(event)
     }
 
     unsafe fn elapsed(&self, device: usize, start: Event, end: Event) -> Result<f64> {
-        let (start, end, mut milliseconds) = (start.0 as Handle, end.0 as Handle, 0.0);
         // SAFETY: the caller vouches for the events, and gives them up.
-        on(device, |hip| unsafe {
-            let timed = check((hip.hipEventSynchronize)(end))
-                .and_then(|()| check((hip.hipEventElapsedTime)(&mut milliseconds, start, end)));
-            timed.and(check((hip.hipEventDestroy)(start))).and(check((hip.hipEventDestroy)(end)))
-        })?;
-        Ok(f64::from(milliseconds) * 1e-3)
+        unsafe {
+            let seconds = self.synchronize_event(device, end).and_then(|()| self.seconds_between(device, start, end));
+            let released = self.destroy_event(device, start).and(self.destroy_event(device, end));
+            seconds.and_then(|seconds| released.map(|()| seconds))
+        }
     }
 
     fn compiler(&self) -> Result<String> {

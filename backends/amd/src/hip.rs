@@ -24,8 +24,17 @@ gemcut_runtime::function_table! {
         fn hipMalloc(*mut *mut c_void, usize) -> c_int;
         fn hipFree(*mut c_void) -> c_int;
         fn hipMemcpyAsync(*mut c_void, *const c_void, usize, c_int, Handle) -> c_int;
+        fn hipMemsetAsync(*mut c_void, c_int, usize, Handle) -> c_int;
+        fn hipHostMalloc(*mut *mut c_void, usize, c_uint) -> c_int;
+        fn hipHostFree(*mut c_void) -> c_int;
+        fn hipMemGetInfo(*mut usize, *mut usize) -> c_int;
+        fn hipStreamCreateWithFlags(*mut Handle, c_uint) -> c_int;
+        fn hipStreamDestroy(Handle) -> c_int;
+        fn hipStreamQuery(Handle) -> c_int;
+        fn hipStreamWaitEvent(Handle, Handle, c_uint) -> c_int;
         fn hipStreamSynchronize(Handle) -> c_int;
-        fn hipEventCreate(*mut Handle) -> c_int;
+        fn hipEventCreateWithFlags(*mut Handle, c_uint) -> c_int;
+        fn hipEventQuery(Handle) -> c_int;
         fn hipEventRecord(Handle, Handle) -> c_int;
         fn hipEventSynchronize(Handle) -> c_int;
         fn hipEventElapsedTime(*mut f32, Handle, Handle) -> c_int;
@@ -48,6 +57,15 @@ macro_rules! constants {
 constants! {
     OUT_OF_MEMORY = 2, "hipErrorOutOfMemory";
     NO_DEVICE = 100, "hipErrorNoDevice";
+    ECC_NOT_CORRECTABLE = 214, "hipErrorECCNotCorrectable";
+    NOT_READY = 600, "hipErrorNotReady";
+    ILLEGAL_ADDRESS = 700, "hipErrorIllegalAddress";
+    LAUNCH_TIME_OUT = 702, "hipErrorLaunchTimeOut";
+    ASSERT = 710, "hipErrorAssert";
+    LAUNCH_FAILURE = 719, "hipErrorLaunchFailure";
+    NON_BLOCKING = 1, "hipStreamNonBlocking";
+    DISABLE_TIMING = 2, "hipEventDisableTiming";
+    PORTABLE = 1, "hipHostMallocPortable";
     HOST_TO_DEVICE = 1, "hipMemcpyHostToDevice";
     DEVICE_TO_HOST = 2, "hipMemcpyDeviceToHost";
     DEVICE_TO_DEVICE = 3, "hipMemcpyDeviceToDevice";

@@ -3,6 +3,7 @@
 mod driver;
 pub mod hip;
 pub mod hiprtc;
+mod streams;
 
 use gemcut_runtime::{Backend, BuiltinBackend};
 

@@ -34,7 +34,7 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 #define GEMCUT_ABI_MAJOR 1
 
 // A minor version only appends.
-#define GEMCUT_ABI_MINOR 2
+#define GEMCUT_ABI_MINOR 3
 
 // The version of the C++ prelude that kernels are written against. A later one only adds.
 #define GEMCUT_PRELUDE_VERSION 2
@@ -62,11 +62,14 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 // The device can compile, load and launch the host's portable kernels.
 #define GEMCUT_RUNS_PORTABLE_KERNELS 1
 
-// Ordinary host memory is valid on the device, and a run has finished when it returns.
+// Ordinary host memory is valid on the device, and work on the default stream has finished when its call returns.
 #define GEMCUT_SHARES_HOST_MEMORY 2
 
 // The device is never chosen unasked, and its times mean nothing.
 #define GEMCUT_SIMULATED 4
+
+// Since 1.3. A kernel can stop with `gc_trap` and so fail its stream. If not, a bad index is recorded in memory.
+#define GEMCUT_CAN_TRAP 8
 
 #define GEMCUT_HOST_TO_DEVICE 0
 
@@ -138,7 +141,7 @@ typedef struct GemcutDevice {
   const char *architecture;
   // Bit `1 << GEMCUT_F32`, and so on, for each dtype that it claims.
   uint64_t dtypes;
-  // GEMCUT_RUNS_PORTABLE_KERNELS, GEMCUT_SHARES_HOST_MEMORY and GEMCUT_SIMULATED.
+  // GEMCUT_RUNS_PORTABLE_KERNELS, GEMCUT_SHARES_HOST_MEMORY, GEMCUT_SIMULATED and GEMCUT_CAN_TRAP.
   uint64_t flags;
   // In bytes.
   size_t memory;
@@ -152,6 +155,17 @@ typedef struct GemcutDevice {
   size_t max_blocks;
   // The bytes of shared memory that a block may use; the portable kernels need 48 KiB.
   size_t shared_memory;
+  // Since 1.3. The most bytes in one allocation, or 0 for no limit.
+  size_t max_allocation;
+  // Since 1.3. What `alloc` aligns to: a power of two from 16 to 65536, or 0 for 16.
+  size_t alignment;
+  // Since 1.3. The most bytes in a kernel's parameters, or 0 for 4096. The portable kernels need 1024.
+  size_t max_param_bytes;
+  // Since 1.3. The DLDeviceType of its memory, or 0 if DLPack has none.
+  int64_t dlpack_type;
+  // Since 1.3. The dispatch key, such as "CUDA", of a framework's own tensors whose memory and streams are valid on
+  // it, or NULL.
+  const char *dispatch_key;
 } GemcutDevice;
 
 // Takes text or bytes of any length, which it copies; several writes are joined. Frozen.
@@ -188,13 +202,69 @@ typedef struct GemcutLaunch {
   void *stream;
 } GemcutLaunch;
 
+// Since 1.3. A driver's streams and events. No slot may be NULL.
+//
+// Streams are ordered only by events: not even the default stream waits for another. These events can be recorded many
+// times, and are never mixed with those of the driver's `record`. A query does not wait, but asking again and again
+// sets `*done` to non-zero in the end.
+typedef struct GemcutStreams {
+  size_t size;
+  // The new stream is not NULL.
+  GemcutStatus (*create_stream)(void *context, size_t device, void **stream, const struct GemcutSink *error);
+  // The stream has no work pending.
+  GemcutStatus (*destroy_stream)(void *context, size_t device, void *stream, const struct GemcutSink *error);
+  // Whether all of the stream's work is done.
+  GemcutStatus (*query_stream)(void *context,
+                               size_t device,
+                               void *stream,
+                               uint32_t *done,
+                               const struct GemcutSink *error);
+  // The event counts as reached until it is recorded. It has to keep the time only if `timed` is not 0.
+  GemcutStatus (*create_event)(void *context,
+                               size_t device,
+                               uint32_t timed,
+                               uint64_t *event,
+                               const struct GemcutSink *error);
+  // Releases the event without waiting. Streams that wait for it still do.
+  GemcutStatus (*destroy_event)(void *context, size_t device, uint64_t event, const struct GemcutSink *error);
+  // Moves the event to the present end of the stream.
+  GemcutStatus (*record_event)(void *context,
+                               size_t device,
+                               uint64_t event,
+                               void *stream,
+                               const struct GemcutSink *error);
+  // Has the stream's later work wait for the point where the event, of the device `owner`, is at present. For another
+  // device's event the answer may be GEMCUT_UNSUPPORTED, and the host then waits instead.
+  GemcutStatus (*wait_event)(void *context,
+                             size_t device,
+                             void *stream,
+                             size_t owner,
+                             uint64_t event,
+                             const struct GemcutSink *error);
+  // Whether the event has been reached.
+  GemcutStatus (*query_event)(void *context,
+                              size_t device,
+                              uint64_t event,
+                              uint32_t *done,
+                              const struct GemcutSink *error);
+  // Waits until the event has been reached.
+  GemcutStatus (*synchronize_event)(void *context, size_t device, uint64_t event, const struct GemcutSink *error);
+  // Both are timed events that have been recorded and reached.
+  GemcutStatus (*seconds_between)(void *context,
+                                  size_t device,
+                                  uint64_t start,
+                                  uint64_t end,
+                                  double *seconds,
+                                  const struct GemcutSink *error);
+} GemcutStreams;
+
 // A vendor's access to its devices. `context` is the plugin's, and `device` an ordinal. A stream is the vendor's own
-// handle, which the host framework lends, or NULL for the default stream.
+// handle, which the host framework lends or `create_stream` gave, or NULL for the default stream.
 typedef struct GemcutDriver {
   size_t size;
   // Sets `*devices` to a list that lives for ever. With no device, an error that gives the remedy is the most useful.
   GemcutStatus (*devices)(void *context, const struct GemcutDevice *const **devices, const struct GemcutSink *error);
-  // `bytes` is not 0. The memory is aligned to 16 bytes or more.
+  // `bytes` is not 0. The memory is aligned to the device's `alignment`.
   GemcutStatus (*alloc)(void *context, size_t device, size_t bytes, void **data, const struct GemcutSink *error);
   GemcutStatus (*free)(void *context, size_t device, void *data, size_t bytes, const struct GemcutSink *error);
   // Copies in stream order. Host memory is free for other use on return.
@@ -236,6 +306,41 @@ typedef struct GemcutDriver {
                        const struct GemcutSink *error);
   // Queues a kernel, without allocating device memory or waiting.
   GemcutStatus (*launch)(void *context, size_t device, const struct GemcutLaunch *launch, const struct GemcutSink *error);
+  // Since 1.3, as are the rest, and each may be NULL. Queues a copy whose host side is from `alloc_pinned`, and may
+  // return before it is done.
+  GemcutStatus (*copy_async)(void *context,
+                             size_t device,
+                             uint32_t direction,
+                             void *to,
+                             const void *from,
+                             size_t bytes,
+                             void *stream,
+                             const struct GemcutSink *error);
+  // Queues a copy from the device `source`. After GEMCUT_UNSUPPORTED, the host copies through its own memory.
+  GemcutStatus (*copy_peer)(void *context,
+                            size_t device,
+                            void *to,
+                            size_t source,
+                            const void *from,
+                            size_t bytes,
+                            void *stream,
+                            const struct GemcutSink *error);
+  // Sets each of `bytes` bytes to `value`, in stream order.
+  GemcutStatus (*set_memory)(void *context,
+                             size_t device,
+                             void *to,
+                             uint8_t value,
+                             size_t bytes,
+                             void *stream,
+                             const struct GemcutSink *error);
+  // Host memory, aligned to 16 bytes or more, for `copy_async` on any of the driver's devices. `bytes` is not 0. Fill
+  // both this and `free_pinned`, or neither.
+  GemcutStatus (*alloc_pinned)(void *context, size_t device, size_t bytes, void **data, const struct GemcutSink *error);
+  GemcutStatus (*free_pinned)(void *context, size_t device, void *data, size_t bytes, const struct GemcutSink *error);
+  // The bytes of the device's memory that nothing has allocated, or GEMCUT_UNSUPPORTED.
+  GemcutStatus (*free_memory)(void *context, size_t device, size_t *bytes, const struct GemcutSink *error);
+  // Without it, a device has one stream.
+  const struct GemcutStreams *streams;
 } GemcutDriver;
 
 // One speed choice of a kernel, with every value with which the kernel is correct.
@@ -493,7 +598,7 @@ typedef const struct GemcutPlugin *(*GemcutEntry)(const struct GemcutHost *host,
 
 #define GEMCUT_OUT_OF_MEMORY 2
 
-// The device failed, or was lost.
+// The device or its driver failed.
 #define GEMCUT_DEVICE_ERROR 3
 
 #define GEMCUT_COMPILE_ERROR 4
@@ -501,5 +606,8 @@ typedef const struct GemcutPlugin *(*GemcutEntry)(const struct GemcutHost *host,
 #define GEMCUT_INVALID_ARGUMENT 5
 
 #define GEMCUT_HEURISTICS_ERROR 6
+
+// Since 1.3. The device failed for good: nothing more will run on it in this process.
+#define GEMCUT_DEVICE_LOST 10
 
 #endif  /* GEMCUT_PLUGIN_H */

@@ -138,6 +138,9 @@ typedef struct gemcut_value {
 // A bug in Gemcut.
 #define GEMCUT_INTERNAL_ERROR 9
 
+// The device failed for good: nothing more will run on it in this process.
+#define GEMCUT_DEVICE_LOST 10
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -182,7 +185,7 @@ gemcut_status gemcut_download(const struct gemcut_device *device,
                               size_t bytes,
                               void *stream);
 
-// Waits for the stream's work, and reports any failure in it.
+// Waits for the stream's work, and reports any failure in it, such as a bad index.
 gemcut_status gemcut_synchronize(const struct gemcut_device *device, void *stream);
 
 // Stores the number of ops in `count`, and the first `capacity` of them, by name, in `ops`.
@@ -213,6 +216,9 @@ const char *gemcut_op_output_name(const struct gemcut_op *op, size_t position);
 // out itself. Else they are all of the op's outputs, with the right shapes and dtypes and any strides.
 // The addresses say how aligned each run's tensors will be, and whether it may work in place. A tensor whose `data` is
 // NULL stands for memory of its own that is aligned to 16 bytes.
+//
+// On a device whose memory DLPack has no type for, the tensors may all be in host memory instead. Each run then copies
+// them there and back, and waits.
 gemcut_status gemcut_plan_create(const struct gemcut_op *op,
                                  const struct gemcut_device *device,
                                  const struct gemcut_value *args,
@@ -242,7 +248,8 @@ const char *gemcut_plan_implementation(const struct gemcut_plan *plan);
 // It is an error for `args` and `outputs` to differ from the planned ones in more than addresses, generator states and
 // run-time scalars, or to be less aligned. Their data and the workspace must be valid until the work is done.
 // `stream` is a CUstream, a hipStream_t or a plugin's own, or NULL for the default, as it must be on "cpu".
-// An index that is out of range touches no memory, but on a GPU it traps, and so fails the stream.
+// An index that is out of range touches no memory. On a GPU it traps, and so fails the stream; on a device that cannot
+// trap it fails the next gemcut_synchronize or gemcut_download, and the first run that checks indices allocates and waits.
 gemcut_status gemcut_plan_run(const struct gemcut_plan *plan,
                               const struct gemcut_value *args,
                               size_t arg_count,

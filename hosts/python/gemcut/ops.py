@@ -1,8 +1,9 @@
 """The ops on NumPy or any other DLPack array, with no copy and with the GIL released.
 
 A result is an array of the first input's library. `device` names a backend to run on, such as "sim:0", in place of
-the one where the arrays are. The ops that are not written out here are made from their schemas, which
-`gemcut ops` lists; a random one takes `seed` and `offset` in place of its generator.
+the one where the arrays are; host arrays are copied to a device with memory of its own, and the results back. The ops
+that are not written out here are made from their schemas, which `gemcut ops` lists; a random one takes `seed` and
+`offset` in place of its generator.
 """
 
 import functools

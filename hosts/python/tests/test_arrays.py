@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import needs_gpu, output_of, start_python
+from plugins import plain_plugin
 
 
 def test_it_works_without_torch():
@@ -99,6 +100,13 @@ def test_a_result_is_copied_on_request(device):
     assert [field(capsule, *FLAGS).value for capsule in capsules] == [0, 0, 2]
     with pytest.raises(BufferError, match="cannot be copied"):
         result.__dlpack__(dl_device=(8, 0))
+
+
+def test_host_arrays_are_copied_to_a_device_with_its_own_memory(tmp_path):
+    device = plain_plugin(tmp_path, "apart", edits=[("GEMCUT_SHARES_HOST_MEMORY", "0")])["cpu"]
+    points = np.array([[0, 0], [3, 4]], np.float32)
+    distances = gemcut.ops.cdist(points, points[::-1], p=1, device=device)
+    assert isinstance(distances, np.ndarray) and distances.tolist() == [[7, 0], [0, 7]]
 
 
 @needs_gpu

@@ -1,6 +1,6 @@
 //! Stands in for `libamdhip64` and `libhiprtc`, and executes on the simulator.
 //!
-//! It is stricter than HIP: memory, kernels and events belong to the device that was current when they were made,
+//! It is stricter than HIP: memory, kernels, streams and events belong to the device that was current when they were made,
 //! and a copy must lie within one allocation on the side that its kind names. Its numbers are written out again here,
 //! so that they check the backend's.
 #![allow(non_snake_case, clippy::undocumented_unsafe_blocks)]
@@ -9,15 +9,20 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::LazyLock;
-use std::time::Instant;
 
-use gemcut_runtime::{DeviceInfo, Driver, KernelHandle, Launch, Span, Stream};
+use gemcut_runtime::{DeviceInfo, Direction, Driver, Event, KernelHandle, Launch, Result, Span, Stream, Streams};
 use gemcut_simulator::Simulator;
 use parking_lot::Mutex;
 
 const INVALID: c_int = 1;
 const OUT_OF_MEMORY: c_int = 2;
+const NOT_READY: c_int = 600;
 const LAUNCH_FAILURE: c_int = 719;
+const PORTABLE: c_uint = 1;
+const NON_BLOCKING: c_uint = 1;
+const DISABLE_TIMING: c_uint = 2;
+/// In place of a device, for pinned host memory.
+const PINNED: usize = usize::MAX;
 const DEVICES: [(&str, usize); 2] = [("gfx90a:sramecc+:xnack-", 64), ("gfx1100", 32)];
 const MEMORY: usize = 32 << 20;
 const BUILT_INS: &str = "#undef gc_shuffle_xor_word
@@ -35,7 +40,7 @@ static SIMULATOR: LazyLock<Simulator> = LazyLock::new(|| {
         info.alignment = 256;
         info
     };
-    Simulator::new(DEVICES.map(device).into())
+    Simulator::with_own_memory(DEVICES.map(device).into())
 });
 /// By address: the size and the device.
 static ALLOCATIONS: Mutex<BTreeMap<usize, (usize, usize)>> = Mutex::new(BTreeMap::new());
@@ -44,10 +49,15 @@ thread_local! {
     static CURRENT: Cell<usize> = const { Cell::new(0) };
 }
 
-/// The bytes before and from `address` in the current device's allocation that holds it.
-fn room(address: usize) -> Option<(usize, usize)> {
+/// The bytes before and from `address` in the allocation that holds it, and that one's device.
+fn allocation(address: usize) -> Option<(usize, usize, usize)> {
     let (&start, &(size, device)) = ALLOCATIONS.lock().range(..=address).next_back()?;
-    (address < start + size && device == CURRENT.get()).then(|| (address - start, start + size - address))
+    (address < start + size).then(|| (address - start, start + size - address, device))
+}
+
+/// A status cannot carry the simulator's message.
+fn shown<T>(outcome: Result<T>) -> Option<T> {
+    outcome.inspect_err(|error| eprintln!("{error}")).ok()
 }
 
 fn architecture(device: usize) -> &'static str {
@@ -94,6 +104,25 @@ struct Function {
     device: usize,
 }
 
+struct OwnedEvent {
+    event: Event,
+    device: usize,
+}
+
+fn status_of_query(is_done: Result<bool>) -> c_int {
+    shown(is_done).map_or(INVALID, |is_done| if is_done { 0 } else { NOT_READY })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipStreamQuery(stream: Stream) -> c_int {
+    status_of_query(unsafe { SIMULATOR.query_stream(CURRENT.get(), stream) })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipEventQuery(event: &OwnedEvent) -> c_int {
+    status_of_query(unsafe { SIMULATOR.query_event(CURRENT.get(), event.event) })
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn hipGetErrorString(status: c_int) -> *const c_char {
     if status == OUT_OF_MEMORY { c"out of memory" } else { c"the test double refused the call" }.as_ptr()
@@ -131,19 +160,52 @@ exports! {
         let (bytes, device) = ALLOCATIONS.lock().remove(&data.addr())?;
         SIMULATOR.free(device, data, bytes).ok()?
     }
-    fn hipMemcpyAsync(to: *mut u8, from: *const u8, bytes: usize, kind: c_int, _stream: *mut c_void) or INVALID {
-        let on_device = |address: usize| room(address).is_some_and(|room| room.1 >= bytes);
-        require(kind == c_int::from(on_device(to.addr())) + 2 * c_int::from(on_device(from.addr())))?;
-        to.copy_from(from, bytes)
+    fn hipHostMalloc(data: *mut *mut u8, bytes: usize, flags: c_uint) or OUT_OF_MEMORY {
+        require(flags == PORTABLE)?;
+        *data = SIMULATOR.alloc_pinned(CURRENT.get(), bytes).ok()?;
+        ALLOCATIONS.lock().insert((*data).addr(), (bytes, PINNED))
     }
-    fn hipStreamSynchronize(stream: *mut c_void) or INVALID { require(stream.is_null())? }
+    fn hipHostFree(data: *mut u8) or INVALID {
+        let (bytes, _) = ALLOCATIONS.lock().remove(&data.addr())?;
+        shown(SIMULATOR.free_pinned(CURRENT.get(), data, bytes))?
+    }
+    fn hipMemGetInfo(free: *mut usize, total: *mut usize) or INVALID {
+        (*free, *total) = (SIMULATOR.free_memory(CURRENT.get()).ok()??, MEMORY)
+    }
+    fn hipMemsetAsync(to: *mut u8, value: c_int, bytes: usize, stream: Stream) or INVALID {
+        shown(SIMULATOR.memset(CURRENT.get(), to, value as u8, bytes, stream))?
+    }
+    fn hipMemcpyAsync(to: *mut u8, from: *const u8, bytes: usize, kind: c_int, stream: Stream) or INVALID {
+        let directions = [Direction::HostToDevice, Direction::DeviceToHost, Direction::WithinDevice];
+        let (device, direction) = (CURRENT.get(), *directions.get((kind as usize).wrapping_sub(1))?);
+        let owners = [to.addr(), from.addr()].map(|address| allocation(address).map(|found| found.2));
+        shown(match owners {
+            [_, Some(source)] if kind == 3 && source != device => SIMULATOR.copy_peer(device, to, source, from, bytes, stream),
+            _ if owners.contains(&Some(PINNED)) => SIMULATOR.copy_async(device, direction, to, from, bytes, stream),
+            _ => SIMULATOR.copy(device, direction, to, from, bytes, stream),
+        })?
+    }
 
-    fn hipEventCreate(event: *mut *mut Option<Instant>) or INVALID { *event = handle(None) }
-    fn hipEventRecord(event: *mut Option<Instant>, _stream: *mut c_void) or INVALID { *event = Some(Instant::now()) }
-    fn hipEventSynchronize(event: *mut Option<Instant>) or INVALID { (*event)? }
-    fn hipEventDestroy(event: *mut Option<Instant>) or INVALID { drop(Box::from_raw(event)) }
-    fn hipEventElapsedTime(milliseconds: *mut f32, start: *mut Option<Instant>, end: *mut Option<Instant>) or INVALID {
-        *milliseconds = ((*end)? - (*start)?).as_secs_f32() * 1e3
+    fn hipStreamCreateWithFlags(stream: *mut Stream, flags: c_uint) or INVALID {
+        require(flags == NON_BLOCKING)?;
+        *stream = shown(SIMULATOR.create_stream(CURRENT.get()))?
+    }
+    fn hipStreamDestroy(stream: Stream) or INVALID { shown(SIMULATOR.destroy_stream(CURRENT.get(), stream))? }
+    fn hipStreamSynchronize(stream: Stream) or LAUNCH_FAILURE { shown(SIMULATOR.synchronize(CURRENT.get(), stream))? }
+    fn hipStreamWaitEvent(stream: Stream, event: &OwnedEvent, flags: c_uint) or INVALID {
+        require(flags == 0)?;
+        shown(SIMULATOR.wait_event(CURRENT.get(), stream, event.device, event.event))?
+    }
+
+    fn hipEventCreateWithFlags(made: *mut *mut OwnedEvent, flags: c_uint) or INVALID {
+        require(flags & !DISABLE_TIMING == 0)?;
+        *made = handle(OwnedEvent { event: shown(SIMULATOR.create_event(CURRENT.get(), flags == 0))?, device: CURRENT.get() })
+    }
+    fn hipEventRecord(event: &OwnedEvent, stream: Stream) or INVALID { shown(SIMULATOR.record_event(CURRENT.get(), event.event, stream))? }
+    fn hipEventSynchronize(event: &OwnedEvent) or LAUNCH_FAILURE { shown(SIMULATOR.synchronize_event(CURRENT.get(), event.event))? }
+    fn hipEventDestroy(event: Box<OwnedEvent>) or INVALID { shown(SIMULATOR.destroy_event(CURRENT.get(), event.event))? }
+    fn hipEventElapsedTime(milliseconds: *mut f32, start: &OwnedEvent, end: &OwnedEvent) or INVALID {
+        *milliseconds = shown(SIMULATOR.seconds_between(CURRENT.get(), start.event, end.event))? as f32 * 1e3
     }
 
     fn hipModuleLoadData(module: *mut *const u8, image: *const u8) or INVALID {
@@ -164,12 +226,12 @@ exports! {
         require([down, deep, high, wide, shared] == [1, 1, 1, 1, 0] && extra.is_null() && device == CURRENT.get())?;
         let params = std::slice::from_raw_parts(*args, params);
         let span = |(word, bytes): (usize, &[u8])| {
-            let (before, after) = room(usize::from_ne_bytes(bytes.try_into().ok()?))?;
+            let (before, after, _) = allocation(usize::from_ne_bytes(bytes.try_into().ok()?))?;
             Some(Span { at: 8 * word as u32, writable: 1, start: -(before as i64), end: after as i64 })
         };
         let spans: Vec<_> = params.chunks(8).enumerate().filter_map(span).collect();
         let launch = Launch::new(kernel, [blocks, threads], params, &spans, Stream(stream));
-        SIMULATOR.launch(device, &launch).inspect_err(|error| eprintln!("{error}")).ok()?
+        shown(SIMULATOR.launch(device, &launch))?
     }
 
     fn hiprtcVersion(major: *mut c_int, minor: *mut c_int) or INVALID { (*major, *minor) = (0, 0) }

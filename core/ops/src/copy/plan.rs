@@ -97,8 +97,8 @@ pub(super) fn window(planner: &mut Planner<'_>) -> Result<()> {
 const USUAL_RANK: usize = 4;
 /// The tensors that a launch may have room for. Each is a compile, and a launch pays for each byte of parameters.
 const CAPACITIES: [usize; 3] = [2, 8, 32];
-/// What a launch's 4096 bytes of parameters leave for parts.
-const PART_BYTES: usize = 4096 - 16;
+/// The bytes of parameters that come before the parts.
+const HEADER_BYTES: usize = 16;
 /// As in `cat.cu`: a kind below this is the base-2 logarithm of a word's bytes, and one from it is a dtype to convert.
 const FIRST_DTYPE: usize = 8;
 
@@ -145,9 +145,10 @@ pub(super) fn cat(planner: &mut Planner<'_>) -> Result<()> {
         .tensors()
         .chain([out])
         .all(|tensor| tensor.numel().max(tensor.extent().len() / tensor.dtype().size()) <= 1 << 30);
-    let max_parts = PART_BYTES / if has_32_bit_indices { 24 + 20 * rank } else { 40 + 32 * rank };
+    let part_bytes = planner.device.max_param_bytes.min(4096).saturating_sub(HEADER_BYTES);
+    let max_parts = part_bytes / if has_32_bit_indices { 24 + 20 * rank } else { 40 + 32 * rank };
     let capacity = CAPACITIES.into_iter().find(|&capacity| capacity >= parts.len()).unwrap_or(CAPACITIES[2]);
-    let capacity = capacity.min(1 << max_parts.ilog2());
+    let capacity = capacity.min(1 << max_parts.max(1).ilog2());
 
     for batch in parts.chunks(capacity) {
         let mut kernel = planner.kernel("cat", &[include_str!("kernels/cat.cu")]);

@@ -1,9 +1,9 @@
 //! The small, openly unsafe layer that a vendor implements. Everything above it has been checked.
 
 pub use gemcut_abi::GemcutSpan as Span;
-use std::ffi::c_void;
 
 use crate::device::streams::Streams;
+pub use crate::device::streams::{Event, Stream};
 use crate::types::dtype::DType;
 use crate::types::error::{Error, Result};
 use crate::types::layout::ALIGNMENT;
@@ -106,20 +106,6 @@ impl DeviceInfo {
         Err(Error::device(format!("the device {:?} {rule}", self.name)))
     }
 }
-
-/// A queue of work on a device, such as a `CUstream`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(transparent)]
-pub struct Stream(pub *mut c_void);
-
-impl Stream {
-    /// The device's default stream.
-    pub const DEFAULT: Self = Self(std::ptr::null_mut());
-}
-
-/// A driver's name for a point in a stream.
-#[derive(Clone, Copy, Debug)]
-pub struct Event(pub u64);
 
 /// A driver's name for a loaded kernel.
 #[derive(Clone, Copy, Debug)]

@@ -1,10 +1,11 @@
 //! Bad indices that kernels record in device memory, for the next synchronisation to report.
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::device::buffer::Buffer;
 use crate::device::driver::{Direction, Stream};
 use crate::device::handle::Device;
+use crate::device::per_device::PerDevice;
 use crate::types::error::{Error, Result};
 
 /// Each op has a record of its own, which tells the message whom to name. Any further ops share the last.
@@ -41,9 +42,6 @@ impl Fault {
 
 /// A device's records.
 #[derive(Default)]
-pub(crate) struct Faults(Mutex<State>);
-
-#[derive(Default)]
 struct State {
     records: Option<Buffer>,
     sources: Vec<Source>,
@@ -67,6 +65,11 @@ impl State {
 }
 
 impl Device {
+    fn faults(self) -> MutexGuard<'static, State> {
+        static STATES: PerDevice<Mutex<State>> = PerDevice::new();
+        STATES.get_or_init(self, Mutex::default).lock()
+    }
+
     /// Calls `queue` with the address of the record of `source`, which is `op` and has named arguments or not.
     ///
     /// # Safety
@@ -78,7 +81,7 @@ impl Device {
         stream: Stream,
         queue: impl FnOnce(*mut u8) -> Result<()>,
     ) -> Result<()> {
-        let mut state = self.0.faults.0.lock();
+        let mut state = self.faults();
         let records = match &state.records {
             Some(records) => records.data(),
             None => {
@@ -100,7 +103,7 @@ impl Device {
         drop(state);
         let queued = queue(records.wrapping_add(position * size_of::<Fault>()));
         // Only now, or another thread's wait could count this run as covered.
-        self.0.faults.0.lock().note(stream);
+        self.faults().note(stream);
         queued
     }
 
@@ -114,14 +117,14 @@ impl Device {
         wait: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let (covered, is_clean) = {
-            let state = self.0.faults.0.lock();
+            let state = self.faults();
             (state.runs, state.unchecked.is_empty())
         };
         wait()?;
         if is_clean {
             return Ok(());
         }
-        let state = &mut *self.0.faults.0.lock();
+        let state = &mut *self.faults();
         let Some(records) = state.records.as_ref().map(Buffer::data) else { return Ok(()) };
         let stream = match waited.or(state.idle) {
             Some(stream) => stream,
@@ -142,7 +145,7 @@ impl Device {
 
     /// Hands what is unchecked on `stream`, which has finished and is about to go, to the default stream.
     pub(crate) fn inherit_faults(self, stream: Stream) {
-        let mut state = self.0.faults.0.lock();
+        let mut state = self.faults();
         if let Some(position) = state.unchecked.iter().position(|entry| entry.0 == stream) {
             state.unchecked.swap_remove(position);
             state.note(Stream::DEFAULT);

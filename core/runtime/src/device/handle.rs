@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::device::driver::{DeviceInfo, Driver};
-use crate::device::faults::Faults;
 use crate::types::error::{Error, ErrorKind, Result};
 
 /// The backend that stands in when there is no accelerator. Its one device needs no ordinal.
@@ -40,7 +39,6 @@ pub(crate) struct DeviceEntry {
     pub info: DeviceInfo,
     /// How many devices this process made before it.
     pub id: usize,
-    pub faults: Faults,
 }
 
 /// A backend and an ordinal, such as `nvidia:0`. It is cheap to copy and lives as long as the process.
@@ -51,7 +49,7 @@ impl Device {
     pub(crate) fn create(backend: &'static BackendEntry, ordinal: usize, info: DeviceInfo) -> Self {
         static CREATED: AtomicUsize = AtomicUsize::new(0);
         let id = CREATED.fetch_add(1, Ordering::Relaxed);
-        Self(Box::leak(Box::new(DeviceEntry { backend, ordinal, info, id, faults: Faults::default() })))
+        Self(Box::leak(Box::new(DeviceEntry { backend, ordinal, info, id })))
     }
 
     /// Its backend's name.

@@ -1,7 +1,22 @@
-//! The part of a driver that lets a device work on several streams at once.
+//! Streams and events, and the part of a driver that lets a device work on several streams at once.
 
-use crate::device::driver::{Event, Stream};
+use std::ffi::c_void;
+
 use crate::types::error::Result;
+
+/// A queue of work on a device, such as a `CUstream`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Stream(pub *mut c_void);
+
+impl Stream {
+    /// The device's default stream.
+    pub const DEFAULT: Self = Self(std::ptr::null_mut());
+}
+
+/// A driver's name for a point in a stream.
+#[derive(Clone, Copy, Debug)]
+pub struct Event(pub u64);
 
 /// A driver's streams and events. Any thread may call any method at any time.
 ///
