@@ -130,7 +130,7 @@ fn a_family_is_chosen_by_name() {
     let ops: BTreeSet<_> = report.cases().iter().map(|case| case.op).collect();
     assert_eq!(Vec::from_iter(ops), ["cumprod", "cumsum", "logcumsumexp", "relu"]);
     let error = suite("cpu").family("scans").run().unwrap_err().to_string();
-    assert!(error.contains("no family \"scans\"") && error.contains("scan, sort"), "{error}");
+    assert!(error.contains("no family \"scans\"") && error.contains("scan, search"), "{error}");
 }
 
 #[test]
