@@ -196,9 +196,7 @@ pub(crate) fn pow<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a>
 
 pub(crate) fn clamp<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation<'a> {
     match *call.args {
-        [_, min, max]
-            if !call.on_own_device && [min, max].iter().any(|bound| number(bound).is_some_and(f64::is_nan)) =>
-        {
+        [_, min, max] if [min, max].iter().any(|bound| number(bound).is_some_and(f64::is_nan)) => {
             Err(Unsupported("a bound is NaN"))
         }
         [_, Value::None, Value::None] => Err(Invalid("neither bound is given")),
