@@ -40,7 +40,7 @@ def test_writes_to_a_view_reach_its_base(device, view):
 def arrangements(x):
     yield x.clone()
     yield x.t().contiguous().t()
-    yield x.new_zeros(x.shape[0], 40_000 * x.shape[1])[:, 1::40_000].copy_(x)
+    yield x.new_zeros(x.shape[0], 20_000 * x.shape[1])[:, 1::20_000].copy_(x)
 
 
 @on("kunlunxin:0", "tsingmicro:0")
@@ -52,12 +52,13 @@ def test_any_dtype_is_copied_between_any_layouts_and_devices(device, dtype):
         storage = x.untyped_storage().to(device=torch.device(place))
         return torch.empty(0, dtype=dtype, device=place).set_(storage, x.storage_offset(), x.shape, x.stride())
 
+    def bytes_of(x):
+        return torch.empty(0, dtype=torch.uint8).set_(x.untyped_storage().cpu())
+
     for source, target in [("cpu", device), (device, "cpu"), (device, device), (device, gemcut.device("sim:1"))]:
         for x, y in itertools.product(arrangements(values), arrangements(torch.zeros_like(values))):
             copied = placed(y, target).copy_(placed(x, source))
-            assert bytes(copied.untyped_storage().cpu().tolist()[:64]) == bytes(
-                y.copy_(x).untyped_storage().tolist()[:64]
-            )
+            assert torch.equal(bytes_of(copied), bytes_of(y.copy_(x)))
             assert copied.cpu().tolist() == values.tolist()
 
 

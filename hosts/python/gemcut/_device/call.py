@@ -24,7 +24,7 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
 
 def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return type(value)(map_tensors(function, item) for item in value)
+        return (list if isinstance(value, list) else tuple)(map_tensors(function, item) for item in value)
     return function(value) if isinstance(value, Tensor) else value
 
 
