@@ -62,6 +62,10 @@ def is_initialized() -> bool:
     return True
 
 
+def _lazy_init() -> None:
+    """Until it has called this, PyTorch takes the device to be unused, and `synchronize` does nothing."""
+
+
 def _is_in_bad_fork() -> bool:
     return False
 
