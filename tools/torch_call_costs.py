@@ -18,8 +18,7 @@ PROCESSES, ROUNDS, CALLS = 7, 11, 100
 
 def small_calls(device: str) -> dict[str, Callable[[], object]]:
     x, square = torch.rand(8, 64, device=device), torch.rand(64, 64, device=device)
-    row, distances, picks, part = x[0].clone(), torch.cdist(x, x, 1), torch.arange(8, device=device), x[1:]
-    complex_row, double, number = row.to(torch.complex64), x.double(), torch.tensor(2.0)
+    row, distances, picks = x[0].clone(), torch.cdist(x, x, 1), torch.arange(8, device=device)
     return {
         "cdist, p=1": lambda: torch.cdist(x, x, 1),
         "cdist, p=2": lambda: torch.cdist(x, x),
@@ -44,6 +43,14 @@ def small_calls(device: str) -> dict[str, Callable[[], object]]:
         "index": lambda: x[picks],
         "mm": lambda: torch.mm(x, square),
         "addmm": lambda: torch.addmm(row, x, square),
+    }
+
+
+def unserved_calls(device: str) -> dict[str, Callable[[], object]]:
+    x = torch.rand(8, 64, device=device)
+    row, part = x[0].clone(), x[1:]
+    complex_row, double, number = row.to(torch.complex64), x.double(), torch.tensor(2.0)
+    return {
         "declined for its dtype: neg": complex_row.neg,
         "declined for its dtype: normal_": double.normal_,
         "declined for its layout: select_scatter": lambda: torch.select_scatter(part, row, 0, 1),
@@ -65,8 +72,8 @@ def microseconds(call: Callable[[], object], device: str) -> float:
     for _ in range(CALLS):
         call()
     seconds = time.perf_counter() - began
-    if device == "cuda":
-        torch.cuda.synchronize()
+    if device != "cpu":
+        torch.accelerator.synchronize()
     return seconds / CALLS * 1e6
 
 
@@ -74,7 +81,7 @@ def main() -> None:
     device, task = (sys.argv[1:] + ["", ""])[:2]
     device = device or "cpu"
     if task:
-        calls = small_calls(device)
+        calls = small_calls(device) | unserved_calls(device)
         began = time.perf_counter()
         if task != "pytorch":
             gemcut.enable(exclude=["exp"])

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use crate::adapters::{
-    copy, distance, fill, indexing, matmul, pointwise, random, reduction, rowwise, scan, search, sort,
+    attention, copy, distance, fill, indexing, matmul, pointwise, random, reduction, rowwise, scan, search, sort,
 };
 use crate::overload::{Overload, Overloads, aten, own};
 use crate::variants::Variant::{Functional, InPlace, Out};
@@ -13,7 +13,7 @@ use crate::variants::*;
 pub fn overloads() -> &'static [Overload] {
     static ALL: LazyLock<Vec<Overload>> = LazyLock::new(|| {
         let families = [
-            ("attention", vec![own("attention").own_device_only()]),
+            ("attention", attention()),
             ("copy", copy()),
             ("distance", distance()),
             ("fused", fused()),
@@ -36,6 +36,16 @@ pub fn overloads() -> &'static [Overload] {
         all
     });
     &ALL
+}
+
+fn attention() -> Vec<Overloads> {
+    vec![
+        aten("scaled_dot_product_attention", FUNCTIONAL)
+            .op("attention")
+            .adapt(attention::forward)
+            .function("nn.functional.scaled_dot_product_attention")
+            .own_device_only(),
+    ]
 }
 
 fn copy() -> Vec<Overloads> {

@@ -1,5 +1,6 @@
 //! Each adapter turns an overload's arguments into its op's, and declines what PyTorch would answer differently.
 
+pub(crate) mod attention;
 pub(crate) mod common;
 pub(crate) mod copy;
 pub(crate) mod distance;
