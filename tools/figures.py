@@ -13,7 +13,7 @@ from gemcut import _native
 from gemcut.bench.__main__ import Row, write
 
 Table = Iterator[list[str]]
-RUN_FILES = ("peers.json", "calls.json", "models.json")
+RUN_FILES = ("peers.json", "calls.json", "models.json", "device.json")
 DISTANCES = [
     *(f"cdist 4096x4096x4096 p={p}" for p in ("1", "10", "2.7", "2", "2 in 4 clusters")),
     "cdist 16384x16384x3 p=2",

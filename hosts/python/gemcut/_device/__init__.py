@@ -73,6 +73,7 @@ def _take_slot(first: int, capacity: int) -> None:
     module = importlib.import_module("gemcut._device.module")
     torch._register_device_module(TYPE, module)
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+    _print_from_host()
     # torch.manual_seed may have come first.
     module.manual_seed_all(torch.initial_seed())
     importlib.import_module("gemcut._torch_ops")
@@ -81,6 +82,17 @@ def _take_slot(first: int, capacity: int) -> None:
     importlib.import_module("gemcut._device.recurrent").register()
     if torch.distributed.is_available():
         importlib.import_module("gemcut._device.collectives").register()
+
+
+def _print_from_host() -> None:
+    """PyTorch chooses a tensor's format with a dozen ops in f64, which a device would have to compile, or may lack."""
+    from torch import Tensor, _tensor_str
+
+    class Formatter(_tensor_str._Formatter):
+        def __init__(self, shown: Tensor) -> None:
+            super().__init__(shown.cpu() if shown.device.type == TYPE else shown)
+
+    _tensor_str._Formatter = Formatter  # type: ignore[misc]
 
 
 def _load() -> tuple[ctypes.CDLL, ctypes.CDLL]:

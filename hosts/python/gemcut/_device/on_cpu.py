@@ -30,8 +30,8 @@ def run_on_cpu(call: Call) -> Any:
     if call.op.is_view:
         raise NotImplementedError(f"gemcut: {call.name} is a view, which a copy on the CPU cannot stand for")
     device = call.device
-    # By the id of each tensor on the device. A tensor that is given twice is copied once.
-    copies = {id(x): x.cpu() for x in call.tensors()}
+    # By the id of each tensor on the device. Unlike `cpu()`, `copy_` does not first resolve a conjugate on the device.
+    copies = {id(x): torch.empty_like(x, device="cpu").copy_(x) for x in call.tensors()}
 
     def to_cpu(_: Argument, value: Any) -> Any:
         if isinstance(value, torch.device | torch.Generator):

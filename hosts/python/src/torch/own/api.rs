@@ -235,7 +235,11 @@ unsafe fn copy_between(
     without_fork(|| unsafe {
         match source {
             Some((source, source_stream)) => {
-                own.device.copy_from_device(to, stream, source.device, from, source_stream, bytes)
+                own.device.copy_from_device(to, stream, source.device, from, source_stream, bytes)?;
+                // Autograd takes a gradient to be there once the source's stream has got this far.
+                let arrived = DeviceEvent::new(own.device, false)?;
+                arrived.record(stream)?;
+                arrived.block(source.device, source_stream)
             }
             None if non_blocking && !host.is_null() && own.pinned.owns(host) => {
                 own.pinned.record_stream(host, stream)?;
