@@ -48,9 +48,9 @@ def results(info, sample, place):
 
 
 def is_random(info, sample):
-    drops = "dropout" in info.name or info.name in ("nn.functional.rrelu", "nn.functional.multi_head_attention_forward")
-    dropout_p = sample.args[7] if info.name.endswith("multi_head_attention_forward") else None
-    return info.name in RANDOM or (drops and dropout_p != 0) or sample.kwargs.get("dropout_p", 0) > 0
+    dropout_p = sample.args[9] if info.name.endswith("multi_head_attention_forward") else sample.kwargs.get("dropout_p")
+    draws = any(part in info.name for part in ("dropout", "rrelu", "fractional_max_pool"))
+    return info.name in RANDOM or (draws and "backward" not in info.name) or bool(dropout_p)
 
 
 def in_f64(sample):
@@ -73,6 +73,9 @@ def check(info, sample, ours, theirs):
             theirs = results(info, type(sample)(sample.input, **stable(sample)), torch.device("cpu"))
         elif sample.args[3:] == (False,):
             theirs = results(info, type(sample)(sample.input, args=sample.args[:3]), torch.device("cpu"))
+    if "native_batch_norm" in info.name and not sample.args[-3]:
+        # Outside training the CPU saves no statistics, and CUDA, which the device follows, saves the running ones.
+        ours[1:3] = theirs[1:3]
     try:
         torch.testing.assert_close(ours, theirs, equal_nan=True)
     except AssertionError:

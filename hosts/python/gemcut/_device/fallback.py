@@ -18,8 +18,6 @@ from gemcut._device.compositions import COMPOSITIONS
 from gemcut._device.on_cpu import run_on_cpu
 
 _SERVED = frozenset(_shim.aten_overloads())
-# These read more than their input's elements, or differ from PyTorch's kernels at the edges of their domains.
-_UNSOUND_DECOMPOSITIONS: frozenset[str] = frozenset()
 # These take lists of lengths or indices from the host.
 _TAKES_HOST_TENSORS = frozenset({"index", "index_put", "index_put_", "_index_put_impl_", "_unsafe_index", "_ctc_loss"})
 
@@ -129,7 +127,7 @@ def _by_decomposition(call: Call) -> Any:
     decomposition: Callable[..., Any] | None = decomposition_table.get(call.op)
     # What Gemcut's own op declined is most often invalid. The random ones ignore their generator.
     is_unsuited = call.name in _SERVED or torch.Tag.nondeterministic_seeded in call.op.tags
-    if decomposition is None or is_unsuited or call.base in _UNSOUND_DECOMPOSITIONS:
+    if decomposition is None or is_unsuited:
         return NotImplemented
     try:
         result = call.apply(decomposition)
