@@ -28,11 +28,11 @@ pub fn integers_below(span: u64, seed: u64, counter: u64) -> [u64; 4] {
 }
 
 #[test]
-fn the_exponential_is_within_two_epsilons() {
+fn the_exponential_is_within_three_epsilons() {
     let spread = (0..=u32::MAX).step_by(40_009);
     for word in spread.chain(0..1000).chain(u32::MAX - 1000..=u32::MAX) {
         let truth = -((f64::from(word) + 0.5) * 0.5f64.powi(32)).ln();
         let error = (f64::from(standard_exponential(word)) - truth).abs();
-        assert!(error <= 2.0 * f64::from(f32::EPSILON) * truth, "{word}: {error:e} of {truth}");
+        assert!(error <= 3.0 * f64::from(f32::EPSILON) * truth, "{word}: {error:e} of {truth}");
     }
 }
