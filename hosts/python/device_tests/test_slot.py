@@ -1,6 +1,6 @@
 """PyTorch's one slot for an outside device, each time in a new process."""
 
-from conftest import PLUGINS, run_python
+from conftest import PLUGINS, ROOT, run_python
 
 REFUSAL = """
 def refusal():
@@ -41,3 +41,33 @@ assert x.device == first == gemcut.device("sim:1") and y.grad.tolist() == [1] * 
 assert x.tolist() == y.tolist() == gemcut.ops.rand(4, seed=3).tolist()
 """
     run_python(code, GEMCUT_PLUGIN_PATH="")
+
+
+def test_a_plugin_of_one_op_is_a_device_and_enable_serves_a_port_that_it_shares(tmp_path):
+    plugin = f"""
+import pathlib, sys, gemcut, torch
+sys.path.insert(0, "{ROOT}/hosts/python/tests")
+import plugins
+edit = '.architecture = "plain1",', '.architecture = "plain1", .dispatch_key = "PrivateUse1",'
+plugins.plain_plugin(pathlib.Path("{tmp_path}"), "plain", edits=[edit])
+x = torch.tensor([[0.0, 0], [3, 4]])
+"""
+    run_python(f"""{plugin}
+x = x.to(gemcut.device("plain:0"))
+assert torch.cdist(x, x, 1).tolist() == [[0, 7], [7, 0]] and not gemcut.fallbacks()
+assert (x.t().contiguous() + 1).tolist() == [[1, 4], [1, 5]] and gemcut.fallbacks() == {{"copy_": 1, "add.out": 1}}
+""")
+    # Our own storage and streams, under another name and with none of our ops, stand for a vendor's port.
+    run_python(f"""{plugin}
+import ctypes, types
+from gemcut import _device, _native
+index, names = _native.number_devices("cpu")
+torch.utils.rename_privateuse1_backend("acme")
+torch._register_device_module("acme", types.ModuleType("acme"))
+(library := torch.library.Library("_", "IMPL")).fallback(lambda op, *args: "the port's", "PrivateUse1")
+assert not _device._load()[1].gemcut_take_slot(_native.device_api(), index, len(names), ctypes.byref(ctypes.c_void_p()))
+x = x.to("acme")
+with gemcut.use("cdist"):
+    assert index == 0 and torch.cdist(x, x, 1).cpu().tolist() == [[0, 7], [7, 0]]
+assert gemcut.stats()["_cdist_forward"] == {{"served": 1, "declined": 0}}
+""")

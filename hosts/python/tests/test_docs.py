@@ -22,7 +22,8 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/pytorch.md"])
 def test_python_examples(page):
-    for block in blocks(page, "python"):
+    # The others are in ../device_tests.
+    for block in [block for block in blocks(page, "python") if "gemcut.device(" not in block]:
         exec(block, {})
 
 

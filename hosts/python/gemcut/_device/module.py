@@ -6,23 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch import Event, Stream, accelerator
+from torch import Stream, accelerator
+from torch.accelerator import current_device_index as current_device
 from torch.accelerator import (
     current_stream,
-    empty_cache,
-    max_memory_allocated,
-    max_memory_reserved,
-    memory_allocated,
-    memory_reserved,
-    memory_stats,
-    reset_accumulated_memory_stats,
-    reset_peak_memory_stats,
-    set_stream,
-    synchronize,
 )
-from torch.accelerator import current_device_index as current_device
-from torch.accelerator import get_memory_info as mem_get_info
-from torch.accelerator import set_device_index as set_device
 
 from gemcut._device import TYPE, names
 

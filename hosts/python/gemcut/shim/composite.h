@@ -29,7 +29,8 @@ class InferenceOrComposite final : public c10::OperatorKernel {
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
     auto wants_derivative = [](const c10::IValue& value) {
       if (!value.isTensor() || !value.toTensor().defined()) return false;
-      return (c10::GradMode::is_enabled() && value.toTensor().requires_grad()) || value.toTensor()._fw_grad(0).defined();
+      return (c10::GradMode::is_enabled() && value.toTensor().requires_grad()) ||
+             value.toTensor()._fw_grad(0).defined();
     };
     const c10::DispatchKeySet below = keys & c10::after_ADInplaceOrView_keyset;
     if (below.highestPriorityTypeId() != c10::DispatchKey::PrivateUse1 ||

@@ -25,8 +25,8 @@ inline size_t extent(const at::Tensor& x) {
 }
 
 inline void check_storage(const at::Tensor& x) {
-  TORCH_CHECK(x.storage_offset() * x.element_size() + extent(x) <= x.storage().nbytes(), "a tensor of sizes ", x.sizes(),
-              " is larger than its storage of ", x.storage().nbytes(), " bytes");
+  TORCH_CHECK(x.storage_offset() * x.element_size() + extent(x) <= x.storage().nbytes(), "a tensor of sizes ",
+              x.sizes(), " is larger than its storage of ", x.storage().nbytes(), " bytes");
 }
 
 inline bool have_same_meaning(const at::Tensor& a, const at::Tensor& b) {
