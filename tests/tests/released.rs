@@ -65,7 +65,7 @@ fn the_table_of_ops_is_the_registrys() {
     let mut page = format!(
         "# The ops\n\n<!-- Made from the registry by `UPDATE=1 cargo test -p gemcut-conformance --test released`. -->\n\n\
          {} ops serve {} ATen overloads. [Numerics](numerics.md) says how exact each is. † marks those that an op\n\
-         serves only on [the `gemcut` device](pytorch.md).\n",
+         serves only on [the `gemcut` device](device.md).\n",
         ops().len(),
         overloads.len()
     );

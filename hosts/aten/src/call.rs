@@ -12,6 +12,9 @@ pub enum Decline {
     Unsupported(&'static str),
 }
 
+/// The address of a tensor that an adapter made up to give the first output's layout. No memory is there.
+pub const PATTERN_ADDRESS: usize = 256;
+
 /// What an adapter gives.
 pub(crate) type Adaptation<'a> = Result<Adapted<'a>, Decline>;
 
@@ -92,7 +95,7 @@ impl<'a> AtenCall<'a> {
 
     /// A tensor that stands for a shape, strides and a dtype, and is never read.
     pub(crate) fn pattern(&self, dtype: DType, shape: &'a [usize], strides: &'a [isize]) -> View<'a> {
-        View::new(self.device, std::ptr::without_provenance_mut(256), dtype, shape, strides)
+        View::new(self.device, std::ptr::without_provenance_mut(PATTERN_ADDRESS), dtype, shape, strides)
     }
 }
 

@@ -12,7 +12,7 @@ mod stream;
 mod table;
 mod variants;
 
-pub use call::{Adapted, AtenCall, Decline, MemoryFormat, Scratch, Setting};
+pub use call::{Adapted, AtenCall, Decline, MemoryFormat, PATTERN_ADDRESS, Scratch, Setting};
 pub use defaults::{Decision, Defaults, Rule};
 pub use overload::Overload;
 pub use stream::register_stream_ops;

@@ -129,7 +129,7 @@ for module, inputs in [(alone, x), (model, x[rank].to(device))]:
         module(inputs).square().mean().backward()
         optimiser.step()
 torch.testing.assert_close(list(model.parameters()), list(alone.parameters()), check_device=False)
-mine, theirs, both = torch.tensor([rank + 1.0], device=device), torch.zeros(1, device=device), torch.zeros(2, device=device)
+mine, theirs, both = (torch.tensor(values, device=device) for values in ([rank + 1.0], [0.0], [0.0, 0.0]))
 for work in [dist.irecv(theirs, 1 - rank), dist.isend(mine, 1 - rank)]:
     work.wait()
 dist.all_gather(list(both.split(1)), mine)

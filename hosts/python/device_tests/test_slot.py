@@ -43,7 +43,7 @@ assert x.tolist() == y.tolist() == gemcut.ops.rand(4, seed=3).tolist()
     run_python(code, GEMCUT_PLUGIN_PATH="")
 
 
-def test_a_plugin_of_one_op_is_a_device_and_enable_serves_a_port_that_it_shares(tmp_path):
+def test_a_plugin_of_one_op_is_a_device_and_enable_serves_a_port_that_it_shares(tmp_path, may_fall_back):
     plugin = f"""
 import pathlib, sys, gemcut, torch
 sys.path.insert(0, "{ROOT}/hosts/python/tests")

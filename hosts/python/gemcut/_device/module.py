@@ -7,21 +7,17 @@ from typing import Any
 
 import torch
 from torch import Stream, accelerator
-from torch.accelerator import current_device_index as current_device
-from torch.accelerator import (
-    current_stream,
-)
 
 from gemcut._device import TYPE, names
 
-__all__ = [
-    *("Event", "Stream", "current_stream", "default_stream", "set_stream", "stream", "synchronize"),
-    *("current_device", "device", "device_count", "get_device_name", "is_available", "set_device"),
-    *("empty_cache", "max_memory_allocated", "max_memory_reserved", "mem_get_info", "memory_allocated"),
-    *("memory_reserved", "memory_stats", "reset_accumulated_memory_stats", "reset_peak_memory_stats"),
-    *("get_rng_state", "get_rng_state_all", "initial_seed", "manual_seed", "manual_seed_all", "seed", "seed_all"),
-    *("set_rng_state", "set_rng_state_all", "get_amp_supported_dtype", "is_bf16_supported", "is_initialized"),
-]
+Event = torch.Event
+current_device, set_device = accelerator.current_device_index, accelerator.set_device_index
+current_stream, set_stream, synchronize = accelerator.current_stream, accelerator.set_stream, accelerator.synchronize
+empty_cache, mem_get_info, memory_stats = accelerator.empty_cache, accelerator.get_memory_info, accelerator.memory_stats
+memory_allocated, max_memory_allocated = accelerator.memory_allocated, accelerator.max_memory_allocated
+memory_reserved, max_memory_reserved = accelerator.memory_reserved, accelerator.max_memory_reserved
+reset_peak_memory_stats = accelerator.reset_peak_memory_stats
+reset_accumulated_memory_stats = accelerator.reset_accumulated_memory_stats
 
 _Device = torch.device | str | int | None
 # As in shim/device/api.h.

@@ -8,7 +8,7 @@ use std::ptr::{null, null_mut};
 
 use gemcut::host::{Buffer, Layout, Plan, Stream, Value, View};
 use gemcut::{DType, Device, Error, ErrorKind};
-use gemcut_aten::{Adapted, AtenCall, Decision, Decline, MemoryFormat, Scratch};
+use gemcut_aten::{Adapted, AtenCall, Decision, Decline, MemoryFormat, PATTERN_ADDRESS, Scratch};
 use gemcut_runtime::host_memory::prefer_huge_pages;
 use smallvec::SmallVec;
 
@@ -257,6 +257,9 @@ unsafe fn run_staged(plan: &Plan, device: Device, args: &[Value<'_>], outputs: &
     let layouts = outputs.iter().zip(plan.outputs());
     let views: Vec<_> =
         layouts.map(|(&data, out)| View::new(device, data, out.dtype(), out.shape(), out.strides())).collect();
+    // Every tensor is copied, so a pattern needs memory.
+    let is_pattern = |arg: &Value<'_>| matches!(arg, Value::Tensor(view) if view.data.addr() == PATTERN_ADDRESS);
+    let args: Vec<_> = args.iter().map(|arg| if is_pattern(arg) { Value::Tensor(views[0]) } else { *arg }).collect();
     // SAFETY: passed on from the caller.
-    unsafe { gemcut::host::run_staged(plan, args, &views) }
+    unsafe { gemcut::host::run_staged(plan, &args, &views) }
 }
