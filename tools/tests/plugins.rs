@@ -6,6 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use common::{ROOT, TestDir, cc, dynamic_library, frozen, npy, run};
+use gemcut_conformance::catalog::Test;
+use gemcut_conformance::stage::Stage;
 use serde_json::json;
 
 fn dir_with(packages: &[&str]) -> TestDir {
@@ -89,6 +91,19 @@ fn kunlunxin_has_every_optional_part_of_a_driver_and_tsingmicro_none() {
         not_run("tsingmicro"),
         "copy_peer free_memory query_event query_stream synchronize synchronize_event wait_event"
     );
+}
+
+#[test]
+fn every_case_fits_tsingmicros_few_bytes_of_parameters() {
+    // SAFETY: the plugin is this workspace's own.
+    let name = unsafe { gemcut::load_plugin(dynamic_library("gemcut-tsingmicro")) }.unwrap();
+    let device = gemcut::Device::named(name).unwrap();
+    assert_eq!(device.info().max_param_bytes, 1024);
+    for test in gemcut::host::ops().into_iter().flat_map(Test::all) {
+        if let Err(error) = Stage::new(&test, device).and_then(|stage| stage.explain(&[])) {
+            assert!(!error.exceeds_device(), "{}: {error}", test.id());
+        }
+    }
 }
 
 #[test]

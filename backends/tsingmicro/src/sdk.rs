@@ -13,6 +13,7 @@ pub(crate) fn driver() -> impl Driver {
     device.shared_memory = 3 << 20;
     device.memory = 4 << 30;
     device.max_allocation = 256 << 20;
+    device.max_param_bytes = 1024;
     OneStream(Simulator::with_own_memory(vec![device]))
 }
 
