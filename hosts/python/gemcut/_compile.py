@@ -91,6 +91,8 @@ def _options() -> list[str]:
     gpu = "hip" if torch.version.hip else "cuda" if torch.version.cuda else None
     return [
         *("-std=c++20", "-O2", "-shared", "-fPIC", "-w", "-fvisibility=hidden", "-s"),
+        # As PyTorch's own builds have it. Some of its classes differ without it.
+        "-DNDEBUG",
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
         f"-DGEMCUT_NEWER_THAN_TESTED={int(release(torch.__version__) > _NEWEST_TESTED_TORCH)}",
         *(f"-I{folder}" for folder in _header_folders()),
