@@ -2,12 +2,34 @@
 
 use std::ops::Range;
 
-use gemcut_runtime::Launch;
+use gemcut_runtime::{Launch, Span};
 
 use crate::module::Module;
-use crate::work::Access;
 
 const SEVERAL_THREADS: u32 = u32::MAX;
+
+/// Memory that work uses.
+pub(crate) struct Access {
+    pub addresses: Range<usize>,
+    pub writes: bool,
+}
+
+impl Access {
+    pub(crate) fn overlaps(&self, addresses: &Range<usize>) -> bool {
+        self.addresses.start.max(addresses.start) < self.addresses.end.min(addresses.end)
+    }
+
+    /// What `span` lets a kernel use, unless its pointer is null.
+    pub(crate) fn of(span: &Span, params: &[u8]) -> Option<Self> {
+        let pointer = pointer(span, params).filter(|&pointer| pointer != 0)?;
+        let [start, end] = [span.start, span.end].map(|offset| pointer.wrapping_add_signed(offset as isize));
+        Some(Self { addresses: start..end, writes: span.writable != 0 })
+    }
+}
+
+pub(crate) fn pointer(span: &Span, params: &[u8]) -> Option<usize> {
+    Some(usize::from_ne_bytes(*params.get(span.at as usize..)?.first_chunk()?))
+}
 
 /// Who last touched one byte of shared memory, and in which interval between barriers.
 #[derive(Clone, Copy, Default)]

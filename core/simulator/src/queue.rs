@@ -9,7 +9,8 @@ use std::time::Instant;
 
 use gemcut_runtime::{Error, ErrorKind, Result};
 
-use crate::work::{Access, Work};
+use crate::access::Access;
+use crate::work::Work;
 
 /// Past this, the oldest work runs to make room.
 const CAPACITY: usize = 1024;

@@ -5,6 +5,7 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use gemcut_runtime::{DeviceInfo, Error, KernelHandle, Launch, Result, Span, Stream};
 
+use crate::access::{Access, pointer};
 use crate::heap::{Heap, Owner};
 use crate::module::Module;
 
@@ -30,29 +31,6 @@ pub(crate) enum Work {
     /// Holds its stream until the work with this number is done.
     Wait(u64),
     Cancelled,
-}
-
-/// Memory that work uses.
-pub(crate) struct Access {
-    pub addresses: Range<usize>,
-    pub writes: bool,
-}
-
-impl Access {
-    pub(crate) fn overlaps(&self, addresses: &Range<usize>) -> bool {
-        self.addresses.start.max(addresses.start) < self.addresses.end.min(addresses.end)
-    }
-
-    /// What `span` lets a kernel use, unless its pointer is null.
-    pub(crate) fn of(span: &Span, params: &[u8]) -> Option<Self> {
-        let pointer = pointer(span, params).filter(|&pointer| pointer != 0)?;
-        let [start, end] = [span.start, span.end].map(|offset| pointer.wrapping_add_signed(offset as isize));
-        Some(Self { addresses: start..end, writes: span.writable != 0 })
-    }
-}
-
-fn pointer(span: &Span, params: &[u8]) -> Option<usize> {
-    Some(usize::from_ne_bytes(*params.get(span.at as usize..)?.first_chunk()?))
 }
 
 impl Work {

@@ -54,7 +54,7 @@ mod _native {
     #[pymodule_export]
     use super::dlpack::Array;
     #[pymodule_export]
-    use super::torch::{add_fallback, device_api, fallback_counter, fallbacks, number_devices};
+    use super::torch::{add_fallback, device_functions, fallback_counter, fallbacks, number_devices};
     #[pymodule_export]
     use super::torch::{configure, counts, entry_points, overloads, record, share_cuda, share_port};
     #[pymodule_export]

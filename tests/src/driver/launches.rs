@@ -3,7 +3,7 @@
 use gemcut::extend::{Args, Case, Expected, Inputs, Memory, Operator, Planner, Reference, register_op};
 use gemcut_runtime::{ArgKind, Buffer, DType, ErrorKind, Layout, Result, Scalar, Schema, Value, View, registry};
 
-use super::rig::{BYTES, Block, Checked, Rig, Stop, new, old, require};
+use super::rig::{BYTES, Block, Checked, FAMILY, Rig, Stop, new, old, require};
 
 const THREADS: usize = 64;
 const KERNEL: &str = "GC_KERNEL(last_parameter) {
@@ -16,7 +16,7 @@ struct LastParameter;
 
 impl Operator for LastParameter {
     fn schema(&self) -> Schema {
-        Schema::new("last_parameter", super::FAMILY, "A copy of contiguous bytes").arg("input", ArgKind::Tensor)
+        Schema::new("last_parameter", FAMILY, "A copy of contiguous bytes").arg("input", ArgKind::Tensor)
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

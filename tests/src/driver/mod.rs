@@ -7,11 +7,9 @@ mod streams;
 
 use gemcut_runtime::Device;
 
+pub(crate) use self::rig::FAMILY;
 use self::rig::{Checked, Rig, Stop};
 use crate::protocol::{Outcome, Phase, Verdict};
-
-/// What the checks are chosen by and reported under, as if they were one op of a family of their own.
-pub(crate) const FAMILY: &str = "driver";
 
 type Check = fn(&Rig) -> Checked;
 

@@ -4,6 +4,8 @@ use std::cell::{OnceCell, RefCell};
 
 use gemcut_runtime::{Buffer, Device, DeviceEvent, Direction, Error, Result, Stream};
 
+/// What the checks are chosen by and reported under, as if they were one op of a family of their own.
+pub(crate) const FAMILY: &str = "driver";
 /// The size of every block. It is odd, to catch a driver that works in whole words.
 pub(super) const BYTES: usize = 4099;
 /// The copies that keep a stream of real hardware busy for longer than the host takes over a few calls.

@@ -67,7 +67,7 @@ def _take_slot(first: int, capacity: int) -> None:
     # A kernel keeps the one that it replaces, so the fallback goes first.
     importlib.import_module("gemcut._device.fallback").register()
     new_tensor = ctypes.c_void_p()
-    if problem := library.gemcut_take_slot(_native.device_api(), first, capacity, ctypes.byref(new_tensor)):
+    if problem := library.gemcut_take_slot(_native.device_functions(), first, capacity, ctypes.byref(new_tensor)):
         raise RuntimeError(f"Gemcut could not register its device: {problem.decode()}")
     shim.gemcut_own_device(new_tensor)
     module = importlib.import_module("gemcut._device.module")

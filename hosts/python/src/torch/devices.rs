@@ -9,7 +9,7 @@ use gemcut::{Device, Error, Result};
 use gemcut_aten::Defaults;
 use once_cell::race::OnceBox;
 
-use super::own::OwnDevice;
+use super::own_device::OwnDevice;
 use crate::fork::without_fork;
 
 /// A kind of PyTorch device, as in `shim/wire.h`.

@@ -1,8 +1,9 @@
 //! The Rust half of the PyTorch host. `shim.cpp` describes each call to it; Python tells it which to serve.
 
+mod device_api;
 mod devices;
 mod on_cpu;
-mod own;
+mod own_device;
 mod recording;
 mod serve;
 mod stats;
@@ -15,9 +16,10 @@ use std::sync::LazyLock;
 use gemcut::Device;
 use pyo3::prelude::*;
 
+pub(crate) use self::device_api::device_functions;
 use self::devices::{Place, TorchDevice};
 pub(crate) use self::on_cpu::{add_fallback, fallback_counter, fallbacks};
-pub(crate) use self::own::{device_api, number_devices};
+pub(crate) use self::own_device::number_devices;
 pub(crate) use self::recording::record;
 use self::table::ENTRIES;
 use crate::errors::to_python;

@@ -13,7 +13,7 @@ use gemcut_runtime::host_memory::prefer_huge_pages;
 use smallvec::SmallVec;
 
 use super::devices::{Place, TorchDevice};
-use super::own::OwnDevice;
+use super::own_device::OwnDevice;
 use super::stats::{Kind, Reason};
 use super::table::{BY_DEFAULT, Entry};
 use super::wire::{Call, DECLINED, FAILED, Failure, Goal, SERVED};

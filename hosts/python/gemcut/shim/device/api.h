@@ -1,4 +1,4 @@
-// Gemcut's devices as plain functions. They are those of hosts/python/src/torch/own/api.rs.
+// Gemcut's devices as plain functions. They are those of hosts/python/src/torch/device_api.rs.
 #pragma once
 
 #include <c10/core/Stream.h>

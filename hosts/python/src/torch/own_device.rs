@@ -1,7 +1,5 @@
 //! Gemcut's devices as PyTorch's `gemcut:0`, `gemcut:1` and so on, each with its memory and streams.
 
-mod api;
-
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use gemcut::host::{Allocator, Stream};
@@ -18,13 +16,13 @@ const MAX_DEVICES: usize = 64;
 const POOLED_STREAMS: usize = 32;
 
 static NUMBERED: [OnceBox<Device>; MAX_DEVICES] = [const { OnceBox::new() }; MAX_DEVICES];
-static OPENED: [OnceBox<OwnDevice>; MAX_DEVICES] = [const { OnceBox::new() }; MAX_DEVICES];
+pub(super) static OPENED: [OnceBox<OwnDevice>; MAX_DEVICES] = [const { OnceBox::new() }; MAX_DEVICES];
 
-fn numbered() -> impl Iterator<Item = Device> {
+pub(super) fn numbered() -> impl Iterator<Item = Device> {
     NUMBERED.iter().map_while(|slot| slot.get().copied())
 }
 
-fn opened() -> impl Iterator<Item = &'static OwnDevice> {
+pub(super) fn opened() -> impl Iterator<Item = &'static OwnDevice> {
     OPENED.iter().filter_map(OnceBox::get)
 }
 
@@ -41,13 +39,7 @@ pub(crate) fn number_devices(name: &str) -> PyResult<(usize, Vec<String>)> {
     Ok((index, numbered().map(|device| device.to_string()).collect()))
 }
 
-/// The address of the functions that the shim calls.
-#[pyfunction]
-pub(crate) fn device_api() -> usize {
-    std::ptr::from_ref(&api::API).expose_provenance()
-}
-
-struct SharedStream(Stream);
+pub(super) struct SharedStream(pub Stream);
 
 // SAFETY: any thread may use a driver's stream.
 unsafe impl Send for SharedStream {}
@@ -57,10 +49,10 @@ unsafe impl Sync for SharedStream {}
 /// A device that the program has used.
 pub(super) struct OwnDevice {
     pub device: Device,
-    memory: &'static Allocator,
-    pinned: &'static Allocator,
+    pub memory: &'static Allocator,
+    pub pinned: &'static Allocator,
     /// The first is PyTorch's default stream. It is not the driver's, which may wait for other libraries' work.
-    streams: [OnceBox<SharedStream>; 1 + POOLED_STREAMS],
+    pub streams: [OnceBox<SharedStream>; 1 + POOLED_STREAMS],
     streams_given: AtomicUsize,
 }
 
@@ -89,7 +81,7 @@ impl OwnDevice {
     }
 
     /// Gives its id.
-    fn next_stream(&self) -> Result<usize> {
+    pub(super) fn next_stream(&self) -> Result<usize> {
         let id = 1 + self.streams_given.fetch_add(1, Relaxed) % POOLED_STREAMS;
         self.create_stream(id).map(|()| id)
     }
@@ -100,7 +92,7 @@ impl OwnDevice {
         self.streams.get(id).and_then(OnceBox::get).map(|stream| stream.0).ok_or_else(missing)
     }
 
-    fn allocator(&self, pinned: bool) -> &'static Allocator {
+    pub(super) fn allocator(&self, pinned: bool) -> &'static Allocator {
         if pinned { self.pinned } else { self.memory }
     }
 }

@@ -6,13 +6,19 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null;
 
-use gemcut::host::{DeviceEvent, Stream};
+use gemcut::host::{DeviceEvent, Direction, Stream};
 use gemcut::{DType, Error, Result};
-use gemcut_runtime::Direction;
+use pyo3::prelude::*;
 
-use super::{OPENED, OwnDevice, numbered, opened};
+use super::own_device::{OPENED, OwnDevice, numbered, opened};
+use super::wire::Failure;
 use crate::fork::without_fork;
-use crate::torch::wire::Failure;
+
+/// The address of the functions that the shim calls.
+#[pyfunction]
+pub(crate) fn device_functions() -> usize {
+    std::ptr::from_ref(&API).expose_provenance()
+}
 
 /// A device's index, or -1 for the host, and the id of one of its streams.
 #[repr(C)]
@@ -58,10 +64,10 @@ fn outcome(work: impl FnOnce() -> Result<()>) -> Outcome {
 macro_rules! api {
     ($(fn $name:ident($($arg:ident: $kind:ty),* $(,)?) $(-> $result:ty)? $body:block)*) => {
         #[repr(C)]
-        pub(super) struct Api {
+        struct Api {
             $($name: unsafe extern "C" fn($($kind),*) $(-> $result)?,)*
         }
-        pub(super) static API: Api = Api { $($name,)* };
+        static API: Api = Api { $($name,)* };
         $(
             #[allow(unused_unsafe)]
             unsafe extern "C" fn $name($($arg: $kind),*) $(-> $result)? {
