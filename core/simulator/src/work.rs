@@ -1,6 +1,5 @@
 //! What a stream can be given to do. Every address here is the host's.
 
-use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use gemcut_runtime::{DeviceInfo, Error, KernelHandle, Launch, Result, Span, Stream};
