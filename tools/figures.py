@@ -90,6 +90,13 @@ def groups(rows: list[Row]) -> Table:
         yield [name, str(len(gains)), times(statistics.median(gains)), times(min(gains))]
 
 
+def on_the_device(rows: list[Row]) -> Table:
+    calls = sorted(in_group(rows, "device calls"), key=gain)
+    yield from in_milliseconds(in_group(rows, "device models"))
+    yield [f"Median of {len(calls)} small calls", duration(calls[len(calls) // 2], 1e3), over(calls[len(calls) // 2])]
+    yield ["The worst of those", duration(calls[0], 1e3), over(calls[0])]
+
+
 def headlines(rows: list[Row]) -> Table:
     yield ["On an H200", "Speed-up"]
     yield from ([label(row), over(row)] for row in named(rows, [DISTANCES[i] for i in (0, 3, 4, 7)]))
@@ -103,6 +110,7 @@ TABLES: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "memory-bound": ("h200", memory_bound),
     "groups": ("h200", groups),
     "models": ("h200", lambda rows: in_milliseconds(in_group(rows, "models"))),
+    "device": ("h100", on_the_device),
     "cpu": ("cpu", lambda rows: in_milliseconds(named(rows, ON_THE_CPU))),
     "headlines": ("h200", headlines),
 }

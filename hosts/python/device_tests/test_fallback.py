@@ -11,8 +11,34 @@ from conftest import assert_same, on
 
 def test_a_decomposition_stays_on_the_device(device):
     x = torch.randn(3, 4)
-    for function in (lambda x: F.mse_loss(x, x * 2), lambda x: x.roll(1, 0), F.glu):
+    for function in (lambda x: F.mse_loss(x, x * 2), lambda x: x.roll(1), F.glu):
         assert_same(function(x.to(device)), function(x))
+
+
+def test_a_decomposition_writes_its_out_in_a_half_type_and_never_grows_an_input(device):
+    x = torch.arange(3.0, device=device).bfloat16()
+    assert F.pad(x.view(1, 1, 3), (1, 2), "reflect").flatten().tolist() == [1, 0, 1, 2, 1, 0]
+    for update in (torch.Tensor.logical_or_, torch.Tensor.ldexp_):
+        with pytest.raises(RuntimeError, match="match the broadcast shape"):
+            update(x[:1], x.new_ones(2, 1))
+    assert x.tolist() == [0, 1, 2]
+
+
+def test_what_only_an_accelerator_is_asked_for(device):
+    x = torch.tensor([0, 3, 3, 4, 9, -1], dtype=torch.int32)
+    for bounds in [(0, 4), (0, 0)]:
+        assert x.to(device).histc(5, *bounds).tolist() == x.float().histc(5, *bounds).tolist()
+    with torch.gemcut.device(gemcut.device("sim:0")):
+        assert x.to(device)._lazy_clone().add_(1).tolist() == (x + 1).tolist()
+
+
+@on("cpu")
+def test_a_transformer_encoder_runs_with_a_padding_mask(device):
+    model = torch.nn.TransformerEncoder(torch.nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1).eval()
+    x, padding = torch.randn(1, 3, 8), torch.tensor([[False, False, True]])
+    with torch.no_grad():
+        theirs = model(x, src_key_padding_mask=padding)
+        assert_same(model.to(device)(x.to(device), src_key_padding_mask=padding.to(device)), theirs)
 
 
 def test_the_cpu_is_counted_warns_once_and_can_be_forbidden(device, monkeypatch):

@@ -1,5 +1,6 @@
 """Every entry of PyTorch's OpInfo in f32, forward and backward, on the device against the CPU."""
 
+import itertools
 import warnings
 from collections import Counter
 
@@ -132,3 +133,23 @@ def test_no_answer_is_wrong_and_most_need_no_fallback(device, monkeypatch):
     if wrong:
         pytest.fail("\n\n".join(wrong))
     assert counts["on the device"] >= WITHOUT_FALLBACK
+
+
+@on("cpu")
+def test_results_reach_out_in_a_half_type(device, may_fall_back):
+    """Decompositions upcast their arguments. A result that was left in such a copy would stay NaN here."""
+    checked = 0
+    for info in (info for info in ENTRIES if info.supports_out and torch.bfloat16 in info.supported_dtypes("cpu")):
+        for sample in itertools.islice(info.sample_inputs("cpu", torch.bfloat16), 3):
+            if info.name in UNWRITTEN | SPARSE or is_random(info, sample):
+                break
+            first, args, kwargs = tree_map(
+                lambda value: moved(value, device), (sample.input, sample.args, sample.kwargs)
+            )
+            result = info(first, *args, **kwargs)
+            if isinstance(result, torch.Tensor) and result.is_floating_point():
+                out = torch.full_like(result, torch.nan, memory_format=torch.contiguous_format)
+                info(first, *args, **kwargs, out=out)
+                torch.testing.assert_close(out.cpu(), result.cpu(), equal_nan=True, msg=info.full_name)
+                checked += 1
+    assert checked > 400

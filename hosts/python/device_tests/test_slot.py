@@ -65,7 +65,8 @@ index, names = _native.number_devices("cpu")
 torch.utils.rename_privateuse1_backend("acme")
 torch._register_device_module("acme", types.ModuleType("acme"))
 (library := torch.library.Library("_", "IMPL")).fallback(lambda op, *args: "the port's", "PrivateUse1")
-assert not _device._load()[1].gemcut_take_slot(_native.device_functions(), index, len(names), ctypes.byref(ctypes.c_void_p()))
+take_slot = _device._load()[1].gemcut_take_slot
+assert not take_slot(_native.device_functions(), index, len(names), ctypes.byref(ctypes.c_void_p()))
 x = x.to("acme")
 with gemcut.use("cdist"):
     assert index == 0 and torch.cdist(x, x, 1).cpu().tolist() == [[0, 7], [7, 0]]

@@ -121,7 +121,7 @@ def test_saving_and_loading(device, tmp_path):
     for twin in (copy.deepcopy(there), pickle.loads(pickle.dumps(there))):
         assert twin.device == device and twin.data_ptr() != there.data_ptr() and torch.equal(twin, there)
     safetensors.torch.save_file({"x": there}, tmp_path / "x.safetensors")
-    assert torch.equal(safetensors.torch.load_file(tmp_path / "x.safetensors")["x"].to(device), there)
+    assert torch.equal(safetensors.torch.load_file(tmp_path / "x.safetensors", device.index)["x"], there)
 
 
 def test_wrong_devices_get_clear_errors(device):

@@ -137,6 +137,8 @@ def _library_of(array: object) -> ModuleType | None:
 
 
 def _call(op: str, args: Sequence[object], device: str | None, like: _Array) -> list[_Array]:
+    if getattr(getattr(like, "device", None), "type", None) == "gemcut":
+        raise TypeError("a tensor on gemcut.device(...) has no DLPack; use PyTorch's ops, or torch.ops.gemcut")
     # PyTorch's DLPack export forgets that a tensor is lazily negated.
     resolved = [arg.resolve_neg() if hasattr(arg, "resolve_neg") else arg for arg in args]
     results: list[Any] = _native.call(op, resolved, device)

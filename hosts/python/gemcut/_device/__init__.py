@@ -74,6 +74,8 @@ def _take_slot(first: int, capacity: int) -> None:
     torch._register_device_module(TYPE, module)
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
     _print_from_host()
+    # It would give the device nested tensors, and whole layers as single ops that only the CPU and CUDA have.
+    torch.backends.mha.set_fastpath_enabled(False)
     # torch.manual_seed may have come first.
     module.manual_seed_all(torch.initial_seed())
     importlib.import_module("gemcut._torch_ops")

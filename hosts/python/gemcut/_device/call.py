@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -80,8 +81,11 @@ class Call:
         return Call(self.op, {argument.name: function(argument, value) for argument, value in self.arguments()})
 
     def apply(self, function: Callable[..., Any]) -> Any:
-        args = [value for argument, value in self.arguments() if not argument.kwarg_only]
-        return function(*args, **{argument.name: value for argument, value in self.arguments() if argument.kwarg_only})
+        # Those that follow one that was left out go by name.
+        leading = takewhile(lambda a: a.name in self.values and not a.kwarg_only, self.op._schema.arguments)
+        named = dict(self.values)
+        args = [named.pop(argument.name) for argument in leading]
+        return function(*args, **named)
 
     def run(self) -> Any:
         """Dispatches it again."""

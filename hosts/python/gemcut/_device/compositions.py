@@ -60,7 +60,7 @@ def _index_put(self: Tensor, indices: _Indices, values: Tensor, accumulate: bool
         # It needs no count, and so no wait.
         return self.masked_fill_(mask.view(mask.shape + (1,) * (self.dim() - mask.dim())), values)
     expanded = _without_masks(self, indices)
-    return NotImplemented if expanded is None else aten.index_put_(self, expanded, values, accumulate)
+    return NotImplemented if expanded is None else aten.index_put_(self, expanded, values.clone(), accumulate)
 
 
 @_composes(aten.masked_select.default)
@@ -91,6 +91,35 @@ def _repeat_interleave(repeats: Tensor, *, output_size: int | None = None) -> An
     if least < 0 or output_size not in (None, total):
         return NotImplemented
     return torch.searchsorted(ends, torch.arange(total, device=repeats.device), right=True).to(repeats.dtype)
+
+
+@_composes(aten.histc.default)
+def _histc(self: Tensor, bins: int = 100, low: int = 0, high: int = 0) -> Any:
+    """Of integers, which mixtures of experts count on an accelerator, and which the CPU does not take."""
+    if self.is_floating_point() or bins <= 0 or not isinstance(low + high, int) or low > high:
+        return NotImplemented
+    if low == high and self.numel():
+        low, high = int(self.min()), int(self.max())
+    if low == high:
+        low, high = low - 1, high + 1
+    values = self.flatten().long()
+    places = ((values - low) * bins // (high - low)).clamp(0, bins - 1)
+    return self.new_zeros(bins).scatter_add_(0, places, ((values >= low) & (values <= high)).to(self.dtype))
+
+
+@_composes(aten.linspace.out)
+def _linspace(start: Any, end: Any, steps: int, *, out: Tensor) -> Any:
+    """PyTorch's decomposition rounds the ends of a range of integers otherwise than its kernels do."""
+    if not out.is_floating_point() or steps < 0:
+        return NotImplemented
+    values = torch._refs.linspace(start, end, steps, dtype=out.dtype, device=out.device)
+    return (out if out.numel() == steps else out.resize_(steps)).copy_(values.view(out.shape))
+
+
+@_composes(aten._lazy_clone.default)
+def _lazy_clone(self: Tensor) -> Tensor:
+    """PyTorch would make the copy later on whichever device is current."""
+    return self.clone()
 
 
 @_composes(aten.equal.default)

@@ -25,10 +25,10 @@ _libraries = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "
 
 
 class _Composing(threading.local):
-    """The ops that this thread is making of others. One that is reached again has no parts on the device."""
+    """The calls that this thread is making of others. One that is reached again has no parts on the device."""
 
     def __init__(self) -> None:
-        self.ops: set[OpOverload] = set()
+        self.calls: set[str] = set()
 
 
 _composing = _Composing()
@@ -36,8 +36,15 @@ _composing = _Composing()
 
 def register() -> None:
     _libraries[0].fallback(_fallback, KEY)
-    # The dispatcher prefers PyTorch's kernels for any device. Convolution's reach ops that the CPU does not have.
-    for op in (*COMPOSITIONS, torch.ops.aten.convolution.default, torch.ops.aten.convolution_backward.default):
+    # The dispatcher prefers PyTorch's kernels for any device, but these call loops that only its own devices have.
+    aten = torch.ops.aten
+    for_its_own = (
+        aten.convolution.default,
+        aten.convolution_backward.default,
+        aten.conj_physical_.default,
+        aten.mode.values,
+    )
+    for op in (*COMPOSITIONS, *for_its_own):
         _libraries[1].impl(op, functools.partial(_fallback, op), KEY)
 
 
@@ -48,14 +55,15 @@ def _fallback(op: OpOverload, *args: Any, **kwargs: Any) -> Any:
         return args[1]
     if _has_host_tensors(call):
         return call.mapped(functools.partial(_moved_to_device, call)).run()
-    if op not in _composing.ops and all(x.dtype in dtypes_of(call.device) for x in call.tensors()):
-        _composing.ops.add(op)
+    key = f"{call.name}{map_tensors(lambda x: (x.shape, x.dtype), list(call.values.values()))}"
+    if key not in _composing.calls and all(x.dtype in dtypes_of(call.device) for x in call.tensors()):
+        _composing.calls.add(key)
         try:
             for way in (_by_composition, _by_functional_overload, _by_decomposition):
                 if (result := way(call)) is not NotImplemented:
                     return result
         finally:
-            _composing.ops.remove(op)
+            _composing.calls.remove(key)
     return run_on_cpu(call)
 
 
@@ -106,28 +114,34 @@ def _functional_overload(op: OpOverload) -> OpOverload | None:
 
 
 def _by_functional_overload(call: Call) -> Any:
-    """For an `out=` that must be resized or converted, or that overlaps an input."""
+    """For an `out=` that must be resized or converted, that overlaps an input, or whose op has only a decomposition."""
     functional = _functional_overload(call.op)
-    if functional is None or not (call.name in _SERVED or functional in COMPOSITIONS):
+    if functional is None:
         return NotImplemented
-    outs = call.written()
-    inputs = {argument.name: value for argument, value in call.arguments() if not argument.is_out}
-    results = list(tensors_in(Call(functional, inputs).run()))
+    plain = Call(functional, {argument.name: value for argument, value in call.arguments() if not argument.is_out})
+    result = plain.run() if call.name in _SERVED or functional in COMPOSITIONS else _by_decomposition(plain)
+    if result is NotImplemented:
+        return result
+    pairs = list(zip(call.written(), tensors_in(result), strict=True))
     # Any other op may compute in the dtype of `out=`, or refuse it.
     converts = torch.Tag.pointwise in call.op.tags
-    for out, result in zip(outs, results, strict=True):
+    for out, result in pairs:
         if out.dtype != result.dtype and not (converts and torch.can_cast(result.dtype, out.dtype)):
             return NotImplemented
-    for out, result in zip(outs, results, strict=True):
-        _maybe_resize_out(out, result.shape).copy_(result)
-    return outs[0] if len(outs) == 1 else tuple(outs)
+        # PyTorch makes some in-place ops of their `out=` overloads, and those must not grow their input.
+        if out.shape != result.shape and any(out is x for x in plain.tensors()):
+            return NotImplemented
+    outs = tuple(_maybe_resize_out(out, result.shape).copy_(result) for out, result in pairs)
+    return outs[0] if len(outs) == 1 else outs
 
 
 def _by_decomposition(call: Call) -> Any:
     decomposition: Callable[..., Any] | None = decomposition_table.get(call.op)
     # What Gemcut's own op declined is most often invalid. The random ones ignore their generator.
     is_unsuited = call.name in _SERVED or torch.Tag.nondeterministic_seeded in call.op.tags
-    if decomposition is None or is_unsuited:
+    # Some write `out=` into an upcast copy of it, or resize it when it is an input.
+    is_unsound = any(argument.is_out for argument, _ in call.arguments())
+    if decomposition is None or is_unsuited or is_unsound:
         return NotImplemented
     try:
         result = call.apply(decomposition)

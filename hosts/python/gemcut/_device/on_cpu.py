@@ -1,19 +1,18 @@
 """Runs a call on the CPU in place of its device: the last resort, which is counted and can be forbidden."""
 
-import contextlib
 import os
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gemcut import _native
+from gemcut import _fork, _native
 from gemcut._device import TYPE
 from gemcut._device.call import Argument, Call, map_tensors, tensors_in
 
 _warned: set[str] = set()
+_random_lock = _fork.safe_lock()
 # PyTorch's schemas do not say that these update the running statistics.
 _UNDECLARED_WRITES = {"native_batch_norm": ("running_mean", "running_var")}
 _UNDECLARED_WRITES["batch_norm_update_stats"] = _UNDECLARED_WRITES["native_batch_norm"]
@@ -39,7 +38,10 @@ def run_on_cpu(call: Call) -> Any:
         return map_tensors(lambda x: copies[id(x)], value)
 
     # An invalid call raises PyTorch's own error here, and is no fallback.
-    with _seeded_from_device(call):
+    if torch.Tag.nondeterministic_seeded in call.op.tags:
+        generator = call.values.get("generator") or torch.ops._gemcut_device.default_generator(device.index)
+        result = _run_seeded(call.mapped(to_cpu), generator)
+    else:
         result = call.mapped(to_cpu).run()
     _report(call)
 
@@ -66,15 +68,14 @@ def _report(call: Call) -> None:
         warnings.warn(f"{problem}, so it runs on the CPU. gemcut.fallbacks() counts such calls", stacklevel=4)
 
 
-@contextlib.contextmanager
-def _seeded_from_device(call: Call) -> Iterator[None]:
+def _run_seeded(call: Call, generator: torch.Generator) -> Any:
     """A random op follows the device's generator and advances it, and leaves the CPU's as it was."""
-    if torch.Tag.nondeterministic_seeded not in call.op.tags:
-        yield
-        return
-    generator = call.values.get("generator") or torch.ops._gemcut_device.default_generator(call.device.index)
-    offset = generator.get_offset()
-    generator.set_offset(offset + 1)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(hash((generator.initial_seed(), offset)))
-        yield
+    with _random_lock:
+        offset = generator.get_offset()
+        generator.set_offset(offset + 1)
+        seed = hash((generator.initial_seed(), offset))
+        if any(argument.name == "generator" for argument in call.op._schema.arguments):
+            return Call(call.op, call.values | {"generator": torch.Generator().manual_seed(seed)}).run()
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            return call.run()
