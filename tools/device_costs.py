@@ -41,7 +41,11 @@ def bert(device: str) -> Step:
 def decoding(device: str) -> Step:
     model = build(transformers.AutoModelForCausalLM, "llama", LLAMA_1B, device).eval()
     cache, tokens = transformers.StaticCache(model.config, 1024), torch.randint(1000, (1, 128), device=device)
-    step = torch.no_grad()(lambda tokens: model(tokens, past_key_values=cache, logits_to_keep=1).logits.argmax(-1))
+
+    @torch.no_grad()
+    def step(tokens: torch.Tensor) -> Any:
+        return model(tokens, past_key_values=cache, logits_to_keep=1).logits.argmax(-1)
+
     return partial(step, step(tokens))
 
 

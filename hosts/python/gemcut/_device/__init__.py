@@ -44,6 +44,7 @@ def device(name: str) -> "torch.device":
 
 def _take_slot(first: int, capacity: int) -> None:
     import torch
+    from torch.utils import backend_registration
 
     owner = torch._C._get_privateuse1_backend_name()
     taken = "PyTorch has one slot for an outside device, and {} has it. Use gemcut.enable(), or another process"
@@ -63,7 +64,7 @@ def _take_slot(first: int, capacity: int) -> None:
             "on the CPU. Call it before that"
         )
 
-    torch.utils.rename_privateuse1_backend(TYPE)
+    backend_registration.rename_privateuse1_backend(TYPE)
     # A kernel keeps the one that it replaces, so the fallback goes first.
     importlib.import_module("gemcut._device.fallback").register()
     new_tensor = ctypes.c_void_p()
@@ -72,7 +73,7 @@ def _take_slot(first: int, capacity: int) -> None:
     shim.gemcut_own_device(new_tensor)
     module = importlib.import_module("gemcut._device.module")
     torch._register_device_module(TYPE, module)
-    torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+    backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
     _print_from_host()
     # It would give the device nested tensors, and whole layers as single ops that only the CPU and CUDA have.
     torch.backends.mha.set_fastpath_enabled(False)
@@ -92,7 +93,7 @@ def _print_from_host() -> None:
 
     class Formatter(_tensor_str._Formatter):
         def __init__(self, shown: Tensor) -> None:
-            super().__init__(shown.cpu() if shown.device.type == TYPE else shown)
+            super().__init__(shown.cpu() if shown.device.type == TYPE else shown)  # type: ignore[no-untyped-call]
 
     _tensor_str._Formatter = Formatter  # type: ignore[misc]
 

@@ -52,7 +52,7 @@ class Call:
     @property
     def name(self) -> str:
         """As in `add.Tensor`, or with its namespace if that is not ATen."""
-        return self.op.name().removeprefix("aten::")
+        return str(self.op.name()).removeprefix("aten::")
 
     @property
     def base(self) -> str:

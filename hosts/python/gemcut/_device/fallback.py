@@ -152,5 +152,5 @@ def _by_decomposition(call: Call) -> Any:
         return NotImplemented
     if result is NotImplemented or call.op._schema.is_mutable:
         return result
-    inputs = call.tensors()
-    return map_tensors(lambda x: x.clone() if any(torch._C._is_alias_of(x, other) for other in inputs) else x, result)
+    inputs = {x.untyped_storage() for x in call.tensors()}
+    return map_tensors(lambda x: x.clone() if x.untyped_storage() in inputs else x, result)
