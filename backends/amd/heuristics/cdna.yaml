@@ -15,3 +15,6 @@ kernels:
   randn:
     params:
       BLOCK: 4 * device.warp_size
+  matmul_units:
+    params:
+      USE: itemsize == 2 and max(M, N) >= 16 and K >= 16

@@ -9,3 +9,6 @@ kernels:
   randn:
     params:
       BLOCK: 8 * device.warp_size
+  matmul_units:
+    params:
+      USE: itemsize == 2 and max(M, N) >= 16 and K >= 16

@@ -11,6 +11,7 @@ fn backend() -> Backend {
     Backend::new("amd", driver::Hip)
         .architectures(hiprtc::TARGETS.iter().flat_map(|(_, names)| *names))
         .primitives(include_str!("primitives.cuh"))
+        .primitives(include_str!("tiles.cuh"))
         .heuristics("backends/amd/heuristics/cdna.yaml", include_str!("../heuristics/cdna.yaml"))
         .heuristics("backends/amd/heuristics/rdna.yaml", include_str!("../heuristics/rdna.yaml"))
 }

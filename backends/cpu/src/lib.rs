@@ -1,6 +1,5 @@
 //! The `cpu` backend. Its kernels are Rust, compiled for each SIMD level and chosen at run time.
 
-mod attention;
 mod convert;
 mod copy;
 mod distance;
@@ -57,7 +56,6 @@ unsafe impl Driver for Cpu {
 
 fn backend() -> Backend {
     let families = [
-        attention::add,
         copy::add,
         distance::add,
         fused::add,

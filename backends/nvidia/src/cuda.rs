@@ -51,7 +51,6 @@ gemcut_runtime::function_table! {
         fn cuEventDestroy_v2(Handle) -> c_int;
         fn cuLibraryLoadData(*mut Handle, *const c_void, *mut c_int, *mut *mut c_void, c_uint, *mut c_int, *mut *mut c_void, c_uint) -> c_int;
         fn cuLibraryGetKernel(*mut Handle, Handle, *const c_char) -> c_int;
-        fn cuLibraryGetGlobal(*mut c_ulonglong, *mut usize, Handle, *const c_char) -> c_int;
         fn cuKernelGetFunction(*mut Handle, Handle) -> c_int;
         fn cuKernelSetAttribute(c_int, c_int, Handle, c_int) -> c_int;
         fn cuLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void) -> c_int;
@@ -81,6 +80,7 @@ constants! {
     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1;
     CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X = 5;
     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK = 8;
+    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97;
     CU_DEVICE_ATTRIBUTE_WARP_SIZE = 10;
     CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16;
     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR = 39;

@@ -37,6 +37,7 @@ fn describe_device(gpu: &Gpu) -> Result<DeviceInfo> {
     info.max_threads = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
     info.max_blocks = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?;
     info.shared_memory = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
+    info.dynamic_shared_memory = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
     info.resident_threads = number(cuda::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
     (info.runs_portable_kernels, info.can_trap, info.alignment) = (true, true, 256);
     (info.dispatch_key, info.dlpack_type) = (Some(MEMORY_KIND.0.into()), Some(MEMORY_KIND.1));

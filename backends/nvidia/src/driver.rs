@@ -1,7 +1,9 @@
 //! The driver, on the CUDA driver API.
 
-use std::ffi::{CStr, CString, c_int, c_uint, c_void};
+use std::ffi::{CString, c_int, c_uint, c_void};
 use std::ptr::null_mut;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, Event, KernelHandle, Launch, Result, Stream, Streams};
 
@@ -9,16 +11,13 @@ use crate::context::{self, Context, enter, outside_capture};
 use crate::cuda::{self, Api, Handle, api, check};
 use crate::nvrtc;
 
-/// A kernel that needs more than 48 KiB of shared memory declares an array of this name and that size.
-const SHARED_SYMBOL: &CStr = c"gc_dynamic_shared";
-
-#[derive(Clone, Copy)]
 struct Loaded {
     /// It launches in any context.
     kernel: Handle,
     /// The same in the primary context, which spares the driver a look-up at each launch.
     function: Handle,
-    shared_bytes: u32,
+    /// The dynamic shared memory that the driver has been told to allow it.
+    allowed_bytes: AtomicUsize,
 }
 
 pub(crate) struct Cuda;
@@ -153,30 +152,31 @@ unsafe impl Driver for Cuda {
     unsafe fn load(&self, device: usize, binary: &[u8], entry: &str) -> Result<KernelHandle> {
         let entry = CString::new(entry).map_err(|_| Error::device("a kernel's name holds a NUL"))?;
         let (api, gpu) = (api()?, context::gpu(device)?);
-        let (mut library, mut kernel, mut function, mut shared_bytes) = (null_mut(), null_mut(), null_mut(), 0);
+        let (mut library, mut kernel, mut function) = (null_mut(), null_mut(), null_mut());
         // SAFETY: the caller vouches for the binary, which the driver copies, and the name outlives the call.
         let load = || unsafe {
             let code = binary.as_ptr().cast();
             check((api.cuLibraryLoadData)(&mut library, code, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0))?;
             check((api.cuLibraryGetKernel)(&mut kernel, library, entry.as_ptr()))?;
-            // Asking for a symbol that is not there would be logged as an error by NVIDIA's tools.
-            if binary.windows(SHARED_SYMBOL.count_bytes()).any(|window| window == SHARED_SYMBOL.to_bytes()) {
-                check((api.cuLibraryGetGlobal)(null_mut(), &mut shared_bytes, library, SHARED_SYMBOL.as_ptr()))?;
-                let limit = cuda::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                check((api.cuKernelSetAttribute)(limit, shared_bytes as c_int, kernel, gpu.handle))?;
-            }
             check((api.cuKernelGetFunction)(&mut function, kernel))
         };
         gpu.in_primary(api, || outside_capture(load))?;
-        let loaded = Loaded { kernel, function, shared_bytes: shared_bytes as u32 };
+        let loaded = Loaded { kernel, function, allowed_bytes: AtomicUsize::new(0) };
         Ok(KernelHandle(Box::into_raw(Box::new(loaded)) as u64))
     }
 
     unsafe fn launch(&self, device: usize, launch: &Launch<'_>) -> Result<()> {
         // SAFETY: the handle is a box that `load` leaked.
-        let loaded = unsafe { *(launch.kernel.0 as *const Loaded) };
+        let loaded = unsafe { &*(launch.kernel.0 as *const Loaded) };
         let mut params = launch.params.as_ptr().cast::<c_void>().cast_mut();
         enter(device, |api, context| {
+            let bytes = launch.dynamic_shared_memory;
+            if bytes > loaded.allowed_bytes.load(Acquire) {
+                let (limit, gpu) = (cuda::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, context::gpu(device)?);
+                // SAFETY: the kernel is loaded.
+                check(unsafe { (api.cuKernelSetAttribute)(limit, bytes as c_int, loaded.kernel, gpu.handle) })?;
+                loaded.allowed_bytes.store(bytes, Release);
+            }
             let function = match context {
                 Context::Primary => loaded.function,
                 Context::Callers => loaded.kernel,
@@ -191,7 +191,7 @@ unsafe impl Driver for Cuda {
                     launch.threads,
                     1,
                     1,
-                    loaded.shared_bytes,
+                    bytes as c_uint,
                     launch.stream.0,
                     &mut params,
                     null_mut(),

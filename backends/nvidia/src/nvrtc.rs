@@ -36,8 +36,8 @@ pub fn compile(architecture: &str, source: &str) -> Result<Compiled> {
             supported.join(", ")
         )));
     }
-    // That instruction is only in the variant of an architecture that later ones do not inherit.
-    let target = format!("--gpu-architecture={architecture}{}", if source.contains("wgmma.") { "a" } else { "" });
+    // wgmma is only in the variant of an architecture that later ones do not inherit.
+    let target = format!("--gpu-architecture={architecture}{}", if architecture == "sm_90" { "a" } else { "" });
     compiler.compile(source, &[&OPTIONS[..], &[&target]].concat())
 }
 

@@ -9,3 +9,7 @@ kernels:
   cdist_backward:
     params:
       FEATURES: 16
+  # It has no matrix units, but this checks the tiles' defaults.
+  matmul_units:
+    params:
+      USE: itemsize == 2 and max(M, N) >= 16 and K >= 16

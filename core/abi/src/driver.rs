@@ -46,6 +46,8 @@ pub struct GemcutDevice {
     /// Since 1.3. The dispatch key, such as "CUDA", of a framework's own tensors whose memory and streams are valid on
     /// it, or NULL.
     pub dispatch_key: *const c_char,
+    /// Since 1.3. The most that a launch may ask for as `dynamic_shared_memory`, or 0 if the driver has none to give.
+    pub dynamic_shared_memory: usize,
 }
 
 /// The memory that a kernel may touch through one pointer among its parameters. Frozen.
@@ -77,6 +79,8 @@ pub struct GemcutLaunch {
     pub spans: *const GemcutSpan,
     pub span_count: usize,
     pub stream: *mut c_void,
+    /// Since 1.3. The bytes of the kernel's `extern __shared__` array, aligned to 1024.
+    pub dynamic_shared_memory: usize,
 }
 
 /// Since 1.3. A driver's streams and events. No slot may be NULL.

@@ -109,6 +109,8 @@ pub struct GemcutKernel {
     pub threads: usize,
     /// Since 1.2. The most bytes of shared memory that a block takes, or 0 to leave that unchecked.
     pub shared_memory: usize,
+    /// Since 1.3. What each launch passes on to the driver.
+    pub dynamic_shared_memory: usize,
 }
 
 /// Since 1.2. All or part of an argument, of an output or of the workspace.

@@ -2,8 +2,9 @@
 //!
 //! What is public here is the analysis of a call that the portable planner shares with backends and hosts.
 
-pub mod attention;
+mod attention;
 pub mod common;
+mod convolution;
 pub mod copy;
 pub mod distance;
 pub mod fused;
@@ -25,6 +26,7 @@ use crate::common::Family;
 
 const FAMILIES: &[Family] = &[
     attention::FAMILY,
+    convolution::FAMILY,
     copy::FAMILY,
     distance::FAMILY,
     fused::FAMILY,

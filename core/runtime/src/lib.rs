@@ -45,3 +45,6 @@ pub use types::dtype::{DType, Element, Scalar};
 pub use types::error::{Error, ErrorKind, Result, panic_message};
 pub use types::layout::{Dims, Layout, MAX_RANK, broadcast_shapes, wrap_dim};
 pub use types::walk::Walk;
+
+/// The prelude's tiles, as a source for a kernel that multiplies matrices.
+pub const TILES: &str = include_str!("tiles.cuh");

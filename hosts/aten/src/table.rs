@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use crate::adapters::{
-    attention, copy, distance, fill, indexing, matmul, pointwise, random, reduction, rowwise, scan, search, sort,
+    attention, convolution, copy, distance, fill, indexing, matmul, pointwise, random, reduction, rowwise, scan,
+    search, sort,
 };
 use crate::overload::{Overload, Overloads, aten, own};
 use crate::variants::Variant::{Functional, InPlace, Out};
@@ -14,6 +15,7 @@ pub fn overloads() -> &'static [Overload] {
     static ALL: LazyLock<Vec<Overload>> = LazyLock::new(|| {
         let families = [
             ("attention", attention()),
+            ("convolution", convolution()),
             ("copy", copy()),
             ("distance", distance()),
             ("fused", fused()),
@@ -45,6 +47,15 @@ fn attention() -> Vec<Overloads> {
             .adapt(attention::forward)
             .function("nn.functional.scaled_dot_product_attention")
             .own_device_only(),
+        own("attention"),
+        own("attention_backward"),
+    ]
+}
+
+fn convolution() -> Vec<Overloads> {
+    vec![
+        aten("convolution", FUNCTIONAL).own_device_only(),
+        aten("convolution_backward", FUNCTIONAL).adapt(convolution::backward).own_device_only(),
     ]
 }
 

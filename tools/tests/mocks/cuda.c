@@ -45,7 +45,7 @@ int cuDeviceTotalMem_v2(size_t* bytes, int device) {
   return 0;
 }
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
-  static const int values[80] = {[1] = 1024, [5] = 1 << 30, [8] = 48 << 10, [10] = 32,
+  static const int values[100] = {[1] = 1024, [5] = 1 << 30, [8] = 48 << 10, [10] = 32,
                                  [16] = 8,   [39] = 2048,   [75] = 99};
   *value = values[attribute];
   return 0;

@@ -107,6 +107,8 @@ impl Factors {
         let mut kernel = planner.kernel(entry, &[LAYOUT, include_str!("kernels/products.cuh"), epilogue, source]);
         self.declare(&mut kernel);
         kernel.constant("ROWS", ROWS).constant("COLUMNS", self.columns).constant("STAGES", stages);
+        // A stage has a high and a low f16 for each feature of each row.
+        kernel.dynamic_shared_memory(stages * (ROWS + self.columns) * DEPTH * 4);
         declare(kernel.divisor("down", tiles[0]).divisor("across", tiles[1]));
         // SAFETY: the tiles cover the padded rows, and the caller vouches for the rest.
         unsafe { planner.launch(kernel, self.batches * tiles[0] * tiles[1], self.columns) }

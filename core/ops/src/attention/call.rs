@@ -1,7 +1,8 @@
-//! A checked call of `attention`.
+//! A checked call of `attention` or of `attention_backward`.
 
-use gemcut_runtime::{Args, DType, Error, Layout, Result, TensorArg, arguments, broadcast_shapes};
+use gemcut_runtime::{Args, DType, Error, Layout, Planner, Result, TensorArg, TensorRef, arguments, broadcast_shapes};
 
+use super::dropout::Dropout;
 use crate::common::{require_float, require_like};
 
 arguments! {
@@ -12,13 +13,28 @@ arguments! {
         mask: Option<TensorArg<'a>>,
         is_causal: bool = false,
         scale: Option<f64>,
+        dropout_p: f64 = 0.0,
+        seed: Option<TensorArg<'a>>,
+    }
+
+    pub(super) struct AttentionBackwardArgs<'a> {
+        grad_out: TensorArg<'a>,
+        query: TensorArg<'a>,
+        key: TensorArg<'a>,
+        value: TensorArg<'a>,
+        out: TensorArg<'a>,
+        stats: TensorArg<'a>,
+        mask: Option<TensorArg<'a>>,
+        is_causal: bool = false,
+        scale: Option<f64>,
+        dropout_p: f64 = 0.0,
+        seed: Option<TensorArg<'a>>,
     }
 }
 
 /// Each tensor is `[batch, heads, length, size]`, and the mask broadcasts to `[batch, heads, queries, keys]`.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
-pub struct Attention<'a> {
+pub(super) struct Attention<'a> {
     pub query: TensorArg<'a>,
     pub key: TensorArg<'a>,
     pub value: TensorArg<'a>,
@@ -26,6 +42,7 @@ pub struct Attention<'a> {
     /// Whether query i sees only the keys up to i.
     pub is_causal: bool,
     pub scale: f64,
+    pub dropout: Option<Dropout<'a>>,
     pub batch: usize,
     pub heads: usize,
     /// So many neighbouring heads of the query share one of the key and the value.
@@ -42,9 +59,12 @@ fn sizes(tensor: TensorArg<'_>) -> Result<[usize; 4]> {
 }
 
 impl<'a> Attention<'a> {
-    /// Checks a call.
-    pub fn new(args: &'a Args) -> Result<Self> {
-        let AttentionArgs { query, key, value, mask, is_causal, scale } = args.read();
+    pub(super) fn new(args: &'a Args) -> Result<Self> {
+        Self::checked(args.read())
+    }
+
+    fn checked(args: AttentionArgs<'a>) -> Result<Self> {
+        let AttentionArgs { query, key, value, mask, is_causal, scale, dropout_p, seed } = args;
         let dtype = query.dtype();
         require_float("query", dtype)?;
         let [batch, heads, queries, key_size] = sizes(query)?;
@@ -69,7 +89,23 @@ impl<'a> Attention<'a> {
         }
         let scale = scale.unwrap_or(1.0 / (key_size.max(1) as f64).sqrt());
         let group = heads / key_heads.max(1);
-        Ok(Self { query, key, value, mask, is_causal, scale, batch, heads, group, queries, keys, key_size, value_size })
+        let dropout = Dropout::new(dropout_p, seed)?;
+        Ok(Self {
+            query,
+            key,
+            value,
+            mask,
+            is_causal,
+            scale,
+            dropout,
+            batch,
+            heads,
+            group,
+            queries,
+            keys,
+            key_size,
+            value_size,
+        })
     }
 
     /// Each query's heads are side by side in memory, as the projection that follows wants them.
@@ -78,9 +114,34 @@ impl<'a> Attention<'a> {
         Layout::dense("out", self.query.dtype(), &shape, &[3, 1, 2, 0])
     }
 
-    /// Those of any of the call's tensors, with 0 where it is broadcast.
-    pub fn strides(tensor: &Layout) -> [isize; 4] {
-        let strides = tensor.broadcast_strides(tensor.rank(), 4);
-        std::array::from_fn(|dim| strides[dim])
+    /// The mask, with all four dimensions.
+    pub(super) fn broadcast_mask(&self, planner: &Planner<'_>) -> Result<Option<TensorRef>> {
+        let shape = [self.batch, self.heads, self.queries, self.keys];
+        let broadcast = |mask: TensorArg<'_>| {
+            planner.input(mask.position).as_strided(&shape, &mask.broadcast_strides(mask.rank(), 4), 0)
+        };
+        self.mask.map(broadcast).transpose()
+    }
+}
+
+/// The forward call, what it gave, and the gradient of that.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Gradient<'a> {
+    pub call: Attention<'a>,
+    pub grad_out: TensorArg<'a>,
+    pub out: TensorArg<'a>,
+    pub stats: TensorArg<'a>,
+}
+
+impl<'a> Gradient<'a> {
+    pub(super) fn new(args: &'a Args) -> Result<Self> {
+        let AttentionBackwardArgs { grad_out, query, key, value, out, stats, mask, is_causal, scale, dropout_p, seed } =
+            args.read();
+        let call = Attention::checked(AttentionArgs { query, key, value, mask, is_causal, scale, dropout_p, seed })?;
+        let shape = |size| [call.batch, call.heads, call.queries, size];
+        require_like("grad_out", &grad_out, query.dtype(), &shape(call.value_size))?;
+        require_like("out", &out, query.dtype(), &shape(call.value_size))?;
+        require_like("stats", &stats, query.dtype().accumulator(), &shape(2))?;
+        Ok(Self { call, grad_out, out, stats })
     }
 }

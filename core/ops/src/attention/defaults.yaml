@@ -1,8 +1,23 @@
+# HEADS counts the key heads of all batches. M is the rows that share one, N the keys, and K the padded size of a head.
 version: 1
 kernels:
-  # ROWS counts the queries of every head and batch.
   attention:
     params:
-      # A block's threads must merge their sums, so there are only enough to fill the device and to cover the keys.
-      BLOCK: >-
-        clamp(min(prev_pow2(max(1024 * device.units / ROWS, 1)), next_pow2(max(4 * KEYS, 1)), prev_pow2(device.max_threads)), 64, 512)
+      ROWS: clamp(next_pow2(M), 16, 64)
+      STEP: 32
+      SLABS: 1
+      RESIDENT: 1
+      # Splitting the keys costs a second launch, so it waits until the device would be half idle.
+      SPLITS: clamp(prev_pow2(min(N / 256, 2 * device.units / (HEADS * cdiv(M, ROWS)))), 1, 256)
+  attention_for_queries:
+    params:
+      ROWS: clamp(next_pow2(M), 16, 64)
+      STEP: 32
+      SLABS: 1
+      RESIDENT: 1
+  attention_for_keys:
+    params:
+      ROWS: clamp(next_pow2(N), 16, 64)
+      STEP: 32
+      SLABS: 1
+      RESIDENT: 1

@@ -1,13 +1,13 @@
-//! Scaled dot-product attention, forward.
+//! Scaled dot-product attention and its gradients, in memory that is linear in the lengths.
 
 mod call;
 mod cases;
+mod compose;
+mod dropout;
 mod plan;
 mod reference;
 mod schema;
 
-pub use call::Attention;
-
 use crate::common::Family;
 
-pub(crate) const FAMILY: Family = Family { ops: || vec![Box::new(schema::AttentionOp)] };
+pub(crate) const FAMILY: Family = Family { ops: || vec![Box::new(schema::Forward), Box::new(schema::Backward)] };

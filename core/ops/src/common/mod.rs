@@ -1,8 +1,10 @@
 //! What the families share.
 
+pub(crate) mod compose;
 pub mod lines;
 pub(crate) mod staging;
 pub mod strides;
+pub(crate) mod tiles;
 pub mod values;
 pub mod vector;
 
@@ -43,6 +45,13 @@ pub(crate) fn name_of(input: &Input) -> String {
 /// For references: what a result may lose to rounding among the subnormals, in the arithmetic of `dtype`.
 pub(crate) fn tiny(dtype: DType) -> f64 {
     4.0 * dtype.accumulator().smallest_subnormal()
+}
+
+/// For references: the error of a sum of so many products, relative to their magnitudes. Roundings to nearest add up as
+/// a random walk. Matrix units, which take the half types, instead truncate the sum once for every few terms.
+pub(crate) fn sum_error(dtype: DType, terms: usize) -> f64 {
+    let truncations = if dtype.size() == 2 { terms as f64 / 8.0 } else { 0.0 };
+    (4.0 + (terms as f64).sqrt() + truncations) * dtype.accumulator().epsilon()
 }
 
 /// For references: exact enough to judge a sum in f64.

@@ -135,7 +135,7 @@ impl Product {
         if product.out.row == 1 { product.transposed() } else { product }
     }
 
-    fn transposed(self) -> Self {
+    pub(super) fn transposed(self) -> Self {
         Self {
             rows: self.columns,
             columns: self.rows,

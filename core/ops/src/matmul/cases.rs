@@ -99,11 +99,37 @@ fn sizes(entry: &Entry) -> Vec<Case> {
             let case = builder(DType::F32, sizes).scaled(0.5, -2.0).case();
             cases.push(case.pin("matmul", "TILED", tiled).sweep_heuristics());
         }
+        let on_units = |builder: Builder| builder.named("units").case().pin("matmul_units", "USE", 1);
+        cases.push(on_units(builder(DType::BF16, [2, 70, 88, 200]).scaled(0.5, -2.0)).sweep_heuristics());
+        // Each factor's contiguous dimension is its depth, or is not. The second sizes need copies that are aligned.
+        for (dtype, sizes) in
+            [(DType::F16, [2, 72, 136, 80]), (DType::BF16, [1, 35, 67, 75]), (DType::F32, [2, 3, 40, 36])]
+        {
+            for turned in 0..4 {
+                let turn = |builder: Builder, position: usize| match turned >> (position - 1) & 1 {
+                    0 => builder,
+                    _ => builder.changed(position, |input| {
+                        let [rows, columns] = [1, 2].map(|dim| input.shape[dim] as isize);
+                        input.strided(&[rows * columns, 1, rows], false)
+                    }),
+                };
+                let case = on_units(turn(turn(builder(dtype, sizes), 1), 2).named(format!("transposes={turned}")));
+                cases.push(case.effort(if (dtype, turned) == (DType::BF16, 2) {
+                    Effort::Quick
+                } else {
+                    Effort::Normal
+                }));
+            }
+        }
     }
     if entry.name == "addmm" {
         for (dtype, tile) in [(DType::BF16, 64), (DType::F16, 128), (DType::F64, 128)] {
             let linear = builder(dtype, [1, 136, 72, 48]).changed(2, |input| input.arranged(Arrangement::Transposed));
-            cases.push(linear.reshaped(0, &[72]).named("linear").case().pin("matmul", "TILE", tile));
+            cases.push(linear.reshaped(0, &[72]).named("linear").case().pin("matmul", "TILE", tile).pin(
+                "matmul_units",
+                "USE",
+                0,
+            ));
         }
         cases.push(builder(DType::BF16, [1, 9, 3, 600]).case().pin("matmul", "SPLITS", 4));
     }

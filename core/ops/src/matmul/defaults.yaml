@@ -24,3 +24,13 @@ kernels:
         - when: K >= 64 and (ALONG or BATCH * M * N <= 8)
           then: 32
         - 1
+  matmul_units:
+    params:
+      # A backend that has matrix units turns this on for the half types.
+      USE: 0
+      ROWS: 64
+      COLUMNS: clamp(next_pow2(N), 16, 64)
+      STAGES: 3
+      SLABS: 1
+      RESIDENT: 1
+      SPLITS: clamp(prev_pow2(min(K / 512, 2 * device.units / (BATCH * cdiv(M, ROWS) * cdiv(N, COLUMNS)))), 1, 256)

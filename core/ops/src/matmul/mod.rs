@@ -4,8 +4,10 @@ mod call;
 mod cases;
 mod plan;
 mod reference;
+mod results;
 mod schema;
 mod table;
+mod units;
 
 pub use call::{Matrix, Product, pitch};
 

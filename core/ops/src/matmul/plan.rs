@@ -1,18 +1,20 @@
-//! Plans the portable kernels: tiles or dots, and a merge if the depth is split.
+//! Plans the portable kernels: for the matrix units if the heuristics say so, and else tiles or dots in plain arithmetic.
 
-use gemcut_runtime::{DType, Kernel, Planner, Result, Scalar};
+use gemcut_runtime::{Planner, Result};
 
-use super::call::{Matrix, Product};
+use super::call::Product;
+use super::results::{COMMON, Results, declare, strides};
+use super::units;
 
-const COMMON: &str = include_str!("kernels/matmul.cuh");
 const THREADS: usize = 256;
 /// A split's depth is a multiple of this, so that only the last has a partial stage.
 const SPLIT_STEP: usize = 16;
-/// Keeps the offsets of the partial sums within a 32-bit `Index`.
-const MAX_PARTIALS: usize = 1 << 28;
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let product = Product::new(planner);
+    if let Some(product) = units::wanted(planner, product)? {
+        return units::plan(planner, product);
+    }
     let Product { dtype, batches, rows, columns, depth, left, right, .. } = product;
     let along = if rows > columns { left.column } else { right.row }.unsigned_abs() == 1;
     let inputs = [&product.sizes()[..], &[("ALONG", along.into())]].concat();
@@ -20,9 +22,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
 
     let count = batches * rows * columns;
     let accumulator = dtype.accumulator();
-    let span = depth.div_ceil(splits.min(MAX_PARTIALS / count).max(1)).max(1).next_multiple_of(SPLIT_STEP);
-    let splits = depth.div_ceil(span).max(1);
-    let partials = (splits > 1).then(|| planner.workspace(splits * count * accumulator.size())).transpose()?;
+    let results @ Results { span, splits, .. } = Results::new(planner, product, splits, SPLIT_STEP)?;
 
     let (mut kernel, blocks, threads) = if tiled == 1 {
         let [tile, own] = planner.choose("matmul", &inputs, ["TILE", "OWN"])?;
@@ -47,45 +47,11 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     strides(&mut kernel, "left", left);
     strides(&mut kernel, "right", right);
 
-    let Some(memory) = partials else {
-        result(&mut kernel, &product, dtype);
-        // SAFETY: the kernel checks every row, column and depth against the sizes, and covers the output.
-        return unsafe { planner.launch(kernel, blocks, threads) };
-    };
-    let out = Matrix { memory, batch: (rows * columns) as isize, row: columns as isize, column: 1, ..product.out };
-    result(&mut kernel, &Product { out, addend: None, alpha: None, beta: None, ..product }, accumulator);
-    let mut merge = planner.kernel("matmul_merge", &[COMMON, include_str!("kernels/matmul_merge.cu")]);
-    merge.reads("partials", accumulator, memory).size("count", count).size("splits", splits);
-    result(&mut merge, &product, dtype);
-    // SAFETY: as above. The first launch writes `splits` times `count` partial sums, and the second reads them.
+    let (written, stored) = results.destination();
+    declare(&mut kernel, &written, stored);
+    // SAFETY: the kernel checks every row, column and depth against the sizes, and covers its destination.
     unsafe {
         planner.launch(kernel, blocks, threads)?;
-        planner.launch(merge, count.div_ceil(THREADS), THREADS)
+        results.merge(planner)
     }
-}
-
-fn strides(kernel: &mut Kernel<'_>, name: &str, matrix: Matrix) {
-    for (suffix, stride) in [("_batch", matrix.batch), ("_row", matrix.row), ("_column", matrix.column)] {
-        kernel.stride(&[name, suffix].concat(), stride);
-    }
-}
-
-/// The parameters of `matmul.cuh`. Every op has the same ones, so that they share their compiled kernels.
-fn result(kernel: &mut Kernel<'_>, product: &Product, stored: DType) {
-    let accumulator = product.dtype.accumulator();
-    kernel.alias("T", product.dtype).alias("Acc", accumulator).alias("Out", stored);
-    kernel.divisor("batches", product.batches).divisor("rows", product.rows).divisor("columns", product.columns);
-    // With no addend, `beta` is 0 and this is never read.
-    let addend = product.addend.unwrap_or(product.left);
-    kernel.reads("addend", product.dtype, addend.memory).writes("out", stored, product.out.memory);
-    strides(kernel, "addend", addend);
-    strides(kernel, "out", product.out);
-    match product.alpha {
-        Some(alpha) => kernel.scalar("alpha", accumulator, alpha.position),
-        None => kernel.number("alpha", accumulator, Scalar::Int(1)),
-    };
-    match product.beta {
-        Some(beta) => kernel.scalar("beta", accumulator, beta.position),
-        None => kernel.number("beta", accumulator, Scalar::Int(product.addend.is_some().into())),
-    };
 }

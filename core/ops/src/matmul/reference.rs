@@ -4,6 +4,7 @@ use gemcut_runtime::{DType, Dims, Expected, Inputs, Reference, ScalarArg};
 
 use super::call::Operands;
 use super::table::Entry;
+use crate::common::sum_error;
 
 /// What truncating an f32 to ten bits of mantissa may lose.
 const TF32_EPSILON: f64 = 1.0 / 1024.0;
@@ -35,12 +36,10 @@ pub(super) fn reference<'a>(entry: &Entry, inputs: &'a Inputs) -> Reference<'a> 
     })
 }
 
-/// Relative to the sum of the terms' magnitudes. Roundings to nearest add up as a random walk. Tensor cores, which take
-/// the half types and TF32, instead truncate the sum once for every few terms.
+/// Relative to the sum of the terms' magnitudes. TF32 is summed as a half type is.
 fn relative_error(dtype: DType, depth: usize, allow_tf32: bool) -> f64 {
-    let depth = depth as f64;
-    let rounds_inputs = allow_tf32 && dtype == DType::F32;
-    let truncations = if dtype.size() == 2 || rounds_inputs { depth / 8.0 } else { 0.0 };
-    (4.0 + depth.sqrt() + truncations) * dtype.accumulator().epsilon()
-        + if rounds_inputs { 2.0 * TF32_EPSILON } else { 0.0 }
+    match allow_tf32 && dtype == DType::F32 {
+        true => sum_error(DType::F16, depth) + 2.0 * TF32_EPSILON,
+        false => sum_error(dtype, depth),
+    }
 }

@@ -5,7 +5,7 @@ use gemcut_runtime::{Reference, Result, Schema, broadcast_shapes};
 
 use super::call::{AddmmArgs, MmArgs, Operands};
 use super::table::Entry;
-use super::{cases, plan, reference};
+use super::{cases, plan, reference, units};
 use crate::common::require_float;
 
 impl Operator for &'static Entry {
@@ -23,7 +23,10 @@ impl Operator for &'static Entry {
             .pow2_param("TILE", 16, 128)
             .pow2_param("OWN", 2, 8)
             .pow2_param("LANES", 1, 256);
-        schema.kernel(kernel).heuristics("core/ops/src/matmul/defaults.yaml", include_str!("defaults.yaml"))
+        schema
+            .kernel(kernel)
+            .kernel(units::kernel_spec())
+            .heuristics("core/ops/src/matmul/defaults.yaml", include_str!("defaults.yaml"))
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

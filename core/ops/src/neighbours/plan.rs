@@ -1,45 +1,16 @@
 //! Plans `knn` from each backend's best `cdist` and `topk`. A block of distances at a time is cut to each query's best,
 //! which are merged with its best so far.
 
-use gemcut_runtime::{DType, Error, Kernel, Loop, Memory, OpArg, Planner, Result, TensorArg, TensorRef};
+use gemcut_runtime::{DType, Error, Memory, OpArg, Planner, Result, TensorArg, TensorRef};
 
 use super::call::Search;
+use crate::common::compose::{Rows, copy, for_blocks};
 
 /// The most that a block of distances and the candidates may take, unless 16 queries' k results need more.
 const MAX_BLOCK_BYTES: usize = 520 << 20;
 /// Blocks start at multiples of this many rows, which keeps them as aligned as the tensor is.
 const STEP: usize = 16;
 const UNPACK_THREADS: usize = 128;
-
-/// Some rows of a matrix: `count` from `first`, and as many again in each iteration of a loop.
-#[derive(Clone, Copy)]
-struct Rows {
-    first: usize,
-    count: usize,
-    of: Loop,
-}
-
-impl Rows {
-    fn of(self, matrix: &TensorRef) -> Result<TensorRef> {
-        Ok(matrix.narrow(0, self.first..self.first + self.count)?.advancing(self.of, 0, self.count))
-    }
-
-    fn declare(self, kernel: &mut Kernel<'_>, name: &str) {
-        kernel.size(&format!("first_{name}"), self.first).size(&format!("{name}_count"), self.count);
-        kernel.iteration(&format!("{name}_block"), self.of);
-    }
-}
-
-/// Calls `body` for the full blocks of `size` from `first`, and again for what is left before `end`.
-fn for_blocks<'a>(
-    planner: &mut Planner<'a>,
-    [first, end, size]: [usize; 3],
-    mut body: impl FnMut(&mut Planner<'a>, Rows) -> Result<()>,
-) -> Result<()> {
-    let (full, rest) = ((end - first) / size, (end - first) % size);
-    planner.repeat(full, |planner, of| body(planner, Rows { first, count: size, of }))?;
-    planner.repeat(rest.min(1), |planner, of| body(planner, Rows { first: end - rest, count: rest, of }))
-}
 
 /// The top left of a matrix.
 fn corner(matrix: &TensorRef, rows: usize, columns: usize) -> Result<TensorRef> {
@@ -90,9 +61,6 @@ pub(super) fn compose(planner: &mut Planner<'_>) -> Result<()> {
 
     // SAFETY: each op reads only what one before it wrote, and the last for each block of queries writes its outputs.
     for_blocks(planner, [0, m, rows], |planner, queries| unsafe {
-        let copy = |planner: &mut Planner<'_>, from: &TensorRef, to: &TensorRef| {
-            planner.op("copy_", &[to.into(), from.into()], &[to]).map(drop)
-        };
         let side = |planner: &mut Planner<'_>, arg: TensorArg<'_>, buffer: &TensorRef, rows: Rows| {
             let given = rows.of(&planner.input(arg.position))?;
             if dtype == stored {

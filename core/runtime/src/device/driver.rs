@@ -30,6 +30,8 @@ pub struct DeviceInfo {
     pub max_blocks: usize,
     /// The shared memory that a block may use, in bytes.
     pub shared_memory: usize,
+    /// The most that a launch may ask for as [`Launch::dynamic_shared_memory`], or 0 if the driver has none to give.
+    pub dynamic_shared_memory: usize,
     /// Whether it can compile, load and launch the portable kernels.
     pub runs_portable_kernels: bool,
     /// Whether ordinary host memory is valid on it, and work on the default stream has finished when its call returns.
@@ -67,6 +69,7 @@ impl DeviceInfo {
             max_threads: 1024,
             max_blocks: i32::MAX as usize,
             shared_memory: 48 << 10,
+            dynamic_shared_memory: 0,
             runs_portable_kernels: false,
             shares_host_memory: false,
             simulated: false,
@@ -136,6 +139,8 @@ pub struct Launch<'a> {
     pub spans: &'a [Span],
     /// Where to queue it.
     pub stream: Stream,
+    /// The bytes of the kernel's `extern __shared__` array, aligned to 1024. It is 0 unless the device has such memory.
+    pub dynamic_shared_memory: usize,
     /// The most shared memory that the kernel's planner says it takes, for the simulator to check.
     #[doc(hidden)]
     pub shared_memory: Option<usize>,
@@ -150,7 +155,7 @@ impl<'a> Launch<'a> {
         spans: &'a [Span],
         stream: Stream,
     ) -> Self {
-        Self { kernel, blocks, threads, params, spans, stream, shared_memory: None }
+        Self { kernel, blocks, threads, params, spans, stream, dynamic_shared_memory: 0, shared_memory: None }
     }
 }
 

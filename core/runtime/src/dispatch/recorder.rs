@@ -127,6 +127,7 @@ impl<'a> PlanRecorder<'a> {
         for (what, needed, limit) in [
             ("threads in a block", recipe.threads, device.max_threads),
             ("bytes of shared memory", recipe.shared_memory.unwrap_or(0), device.shared_memory),
+            ("bytes of dynamic shared memory", recipe.dynamic_shared_memory, device.dynamic_shared_memory),
             ("bytes of parameters", recipe.params.len(), device.max_param_bytes),
         ] {
             if needed > limit {

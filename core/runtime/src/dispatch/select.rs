@@ -1,6 +1,6 @@
 //! Finds a call's plan in the cache, or has the first implementation that accepts the call make it.
 
-use std::sync::{Arc, Once};
+use std::sync::{Arc, LazyLock, Once};
 
 use crate::call::args::Args;
 use crate::call::check::Call;
@@ -21,6 +21,10 @@ use crate::types::layout::Layout;
 
 const PORTABLE: &str = "portable";
 const COMPOSITION: &str = "composition";
+
+/// Turns off the overrides of every device that has a compiler, which leaves what a new vendor gets.
+static PORTABLE_ONLY: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("GEMCUT_PORTABLE").is_some_and(|value| !value.is_empty() && value != "0"));
 
 fn is_generic(implementation: &str) -> bool {
     matches!(implementation, PORTABLE | COMPOSITION)
@@ -121,7 +125,8 @@ impl Op {
     }
 
     fn candidates(self, device: Device) -> Vec<Override> {
-        let mut candidates = registry::overrides(self, device);
+        let is_portable_only = *PORTABLE_ONLY && device.info().runs_portable_kernels;
+        let mut candidates = if is_portable_only { Vec::new() } else { registry::overrides(self, device) };
         if device.info().runs_portable_kernels {
             candidates.push(Override::new(self.name(), PORTABLE, move |planner| self.operator().plan(planner)));
         }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::call::args::Args;
 use crate::call::tensor_ref::{Loop, Memory};
 use crate::call::value::Philox;
-use crate::device::driver::Span;
+use crate::device::driver::{DeviceInfo, Span};
 use crate::device::faults::Fault;
 use crate::types::dtype::with_element;
 use crate::types::dtype::{DType, Element, Scalar};
@@ -61,6 +61,7 @@ pub(crate) struct LaunchRecipe {
     pub blocks: usize,
     pub threads: usize,
     pub shared_memory: Option<usize>,
+    pub dynamic_shared_memory: usize,
 }
 
 /// A kernel's compile-time constants and its `struct Params`.
@@ -70,7 +71,7 @@ pub struct Kernel<'a> {
     args: &'a Args,
     outputs: &'a [Layout],
     needs_i64: bool,
-    splits_i64: bool,
+    device: &'a DeviceInfo,
     fields: String,
     recipe: LaunchRecipe,
 }
@@ -81,7 +82,7 @@ impl<'a> Kernel<'a> {
         sources: &[&'static str],
         args: &'a Args,
         outputs: &'a [Layout],
-        splits_i64: bool,
+        device: &'a DeviceInfo,
     ) -> Self {
         let reach = |layout: &Layout| layout.numel().max(layout.extent().len() / layout.dtype().size());
         let needs_i64 = args.tensors().chain(outputs).any(|layout| reach(layout) > MAX_I32_INDEX);
@@ -97,8 +98,9 @@ impl<'a> Kernel<'a> {
             blocks: 0,
             threads: 0,
             shared_memory: None,
+            dynamic_shared_memory: 0,
         };
-        let mut kernel = Self { args, outputs, needs_i64, splits_i64, fields: String::with_capacity(512), recipe };
+        let mut kernel = Self { args, outputs, needs_i64, device, fields: String::with_capacity(512), recipe };
         kernel.compute_alias("Index", kernel.index_type());
         kernel.field("u64", "first_block", 8, &[0; 8]);
         kernel
@@ -109,7 +111,7 @@ impl<'a> Kernel<'a> {
     }
 
     fn stored_type(&self, dtype: DType) -> &'static str {
-        if dtype == DType::I64 && self.splits_i64 { "gc_stored<i64>" } else { cpp_type(dtype) }
+        if dtype == DType::I64 && self.device.splits_i64() { "gc_stored<i64>" } else { cpp_type(dtype) }
     }
 
     /// `typedef dtype name;`, for a tensor's elements. On a device with no 64-bit dtype, an i64 is a `gc_stored<i64>`.
@@ -141,6 +143,16 @@ impl<'a> Kernel<'a> {
     pub fn shared_memory(&mut self, bytes: usize) -> &mut Self {
         self.recipe.shared_memory = Some(bytes);
         self
+    }
+
+    /// Gives its `GC_SHARED` variable this many bytes: at the launch if the device can, and else as a `__shared__` one.
+    pub fn dynamic_shared_memory(&mut self, bytes: usize) -> &mut Self {
+        self.constant("DYNAMIC_SHARED_BYTES", bytes);
+        if self.device.dynamic_shared_memory == 0 {
+            return self.shared_memory(bytes);
+        }
+        self.recipe.dynamic_shared_memory = bytes;
+        self.define("GC_HAS_DYNAMIC_SHARED", "1")
     }
 
     fn field(&mut self, cpp_type: &str, name: &str, alignment: usize, bytes: &[u8]) -> u32 {

@@ -102,7 +102,7 @@ impl<'a> Planner<'a> {
 
     /// Starts to describe a launch of the function `entry`, which `sources` define between them.
     pub fn kernel(&self, entry: &'static str, sources: &[&'static str]) -> Kernel<'a> {
-        Kernel::new(entry, sources, self.args, self.outputs, self.device.splits_i64())
+        Kernel::new(entry, sources, self.args, self.outputs, self.device)
     }
 
     /// Adds a launch of `blocks` blocks of `threads` threads, compiling the kernel if no cache has it.

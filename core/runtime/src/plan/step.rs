@@ -227,13 +227,26 @@ pub(crate) struct LaunchStep {
     blocks: usize,
     threads: u32,
     shared_memory: Option<usize>,
+    dynamic_shared_memory: usize,
 }
 
 impl LaunchStep {
     /// The recorder has checked that the parameters fit and that every patch lies within them.
     pub(crate) fn new(kernel: KernelHandle, recipe: LaunchRecipe) -> Self {
-        let LaunchRecipe { entry, params, patches, spans, blocks, threads, shared_memory, .. } = recipe;
-        Self { kernel, entry, params, patches, spans, blocks, threads: threads as u32, shared_memory }
+        let LaunchRecipe {
+            entry, params, patches, spans, blocks, threads, shared_memory, dynamic_shared_memory, ..
+        } = recipe;
+        Self {
+            kernel,
+            entry,
+            params,
+            patches,
+            spans,
+            blocks,
+            threads: threads as u32,
+            shared_memory,
+            dynamic_shared_memory,
+        }
     }
 
     pub(crate) fn checks_indices(&self) -> bool {
@@ -273,7 +286,8 @@ impl LaunchStep {
             params[..8].copy_from_slice(&(first as u64).to_ne_bytes());
             let launch =
                 Launch::new(self.kernel, [blocks as u32, self.threads], params, &self.spans, invocation.stream);
-            let launch = Launch { shared_memory: self.shared_memory, ..launch };
+            let Self { shared_memory, dynamic_shared_memory, .. } = *self;
+            let launch = Launch { shared_memory, dynamic_shared_memory, ..launch };
             // SAFETY: the parameters were laid out with the kernel's source, and the caller vouches for the memory.
             unsafe { device.driver().launch(device.ordinal(), &launch) }
                 .map_err(|error| error.context(format_args!("kernel {}", self.entry)))?;

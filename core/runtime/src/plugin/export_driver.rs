@@ -35,6 +35,7 @@ fn c_device(info: &DeviceInfo) -> Result<GemcutDevice> {
         max_threads,
         max_blocks,
         shared_memory,
+        dynamic_shared_memory: info.dynamic_shared_memory,
         max_allocation: info.max_allocation,
         alignment: info.alignment,
         max_param_bytes: info.max_param_bytes,
@@ -94,9 +95,11 @@ slots! {
         this.driver.load(device, slice(binary.cast(), size), text(entry, "the entry")?).map(|made| *kernel = made.0)
     }
     fn launch(device: usize, launch: *const GemcutLaunch) {
-        let GemcutLaunch { kernel, blocks, threads, params, params_size, spans, span_count, stream, .. } = read(launch)?;
+        let GemcutLaunch { kernel, blocks, threads, params, params_size, spans, span_count, stream, dynamic_shared_memory, .. } =
+            read(launch)?;
         let (params, spans) = (slice(params.cast(), params_size), slice(spans, span_count));
-        this.driver.launch(device, &Launch::new(KernelHandle(kernel), [blocks, threads], params, spans, Stream(stream)))
+        let launch = Launch::new(KernelHandle(kernel), [blocks, threads], params, spans, Stream(stream));
+        this.driver.launch(device, &Launch { dynamic_shared_memory, ..launch })
     }
     fn copy_async(device: usize, direction: u32, to: *mut c_void, from: *const c_void, bytes: usize, stream: *mut c_void) {
         this.driver.copy_async(device, direction_of(direction)?, to.cast(), from.cast(), bytes, Stream(stream))

@@ -124,6 +124,7 @@ impl Recorder for Host {
             blocks: recipe.blocks,
             threads: recipe.threads,
             shared_memory: recipe.shared_memory.unwrap_or(0),
+            dynamic_shared_memory: recipe.dynamic_shared_memory,
         };
         // SAFETY: as in `choose`.
         wire::call(|error| unsafe { (self.0.launch)(self.0.host, &kernel, error) })

@@ -102,6 +102,7 @@ impl ForeignDriver {
             shares_host_memory: flags & GEMCUT_SHARES_HOST_MEMORY != 0,
             simulated: flags & GEMCUT_SIMULATED != 0,
             can_trap: flags & GEMCUT_CAN_TRAP != 0,
+            dynamic_shared_memory: device.dynamic_shared_memory,
             max_allocation: stated(device.max_allocation, defaults.max_allocation),
             alignment: stated(device.alignment, defaults.alignment),
             max_param_bytes: stated(device.max_param_bytes, defaults.max_param_bytes),
@@ -271,6 +272,7 @@ unsafe impl Driver for ForeignDriver {
             spans: launch.spans.as_ptr(),
             span_count: launch.spans.len(),
             stream: launch.stream.0,
+            dynamic_shared_memory: launch.dynamic_shared_memory,
         };
         slot!(self.launch(device, &launch))
     }

@@ -145,6 +145,7 @@ unsafe extern "C" fn launch(host: *mut c_void, kernel: *const GemcutKernel, erro
                 blocks: kernel.blocks,
                 threads: kernel.threads,
                 shared_memory: (kernel.shared_memory > 0).then_some(kernel.shared_memory),
+                dynamic_shared_memory: kernel.dynamic_shared_memory,
             })
         })
     }

@@ -45,3 +45,8 @@ pub(crate) fn finite_max(dtype: DType) -> f64 {
         _ => f64::MAX,
     }
 }
+
+/// A bit for each result that an `output_mask` leaves out.
+pub(crate) fn undefined_by(mask: &[i64]) -> u8 {
+    mask.iter().rev().fold(0, |bits, &wanted| bits << 1 | u8::from(wanted == 0))
+}

@@ -2,6 +2,7 @@
 
 pub(crate) mod attention;
 pub(crate) mod common;
+pub(crate) mod convolution;
 pub(crate) mod copy;
 pub(crate) mod distance;
 pub(crate) mod fill;

@@ -3,7 +3,7 @@
 use gemcut_ops::common::strides::is_channels_last;
 use gemcut_runtime::{DType, Value};
 
-use super::common::is_row_major;
+use super::common::{is_row_major, undefined_by};
 use crate::call::Decline::{self, Invalid, Unsupported};
 use crate::call::{Adaptation, Adapted, AtenCall, Scratch};
 
@@ -75,6 +75,5 @@ fn norm_backward<'a>(call: &AtenCall<'a>, dtype: DType, stats: &[usize]) -> Adap
     if stats.iter().any(|&position| dtype_at(call, position) != Some(dtype)) {
         return Err(Unsupported("mean or rstd has another dtype than PyTorch gives it"));
     }
-    let undefined = mask.iter().rev().fold(0, |bits, &wanted| bits << 1 | u8::from(wanted == 0));
-    Ok(Adapted { undefined, ..Adapted::new(call.args) })
+    Ok(Adapted { undefined: undefined_by(mask), ..Adapted::new(call.args) })
 }

@@ -76,7 +76,7 @@ class Description : public Wire {
   c10::SmallVector<Argument, 4> list_;
   c10::SmallVector<Argument, 2> written_;
   // It never grows past this room, so that pointers into it last.
-  c10::SmallVector<at::DimVector, 3> integers_;
+  c10::SmallVector<at::DimVector, 6> integers_;
   std::optional<at::Generator> generator_;
   std::string text_;
 

@@ -7,10 +7,7 @@
 // the first 16 features, then of the second.
 constexpr int PARTS = 4, X1_PART = ROWS / 16 * LANES, X2_PART = COLUMNS / 16 * LANES,
               STAGE_VECTORS = PARTS * (X1_PART + X2_PART);
-// The driver reads the size of this, and gives each block that much.
-extern "C" {
-__device__ char gc_dynamic_shared[STAGES * STAGE_VECTORS * sizeof(Words)];
-}
+static_assert(STAGES * STAGE_VECTORS * sizeof(Words) == DYNAMIC_SHARED_BYTES, "");
 extern __shared__ __attribute__((aligned(128))) Words stages[];
 __shared__ __attribute__((aligned(16))) RowStats row_stats[ROWS + COLUMNS];
 

@@ -1,104 +1,124 @@
-// attention, a block for each query of each head. Each group of LANES threads takes every GROUPS-th key, spread over
-// its registers, and keeps an online softmax; the groups' sums are merged at the end. Every query reads all of its keys
-// and values, so the latency of those loads bounds a few queries, and the caches' bandwidth bounds many.
+// attention. A block takes ROWS queries and a span of the keys, STEP at a time, with an online softmax. While it takes
+// the exponentials of one step's scores, the matrix units weigh the values of the step before. They bound it, or with
+// few queries memory does: then the keys are SPLIT among blocks, and attention_merge finishes.
 
-constexpr int GROUPS = THREADS / LANES;
-// The keys that a group has in flight.
-constexpr int DEPTH = ITEMS * VEC * sizeof(T) <= 16 ? 4 : 2;
-
-// A thread's part of a row: vector `item` starts at column `column_of(item)`.
-struct Part {
-  Vector<T, VEC> at[ITEMS];
+struct Tiles {
+  SharedTile<T, ROWS, SIZE> queries;
+  SharedTile<T, STEP, SIZE> keys[2], values[2];
 };
+typedef Sums<Acc, ROWS, STEP> Scores;
+constexpr int SLOTS = Scores::SLOTS;
 
-GC_INLINE int column_of(int item) { return (item * LANES + threadIdx.x % LANES) * VEC; }
+struct Softmax {
+  // The largest score so far, this lane's part of the total, and what the last step scales the earlier sums by.
+  Acc largest[SLOTS], total[SLOTS], shrink[SLOTS];
+  u32 words[SLOTS];
 
-// Zeros stand for what is past `size`.
-GC_INLINE Part load_part(const T* row, Index stride, Index size) {
-  Part part = {};
-  GC_UNROLL for (int item = 0; item < ITEMS; ++item)
-    if (column_of(item) < size) part.at[item] = gc_load<VEC>(row + column_of(item) * (VEC > 1 ? 1 : stride));
-  return part;
-}
-
-GC_INLINE Acc minus_infinity() { return gc_bit_cast<f32>(0xff800000u); }
-
-template <class Mask> GC_INLINE Acc bias_of(Mask mask) {
-  if constexpr (Same<Mask, bool8>::value) return mask ? 0 : minus_infinity();
-  else return gc_cast<Acc>(mask);
-}
-
-// e^(score - largest), which is 0 rather than NaN while no key has been seen.
-GC_INLINE Acc weight_of(Acc score, Acc largest) { return score == minus_infinity() ? 0 : gc_fast_exp(score - largest); }
-
-GC_KERNEL(attention) {
-  Index batch = GC_BLOCK;
-  const Index row = gc_divide(batch, p.queries), head = gc_divide(batch, p.heads);
-  Index key_head = head;
-  gc_divide(key_head, p.group);
-  const T* const query_row = p.query + batch * p.query_batch + head * p.query_head + row * p.query_row;
-  const T* const keys = p.key + batch * p.key_batch + key_head * p.key_head;
-  const T* const values = p.value + batch * p.value_batch + key_head * p.value_head;
-  const auto* const mask = p.mask + batch * p.mask_batch + head * p.mask_head + row * p.mask_row;
-  const Index end = p.is_causal ? gc_min(p.keys, row + 1) : p.keys;
-
-  Vector<Acc, VEC> query[ITEMS], sums[ITEMS] = {};
-  GC_UNROLL for (int item = 0; item < ITEMS; ++item) GC_UNROLL
-    for (int i = 0; i < VEC; ++i) {
-      const Index column = column_of(item) + i;
-      query[item].at[i] = column < p.key_size ? gc_cast<Acc>(query_row[column * p.query_column]) : 0;
+  // Makes products into weights.
+  __device__ __forceinline__ void weigh(const Params& p, Scores& scores, Head head, Index first_row, Index first_key) {
+    if (needs_scores(p, head, first_row, first_key + STEP)) {
+      GC_FOR_EACH(scores, score, slot, column)
+      score = score_of(p, score, head, first_row + gc_row(slot), first_key + column);
     }
-  const auto add = [](Acc a, Acc b) { return a + b; };
-  Acc largest = minus_infinity(), total = 0;
-
-  for (Index first = 0; first < end; first += GROUPS * DEPTH) {
-    Part key[DEPTH], value[DEPTH];
-    Acc scores[DEPTH];
-    GC_UNROLL for (int k = 0; k < DEPTH; ++k) {
-      // Past the end it loads the last key again, so that no load waits behind a branch.
-      const Index wanted = first + k * GROUPS + (Index)(threadIdx.x / LANES), at = gc_min(wanted, end - 1);
-      key[k] = load_part(keys + at * p.key_row, p.key_column, p.key_size);
-      value[k] = load_part(values + at * p.value_row, p.value_column, p.value_size);
-      const Acc bias = HAS_MASK ? bias_of(mask[at * p.mask_column]) : 0;
-      scores[k] = wanted < end ? bias : minus_infinity();
+    const auto larger = [](Acc a, Acc b) { return sizeof(Acc) == 4 ? fmaxf(a, b) : gc_max(a, b); };
+    const Acc factor = FOLDS ? p.scale * LOG2_E : LOG2_E;
+    Acc shift[SLOTS];
+    GC_UNROLL for (int slot = 0; slot < SLOTS; ++slot)
+      shrink[slot] = largest[slot];
+    GC_FOR_EACH(scores, score, slot, column) largest[slot] = larger(largest[slot], score);
+    GC_UNROLL for (int slot = 0; slot < SLOTS; ++slot) {
+      largest[slot] = gc_reduce_row(largest[slot], larger);
+      shift[slot] = largest[slot] == minus_infinity() ? 0 : largest[slot];
+      shrink[slot] = gc_fast_exp2((shrink[slot] - shift[slot]) * factor);
+      total[slot] *= shrink[slot];
     }
-    const Acc before = largest;
-    GC_UNROLL for (int k = 0; k < DEPTH; ++k) {
-      Acc dot = 0;
-      GC_UNROLL for (int item = 0; item < ITEMS; ++item) GC_UNROLL
-        for (int i = 0; i < VEC; ++i) dot += query[item].at[i] * gc_cast<Acc>(key[k].at[item].at[i]);
-      dot = reduce_lanes<LANES>(dot, add);
-      if (scores[k] != minus_infinity()) scores[k] += dot * p.scale;
-      largest = gc_max(largest, scores[k]);
-    }
-    const Acc shrink = weight_of(before, largest);
-    total *= shrink;
-    GC_UNROLL for (int item = 0; item < ITEMS; ++item) GC_UNROLL
-      for (int i = 0; i < VEC; ++i) sums[item].at[i] *= shrink;
-    GC_UNROLL for (int k = 0; k < DEPTH; ++k) {
-      if (scores[k] == minus_infinity()) continue;
-      const Acc weight = gc_fast_exp(scores[k] - largest);
-      total += weight;
-      GC_UNROLL for (int item = 0; item < ITEMS; ++item) GC_UNROLL
-        for (int i = 0; i < VEC; ++i) sums[item].at[i] += weight * gc_cast<Acc>(value[k].at[item].at[i]);
+    GC_FOR_EACH(scores, score, slot, column) {
+      score = gc_fast_exp2((score - shift[slot]) * factor);
+      total[slot] += score;
+      if (DROPS) score *= dropout_factor(p, words[slot], first_key + column);
     }
   }
+};
 
-  const int groups = GROUPS, lanes = LANES;
-  const Acc overall = reduce_strided_group(largest, groups, lanes, [](Acc a, Acc b) { return gc_max(a, b); });
-  const Acc shrink = weight_of(largest, overall);
-  total = reduce_strided_group(total * shrink, groups, lanes, add);
-  T* const out = p.out + batch * p.out_batch + head * p.out_head + row * p.out_row;
-  GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
-    GC_UNROLL for (int i = 0; i < VEC; ++i)
-      sums[item].at[i] *= shrink;
-    const auto merged = reduce_strided_group(sums[item], groups, lanes, [](Vector<Acc, VEC> a, Vector<Acc, VEC> b) {
-      GC_UNROLL for (int i = 0; i < VEC; ++i)
-        a.at[i] += b.at[i];
-      return a;
-    });
-    if (threadIdx.x >= LANES || column_of(item) >= p.value_size) continue;
-    GC_UNROLL for (int i = 0; i < VEC; ++i)
-      out[(column_of(item) + i) * p.out_column] = gc_cast<T>(total == 0 ? Acc(0) : merged.at[i] / total);
+GC_RESIDENT_KERNEL(attention, RESIDENT) {
+  GC_SHARED(Tiles, shared);
+  Index number = GC_BLOCK;
+  // Under a causal mask the last rows take longest, so they start first.
+  const Index first_row = (p.tiles.value - 1 - gc_divide(number, p.tiles)) * ROWS, split = gc_divide(number, p.splits);
+  const Head head = head_of(p, number);
+  const Index begin = split * p.span, end = gc_min(begin + p.span, keys_seen(p, head, first_row + ROWS));
+  const auto fetch_keys = [&](int stage, Index first) {
+    if (first < end || first == begin) fetch_tile(shared.keys[stage], end - first, p.key_size, KEY_LINES(key, head, first));
+  };
+  const auto fetch_values = [&](int stage, Index first) {
+    fetch_tile(shared.values[stage], end - first, p.value_size, KEY_LINES(value, head, first));
+    gc_commit_copies();
+  };
+  const auto await_tiles = [] {
+    gc_await_copies<0>();
+    __syncthreads();
+  };
+  fetch_tile(shared.queries, p.rows - first_row, p.key_size, QUERY_LINES(query, head, first_row));
+  fetch_keys(0, begin);
+  gc_commit_copies();
+
+  Softmax softmax;
+  GC_UNROLL for (int slot = 0; slot < SLOTS; ++slot) {
+    softmax.largest[slot] = minus_infinity();
+    softmax.total[slot] = 0;
+    softmax.words[slot] = dropout_word(p, query_of(p, head, first_row + gc_row(slot)));
+  }
+  Sums<Acc, ROWS, SIZE> sums = {};
+  Scores scores;
+  Rounded<T, Scores> weights;
+  fetch_keys(1, begin + STEP);
+  fetch_values(0, begin);
+  gc_await_copies<1>();
+  __syncthreads();
+  gc_multiply<false>(scores, gc_factor(shared.queries), gc_factor(shared.keys[0]));
+  gc_await_products<T, 0>(scores);
+  softmax.weigh(p, scores, head, first_row, begin);
+  weights = scores;
+
+  int stage = 1;
+  GC_NO_UNROLL for (Index first = begin + STEP; first < end; first += STEP, stage ^= 1) {
+    const auto fetch_next = [&] {
+      fetch_keys(stage ^ 1, first + STEP);
+      fetch_values(stage, first);
+    };
+    await_tiles();
+    if (!gc_multiplies_async<T>) fetch_next();
+    gc_multiply<false>(scores, gc_factor(shared.queries), gc_factor(shared.keys[stage]));
+    gc_multiply(sums, weights, gc_factor<true>(shared.values[stage ^ 1]));
+    if (gc_multiplies_async<T>) fetch_next();
+    gc_await_products<T, 1>(scores);
+    softmax.weigh(p, scores, head, first_row, first);
+    gc_await_products<T, 0>(sums);
+    GC_FOR_EACH(sums, sum, slot, column) sum *= softmax.shrink[slot];
+    weights = scores;
+  }
+  await_tiles();
+  gc_multiply(sums, weights, gc_factor<true>(shared.values[stage ^ 1]));
+  gc_await_products<T, 0>(sums);
+
+  Acc inverse[SLOTS];
+  GC_UNROLL for (int slot = 0; slot < SLOTS; ++slot) {
+    const Acc total = gc_reduce_row(softmax.total[slot], [](Acc a, Acc b) { return a + b; });
+    const Acc largest = FOLDS ? softmax.largest[slot] * p.scale : softmax.largest[slot];
+    const Index row = first_row + gc_row(slot);
+    inverse[slot] = total == 0 ? 0 : 1 / total;
+    if (row >= p.rows || (gc_lane() & Fragments::ROW_LANES)) continue;
+    Acc* const stats = QUERY_ROW(stats, query_of(p, head, row)) + split * p.stats_split;
+    stats[0] = total > 0 ? largest : total;
+    stats[p.stats_column] = total;
+  }
+  GC_FOR_EACH(sums, sum, slot, column) sum *= inverse[slot];
+  if constexpr (SPLIT) {
+    GC_FOR_EACH(sums, sum, slot, column)
+    if (first_row + gc_row(slot) < p.rows && column < p.value_size)
+      QUERY_ROW(out, query_of(p, head, first_row + gc_row(slot)))[split * p.out_split + column] = gc_cast<Out>(sum);
+  } else {
+    write_sums<WRITING>((SharedTile<Out, ROWS, SIZE>&)shared.queries, sums, p.rows - first_row, p.value_size,
+                        p.out_column, QUERY_LINES(out, head, first_row));
   }
 }

@@ -1,0 +1,27 @@
+# BATCH is the groups. For the result, M is the positions of all images, N a group's filters and K a filter's terms.
+# For the weight's gradient, M is the filters, N their terms and K the positions.
+version: 1
+kernels:
+  convolution:
+    params:
+      ROWS: 64
+      COLUMNS: clamp(next_pow2(N), 16, 64)
+      STAGES: 3
+      SLABS: 1
+      RESIDENT: 1
+  convolution_weight:
+    params:
+      ROWS: clamp(next_pow2(M), 16, 64)
+      COLUMNS: clamp(next_pow2(N), 16, 64)
+      STAGES: 3
+      SLABS: 1
+      RESIDENT: 1
+      # The sums are few and long, so only splitting them fills the device.
+      SPLITS: clamp(prev_pow2(min(K / 256, 2 * device.units / (BATCH * cdiv(M, ROWS) * cdiv(N, COLUMNS)))), 1, 256)
+  # M and N are the sides of a result.
+  depthwise:
+    params:
+      # A larger patch loads fewer places for each position, and takes more registers.
+      DOWN: clamp(next_pow2(M), 1, 8 if itemsize < 8 and TAPS > 9 else 4)
+      ACROSS: clamp(next_pow2(N), 1, 8 if M == 1 else 4)
+      RESIDENT: 3 if itemsize < 8 else 1
