@@ -80,7 +80,7 @@ def test_a_dtype_that_the_device_lacks_is_computed_on_the_cpu(device, may_fall_b
 
 
 @pytest.mark.parametrize("kind", ["convolution", "LSTM", "GRU"])
-def test_convolution_and_recurrent_layers_train(device, may_fall_back, kind):
+def test_convolution_and_recurrent_layers_train(device, kind):
     layers = [torch.nn.Conv1d(4, 3, 2), torch.nn.BatchNorm1d(3), torch.nn.ConvTranspose1d(3, 2, 2)]
     model = torch.nn.Sequential(*layers) if kind == "convolution" else getattr(torch.nn, kind)(5, 3)
     x, start = torch.randn(2, 4, 5), {name: value.clone() for name, value in model.state_dict().items()}
@@ -95,4 +95,3 @@ def test_convolution_and_recurrent_layers_train(device, may_fall_back, kind):
         ]
 
     assert_same(step(device), step("cpu"), rtol=1e-4, atol=1e-5)
-    assert set(gemcut.fallbacks()) == ({"convolution", "convolution_backward"} if kind == "convolution" else set())

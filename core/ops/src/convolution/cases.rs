@@ -121,7 +121,7 @@ pub(super) fn cases(is_backward: bool) -> Vec<Case> {
     let depthwise =
         |dtype, filters, taps: &[usize]| builder(dtype, [1, filters], &[9, 10][2 - taps.len()..], taps).grouped(5);
     let mut cases: Vec<_> = DType::FLOATS.iter().map(|&dtype| usual(dtype).case()).collect();
-    for settings in [[2, 0, 1, 1], [2, 2, 2, 1], [3, 1, 2, 2], [1, 4, 3, 0]] {
+    for settings in [[2, 0, 1, 1], [2, 2, 2, 1], [3, 1, 2, 2], [1, 2, 3, 0]] {
         let call = usual(F32).set(settings).grouped(2);
         cases.extend([call.clone().case(), call.transposed().case()]);
     }

@@ -80,6 +80,7 @@ def _take_slot(first: int, capacity: int) -> None:
     # torch.manual_seed may have come first.
     module.manual_seed_all(torch.initial_seed())
     importlib.import_module("gemcut._torch_ops")
+    importlib.import_module("gemcut._device.attention").register()
     for namespace in ("aten", "_gemcut_kernels"):
         _shim.install(namespace, KEY, on_own_device=True)
     importlib.import_module("gemcut._device.recurrent").register()

@@ -21,7 +21,8 @@ class FusedOrComposite final : public c10::OperatorKernel {
   c10::SafeKernelFunction fused_, composite_;
 };
 
-// For one whose only gradient is that of its parts. It is served where no derivative is wanted and nothing traces it.
+// For one that has no gradient of its own. It is served where no derivative is wanted and nothing traces it, and
+// otherwise goes to the kernel that was here before.
 class InferenceOrComposite final : public c10::OperatorKernel {
  public:
   explicit InferenceOrComposite(c10::SafeKernelFunction composite) : composite_(std::move(composite)) {}
