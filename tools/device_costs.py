@@ -17,17 +17,19 @@ import transformers
 import turns
 from torch_call_costs import microseconds, small_calls
 
-PROCESSES, ROUNDS = 4, 11
+PROCESSES, ROUNDS = 2, 11
 LLAMA_1B = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 16, "vocab_size": 128256}
 LLAMA_1B |= {"num_attention_heads": 32, "num_key_value_heads": 8}
-SMALL_LLAMA = {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 8, "num_attention_heads": 16}
+SMALL_LLAMA = {"hidden_size": 960, "intermediate_size": 2560, "num_hidden_layers": 12, "vocab_size": 49152}
+SMALL_LLAMA |= {"num_attention_heads": 15, "num_key_value_heads": 5}
 
 Step = Callable[[], object]
 
 
-def build(auto: Any, kind: str, settings: dict[str, int], device: str) -> Any:
+def build(auto: Any, kind: str, settings: dict[str, int], device: str, dtype: torch.dtype = torch.bfloat16) -> Any:
     with torch.device(device):
-        return auto.from_config(transformers.AutoConfig.for_model(kind, **settings), dtype=torch.bfloat16)
+        config = transformers.AutoConfig.for_model(kind, tie_word_embeddings=True, **settings)
+        return auto.from_config(config, dtype=dtype)
 
 
 def bert(device: str) -> Step:
@@ -49,19 +51,33 @@ def decoding(device: str) -> Step:
     return partial(step, step(tokens))
 
 
+def prefill(device: str) -> Step:
+    model = build(transformers.AutoModelForCausalLM, "llama", LLAMA_1B, device).eval()
+    tokens = torch.randint(1000, (4, 2048), device=device)
+    return torch.no_grad()(lambda: model(tokens, logits_to_keep=1))
+
+
 def training(device: str) -> Step:
-    model = build(transformers.AutoModelForCausalLM, "llama", SMALL_LLAMA, device)
-    optimiser, tokens = torch.optim.AdamW(model.parameters()), torch.randint(1000, (32, 128), device=device)
+    model = build(transformers.AutoModelForCausalLM, "llama", SMALL_LLAMA, device, torch.float32)
+    optimiser, tokens = torch.optim.AdamW(model.parameters()), torch.randint(49152, (4, 1024), device=device)
 
     def step() -> None:
-        model(tokens, labels=tokens).loss.backward()
+        with torch.autocast(tokens.device.type, torch.bfloat16):
+            loss = model(tokens, labels=tokens).loss
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
         optimiser.zero_grad()
 
     return step
 
 
-MODELS = {"BERT-base, 1 × 128": bert, "Llama 1B, one token": decoding, "Small Llama, training on 32 × 128": training}
+MODELS = {
+    "BERT-base, 1 × 128": bert,
+    "Llama 1B, one token": decoding,
+    "Llama 1B, prefill of 4 × 2048": prefill,
+    "Small Llama, a training step on 4 × 1024": training,
+}
 
 
 def seconds(step: Step) -> float:

@@ -211,7 +211,10 @@ fn an_override_sees_only_the_ops_that_it_was_written_for() {
     // A new op with a family's name would take over the overrides that vendors have written for the family.
     let ops = gemcut::host::ops();
     let is_a_family = |name: &&str| ops.iter().any(|op| op.schema().family == *name);
-    assert_eq!(Vec::from_iter(ops.iter().map(|op| op.name()).filter(is_a_family)), ["attention", "convolution", "sort"]);
+    assert_eq!(
+        Vec::from_iter(ops.iter().map(|op| op.name()).filter(is_a_family)),
+        ["attention", "convolution", "sort"]
+    );
 
     for (name, family) in [("shuffle", "sort"), ("cummin_late", "scan"), ("matmul", "ours"), ("second", "ours")] {
         let error = register_op(Bare(name, family)).unwrap().plan(Device::cpu().unwrap(), &[]).unwrap_err();

@@ -23,7 +23,7 @@ template <int PENDING> NV_INLINE void nv_await_copies() {
 #define gc_await_copies nv_await_copies
 
 // Gives the instruction the name of the factors' type.
-#define NV_BY_TYPE(instruction, ...)                        \
+#define NV_BY_TYPE(instruction, ...)                       \
   if constexpr (IS_BF16) instruction("bf16", __VA_ARGS__); \
   else instruction("f16", __VA_ARGS__)
 
@@ -41,7 +41,7 @@ struct NvTensorCores {
   template <class Factor> NV_INLINE Operand load(const Factor& factor, int outer, int term) {
     const unsigned lane = threadIdx.x % 32;
     Operand to;
-#define NV_LOAD(suffix, down, along)                                                      \
+#define NV_LOAD(suffix, down, along)                                                        \
   asm volatile("ldmatrix.sync.aligned.m8n8.x4" suffix ".shared.b16 {%0, %1, %2, %3}, [%4];" \
                : "=r"(to.words[0]), "=r"(to.words[1]), "=r"(to.words[2]), "=r"(to.words[3]) \
                : "r"(nv_shared(factor.at(outer + down, term + along)))                      \
@@ -60,11 +60,12 @@ struct NvTensorCores {
   }
 
   template <bool IS_BF16> NV_INLINE void multiply(float (&sums)[8], const Operand& a, const Operand& b) {
-#define NV_MMA(type, half)                                                                                       \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                                                     \
-      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                     \
-      : "+f"(sums[4 * half]), "+f"(sums[4 * half + 1]), "+f"(sums[4 * half + 2]), "+f"(sums[4 * half + 3])       \
-      : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b.words[half]), "r"(b.words[half + 2]))
+#define NV_MMA(type, half)                                                                                 \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                                               \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                               \
+      : "+f"(sums[4 * half]), "+f"(sums[4 * half + 1]), "+f"(sums[4 * half + 2]), "+f"(sums[4 * half + 3]) \
+      : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b.words[half]),            \
+        "r"(b.words[half + 2]))
     NV_BY_TYPE(NV_MMA, 0);
     NV_BY_TYPE(NV_MMA, 1);
   }
@@ -89,8 +90,8 @@ struct NvTensorCores {
 
   // Keeps the compiler from moving a use of the sums past this point.
   template <int SLABS, int BLOCKS> NV_INLINE void pin(float (&sums)[SLABS][BLOCKS][8]) {
-    _Pragma("unroll") for (int i = 0; i < SLABS * BLOCKS * 8; ++i)
-      asm volatile("" : "+f"(sums[i / 8 / BLOCKS][i / 8 % BLOCKS][i % 8])::"memory");
+    _Pragma("unroll") for (int i = 0; i < SLABS * BLOCKS * 8;
+                           ++i) asm volatile("" : "+f"(sums[i / 8 / BLOCKS][i / 8 % BLOCKS][i % 8])::"memory");
   }
   template <class Sums> NV_INLINE void begin(Sums& sums) {
     pin(sums);
@@ -115,24 +116,25 @@ struct NvTensorCores {
 #define NV_TEXT_4 NV_TEN() NV_TEN(1) NV_TEN(2) "%30, %31"
 #define NV_SIXTY NV_TEN() NV_TEN(1) NV_TEN(2) NV_TEN(3) NV_TEN(4) NV_TEN(5)
 #define NV_TEXT_8 NV_SIXTY "%60, %61, %62, %63"
-#define NV_TEXT_16 \
-  NV_SIXTY NV_TEN(6) NV_TEN(7) NV_TEN(8) NV_TEN(9) NV_TEN(10) NV_TEN(11) "%120, %121, %122, %123, %124, %125, %126, %127"
+#define NV_TEXT_16                                            \
+  NV_SIXTY NV_TEN(6) NV_TEN(7) NV_TEN(8) NV_TEN(9) NV_TEN(10) \
+      NV_TEN(11) "%120, %121, %122, %123, %124, %125, %126, %127"
 // The letters are the numbers of the asm's inputs, which follow the sums.
-#define NV_WGMMA(type, blocks, columns, adds_at, factors, ...)                                                       \
+#define NV_WGMMA(type, blocks, columns, adds_at, factors, ...)                                                        \
   asm volatile("{\n.reg .pred adds;\nsetp.ne.b32 adds, %" #adds_at ", 0;\nwgmma.mma_async.sync.aligned.m64n" #columns \
-               "k16.f32." type "." type " {" NV_TEXT_##blocks "}, " factors ";\n}"                                   \
-               : NV_SUMS_##blocks(FIRST)                                                                             \
-               : "r"((int)adds), "l"(b.bits), "n"((int)Factor::TRANSPOSED), __VA_ARGS__                              \
+               "k16.f32." type "." type " {" NV_TEXT_##blocks "}, " factors ";\n}"                                    \
+               : NV_SUMS_##blocks(FIRST)                                                                              \
+               : "r"((int)adds), "l"(b.bits), "n"((int)Factor::TRANSPOSED), __VA_ARGS__                               \
                : "memory")
-#define NV_PART(blocks, columns, A, B, C, D, E, F, G)                                                               \
-  if constexpr (COUNT == blocks) {                                                                                  \
-    if constexpr (sizeof a == sizeof(Operand)) {                                                                    \
-      NV_BY_TYPE(NV_WGMMA, blocks, columns, A, "{%" #D ", %" #E ", %" #F ", %" #G "}, %" #B ", adds, 1, 1, %" #C,   \
-                 "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]));                               \
-    } else {                                                                                                        \
-      NV_BY_TYPE(NV_WGMMA, blocks, columns, A, "%" #D ", %" #B ", adds, 1, 1, %" #E ", %" #C, "l"(a.bits),          \
-                 "n"((int)Left::TRANSPOSED));                                                             \
-    }                                                                                                               \
+#define NV_PART(blocks, columns, A, B, C, D, E, F, G)                                                             \
+  if constexpr (COUNT == blocks) {                                                                                \
+    if constexpr (sizeof a == sizeof(Operand)) {                                                                  \
+      NV_BY_TYPE(NV_WGMMA, blocks, columns, A, "{%" #D ", %" #E ", %" #F ", %" #G "}, %" #B ", adds, 1, 1, %" #C, \
+                 "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]));                             \
+    } else {                                                                                                      \
+      NV_BY_TYPE(NV_WGMMA, blocks, columns, A, "%" #D ", %" #B ", adds, 1, 1, %" #E ", %" #C, "l"(a.bits),        \
+                 "n"((int)Left::TRANSPOSED));                                                                     \
+    }                                                                                                             \
   }
 
   // The columns from fragment FIRST on, in parts whose widths are powers of two.

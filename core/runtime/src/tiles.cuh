@@ -15,8 +15,8 @@ static_assert(THREADS % GC_WARP == 0 && THREADS % 8 == 0, "");
 
 // The kernel's one shared variable, which takes what its planner gave to `dynamic_shared_memory`.
 #ifdef GC_HAS_DYNAMIC_SHARED
-#define GC_SHARED(Type, name)                                             \
-  static_assert(sizeof(Type) <= DYNAMIC_SHARED_BYTES, "");                \
+#define GC_SHARED(Type, name)                                              \
+  static_assert(sizeof(Type) <= DYNAMIC_SHARED_BYTES, "");                 \
   extern __shared__ __attribute__((aligned(1024))) char gc_shared_bytes[]; \
   Type& name = *(Type*)gc_shared_bytes
 #else
@@ -102,15 +102,16 @@ template <class Acc, int ROWS, int COLUMNS> struct Sums {
   Acc at[SLABS][BLOCKS][GC_VALUES];
 };
 
-// Runs the statement after it for each of this thread's values in `sums`: `value`, at the row gc_row(slot) and `column`.
-#define GC_FOR_EACH(sums, value, slot, column)                                                        \
-  GC_UNROLL for (int gc_slab = 0; gc_slab < (sums).SLABS; ++gc_slab)                                  \
-    GC_UNROLL for (int gc_block = 0; gc_block < (sums).BLOCKS; ++gc_block)                            \
-      GC_UNROLL for (int gc_value = 0; gc_value < GC_VALUES; ++gc_value)                              \
-        if (auto& value = GC_SAME_PLACE(sums); true)                                                  \
-          if (const int slot = gc_slab * Fragments::ROWS + gc_slot_of(gc_value),                      \
-              column = 16 * gc_block + gc_column_of(gc_value);                                        \
-              true)
+// Runs the statement after it for each of this thread's values in `sums`: `value`, at the row gc_row(slot) and
+// `column`.
+#define GC_FOR_EACH(sums, value, slot, column)                                                                        \
+  GC_UNROLL for (int gc_slab = 0; gc_slab < (sums).SLABS; ++gc_slab)                                                  \
+      GC_UNROLL for (int gc_block = 0; gc_block < (sums).BLOCKS; ++gc_block)                                          \
+          GC_UNROLL for (int gc_value = 0; gc_value < GC_VALUES;                                                      \
+                         ++gc_value) if (auto& value = GC_SAME_PLACE(sums);                                           \
+                                         true) if (const int slot = gc_slab * Fragments::ROWS + gc_slot_of(gc_value), \
+                                                   column = 16 * gc_block + gc_column_of(gc_value);                   \
+                                                   true)
 // Within that, the value at the same place in other sums of the same shape.
 #define GC_SAME_PLACE(sums) (sums).at[gc_slab][gc_block][gc_value]
 GC_INLINE int gc_slot_of(int value) { return Fragments::slot(value); }
@@ -147,7 +148,9 @@ template <class Tile, bool TRANSPOSED_> struct Factor {
     return TRANSPOSED ? tile.at(term, outer) : tile.at(outer, term);
   }
 };
-template <bool TRANSPOSED = false, class Tile> GC_INLINE Factor<Tile, TRANSPOSED> gc_factor(Tile& tile) { return {tile}; }
+template <bool TRANSPOSED = false, class Tile> GC_INLINE Factor<Tile, TRANSPOSED> gc_factor(Tile& tile) {
+  return {tile};
+}
 
 // Sums that have been rounded to T, to be a product's left factor.
 template <class T, class Own, bool = gc_unit_takes<T>> struct Rounded : Own {
@@ -160,8 +163,8 @@ template <class T, class Own> struct Rounded<T, Own, true> {
   typename UnitFor<T>::Operand at[Own::SLABS][BLOCKS];
 
   __device__ __forceinline__ void operator=(const Own& sums) {
-    GC_UNROLL for (int slab = 0; slab < Own::SLABS; ++slab)
-      GC_UNROLL for (int block = 0; block < BLOCKS; ++block)
+    GC_UNROLL for (int slab = 0; slab < Own::SLABS; ++slab) GC_UNROLL
+      for (int block = 0; block < BLOCKS; ++block)
         at[slab][block] = UnitFor<T>::template pack<Same<T, bf16>::value>(sums.at[slab][block]);
   }
 };
@@ -170,7 +173,8 @@ template <class T, class Own> struct Rounded<T, Own, true> {
 template <class T, class Own> GC_INLINE auto gc_left(const Rounded<T, Own, true>& left, int slab, int term) {
   return left.at[slab][term / 16];
 }
-template <class Tile, bool TRANSPOSED> GC_INLINE auto gc_left(const Factor<Tile, TRANSPOSED>& left, int slab, int term) {
+template <class Tile, bool TRANSPOSED>
+GC_INLINE auto gc_left(const Factor<Tile, TRANSPOSED>& left, int slab, int term) {
   typedef typename Tile::Element T;
   if constexpr (gc_multiplies_async<T>) return UnitFor<T>::describe_left(left, slab * GC_WARPS * 16, term);
   else return UnitFor<T>::load(left, gc_slab_start(slab), term);
@@ -217,8 +221,8 @@ GC_INLINE void gc_multiply_plainly(Sums<Acc, ROWS, COLUMNS>& sums, const Rounded
     GC_FOR_EACH(left, own, left_slot, own_term) {
       const Acc factor = LANES ? gc_shuffle_xor(own, lanes) : own;
       const int term = 16 * gc_block + Fragments::column(gc_lane() ^ lanes, gc_value);
-      GC_UNROLL for (int block = 0; block < sums.BLOCKS; ++block)
-        GC_UNROLL for (int value = 0; value < GC_VALUES; value += RUN) {
+      GC_UNROLL for (int block = 0; block < sums.BLOCKS; ++block) GC_UNROLL
+        for (int value = 0; value < GC_VALUES; value += RUN) {
           if (Fragments::slot(value) != Fragments::slot(gc_value)) continue;
           const Vector<Acc, RUN> rights = gc_load_as<Acc, RUN>(right.at(16 * block + gc_column_of(value), term));
           GC_UNROLL for (int i = 0; i < RUN; ++i)
@@ -236,8 +240,8 @@ GC_INLINE void gc_multiply(Own& sums, const Left& left, const Right& right) {
   constexpr bool IS_BF16 = Same<T, bf16>::value;
   if constexpr (gc_multiplies_async<T>) {
     Unit::begin(sums.at);
-    GC_UNROLL for (int term = 0; term < Right::DEPTH; term += 16)
-      GC_UNROLL for (int slab = 0; slab < Own::SLABS; ++slab)
+    GC_UNROLL for (int term = 0; term < Right::DEPTH; term += 16) GC_UNROLL
+      for (int slab = 0; slab < Own::SLABS; ++slab)
         Unit::template queue<IS_BF16>(sums.at[slab], gc_left(left, slab, term), right, term, ADDS || term > 0);
     return Unit::commit();
   } else if constexpr (!ADDS) {

@@ -48,7 +48,8 @@ GC_RESIDENT_KERNEL(attention, RESIDENT) {
   const Head head = head_of(p, number);
   const Index begin = split * p.span, end = gc_min(begin + p.span, keys_seen(p, head, first_row + ROWS));
   const auto fetch_keys = [&](int stage, Index first) {
-    if (first < end || first == begin) fetch_tile(shared.keys[stage], end - first, p.key_size, KEY_LINES(key, head, first));
+    if (first < end || first == begin)
+      fetch_tile(shared.keys[stage], end - first, p.key_size, KEY_LINES(key, head, first));
   };
   const auto fetch_values = [&](int stage, Index first) {
     fetch_tile(shared.values[stage], end - first, p.value_size, KEY_LINES(value, head, first));

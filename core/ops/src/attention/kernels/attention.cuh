@@ -28,12 +28,13 @@ GC_INLINE Query query_of(const Params& p, Head head, Index row) {
 #define QUERY_ROW(tensor, query) \
   (p.tensor + ((query).batch * p.tensor##_batch + (query).head * p.tensor##_head + (query).position * p.tensor##_row))
 #define KEY_ROWS(tensor, head) (p.tensor + ((head).batch * p.tensor##_batch + (head).key_head * p.tensor##_head))
-#define QUERY_LINES(tensor, head, first) \
-  [&](int line) {                        \
+#define QUERY_LINES(tensor, head, first)                   \
+  [&](int line) {                                          \
     const Query query = query_of(p, head, (first) + line); \
-    return QUERY_ROW(tensor, query);     \
+    return QUERY_ROW(tensor, query);                       \
   }
-#define KEY_LINES(tensor, head, first) [&](int line) { return KEY_ROWS(tensor, head) + ((first) + line) * p.tensor##_row; }
+#define KEY_LINES(tensor, head, first) \
+  [&](int line) { return KEY_ROWS(tensor, head) + ((first) + line) * p.tensor##_row; }
 
 // Makes a product into a score, which is minus infinity if the query does not see the key. The row or the key may be
 // past the last. With FOLDS the scale is positive, and is left for the exponential to apply.

@@ -43,7 +43,8 @@ GC_INLINE Terms terms_of(const Params& p, Head head, Index row) {
       GC_UNROLL for (int i = 0; i < VEC; ++i)
         dot += a.at[i] * b.at[i];
     } else {
-      GC_NO_UNROLL for (int at = place; at < p.value_size; ++at) dot += gc_cast<Acc>(out[at]) * gc_cast<Acc>(grad[at]);
+      GC_NO_UNROLL for (int at = place; at < p.value_size; ++at)
+        dot += gc_cast<Acc>(out[at]) * gc_cast<Acc>(grad[at]);
     }
   }
   dot = gc_reduce_row(dot, [](Acc a, Acc b) { return a + b; });
@@ -67,7 +68,8 @@ GC_RESIDENT_KERNEL(attention_backward, RESIDENT) {
       fetch_queries(p, shared.streamed[stage], head, first);
       constexpr int WORDS = sizeof(Terms) / 4;
       for (int at = threadIdx.x * 4; at < STEP * WORDS; at += THREADS * 4)
-        gc_copy_async((u32*)shared.terms[stage] + at, (const u32*)(all_terms + first) + at, first + at / WORDS < end ? 4 : 0);
+        gc_copy_async((u32*)shared.terms[stage] + at, (const u32*)(all_terms + first) + at,
+                      first + at / WORDS < end ? 4 : 0);
     } else {
       fetch_keys(p, shared.streamed[stage], head, first);
     }

@@ -6,11 +6,11 @@ GC_INLINE int own_line(int i) { return threadIdx.x / 8 + i * (THREADS / 8); }
 template <class Tile> GC_INLINE int own_place(int panel) { return panel * Tile::PANEL + threadIdx.x % 8 * Tile::VEC; }
 
 // Runs the statement after it for each vector of a tile that this thread moves. It is in the thread's line `i`.
-#define FOR_OWN_VECTORS(Tile, i, panel)                         \
-  GC_UNROLL for (int i = 0; i < OWN_LINES<Tile>; ++i)           \
-    GC_UNROLL for (int panel = 0; panel < Tile::PANELS; ++panel) \
-      if ((Tile::LINES * 8 % THREADS == 0 || own_line(i) < Tile::LINES) && \
-          (Tile::LENGTH % Tile::PANEL == 0 || own_place<Tile>(panel) < Tile::LENGTH))
+#define FOR_OWN_VECTORS(Tile, i, panel)                                                            \
+  GC_UNROLL for (int i = 0; i < OWN_LINES<Tile>; ++i)                                              \
+      GC_UNROLL for (int panel = 0; panel < Tile::PANELS;                                          \
+                     ++panel) if ((Tile::LINES * 8 % THREADS == 0 || own_line(i) < Tile::LINES) && \
+                                  (Tile::LENGTH % Tile::PANEL == 0 || own_place<Tile>(panel) < Tile::LENGTH))
 
 // How many elements of a vector at `place` come before `length`.
 template <int VEC> GC_INLINE int elements_before(Index length, Index place) {

@@ -26,5 +26,6 @@ GC_RESIDENT_KERNEL(convolution_weight, RESIDENT) {
   });
 
   Out* const out = p.partials + ((matrix * p.filters + first_filter) * p.terms + first_term);
-  write_sums<VECTORS>(shared.results, sums, filters, p.terms - first_term, 1, [&](int line) { return out + line * p.terms; });
+  write_sums<VECTORS>(shared.results, sums, filters, p.terms - first_term, 1,
+                      [&](int line) { return out + line * p.terms; });
 }

@@ -4,7 +4,8 @@
 // and else neighbouring patches.
 
 constexpr int TAPS = TAPS_DOWN * TAPS_ACROSS;
-constexpr int PLACES_DOWN = (DOWN - 1) * STEP_DOWN + TAPS_DOWN, PLACES_ACROSS = (ACROSS - 1) * STEP_ACROSS + TAPS_ACROSS;
+constexpr int PLACES_DOWN = (DOWN - 1) * STEP_DOWN + TAPS_DOWN,
+              PLACES_ACROSS = (ACROSS - 1) * STEP_ACROSS + TAPS_ACROSS;
 
 struct Patch {
   Index image, down, across;
@@ -36,8 +37,8 @@ struct Patch {
       GC_UNROLL for (int row = 0; row < DOWN; ++row) {
         const int tap = y - row * STEP_DOWN;
         if (tap < 0 || tap >= TAPS_DOWN) continue;
-        GC_UNROLL for (int x = 0; x < TAPS_ACROSS; ++x)
-          GC_UNROLL for (int column = 0; column < ACROSS; ++column)
+        GC_UNROLL for (int x = 0; x < TAPS_ACROSS; ++x) GC_UNROLL
+          for (int column = 0; column < ACROSS; ++column)
             link(row, column, tap * TAPS_ACROSS + x, values[column * STEP_ACROSS + x]);
       }
     }
@@ -71,7 +72,8 @@ GC_RESIDENT_KERNEL(depthwise, RESIDENT) {
 #else
   const T* const weight = p.weight + (p.weight_start + group * p.weight_group + filter * p.weight_filter);
   GC_UNROLL for (int i = 0; i < TAPS; ++i)
-    taps[FLIPPED ? TAPS - 1 - i : i] = gc_cast<Acc>(weight[i / TAPS_ACROSS * p.weight_down + i % TAPS_ACROSS * p.weight_across]);
+    taps[FLIPPED ? TAPS - 1 - i : i] =
+        gc_cast<Acc>(weight[i / TAPS_ACROSS * p.weight_down + i % TAPS_ACROSS * p.weight_across]);
   const Acc bias = HAS_BIAS ? gc_cast<Acc>(p.bias[number * p.bias_stride]) : 0;
   GC_UNROLL for (int i = 0; i < DOWN * ACROSS; ++i)
     values[i / ACROSS][i % ACROSS] = bias;

@@ -47,7 +47,8 @@ GC_INLINE Terms terms_from(const Params& p, Index first) {
 }
 
 // Starts to copy what a position reads for some terms, or zeros. Offsets outside the source may have wrapped.
-GC_INLINE void gather(const Params& p, T* to, const T* source, const Position& position, const Terms& terms, bool is_row) {
+GC_INLINE void gather(const Params& p, T* to, const T* source, const Position& position, const Terms& terms,
+                      bool is_row) {
   GC_UNROLL for (int dim = 0; dim < RANK; ++dim) {
     const Index place = position.places[dim] + terms.places[dim];
     is_row &= sizeof(Index) == 4 ? (u32)place < (u32)AXIS(places, dim) : (u64)place < (u64)AXIS(places, dim);
