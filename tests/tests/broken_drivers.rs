@@ -9,7 +9,7 @@ use gemcut_conformance::{Suite, Verdict};
 use gemcut_simulator::Simulator;
 
 /// Each fault, the check that finds it, and what that says.
-const FAULTS: [(&str, &str, &str); 25] = [
+const FAULTS: [(&str, &str, &str); 28] = [
     ("overstated_alignment", "alignment", "the device's alignment is 4096 bytes"),
     ("vague_errors", "out_of_memory", "should have been of the out-of-memory kind"),
     ("overstated_allocation", "max_allocation", "the stated `max_allocation`"),
@@ -35,6 +35,9 @@ const FAULTS: [(&str, &str, &str); 25] = [
     ("stray_launch", "launch", "a launch is out of stream order"),
     ("overstated_parameters", "launch", "4096 bytes of parameters, past the device's limit of 1024"),
     ("no_launch", "bad_index", "a bad index was not reported"),
+    ("no_zero_fill", "tile_copies", "does not fill the rest with zeros"),
+    ("repeated_columns", "fragment_layout", "do not hold each column of one row once"),
+    ("no_product", "tile_products", "in f16, a product of tiles is wrong"),
 ];
 
 struct Broken {
@@ -189,7 +192,13 @@ unsafe impl Streams for Broken {
 #[test]
 fn each_check_passes_on_a_sound_driver_and_finds_its_faults() {
     for fault in BTreeSet::from(FAULTS.map(|(fault, ..)| fault)).into_iter().chain(["sound"]) {
-        register_backend(Backend::new(fault, Broken::new(fault))).unwrap();
+        let primitives = match fault {
+            "no_zero_fill" | "repeated_columns" | "no_product" => {
+                format!("#define {fault}\n{}", include_str!("broken_tiles.cuh"))
+            }
+            _ => String::new(),
+        };
+        register_backend(Backend::new(fault, Broken::new(fault)).primitives(&primitives)).unwrap();
     }
     let report = Suite::new("sound:0").family("driver").run().unwrap();
     assert!(report.passed() && report.count(Verdict::Pass) == report.cases().len(), "{report}");

@@ -64,7 +64,8 @@ struct AmdMatrixCores {
 
   template <bool IS_BF16> AMD_INLINE void multiply(float (&sums)[AMD_VALUES], Operand a, Operand b) {
     typedef _Float16 Halves __attribute__((ext_vector_type(AMD_TERMS)));
-    float __attribute__((ext_vector_type(AMD_VALUES))) held;
+    typedef float Floats __attribute__((ext_vector_type(AMD_VALUES)));
+    Floats held;
     _Pragma("unroll") for (int i = 0; i < AMD_VALUES; ++i) held[i] = sums[i];
     if constexpr (IS_BF16) held = AMD_BF16(b, a, held);
     else held = AMD_F16(__builtin_bit_cast(Halves, b), __builtin_bit_cast(Halves, a), held);

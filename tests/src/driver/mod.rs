@@ -1,9 +1,10 @@
-//! Checks of a driver's memory, copies, streams and events, which no op's cases reach.
+//! Checks of a driver's memory, copies, streams, events and tile primitives, which no op's cases single out.
 
 mod launches;
 mod memory;
 mod rig;
 mod streams;
+mod tiles;
 
 use gemcut_runtime::Device;
 
@@ -13,7 +14,7 @@ use crate::protocol::{Outcome, Phase, Verdict};
 
 type Check = fn(&Rig) -> Checked;
 
-const CHECKS: [(&str, Check); 17] = [
+const CHECKS: [(&str, Check); 20] = [
     ("alignment", memory::alignment),
     ("out_of_memory", memory::out_of_memory),
     ("max_allocation", memory::max_allocation),
@@ -31,6 +32,9 @@ const CHECKS: [(&str, Check); 17] = [
     ("timing", streams::timing),
     ("launch", launches::launch),
     ("bad_index", launches::bad_index),
+    ("tile_copies", tiles::copies),
+    ("fragment_layout", tiles::fragment_layout),
+    ("tile_products", tiles::products),
 ];
 
 pub(crate) fn ids() -> impl Iterator<Item = String> {

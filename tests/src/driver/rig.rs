@@ -126,10 +126,14 @@ impl RigStream<'_> {
 
     /// Fails with `problem` unless this stream finds `expected` in the block.
     pub(super) fn expect(self, block: Block, expected: &[u8], problem: &str) -> Checked {
+        require(self.read(block)? == expected, problem)
+    }
+
+    pub(super) fn read(self, block: Block) -> Result<Vec<u8>> {
         let mut found = vec![0; BYTES];
         // SAFETY: the block and the stream are the rig's, and the vector is as long.
         unsafe { self.rig.device.copy(Direction::DeviceToHost, found.as_mut_ptr(), block.0, BYTES, self.stream) }?;
-        require(found == expected, problem)
+        Ok(found)
     }
 
     pub(super) fn synchronize(self) -> Result<()> {

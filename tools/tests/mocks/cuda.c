@@ -46,7 +46,7 @@ int cuDeviceTotalMem_v2(size_t* bytes, int device) {
 }
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
   static const int values[100] = {[1] = 1024, [5] = 1 << 30, [8] = 48 << 10, [10] = 32,
-                                 [16] = 8,   [39] = 2048,   [75] = 99};
+                                  [16] = 8,   [39] = 2048,   [75] = 99};
   *value = values[attribute];
   return 0;
 }

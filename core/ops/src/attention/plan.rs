@@ -78,13 +78,8 @@ impl<'a> Operands<'a> {
         while bytes(rows, step) > tiles::shared_limit(planner.device) && rows.max(step) > FRAGMENT {
             if 2 * step > rows && step > FRAGMENT { step /= 2 } else { rows /= 2 }
         }
-        Ok(Tiling {
-            rows,
-            step,
-            threads: tiles::threads(planner.device, rows, slabs)?,
-            resident,
-            bytes: bytes(rows, step),
-        })
+        let [threads, resident] = tiles::threads(planner.device, [rows, self.size], [slabs, resident])?;
+        Ok(Tiling { rows, step, threads, resident, bytes: bytes(rows, step) })
     }
 
     fn tile_bytes(&self, lines: usize) -> usize {

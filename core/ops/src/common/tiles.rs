@@ -32,11 +32,17 @@ pub(crate) fn kernel_spec(name: &'static str, family: &'static str, inputs: &'st
         .param("RESIDENT", &[1, 2, 3, 4])
 }
 
-/// The threads of a block of `rows`, whose warps each hold `slabs` slabs, or more if the device has too few.
-pub(crate) fn threads(device: &DeviceInfo, rows: usize, slabs: usize) -> Result<usize> {
-    let warps = (rows / FRAGMENT / slabs).min(device.max_threads / device.warp_size).max(1);
-    match device.warp_size << warps.ilog2() {
-        threads @ 8.. if device.warp_size <= 256 => Ok(threads),
+/// The threads of a block with sums of `[rows, columns]`, and the blocks that share a unit. Warps hold more than `slabs`
+/// slabs, and fewer blocks than `resident` share a unit, if that leaves a warp the registers for one whole slab.
+pub(crate) fn threads(
+    device: &DeviceInfo,
+    [rows, columns]: [usize; 2],
+    [slabs, resident]: [usize; 2],
+) -> Result<[usize; 2]> {
+    let most_warps = if columns > 128 { 8 } else { 16 };
+    let warps = 1 << (rows / FRAGMENT / slabs).min(device.max_threads / device.warp_size).clamp(1, most_warps).ilog2();
+    match device.warp_size * warps {
+        threads @ 8.. if device.warp_size <= 256 => Ok([threads, resident.min(most_warps / warps)]),
         _ => Err(Error::unsupported("tiles need 8 threads in a block, and warps of no more than 256")),
     }
 }
@@ -118,7 +124,8 @@ impl ProductTiles {
                 _ => break,
             }
         }
-        Ok(Self { threads: threads(planner.device, tiles.rows, slabs)?, ..tiles })
+        let [threads, resident] = threads(planner.device, [tiles.rows, tiles.columns], [slabs, resident])?;
+        Ok(Self { threads, resident, ..tiles })
     }
 
     pub(crate) fn inputs([batches, rows, columns, depth]: [usize; 4]) -> [(&'static str, usize); 4] {

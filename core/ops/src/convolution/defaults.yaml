@@ -18,10 +18,10 @@ kernels:
       RESIDENT: 1
       # The sums are few and long, so only splitting them fills the device.
       SPLITS: clamp(prev_pow2(min(K / 256, 2 * device.units / (BATCH * cdiv(M, ROWS) * cdiv(N, COLUMNS)))), 1, 256)
-  # M and N are the sides of a result.
+  # BATCH is the filters of all images, and M and N are the sides of a result.
   depthwise:
     params:
-      # A larger patch loads fewer places for each position, and takes more registers.
-      DOWN: clamp(next_pow2(M), 1, 8 if itemsize < 8 and TAPS > 9 else 4)
-      ACROSS: clamp(next_pow2(N), 1, 8 if M == 1 else 4)
+      # A longer strip spends less of its time on opening and closing rows, but there must be enough to fill the device.
+      DOWN: clamp(prev_pow2(max(BATCH * M * cdiv(N, ACROSS) / (1024 * device.units), 1)), 4, 64)
+      ACROSS: clamp(next_pow2(N), 1, 4 if FOR_WEIGHT or itemsize == 8 else 8)
       RESIDENT: 3 if itemsize < 8 else 1

@@ -73,7 +73,7 @@ unsafe fn merge(planner: &mut Planner<'_>, partials: &TensorRef, weight: &Tensor
 impl Method for Kernels {
     fn prepare(&self, planner: &mut Planner<'_>, window: Window) -> Result<Window> {
         if depthwise::takes(&window) {
-            return depthwise::prepare(planner, window);
+            return Ok(window);
         }
         let source = with_aligned_lines(planner, window.source, 2)?;
         Ok(Window { source, weight: with_aligned_lines(planner, window.weight, 2)?, ..window })

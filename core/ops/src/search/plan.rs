@@ -19,7 +19,9 @@ pub(super) fn search(planner: &mut Planner<'_>) -> Result<()> {
     let [block, sorts] = planner.choose("search", &[("N", out.numel()), ("LENGTH", length)], ["BLOCK", "SORTS"])?;
     let came_sorted = matches!(answer, Answer::LowerBound | Answer::UpperBound);
     let mut lists = planner.input(lists.position);
-    if !came_sorted && sorts == 1 {
+    // `sort` takes no longer line.
+    let sorts = !came_sorted && sorts == 1 && u32::try_from(length).is_ok();
+    if sorts {
         let copy = planner.scratch(lists.layout().dtype(), lists.layout().shape())?;
         // SAFETY: the copy is written before it is sorted.
         unsafe {
@@ -31,7 +33,7 @@ pub(super) fn search(planner: &mut Planner<'_>) -> Result<()> {
     let mut kernel = planner.kernel("search", &[SEARCH_SOURCE]);
     let compared = if promoted == DType::Bool { DType::U8 } else { promoted.accumulator() };
     kernel.compute_alias("Promoted", promoted).compute_alias("Compared", compared).alias("Out", out.dtype());
-    kernel.constant("ANSWER", answer as usize).constant("IS_SORTED", (came_sorted || sorts == 1).into());
+    kernel.constant("ANSWER", answer as usize).constant("IS_SORTED", (came_sorted || sorts).into());
     Values::of(lists.memory(), lists.layout()).declare(&mut kernel, "lists", promoted);
     Values::broadcast(values, shape).declare(&mut kernel, "values", promoted);
     kernel.writes("out", out.dtype(), Memory::Output(0)).walk("walk", &Walk::row_major(out));

@@ -139,8 +139,8 @@ def _by_decomposition(call: Call) -> Any:
     decomposition: Callable[..., Any] | None = decomposition_table.get(call.op)
     # What Gemcut's own op declined is most often invalid. The random ones ignore their generator.
     is_unsuited = call.name in _SERVED or torch.Tag.nondeterministic_seeded in call.op.tags
-    # Some write `out=` into an upcast copy of it, or resize it when it is an input.
-    is_unsound = any(argument.is_out for argument, _ in call.arguments())
+    # Some write `out=` into an upcast copy of it, or resize it when it is an input. `eye` has no other overload here.
+    is_unsound = any(argument.is_out for argument, _ in call.arguments()) and call.base != "eye"
     if decomposition is None or is_unsuited or is_unsound:
         return NotImplemented
     try:
