@@ -13,7 +13,7 @@ from gemcut import _native
 from gemcut.bench.__main__ import Row, write
 
 Table = Iterator[list[str]]
-RUN_FILES = ("peers.json", "calls.json", "models.json", "device.json")
+RUN_FILES = ("peers.json", "calls.json", "models.json", "device.json", "matrix.json")
 DISTANCES = [
     *(f"cdist 4096x4096x4096 p={p}" for p in ("1", "10", "2.7", "2", "2 in 4 clusters")),
     "cdist 16384x16384x3 p=2",
@@ -97,6 +97,14 @@ def on_the_device(rows: list[Row]) -> Table:
     yield ["The worst of those", duration(calls[0], 1e3), over(calls[0])]
 
 
+def on_matrix_units(rows: list[Row]) -> Table:
+    yield from in_milliseconds(in_group(rows, "matrix"))
+    gains = [gain(row) for row in in_group(rows, "matrix products")]
+    yield [f"Geometric mean of {len(gains)} other products", "-", times(statistics.geometric_mean(gains))]
+    yield ["The worst of those", "-", times(min(gains))]
+    yield from ([label(row), duration(row, 1e3), over(row)] for row in in_group(rows, "portable models"))
+
+
 def headlines(rows: list[Row]) -> Table:
     yield ["On an H200", "Speed-up"]
     yield from ([label(row), over(row)] for row in named(rows, [DISTANCES[i] for i in (0, 3, 4, 7)]))
@@ -111,6 +119,7 @@ TABLES: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "groups": ("h200", groups),
     "models": ("h200", lambda rows: in_milliseconds(in_group(rows, "models"))),
     "device": ("h100", on_the_device),
+    "matrix": ("h100", on_matrix_units),
     "cpu": ("cpu", lambda rows: in_milliseconds(named(rows, ON_THE_CPU))),
     "headlines": ("h200", headlines),
 }

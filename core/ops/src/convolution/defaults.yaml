@@ -18,10 +18,10 @@ kernels:
       RESIDENT: 1
       # The sums are few and long, so only splitting them fills the device.
       SPLITS: clamp(prev_pow2(min(K / 256, 2 * device.units / (BATCH * cdiv(M, ROWS) * cdiv(N, COLUMNS)))), 1, 256)
-  # BATCH is the filters of all images, and M and N are the sides of a result.
+  # BATCH is the filters of all images, M and N the sides of a result, and FOR_WEIGHT whether it is the weight's gradient.
   depthwise:
     params:
       # A longer strip spends less of its time on opening and closing rows, but there must be enough to fill the device.
-      DOWN: clamp(prev_pow2(max(BATCH * M * cdiv(N, ACROSS) / (1024 * device.units), 1)), 4, 64)
-      ACROSS: clamp(next_pow2(N), 1, 4 if FOR_WEIGHT or itemsize == 8 else 8)
-      RESIDENT: 3 if itemsize < 8 else 1
+      DOWN: clamp(prev_pow2(max(BATCH * M * cdiv(N, ACROSS) / (256 * device.units), 1)), 16, 64)
+      ACROSS: clamp(next_pow2(N), 1, 8 if itemsize < 8 else 4)
+      RESIDENT: 2 if itemsize < 8 else 1

@@ -1,4 +1,4 @@
-"""`scaled_dot_product_attention` when a derivative is wanted. Without one, the shim takes it straight to Gemcut's op."""
+"""`scaled_dot_product_attention` when a derivative is wanted. Without one, the shim takes it to Gemcut's op."""
 
 import torch
 from torch import Tensor
