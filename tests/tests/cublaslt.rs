@@ -91,7 +91,7 @@ fn what_cublaslt_cannot_take_goes_to_the_portable_kernel() {
     };
     let sliced = explain(&[128, 2]);
     assert_eq!(sliced.declined, [("cuBLASLt".to_owned(), "it cannot take the layout of a factor".to_owned())]);
-    assert_eq!(sliced.launches[0].kernel, "matmul_tiles");
+    assert_eq!(sliced.launches[0].kernel, "matmul_units");
     if gemcut::Device::named("nvidia:0").is_err() {
         assert_eq!(explain(&[64, 1]).implementation, "portable");
     }

@@ -166,6 +166,8 @@ typedef struct GemcutDevice {
   // Since 1.3. The dispatch key, such as "CUDA", of a framework's own tensors whose memory and streams are valid on
   // it, or NULL.
   const char *dispatch_key;
+  // Since 1.3. The most that a launch may ask for as `dynamic_shared_memory`, or 0 if the driver has none to give.
+  size_t dynamic_shared_memory;
 } GemcutDevice;
 
 // Takes text or bytes of any length, which it copies; several writes are joined. Frozen.
@@ -200,6 +202,8 @@ typedef struct GemcutLaunch {
   const struct GemcutSpan *spans;
   size_t span_count;
   void *stream;
+  // Since 1.3. The bytes of the kernel's `extern __shared__` array, aligned to 1024.
+  size_t dynamic_shared_memory;
 } GemcutLaunch;
 
 // Since 1.3. A driver's streams and events. No slot may be NULL.
@@ -424,6 +428,8 @@ typedef struct GemcutKernel {
   size_t threads;
   // Since 1.2. The most bytes of shared memory that a block takes, or 0 to leave that unchecked.
   size_t shared_memory;
+  // Since 1.3. What each launch passes on to the driver.
+  size_t dynamic_shared_memory;
 } GemcutKernel;
 
 // A place in the random stream. If `seed_address` is not 0, the seed is read from that device address when the

@@ -79,6 +79,9 @@ impl<'a> Attention<'a> {
             ));
         }
         let scores = [batch, heads, queries, keys];
+        if scores.iter().fold(1, |count: usize, &size| count.saturating_mul(size.max(1))) >= 1 << 60 {
+            return Err(Error::invalid("key", format!("must give under 2^60 scores, got {scores:?}")));
+        }
         if let Some(mask) = mask {
             if ![DType::Bool, dtype, dtype.accumulator()].contains(&mask.dtype()) {
                 return Err(Error::invalid("mask", format!("must be bool or {dtype}, got {}", mask.dtype())));

@@ -1,6 +1,6 @@
 //! Attention as products and pointwise ops, for one batch and one block of queries at a time.
 
-use gemcut_runtime::{DType, Loop, Planner, Result, TensorArg, TensorRef, Value};
+use gemcut_runtime::{DType, Error, Loop, Planner, Result, TensorArg, TensorRef, Value};
 
 use super::call::{Attention, Gradient};
 use super::dropout::{ROUNDS, STEP};
@@ -123,6 +123,9 @@ impl Batch<'_> {
 /// 0, 1, 2 and so on, in row-major order.
 unsafe fn counting(planner: &mut Planner<'_>, shape: &[usize]) -> Result<TensorRef> {
     let count = shape.iter().product::<usize>() as i64;
+    if count > i32::MAX.into() {
+        return Err(Error::unsupported("with dropout or a causal mask, it takes under 2^31 queries and keys"));
+    }
     // SAFETY: it reads no tensor.
     reshaped(&unsafe { op!(planner, "arange", 0, count, 1, Value::DType(DType::I32)) }?, shape)
 }

@@ -122,6 +122,10 @@ impl<'a> Convolution<'a> {
             shape.push(last.ok_or_else(too_small)?.saturating_add(1));
             axes.push(axis);
         }
+        let results = shape.iter().fold(1, |count: usize, &size| count.saturating_mul(size.max(1)));
+        if results.max(input.numel()).saturating_mul(weight.numel() / first.min(given)) >= 1 << 60 {
+            return Err(Error::invalid("weight", format!("must give under 2^60 terms for a result of {shape:?}")));
+        }
         Ok(Self { input, weight, bias, axes, transposed, groups, shape })
     }
 

@@ -17,6 +17,7 @@ use crate::plan::run::Plan;
 use crate::plan::step::{HostStep, LaunchStep, MAX_PARAM_BYTES, OpStep, OperandSource, Program, Step};
 use crate::registry::{self, Stack, facts};
 use crate::types::error::{Error, ErrorKind, Result, heuristics_error};
+use crate::types::layout::PAST_LIMIT;
 
 const WORKSPACE_ALIGNMENT: usize = 256;
 /// How deeply ops may call each other. It ends a cycle of calls.
@@ -239,6 +240,10 @@ impl Recorder for PlanRecorder<'_> {
         let op = registry::op(name)?;
         let wrong = |error: Error| match error.kind() {
             ErrorKind::Unsupported => error,
+            // An intermediate result can be wider than any of the call's own tensors.
+            _ if error.to_string().ends_with(PAST_LIMIT) => {
+                Error::new(ErrorKind::OutOfMemory, format!("{name}: {error}"))
+            }
             _ => misuse(format!("called {name} wrongly: {error}")),
         };
         let (args, mut operands) = self.caller().arguments(op.schema(), args).map_err(wrong)?;
