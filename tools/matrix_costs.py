@@ -40,8 +40,12 @@ def workloads(device: str) -> Iterator[Work]:
     def image(*shape: int) -> Tensor:
         return tensor(*shape).contiguous(memory_format=torch.channels_last)
 
+    def causal(heads: list[Tensor]) -> Tensor:
+        query, key, value = heads
+        return scaled_dot_product_attention(query, key, value, is_causal=True)
+
     def with_backward(leaves: list[Tensor]) -> Tensor:
-        result = scaled_dot_product_attention(*leaves, is_causal=True)  # type: ignore[arg-type]
+        result = causal(leaves)
         return torch.autograd.grad(result, leaves, leaves[0].detach())[1]
 
     def product(rows: int, columns: int, depth: int) -> Callable[[], Tensor]:
@@ -52,19 +56,15 @@ def workloads(device: str) -> Iterator[Work]:
     yield from (("matrix products", " × ".join(map(str, sizes)), product(*sizes)) for sizes in PRODUCTS)
     for size in (64, 128):
         heads = [tensor(4, 32, 4096, size).roll(shift, 2) for shift in range(3)]
-        yield (
-            "matrix",
-            f"Causal attention, heads of {size}",
-            partial(scaled_dot_product_attention, *heads, is_causal=True),
-        )
+        yield "matrix", f"Causal attention, heads of {size}", partial(causal, heads)
         yield (
             "matrix",
             f"With backward, heads of {size}",
             partial(with_backward, [x.clone().requires_grad_() for x in heads]),
         )
     for batch in (1, 32):
-        cache = [tensor(batch, 8, 8192, 128).roll(shift, 2) for shift in range(2)]
-        decode = partial(scaled_dot_product_attention, tensor(batch, 32, 1, 128), *cache, enable_gqa=True)
+        key, value = (tensor(batch, 8, 8192, 128).roll(shift, 2) for shift in range(2))
+        decode = partial(scaled_dot_product_attention, tensor(batch, 32, 1, 128), key, value, enable_gqa=True)
         yield "matrix", f"Decoding attention, batch {batch}", decode
     for channels, side in ((64, 56), (256, 14)):
         convolve = partial(conv2d, image(128, channels, side, side), image(channels, channels, 3, 3), padding=1)

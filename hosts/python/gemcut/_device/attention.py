@@ -44,7 +44,7 @@ def _attention(
     result: Tensor
     if may_fuse and is_valid and not wants_parts and _is_plain(query, key, value, mask, enable_gqa):
         seed = torch.randint(-(2**31), 2**31, (2,), dtype=torch.int32, device=query.device) if dropout_p else None
-        result, _ = torch.ops.gemcut.attention(query, key, value, mask, is_causal, scale, dropout_p, seed)
+        result = torch.ops.gemcut.attention(query, key, value, mask, is_causal, scale, dropout_p, seed)[0]
     else:
         result = _OP.decompose(query, key, value, mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)
     return result

@@ -27,7 +27,8 @@ def _fake_attention_backward(grad: Tensor, query: Tensor, key: Tensor, value: Te
 class Attention(_SingleLevelFunction):
     @staticmethod
     def forward(ctx: Any, run: Callable[[], Any], query: Tensor, key: Tensor, value: Tensor, *options: Any) -> Any:
-        mask, *ctx.options, seed = (*options, *_DEFAULTS[len(options) :])
+        options += _DEFAULTS[len(options) :]
+        mask, ctx.options, seed = options[0], options[1:-1], options[-1]
         if mask is not None and mask.requires_grad:
             raise NotImplementedError("torch.ops.gemcut.attention has no gradient for its mask")
         out, stats = run()
