@@ -1,5 +1,7 @@
 """`scaled_dot_product_attention` when a derivative is wanted. Without one, the shim takes it to Gemcut's op."""
 
+from typing import cast
+
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
@@ -41,13 +43,12 @@ def _attention(
     wants_parts = forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
     may_fuse = torch.backends.cuda.flash_sdp_enabled() or torch.backends.cuda.mem_efficient_sdp_enabled()
     is_valid = 0 <= dropout_p <= 1 and not (is_causal and mask is not None)
-    result: Tensor
     if may_fuse and is_valid and not wants_parts and _is_plain(query, key, value, mask, enable_gqa):
         seed = torch.randint(-(2**31), 2**31, (2,), dtype=torch.int32, device=query.device) if dropout_p else None
         result = torch.ops.gemcut.attention(query, key, value, mask, is_causal, scale, dropout_p, seed)[0]
     else:
         result = _OP.decompose(query, key, value, mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)
-    return result
+    return cast(Tensor, result)
 
 
 def register() -> None:
