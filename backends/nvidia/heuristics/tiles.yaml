@@ -8,4 +8,4 @@ kernels:
       ROWS: 128 if BATCH * cdiv(M, 128) * cdiv(N, 128) >= device.units and M > 64 and N > 64 else 64
       COLUMNS: clamp(next_pow2(N), 16, ROWS)
       # A warp with two slabs loads each fragment of the right factor half as often.
-      SLABS: ROWS / 64
+      SLABS: 2 if ROWS >= 128 else 1
