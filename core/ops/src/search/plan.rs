@@ -3,6 +3,7 @@
 use gemcut_runtime::{DType, Memory, OpArg, Planner, Result, TensorRef, Walk};
 
 use super::call::{Answer, NonzeroArgs, Search};
+use crate::common::compose::{copied, op};
 use crate::common::values::Values;
 
 const SEARCH_SOURCE: &str = include_str!("kernels/search.cu");
@@ -22,11 +23,10 @@ pub(super) fn search(planner: &mut Planner<'_>) -> Result<()> {
     // `sort` takes no longer line.
     let sorts = !came_sorted && sorts == 1 && u32::try_from(length).is_ok();
     if sorts {
-        let copy = planner.scratch(lists.layout().dtype(), lists.layout().shape())?;
         // SAFETY: the copy is written before it is sorted.
         unsafe {
-            planner.op("copy_", &[(&copy).into(), (&lists).into()], &[&copy])?;
-            lists = planner.op("sort", &[(&flat(&copy)?).into()], &[])?.swap_remove(0);
+            let copy = copied(planner, &lists, lists.layout().dtype())?;
+            lists = op!(planner, "sort", &flat(&copy)?)?;
         }
     }
 
