@@ -11,4 +11,4 @@ kernels:
       BLOCK: 8 * device.warp_size
   matmul_units:
     params:
-      USE: itemsize == 2 and max(M, N) >= 16 and K >= 16
+      USE: HALF and max(M, N) >= 16 and K >= 16

@@ -11,7 +11,7 @@ kernels:
       COLUMNS: &columns
         # The widest tile is a tenth faster, unless it leaves more of the device idle in the last wave.
         - when: >-
-            itemsize == 2 and ROWS == 128 and N > 128 and BATCH * cdiv(M, 128) * cdiv(N, 128) > 2 * device.units
+            HALF and ROWS == 128 and N > 128 and BATCH * cdiv(M, 128) * cdiv(N, 128) > 2 * device.units
             and 18 * cdiv(BATCH * cdiv(M, 128) * cdiv(N, 256), device.units)
             <= 10 * cdiv(BATCH * cdiv(M, 128) * cdiv(N, 128), device.units)
           then: 256
@@ -25,8 +25,8 @@ kernels:
         - when: ROWS == 128 and COLUMNS < 256
           then: 3
         - 4
-      SLABS: &slabs 2 if ROWS == 128 and (COLUMNS <= 64 or itemsize > 2) else 1
-      RESIDENT: &resident 2 if STAGES == 3 and itemsize == 2 else 1
+      SLABS: &slabs 2 if ROWS == 128 and (COLUMNS <= 64 or not HALF) else 1
+      RESIDENT: &resident 2 if STAGES == 3 and HALF else 1
       SPLITS:
         - when: 10 * BATCH * cdiv(M, ROWS) * cdiv(N, COLUMNS) >= 7 * device.units
           then: 1

@@ -37,4 +37,4 @@ fn backend() -> Backend {
 
 inventory::submit!(BuiltinBackend(backend));
 
-inventory::submit!(gemcut_runtime::FormerNames(&[("MEND_TILE", Some("RECOMPUTE_TILE")), ("WIDE", Some("WGMMA"))]));
+inventory::submit!(gemcut_runtime::FormerNames(&[("MEND_TILE", Some("RECOMPUTE_TILE")), ("WIDE", Some("WIDE_TILE"))]));

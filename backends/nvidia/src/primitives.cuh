@@ -11,6 +11,13 @@
 #define GC_PARAMS const __grid_constant__ Params p
 #endif
 
+template <class V> static __device__ __forceinline__ V nv_load_once(const V* from) {
+  V vector;
+  *(int4*)&vector = __ldcs((const int4*)from);
+  return vector;
+}
+#define gc_load_once nv_load_once
+
 #define NV_INSTRUCTION(name, To, to, From, from, text) \
   static __device__ __forceinline__ To name(From x) {  \
     To y;                                              \

@@ -12,4 +12,4 @@ kernels:
   # It has no matrix units, but this checks the tiles' defaults.
   matmul_units:
     params:
-      USE: itemsize == 2 and max(M, N) >= 16 and K >= 16
+      USE: HALF and max(M, N) >= 16 and K >= 16

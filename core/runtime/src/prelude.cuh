@@ -107,6 +107,11 @@ template <int N, class T> GC_INLINE void gc_store(T* to, Vector<T, N> vector) {
   else *(gc_split<Vector<T, N>>*)to = vector;
 }
 
+// Loads 16 bytes that will not be read again, so that they need push nothing else out of the cache.
+#ifndef gc_load_once
+template <class V> GC_INLINE V gc_load_once(const V* from) { return *from; }
+#endif
+
 // ---- Conversions ----
 
 #ifndef gc_f16_to_f32
@@ -157,6 +162,13 @@ template <class To, class From> GC_INLINE To gc_cast(From from) {
   else if constexpr (!from_float || to_float || to_bool) return (To)from;
   else if constexpr (sizeof(To) == 8 || Same<To, u8>::value) return (To)gc_saturate<i64>(from);
   else return (To)gc_saturate<i32>(from);
+}
+
+template <class To, class From, int N> GC_INLINE Vector<To, N> gc_convert(const Vector<From, N>& from) {
+  Vector<To, N> to;
+  GC_UNROLL for (int i = 0; i < N; ++i)
+    to.at[i] = gc_cast<To>(from.at[i]);
+  return to;
 }
 
 // ---- Indexing ----

@@ -182,11 +182,7 @@ GC_INLINE auto gc_left(const Factor<Tile, TRANSPOSED>& left, int slab, int term)
 
 // N neighbours from `first` on, as the sums' type.
 template <class Acc, int N, class T> GC_INLINE Vector<Acc, N> gc_load_as(const T* first) {
-  const Vector<T, N> stored = gc_load<N>(first);
-  Vector<Acc, N> loaded;
-  GC_UNROLL for (int i = 0; i < N; ++i)
-    loaded.at[i] = gc_cast<Acc>(stored.at[i]);
-  return loaded;
+  return gc_convert<Acc>(gc_load<N>(first));
 }
 
 template <class Acc, int N, class Any> GC_INLINE Vector<Acc, N> gc_load_terms(const Any& factor, int outer, int term) {

@@ -44,6 +44,8 @@ pub enum Setting {
     Deterministic,
     /// It is a later release than 2.11, the last that was tested on a GPU.
     NewerThanTested,
+    /// Convolutions on this kind of device go to a library that keeps the channels-last format.
+    ChannelsLastConvolution,
 }
 
 /// A call of an overload.

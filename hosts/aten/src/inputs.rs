@@ -21,14 +21,18 @@ pub(crate) struct Inputs {
 
 type Values = [usize; MAX_OWN];
 
+const CONVOLUTION: &[&str] = &["DEPTHWISE", "CHANNELS", "TAPS", "STRIDE", "CHANNELS_LAST", "WIDTH"];
 const SCATTER: &[&str] = &["LENGTH", "INDICES", "SLOTS", "COLUMNS", "SORTS"];
 
 pub(crate) fn of(op: &str) -> Inputs {
     let inputs = |names, read| Inputs { names, read };
     match op {
         "argmax" | "argmin" => inputs(&["LENGTH", "ROWS", "TRANSPOSED"], position),
+        "attention" => inputs(&["HEADS", "M", "N", "K", "MASKED"], attention),
         "cat" => inputs(&["TENSORS"], |call| padded([call.list.len()])),
         "cdist" => inputs(&["M", "N", "K", "TERMS", "BATCHED", "MATMUL", "TF32"], cdist),
+        "convolution" => inputs(CONVOLUTION, |call| convolution(call.args)),
+        "convolution_backward" => inputs(CONVOLUTION, |call| convolution(&call.args[1..])),
         "cumsum" | "cumprod" => inputs(&["LENGTH", "ROWS", "VECTOR", "CONVERTS"], scan),
         "embedding_dense_backward" => inputs(SCATTER, embedding_backward),
         "index_add" | "index_copy" | "index_fill" => inputs(SCATTER, scatter_of_slices),
@@ -100,6 +104,29 @@ fn cdist(call: &AtenCall<'_>) -> Values {
     let is_matmul = matches!(rest, [] | [Value::Float(2.0), Value::None | Value::Int(0 | 1)]);
     let allows_tf32 = is_matmul && (call.setting)(Setting::AllowTf32);
     [m, n, k, terms, is_batched.into(), is_matmul.into(), allows_tf32.into()]
+}
+
+fn attention(call: &AtenCall<'_>) -> Values {
+    let [Value::Tensor(query), Value::Tensor(key), _, mask, ..] = call.args else { return Values::default() };
+    let (&[batch, heads, queries, size], &[_, key_heads, keys, _]) = (query.shape, key.shape) else {
+        return Values::default();
+    };
+    let is_masked = matches!(mask, Value::Tensor(_));
+    padded([batch.saturating_mul(key_heads), queries.saturating_mul(heads / key_heads.max(1)), keys, size, is_masked.into()])
+}
+
+fn convolution(args: &[Value<'_>]) -> Values {
+    let [Value::Tensor(input), Value::Tensor(weight), _, Value::Ints(stride), _, Value::Ints(dilation), rest @ ..] = args
+    else {
+        return Values::default();
+    };
+    let (&[_, channels, .., width], [filters, per_group, taps @ ..]) = (input.shape, weight.shape) else {
+        return Values::default();
+    };
+    let is_plain = matches!(rest, [Value::Bool(false), ..]) && dilation.iter().all(|&step| step == 1);
+    let is_depthwise = is_plain && taps.len() <= 2 && (*filters, *per_group) == (channels, 1);
+    let (stride, is_last) = (stride.iter().max().map_or(1, |&step| step as usize), input.strides[1] == 1);
+    padded([is_depthwise.into(), channels, taps.iter().product(), stride, is_last.into(), width])
 }
 
 /// A write of `lists` lists of `length` indices each, which choose among `slots` rows of `columns` elements.

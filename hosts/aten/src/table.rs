@@ -18,6 +18,7 @@ pub fn overloads() -> &'static [Overload] {
             ("convolution", convolution()),
             ("copy", copy()),
             ("distance", distance()),
+            ("epilogue", vec![epilogue()]),
             ("fused", fused()),
             ("indexing", indexing().into_iter().map(indexing::with_checks).collect()),
             ("matmul", matmul().into_iter().map(|entry| entry.adapt(matmul::product)).collect()),
@@ -45,8 +46,7 @@ fn attention() -> Vec<Overloads> {
         aten("scaled_dot_product_attention", FUNCTIONAL)
             .op("attention")
             .adapt(attention::forward)
-            .function("nn.functional.scaled_dot_product_attention")
-            .own_device_only(),
+            .function("nn.functional.scaled_dot_product_attention"),
         own("attention"),
         own("attention_backward"),
     ]
@@ -54,8 +54,8 @@ fn attention() -> Vec<Overloads> {
 
 fn convolution() -> Vec<Overloads> {
     vec![
-        aten("convolution", FUNCTIONAL).own_device_only(),
-        aten("convolution_backward", FUNCTIONAL).adapt(convolution::backward).own_device_only(),
+        aten("convolution", FUNCTIONAL).adapt(convolution::forward),
+        aten("convolution_backward", FUNCTIONAL).adapt(convolution::backward).function("convolution"),
     ]
 }
 
@@ -83,6 +83,10 @@ fn distance() -> Vec<Overloads> {
         own("cdist"),
         own("cdist_backward"),
     ]
+}
+
+fn epilogue() -> Overloads {
+    aten("_addmm_activation", NO_IN_PLACE).ops(&["addmm_relu", "addmm_gelu"]).adapt(matmul::activated).own_device_only()
 }
 
 fn fused() -> Vec<Overloads> {

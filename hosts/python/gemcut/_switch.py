@@ -15,6 +15,7 @@ Names = str | Iterable[str] | None
 _ALL_REDUCTION = "torch.all"
 # Functions that PyTorch turns into calls of others before any kernel sees them.
 _REACHES = {
+    **{f"conv{kind}{rank}d": ("convolution",) for kind in ("", "_transpose") for rank in (1, 2, 3)},
     "dropout": ("native_dropout", "native_dropout_backward"),
     "linear": ("addmm", "mm", "bmm", "mv", "dot"),
     "matmul": ("mm", "bmm", "mv", "dot"),

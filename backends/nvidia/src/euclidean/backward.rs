@@ -28,8 +28,8 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
 
     for gradient in gradients {
         let facts = [("BATCH", 1), ("M", gradient.m), ("N", gradient.n), ("K", k)];
-        let [wgmma, stages] = planner.choose(BACKWARD, &facts, ["WGMMA", "STAGES"])?;
-        let factors = Factors::new(planner, 1, [gradient.m, k, gradient.n], wgmma == 1, split)?;
+        let [is_wide, stages] = planner.choose(BACKWARD, &facts, ["WIDE_TILE", "STAGES"])?;
+        let factors = Factors::new(planner, 1, [gradient.m, k, gradient.n], is_wide == 1, split)?;
         let flagged = planner.workspace(factors.padded[0] * 4)?;
         let first_row = [0, points.padded[0]];
 

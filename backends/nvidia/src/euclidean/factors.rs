@@ -2,9 +2,7 @@
 //! them.
 
 use gemcut_ops::distance::Pairs;
-use gemcut_runtime::{DType, Error, Kernel, Memory, Planner, Result};
-
-use super::choice::generation;
+use gemcut_runtime::{DType, Error, Kernel, Memory, Planner, Result, TILES};
 
 pub(super) const LAYOUT: &str = include_str!("kernels/layout.cuh");
 pub(super) const SPLIT: &str = include_str!("kernels/split.cuh");
@@ -12,6 +10,8 @@ pub(super) const SPLIT: &str = include_str!("kernels/split.cuh");
 pub(super) const DEPTH: usize = 32;
 /// The rows of a block's tile.
 const ROWS: usize = 128;
+/// The shared memory of a tile with twice as many columns, at the most stages.
+const WIDE_TILE_BYTES: usize = 3 * ROWS * (4 * DEPTH * 4 + 8);
 pub(super) const SPLIT_THREADS: usize = 256;
 /// So that offsets into the split rows fit the kernels' 32-bit `Index`.
 const MAX_SPLIT_BYTES: usize = 1 << 32;
@@ -42,10 +42,11 @@ impl Factors {
         planner: &mut Planner<'_>,
         batches: usize,
         sizes: [usize; 3],
-        wgmma: bool,
+        is_wide: bool,
         split: Memory,
     ) -> Result<Self> {
-        let columns = if wgmma && generation(planner) == 90 { 2 * ROWS } else { ROWS };
+        let has_room = planner.device.dynamic_shared_memory >= WIDE_TILE_BYTES;
+        let columns = if is_wide && has_room { 2 * ROWS } else { ROWS };
         let padded = [sizes[0].next_multiple_of(ROWS), sizes[1].next_multiple_of(columns)];
         let row_stats = planner.workspace(batches * (padded[0] + padded[1]) * 8)?;
         Ok(Self { batches, sizes, padded, columns, split, row_stats })
@@ -99,16 +100,12 @@ impl Factors {
         epilogue: &'static str,
         declare: impl FnOnce(&mut Kernel<'_>),
     ) -> Result<()> {
-        let (entry, source) = match self.columns {
-            ROWS => ("euclidean_mma_products", include_str!("kernels/mma_products.cu")),
-            _ => ("euclidean_wgmma_products", include_str!("kernels/wgmma_products.cu")),
-        };
         let tiles = [self.padded[0] / ROWS, self.padded[1] / self.columns];
-        let mut kernel = planner.kernel(entry, &[LAYOUT, include_str!("kernels/products.cuh"), epilogue, source]);
+        let mut kernel = planner.kernel("euclidean_products", &[TILES, LAYOUT, epilogue, include_str!("kernels/products.cu")]);
         self.declare(&mut kernel);
         kernel.constant("ROWS", ROWS).constant("COLUMNS", self.columns).constant("STAGES", stages);
-        // A stage has a high and a low f16 for each feature of each row.
-        kernel.dynamic_shared_memory(stages * (ROWS + self.columns) * DEPTH * 4);
+        // A stage has a high and a low f16 for each feature of each row. The rows' stats follow.
+        kernel.dynamic_shared_memory((ROWS + self.columns) * (stages * DEPTH * 4 + 8));
         declare(kernel.divisor("down", tiles[0]).divisor("across", tiles[1]));
         // SAFETY: the tiles cover the padded rows, and the caller vouches for the rest.
         unsafe { planner.launch(kernel, self.batches * tiles[0] * tiles[1], self.columns) }

@@ -16,7 +16,7 @@ use self::choice::{BACKWARD, FORWARD};
 pub(crate) fn add(backend: Backend) -> Backend {
     let spec = |name| {
         let spec = KernelSpec::new(name, "distance", &["BATCH", "M", "N", "K"]);
-        spec.param("USE", &[0, 1]).param("WGMMA", &[0, 1]).param("STAGES", &[2, 3, 4])
+        spec.param("USE", &[0, 1]).param("WIDE_TILE", &[0, 1]).param("STAGES", &[2, 3, 4])
     };
     backend
         .kernel(spec(FORWARD).param("RECOMPUTE_TILE", &[64, 128]))

@@ -3,7 +3,7 @@
 use gemcut_runtime::{Args, DType, Error, Layout, Planner, Result, TensorArg, TensorRef, arguments, broadcast_shapes};
 
 use super::dropout::Dropout;
-use crate::common::{require_float, require_like};
+use crate::common::{require_float, require_like, strides};
 
 arguments! {
     pub(super) struct AttentionArgs<'a> {
@@ -111,8 +111,11 @@ impl<'a> Attention<'a> {
         })
     }
 
-    /// Each query's heads are side by side in memory, as the projection that follows wants them.
+    /// Like the query, as in PyTorch's fused kernels. Failing that, each query's heads are side by side in memory.
     pub(super) fn output(&self) -> Result<Layout> {
+        if self.value_size == self.key_size && self.query.strides()[3] == 1 {
+            return strides::preserved(&self.query, self.query.dtype());
+        }
         let shape = [self.batch, self.heads, self.queries, self.value_size];
         Layout::dense("out", self.query.dtype(), &shape, &[3, 1, 2, 0])
     }

@@ -30,6 +30,15 @@ pub(crate) unsafe fn copied(planner: &mut Planner<'_>, from: &TensorRef, dtype: 
     unsafe { copy(planner, from, &to) }.map(|()| to)
 }
 
+/// The tensor itself if it has `dtype`, and else a copy that has.
+///
+/// # Safety
+/// Earlier steps have written `tensor`.
+pub(crate) unsafe fn converted(planner: &mut Planner<'_>, tensor: TensorRef, dtype: DType) -> Result<TensorRef> {
+    // SAFETY: passed on from the caller.
+    if tensor.layout().dtype() == dtype { Ok(tensor) } else { unsafe { copied(planner, &tensor, dtype) } }
+}
+
 /// A row-major tensor in another shape.
 pub(crate) fn reshaped(tensor: &TensorRef, shape: &[usize]) -> Result<TensorRef> {
     tensor.as_strided(shape, Layout::contiguous("a view", tensor.layout().dtype(), shape)?.strides(), 0)

@@ -101,7 +101,7 @@ pub(crate) struct ProductTiles {
 
 impl ProductTiles {
     pub(crate) fn kernel_spec(name: &'static str, family: &'static str) -> KernelSpec {
-        let spec = kernel_spec(name, family, &["BATCH", "M", "N", "K"]);
+        let spec = kernel_spec(name, family, &["BATCH", "M", "N", "K", "HALF"]);
         spec.pow2_param("COLUMNS", 16, 256).param("STAGES", &[2, 3, 4, 6, 8])
     }
 
@@ -113,7 +113,7 @@ impl ProductTiles {
         dtypes: [DType; 2],
     ) -> Result<Self> {
         let params = ["ROWS", "COLUMNS", "STAGES", "SLABS", "RESIDENT"];
-        let [rows, columns, stages, slabs, resident] = planner.choose(kernel, &Self::inputs(sizes), params)?;
+        let [rows, columns, stages, slabs, resident] = planner.choose(kernel, &Self::inputs(sizes, dtypes[0]), params)?;
         let mut tiles = Self { rows, columns, threads: 0, stages, resident };
         let largest = |tiles: &Self| tiles.bytes(dtypes, [false; 2]).max(tiles.bytes(dtypes, [true; 2]));
         while largest(&tiles) > shared_limit(planner.device) {
@@ -128,8 +128,8 @@ impl ProductTiles {
         Ok(Self { threads, resident, ..tiles })
     }
 
-    pub(crate) fn inputs([batches, rows, columns, depth]: [usize; 4]) -> [(&'static str, usize); 4] {
-        [("BATCH", batches), ("M", rows), ("N", columns), ("K", depth)]
+    pub(crate) fn inputs([batches, rows, columns, depth]: [usize; 4], factors: DType) -> [(&'static str, usize); 5] {
+        [("BATCH", batches), ("M", rows), ("N", columns), ("K", depth), ("HALF", (factors.size() == 2).into())]
     }
 
     fn bytes(&self, [dtype, stored]: [DType; 2], transposed: [bool; 2]) -> usize {

@@ -1,17 +1,18 @@
 //! Plans the direct kernel, for filters of one channel. A product would be nearly all padding.
 
-use gemcut_runtime::{Kernel, KernelSpec, Planner, Result, TensorRef};
+use gemcut_runtime::{Kernel, KernelSpec, Layout, Planner, Result, TensorRef};
 
 use super::window::{SPATIAL, Slide, Window};
 use crate::common::tiles::MAX_SCRATCH;
+use crate::common::vector::largest_width;
 
 const THREADS: usize = 128;
 /// A thread holds the taps in registers.
 const MAX_TAPS: usize = 81;
 
 pub(super) fn kernel_spec() -> KernelSpec {
-    let spec = KernelSpec::new("depthwise", "convolution", &["BATCH", "M", "N", "TAPS", "FOR_WEIGHT"]);
-    spec.pow2_param("DOWN", 1, 64).pow2_param("ACROSS", 1, 8).param("RESIDENT", &[1, 2, 3, 4])
+    let spec = KernelSpec::new("depthwise", "convolution", &["BATCH", "M", "N", "TAPS", "FOR_WEIGHT", "MOST_VEC"]);
+    spec.pow2_param("DOWN", 1, 64).pow2_param("ACROSS", 1, 8).pow2_param("VEC", 1, 4).param("RESIDENT", &[1, 2, 3, 4])
 }
 
 pub(super) fn takes(window: &Window) -> bool {
@@ -26,8 +27,21 @@ fn has_filters_first(window: &Window) -> bool {
     strides[1].abs() <= strides[strides.len() - 1].abs()
 }
 
-/// With the parameters that both uses have. Also gives the strips of all images.
-fn kernel<'a>(planner: &mut Planner<'a>, window: &Window, for_weight: bool) -> Result<(Kernel<'a>, usize)> {
+/// The most neighbouring filters whose values are one aligned vector, in the source and in the result.
+fn most_filters(window: &Window) -> usize {
+    let ([_, groups, _, filters], tensors) = (window.counts(), [window.source.layout(), window.result.layout()]);
+    largest_width(&tensors, |width| {
+        let is_aligned = |offset: isize| offset % width as isize == 0;
+        let suits = |tensor: &&Layout| {
+            let mut others = (0..tensor.rank()).filter(|&dim| dim != 1 && tensor.shape()[dim] > 1);
+            tensor.strides()[1] == 1 && others.all(|dim| is_aligned(tensor.strides()[dim]))
+        };
+        filters == 1 && groups % width == 0 && is_aligned(window.starts[0]) && tensors.iter().all(suits)
+    })
+}
+
+/// With the parameters that both uses have. Also gives the strips of all images, and the threads that take each.
+fn kernel<'a>(planner: &mut Planner<'a>, window: &Window, for_weight: bool) -> Result<(Kernel<'a>, [usize; 2])> {
     let ([batch, groups, _, filters], dtype) = (window.counts(), window.source.layout().dtype());
     // One dimension is taken as one row.
     let dims = [window.slides.len().checked_sub(2), window.slides.len().checked_sub(1)];
@@ -40,8 +54,10 @@ fn kernel<'a>(planner: &mut Planner<'a>, window: &Window, for_weight: bool) -> R
         ("N", columns),
         ("TAPS", taps),
         ("FOR_WEIGHT", for_weight.into()),
+        ("MOST_VEC", most_filters(window)),
     ];
-    let [down, across, resident] = planner.choose("depthwise", &inputs, ["DOWN", "ACROSS", "RESIDENT"])?;
+    let [down, across, width, resident] = planner.choose("depthwise", &inputs, ["DOWN", "ACROSS", "VEC", "RESIDENT"])?;
+    let width = width.min(most_filters(window));
 
     let mut kernel = planner.kernel("depthwise", &[include_str!("kernels/depthwise.cu")]);
     kernel.alias("T", dtype).alias("Acc", dtype.accumulator()).constant("RESIDENT", resident);
@@ -50,7 +66,7 @@ fn kernel<'a>(planner: &mut Planner<'a>, window: &Window, for_weight: bool) -> R
     kernel.define("FOR_WEIGHT", if for_weight { "1" } else { "0" });
     let flips = window.slides[0].dilation < 0;
     kernel.constant("FILTERS_FIRST", has_filters_first(window).into()).constant("FLIPPED", flips.into());
-    kernel.divisor("all_filters", groups * filters).divisor("filters", filters);
+    kernel.constant("VEC", width).divisor("vectors", groups * filters / width).divisor("filters", filters);
     kernel.reads("source", dtype, window.source.memory());
     let [source, result, weight] = [&window.source, &window.result, &window.weight].map(TensorRef::layout);
     kernel.stride("source_batch", source.strides()[0]).stride("source_group", source.strides()[1]);
@@ -73,19 +89,19 @@ fn kernel<'a>(planner: &mut Planner<'a>, window: &Window, for_weight: bool) -> R
         strips *= positions.div_ceil(length);
     }
     kernel.size("strips", strips);
-    Ok((kernel, strips))
+    Ok((kernel, [strips, groups * filters / width]))
 }
 
 /// # Safety
 /// Earlier steps have written what the window reads.
 pub(super) unsafe fn result(planner: &mut Planner<'_>, window: &Window) -> Result<()> {
-    let (mut kernel, strips) = kernel(planner, window, false)?;
-    let ([_, groups, _, filters], dtype) = (window.counts(), window.source.layout().dtype());
+    let (mut kernel, [strips, vectors]) = kernel(planner, window, false)?;
+    let dtype = window.source.layout().dtype();
     kernel.writes("result", dtype, window.result.memory()).divisor("splits", strips);
     kernel.reads("weight", dtype, window.weight.memory()).stride("weight_start", window.starts[1]);
     window.declare_bias(&mut kernel);
     // SAFETY: the strips cover the result, and the kernel checks every place and position.
-    unsafe { planner.launch(kernel, (strips * groups * filters).div_ceil(THREADS), THREADS) }
+    unsafe { planner.launch(kernel, (strips * vectors).div_ceil(THREADS), THREADS) }
 }
 
 /// Parts of the weight's gradient, along a new first dimension.
@@ -93,15 +109,15 @@ pub(super) unsafe fn result(planner: &mut Planner<'_>, window: &Window) -> Resul
 /// # Safety
 /// As for [`result`].
 pub(super) unsafe fn partial_sums(planner: &mut Planner<'_>, window: &Window) -> Result<TensorRef> {
-    let (mut kernel, strips) = kernel(planner, window, true)?;
-    let ([_, groups, _, filters], weight) = (window.counts(), window.weight.layout());
+    let (mut kernel, [strips, vectors]) = kernel(planner, window, true)?;
+    let weight = window.weight.layout();
     // Enough threads to fill the device a few times.
-    let wanted = (16 * THREADS * planner.device.units).div_ceil(groups * filters);
+    let wanted = (16 * THREADS * planner.device.units).div_ceil(vectors);
     let splits = wanted.min(strips).min(MAX_SCRATCH / weight.numel()).max(1);
     let partials = planner.scratch(weight.dtype().accumulator(), &[&[splits], weight.shape()].concat())?;
     kernel.reads("result", weight.dtype(), window.result.memory()).divisor("splits", splits);
     kernel.writes("partials", weight.dtype().accumulator(), partials.memory());
-    // SAFETY: a thread for each filter of each split, which checks every place and position.
-    unsafe { planner.launch(kernel, (splits * groups * filters).div_ceil(THREADS), THREADS) }?;
+    // SAFETY: a thread for each vector of filters of each split, which checks every place and position.
+    unsafe { planner.launch(kernel, (splits * vectors).div_ceil(THREADS), THREADS) }?;
     Ok(partials)
 }

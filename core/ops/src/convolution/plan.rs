@@ -114,7 +114,7 @@ impl Method for Kernels {
         let (dtype, sizes) = (window.source.layout().dtype(), [groups, filters, terms, rows]);
         let dtypes = [dtype, dtype.accumulator()];
         let tiles = ProductTiles::choose(planner, "convolution_weight", sizes, dtypes)?;
-        let [splits] = planner.choose("convolution_weight", &ProductTiles::inputs(sizes), ["SPLITS"])?;
+        let [splits] = planner.choose("convolution_weight", &ProductTiles::inputs(sizes, dtype), ["SPLITS"])?;
         let affordable = MAX_SCRATCH / (groups * filters * terms);
         if affordable == 0 {
             return Err(Error::unsupported("the weight has more than 2^30 terms"));

@@ -107,6 +107,8 @@ pub struct Product {
     /// Whether a run may be given the addend as its output.
     pub may_be_in_place: bool,
     pub allow_tf32: bool,
+    /// The pointwise op that each result then goes through. The family `matmul` has none.
+    pub(super) epilogue: Option<&'static str>,
 }
 
 impl Product {
@@ -131,6 +133,7 @@ impl Product {
             beta,
             may_be_in_place: planner.may_be_in_place,
             allow_tf32,
+            epilogue: entry.epilogue,
         };
         if product.out.row == 1 { product.transposed() } else { product }
     }

@@ -54,6 +54,9 @@ impl Builder {
 }
 
 pub(super) fn cases(entry: &Entry) -> Vec<Case> {
+    if entry.epilogue.is_some() {
+        return [epilogues(entry), refusals(entry)].concat();
+    }
     let mut cases = [sizes(entry), layouts(entry), refusals(entry)].concat();
     if entry.adds() {
         cases.extend(addends(entry));
@@ -62,6 +65,18 @@ pub(super) fn cases(entry: &Entry) -> Vec<Case> {
     cases.sort_by(|a, b| a.name.cmp(&b.name));
     cases.dedup_by(|a, b| a.name == b.name);
     cases
+}
+
+/// Each kernel that applies one.
+fn epilogues(entry: &Entry) -> Vec<Case> {
+    let linear = |dtype, sizes: Sizes| Builder::new(entry, dtype, sizes).reshaped(0, &sizes[2..3]);
+    vec![
+        linear(DType::F32, [1, 19, 35, 21]).scaled(0.5, -2.0).case().effort(Effort::Quick),
+        linear(DType::BF16, [1, 40, 24, 32]).case().pin("matmul_units", "USE", 1),
+        linear(DType::F32, [1, 2, 3, 600]).case().pin("matmul", "SPLITS", 4),
+        linear(DType::F32, [1, 2, 3, 9]).case(),
+        Builder::new(entry, DType::F32, [1, 5, 6, 7]).named("in-place").case().outputs(OutputForm::InPlace(0)),
+    ]
 }
 
 /// The positions of the two factors.
@@ -132,6 +147,25 @@ fn sizes(entry: &Entry) -> Vec<Case> {
             ));
         }
         cases.push(builder(DType::BF16, [1, 9, 3, 600]).case().pin("matmul", "SPLITS", 4));
+    }
+    if entry.name == "mv" {
+        cases.push(builder(DType::F16, [1, 11, 1, 1064]).case().sweep_heuristics());
+    }
+    if entry.name == "bmm" {
+        let extremes = |draw: Draw<'_>| match draw.bits % 64 {
+            0 => f64::INFINITY,
+            1 => f32::MAX.into(),
+            _ => draw.uniform(),
+        };
+        let small = |input: Input| input.filled(|draw| if draw.bits % 2 == 0 { 0.03125 } else { draw.uniform() / 32.0 });
+        let plain = builder(DType::F32, [2, 35, 43, 21]);
+        let calls = [
+            plain.clone().changed(0, |input| input.strided(&[35 * 21, 1, 35], false)).named("transposed"),
+            plain.changed(0, |input| input.filled(extremes)).changed(1, small).named("extremes"),
+        ];
+        cases.extend(calls.map(|builder| {
+            builder.named("tf32").case().value(Value::Bool(true)).pin("matmul_units", "USE", 1).effort(Effort::Quick)
+        }));
     }
     if entry.name == "mm" {
         let large = [[1, (1 << 16) + 8, 1 << 15, 8], [1, (1 << 23) + 1, 1, 256]];

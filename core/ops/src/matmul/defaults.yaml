@@ -24,9 +24,10 @@ kernels:
         - when: K >= 64 and (ALONG or BATCH * M * N <= 8)
           then: 32
         - 1
+      ITEMS: 4
   matmul_units:
     params:
-      # A backend that has matrix units turns this on for the half types.
+      # A backend that has matrix units turns this on where HALF: for the half types, and f32 that may use TF32.
       USE: 0
       ROWS: 64
       COLUMNS: clamp(next_pow2(N), 16, 64)

@@ -6,6 +6,7 @@ mod plan;
 mod reference;
 mod results;
 mod schema;
+mod split;
 mod table;
 mod units;
 

@@ -1,20 +1,39 @@
 //! Plans the portable kernels: for the matrix units if the heuristics say so, and else tiles or dots in plain arithmetic.
 
-use gemcut_runtime::{Planner, Result};
+use gemcut_runtime::{OpArg, Planner, Result};
 
-use super::call::Product;
-use super::results::{COMMON, Results, declare, strides};
+use super::call::{AddmmArgs, Matrix, Product};
+use super::results::{self, Results, declare, strides};
 use super::units;
+use crate::common::LANES_SOURCE;
+use crate::common::compose::{converted, copy, op};
+use crate::common::vector::{VECTOR_BYTES, full_width};
 
 const THREADS: usize = 256;
 /// A split's depth is a multiple of this, so that only the last has a partial stage.
 const SPLIT_STEP: usize = 16;
 
+/// The same product with a matrix on the left and one column on the right, if the terms of both are aligned vectors.
+fn by_vectors(product: Product) -> Option<Product> {
+    let product = if product.columns > 1 { product.transposed() } else { product };
+    let width = full_width(product.dtype);
+    let suits = |factor: Matrix| {
+        let is_aligned = [factor.batch, factor.row].iter().all(|stride| stride % width as isize == 0);
+        factor.column == 1 && factor.alignment >= VECTOR_BYTES && is_aligned
+    };
+    let is_whole = product.columns == 1 && product.depth.is_multiple_of(width);
+    (is_whole && suits(product.left) && suits(product.right.transposed())).then_some(product)
+}
+
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let product = Product::new(planner);
-    if let Some(product) = units::wanted(planner, product)? {
+    let vectorized = by_vectors(product);
+    if vectorized.is_none()
+        && let Some(product) = units::wanted(planner, product)?
+    {
         return units::plan(planner, product);
     }
+    let product = vectorized.unwrap_or(product);
     let Product { dtype, batches, rows, columns, depth, left, right, .. } = product;
     let along = if rows > columns { left.column } else { right.row }.unsigned_abs() == 1;
     let inputs = [&product.sizes()[..], &[("ALONG", along.into())]].concat();
@@ -24,34 +43,52 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let accumulator = dtype.accumulator();
     let results @ Results { span, splits, .. } = Results::new(planner, product, splits, SPLIT_STEP)?;
 
+    let (written, stored) = results.destination();
+
     let (mut kernel, blocks, threads) = if tiled == 1 {
         let [tile, own] = planner.choose("matmul", &inputs, ["TILE", "OWN"])?;
         // From one thread for each of the tile's rows, up to 256.
         let own = own.clamp(tile / 16, if tile < 64 { 4 } else { 8 });
         let (down, across) = (rows.div_ceil(tile), columns.div_ceil(tile));
-        let mut kernel = planner.kernel("matmul_tiles", &[COMMON, include_str!("kernels/matmul_tiles.cu")]);
+        let mut kernel = results::kernel(planner, "matmul_tiles", &written, &[include_str!("kernels/matmul_tiles.cu")]);
         kernel.constant("TILE", tile).constant("OWN", own).divisor("down", down).divisor("across", across);
         // Two stages of each factor, each with 64 bytes of every line.
         kernel.shared_memory(4 * 64 * (tile + 4));
         (kernel, splits * batches * down * across, (tile / own).pow(2))
     } else {
-        let [lanes] = planner.choose("matmul", &inputs, ["LANES"])?;
-        let mut kernel = planner
-            .kernel("matmul_dots", &[crate::common::LANES_SOURCE, COMMON, include_str!("kernels/matmul_dots.cu")]);
+        let [lanes, items] = planner.choose("matmul", &inputs, ["LANES", "ITEMS"])?;
+        let mut kernel =
+            results::kernel(planner, "matmul_dots", &written, &[LANES_SOURCE, include_str!("kernels/matmul_dots.cu")]);
+        let (width, items) = if vectorized.is_some() { (full_width(dtype), items) } else { (1, 1) };
+        kernel.constant("VEC", width).constant("ITEMS", items);
         kernel.constant("LANES", lanes).size("count", splits * count);
         kernel.shared_memory(THREADS / planner.device.warp_size * accumulator.size());
         (kernel, (splits * count).div_ceil(THREADS / lanes), THREADS)
     };
-    kernel.size("depth", depth).size("span", span);
+    kernel.alias("T", dtype).size("depth", depth).size("span", span);
     kernel.reads("left", dtype, left.memory).reads("right", dtype, right.memory);
     strides(&mut kernel, "left", left);
     strides(&mut kernel, "right", right);
-
-    let (written, stored) = results.destination();
     declare(&mut kernel, &written, stored);
     // SAFETY: the kernel checks every row, column and depth against the sizes, and covers its destination.
     unsafe {
         planner.launch(kernel, blocks, threads)?;
         results.merge(planner)
+    }
+}
+
+/// `addmm` and then `epilogue`, both in the accumulator's dtype, so that the result is rounded once.
+pub(super) fn compose(planner: &mut Planner<'_>, epilogue: &str) -> Result<()> {
+    let AddmmArgs { addend, left, right, alpha, allow_tf32, .. } = planner.args.read();
+    let (out, dtype) = (planner.output(0), left.dtype());
+    let [beta, alpha] = [alpha.position - 1, alpha.position].map(OpArg::Forward);
+    // SAFETY: each op reads the arguments or the last one's result, and the copy writes all of the output.
+    unsafe {
+        let [addend, left, right] =
+            [addend, left, right].map(|tensor| converted(planner, planner.input(tensor.position), dtype.accumulator()));
+        let allow_tf32 = allow_tf32 && dtype == dtype.accumulator();
+        let sums = op!(planner, "addmm", &addend?, &left?, &right?, beta, alpha, allow_tf32)?;
+        planner.op(epilogue, &[(&sums).into()], &[&sums])?;
+        copy(planner, &sums, &out)
     }
 }

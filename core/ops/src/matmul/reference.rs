@@ -5,9 +5,13 @@ use gemcut_runtime::{DType, Dims, Expected, Inputs, Reference, ScalarArg};
 use super::call::Operands;
 use super::table::Entry;
 use crate::common::sum_error;
+use crate::pointwise::Unary;
 
 /// What truncating an f32 to ten bits of mantissa may lose.
 const TF32_EPSILON: f64 = 1.0 / 1024.0;
+
+/// The slope of `gelu`, at its greatest.
+const STEEPEST_EPILOGUE: f64 = 1.13;
 
 pub(super) fn reference<'a>(entry: &Entry, inputs: &'a Inputs) -> Reference<'a> {
     let Operands { left, right, addend, alpha, beta, allow_tf32 } = Operands::new(entry, &inputs.args);
@@ -21,6 +25,7 @@ pub(super) fn reference<'a>(entry: &Entry, inputs: &'a Inputs) -> Reference<'a> 
     let addend = addend.filter(|_| beta != 0.0).map(|addend| &inputs[addend]);
     let error = relative_error(dtype, depth, allow_tf32);
     let smallest_normal = if dtype == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+    let epilogue = entry.epilogue.map(Unary::named);
     Box::new(move |_, index| {
         let mut in_left: Dims = index[..last].iter().copied().chain([0]).collect();
         let mut in_right: Dims = index[..batch_dims].iter().chain(&[0]).chain(&index[last..]).copied().collect();
@@ -32,7 +37,10 @@ pub(super) fn reference<'a>(entry: &Entry, inputs: &'a Inputs) -> Reference<'a> 
             size += term.abs();
         }
         let added = addend.map_or(0.0, |addend| beta * addend.broadcast_at(index));
-        Expected::within(alpha * sum + added, error * (alpha.abs() * size + added.abs()) + smallest_normal)
+        let (value, bound) = (alpha * sum + added, error * (alpha.abs() * size + added.abs()) + smallest_normal);
+        let Some(epilogue) = epilogue else { return Expected::within(value, bound) };
+        let own = 6.0 * dtype.accumulator().epsilon() * value.abs().max(1.0);
+        Expected::within(epilogue.of(value), STEEPEST_EPILOGUE * bound + own)
     })
 }
 

@@ -3,8 +3,8 @@
 use gemcut_runtime::{DType, Kernel, Memory, Planner, Result, Scalar};
 
 use super::call::{Matrix, Product};
+use crate::pointwise::Unary;
 
-pub(super) const COMMON: &str = include_str!("kernels/matmul.cuh");
 const MERGE_THREADS: usize = 256;
 /// Keeps the offsets of the partial sums within a 32-bit `Index`.
 const MAX_PARTIALS: usize = 1 << 28;
@@ -34,7 +34,7 @@ impl Results {
         let product @ Product { dtype, rows, columns, .. } = self.product;
         let Some(memory) = self.partials else { return (product, dtype) };
         let out = Matrix { memory, alignment: 16, batch: (rows * columns) as isize, row: columns as isize, column: 1 };
-        (Product { out, addend: None, alpha: None, beta: None, ..product }, dtype.accumulator())
+        (Product { out, addend: None, alpha: None, beta: None, epilogue: None, ..product }, dtype.accumulator())
     }
 
     /// # Safety
@@ -43,12 +43,20 @@ impl Results {
         let Some(memory) = self.partials else { return Ok(()) };
         let Product { dtype, batches, rows, columns, .. } = self.product;
         let count = batches * rows * columns;
-        let mut merge = planner.kernel("matmul_merge", &[COMMON, include_str!("kernels/matmul_merge.cu")]);
+        let mut merge = kernel(planner, "matmul_merge", &self.product, &[include_str!("kernels/matmul_merge.cu")]);
         merge.reads("partials", dtype.accumulator(), memory).size("count", count).size("splits", self.splits);
         declare(&mut merge, &self.product, dtype);
         // SAFETY: a thread for each element of the output, which reads its `splits` partial sums.
         unsafe { planner.launch(merge, count.div_ceil(MERGE_THREADS), MERGE_THREADS) }
     }
+}
+
+/// A kernel whose `sources` follow `matmul.cuh`.
+pub(super) fn kernel<'a>(planner: &Planner<'a>, entry: &'static str, product: &Product, sources: &[&'static str]) -> Kernel<'a> {
+    let (functions, formula) = product.epilogue.map_or(("", "input"), |op| (Unary::FUNCTIONS, Unary::named(op).cpp()));
+    let mut kernel = planner.kernel(entry, &[&[functions, include_str!("kernels/matmul.cuh")], sources].concat());
+    kernel.define("EPILOGUE", formula);
+    kernel
 }
 
 pub(super) fn strides(kernel: &mut Kernel<'_>, name: &str, matrix: Matrix) {
@@ -60,7 +68,7 @@ pub(super) fn strides(kernel: &mut Kernel<'_>, name: &str, matrix: Matrix) {
 /// The parameters of `matmul.cuh`. Every op has the same ones, so that they share their compiled kernels.
 pub(super) fn declare(kernel: &mut Kernel<'_>, product: &Product, stored: DType) {
     let accumulator = product.dtype.accumulator();
-    kernel.alias("T", product.dtype).alias("Acc", accumulator).alias("Out", stored);
+    kernel.alias("Acc", accumulator).alias("Out", stored);
     kernel.divisor("batches", product.batches).divisor("rows", product.rows).divisor("columns", product.columns);
     // With no addend, `beta` is 0 and this is never read.
     let addend = product.addend.unwrap_or(product.left);

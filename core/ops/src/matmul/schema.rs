@@ -10,7 +10,11 @@ use crate::common::require_float;
 
 impl Operator for &'static Entry {
     fn schema(&self) -> Schema {
-        let schema = Schema::new(self.name, "matmul", self.summary);
+        // An override of the family `matmul` would not know of an epilogue.
+        let schema = match self.epilogue {
+            Some(op) => Schema::new(self.name, "epilogue", self.summary).composed_of(&["copy_", "addmm", op]),
+            None => Schema::new(self.name, "matmul", self.summary),
+        };
         let mut schema =
             if self.adds() { schema.takes::<AddmmArgs>().updates("addend", "out") } else { schema.takes::<MmArgs>() };
         // Each op has its own names for the same arguments.
@@ -22,7 +26,8 @@ impl Operator for &'static Entry {
             .pow2_param("SPLITS", 1, 256)
             .pow2_param("TILE", 16, 128)
             .pow2_param("OWN", 2, 8)
-            .pow2_param("LANES", 1, 256);
+            .pow2_param("LANES", 1, 256)
+            .pow2_param("ITEMS", 1, 8);
         schema
             .kernel(kernel)
             .kernel(units::kernel_spec())
@@ -63,6 +68,11 @@ impl Operator for &'static Entry {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::plan(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        let epilogue = self.epilogue.ok_or_else(|| Error::unsupported("it has no composition"))?;
+        plan::compose(planner, epilogue)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

@@ -8,10 +8,16 @@ pub(super) struct Entry {
     pub tensors: &'static [&'static str],
     /// The factors' ranks. A vector is a row on the left and a column on the right.
     pub ranks: [usize; 2],
+    /// A pointwise op of one operand, which is applied before the result is rounded.
+    pub epilogue: Option<&'static str>,
 }
 
 const fn entry(name: &'static str, tensors: &'static [&str], ranks: [usize; 2], summary: &'static str) -> Entry {
-    Entry { name, summary, tensors, ranks }
+    Entry { name, summary, tensors, ranks, epilogue: None }
+}
+
+const fn addmm_then(name: &'static str, epilogue: &'static str, summary: &'static str) -> Entry {
+    Entry { epilogue: Some(epilogue), ..entry(name, &["input", "mat1", "mat2"], [2, 2], summary) }
 }
 
 pub(super) const ENTRIES: &[Entry] = &[
@@ -22,6 +28,9 @@ pub(super) const ENTRIES: &[Entry] = &[
     entry("addmm", &["input", "mat1", "mat2"], [2, 2], "beta * input + alpha * mm(mat1, mat2)"),
     entry("baddbmm", &["input", "batch1", "batch2"], [3, 3], "beta * input + alpha * bmm(batch1, batch2)"),
     entry("addmv", &["input", "mat", "vec"], [2, 1], "beta * input + alpha * mv(mat, vec)"),
+    addmm_then("addmm_relu", "relu", "`relu` of `addmm`, in one pass"),
+    addmm_then("addmm_gelu", "gelu", "`gelu` of `addmm`, in one pass"),
+    addmm_then("addmm_silu", "silu", "`silu` of `addmm`, in one pass"),
 ];
 
 impl Entry {

@@ -1,9 +1,10 @@
 //! Plans the kernel for matrix units.
 
-use gemcut_runtime::{KernelSpec, Layout, Memory, Planner, Result, TILES};
+use gemcut_runtime::{DType, KernelSpec, Layout, Memory, Planner, Result, TILES};
 
 use super::call::{Matrix, Product};
-use super::results::{Results, declare, strides};
+use super::results::{self, Results, declare, strides};
+use super::split;
 use crate::common::tiles::{self, FRAGMENT, PANEL_BYTES, ProductTiles};
 
 const KERNEL: &str = "matmul_units";
@@ -14,39 +15,49 @@ pub(super) fn kernel_spec() -> KernelSpec {
     ProductTiles::kernel_spec(KERNEL, "matmul").param("USE", &[0, 1]).pow2_param("SPLITS", 1, 256)
 }
 
-fn sizes(product: &Product) -> [usize; 4] {
-    [product.batches, product.rows, product.columns, product.depth]
+/// The sizes and the dtype of what the units multiply.
+fn work(product: &Product) -> ([usize; 4], DType) {
+    let (depth, dtype) = split::depth(product).map_or((product.depth, product.dtype), |depth| (depth, DType::BF16));
+    ([product.batches, product.rows, product.columns, depth], dtype)
 }
 
 /// The product as the kernel takes it, if it should. Few rows become few columns, of which a tile can have fewer.
 pub(super) fn wanted(planner: &mut Planner<'_>, product: Product) -> Result<Option<Product>> {
     let has_few_rows = product.rows <= 2 * FRAGMENT && product.rows < product.columns;
     let product = if has_few_rows { product.transposed() } else { product };
-    let [is_used] = planner.choose(KERNEL, &ProductTiles::inputs(sizes(&product)), ["USE"])?;
+    let (sizes, dtype) = work(&product);
+    let [is_used] = planner.choose(KERNEL, &ProductTiles::inputs(sizes, dtype), ["USE"])?;
     Ok((is_used == 1 && product.depth > 0).then_some(product))
 }
 
-/// A factor of `shape`, which is its batches, rows or columns, and depth, with aligned lines. They are terms if it says so.
-fn factor(planner: &mut Planner<'_>, matrix: Matrix, shape: [usize; 3]) -> Result<(Matrix, bool)> {
+/// Factor 0 or 1, as batches, rows or columns, and depth, with aligned lines. They are terms if it says so.
+fn factor(planner: &mut Planner<'_>, product: &Product, side: usize) -> Result<(Matrix, bool)> {
+    let (matrix, outer) = [(product.left, product.rows), (product.right.transposed(), product.columns)][side];
+    let shape = [product.batches, outer, product.depth];
     let Memory::Input(position) = matrix.memory else { unreachable!("a factor is an argument") };
     let given = planner.input(position).as_strided(&shape, &[matrix.batch, matrix.row, matrix.column], 0)?;
     let is_transposed = shape[1] > 1 && matrix.row == 1 && matrix.column != 1;
-    let aligned = tiles::with_aligned_lines(planner, given, if is_transposed { 1 } else { 2 })?;
+    let dim = if is_transposed { 1 } else { 2 };
+    let aligned = match split::depth(product) {
+        Some(_) => split::split(planner, &given, dim, side)?,
+        None => tiles::with_aligned_lines(planner, given, dim)?,
+    };
     let [batch, row, column] = [0, 1, 2].map(|dim| aligned.layout().strides()[dim]);
     Ok((Matrix { memory: aligned.memory(), batch, row, column, ..matrix }, is_transposed))
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, product: Product) -> Result<()> {
-    let Product { dtype, batches, rows, columns, depth, .. } = product;
-    let [splits] = planner.choose(KERNEL, &ProductTiles::inputs(sizes(&product)), ["SPLITS"])?;
-    let results = Results::new(planner, product, splits, PANEL_BYTES / dtype.size())?;
+    let (sizes @ [batches, rows, columns, depth], dtype) = work(&product);
+    let [splits] = planner.choose(KERNEL, &ProductTiles::inputs(sizes, dtype), ["SPLITS"])?;
+    let results = Results::new(planner, Product { depth, ..product }, splits, PANEL_BYTES / dtype.size())?;
     let (written @ Product { out, .. }, stored) = results.destination();
-    let tiles = ProductTiles::choose(planner, KERNEL, sizes(&product), [dtype, stored])?;
-    let (left, left_is_transposed) = factor(planner, product.left, [batches, rows, depth])?;
-    let (right, right_is_transposed) = factor(planner, product.right.transposed(), [batches, columns, depth])?;
+    let tiles = ProductTiles::choose(planner, KERNEL, sizes, [dtype, stored])?;
+    let (left, left_is_transposed) = factor(planner, &product, 0)?;
+    let (right, right_is_transposed) = factor(planner, &product, 1)?;
 
     let sources = [TILES, tiles::IO_SOURCE, tiles::PRODUCT_SOURCE, include_str!("kernels/matmul_units.cu")];
-    let mut kernel = planner.kernel(KERNEL, &sources);
+    let mut kernel = results::kernel(planner, KERNEL, &written, &sources);
+    kernel.alias("T", dtype);
     tiles.declare(&mut kernel, [dtype, stored], [left_is_transposed, right_is_transposed]);
     let shape = [results.splits * batches, rows, columns];
     let layout = Layout::new("out", stored, &shape, &[out.batch, out.row, out.column])?.at_address(out.alignment);

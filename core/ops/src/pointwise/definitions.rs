@@ -70,3 +70,25 @@ impl Entry {
         ENTRIES.get(name).map(|defined| &defined.entry)
     }
 }
+
+/// A formula of one float, `input`, for another family's kernel to apply to its sums.
+#[derive(Clone, Copy)]
+pub(crate) struct Unary(&'static Defined);
+
+impl Unary {
+    /// What a formula calls, for the kernel's type `Acc`.
+    pub(crate) const FUNCTIONS: &str =
+        concat!("namespace formula { typedef Acc T; }\n", include_str!("kernels/math_float.cuh"));
+
+    pub(crate) fn named(name: &str) -> Self {
+        Self(&ENTRIES[name])
+    }
+
+    pub(crate) fn cpp(self) -> &'static str {
+        &self.0.cpp
+    }
+
+    pub(crate) fn of(self, input: f64) -> f64 {
+        self.0.in_f64.as_ref().expect("it is a formula for floats")(&[input])
+    }
+}

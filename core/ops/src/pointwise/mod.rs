@@ -14,6 +14,7 @@ mod schema;
 mod table;
 
 pub use call::{Map, Operand, Source};
+pub(crate) use definitions::Unary;
 pub use entry::{Accuracy, Entry, Formulas, Gives, Role, Rule, Takes, kind};
 pub use math_integer::Integer;
 pub use table::visit;

@@ -17,7 +17,6 @@ use crate::plan::run::Plan;
 use crate::plan::step::{HostStep, LaunchStep, MAX_PARAM_BYTES, OpStep, OperandSource, Program, Step};
 use crate::registry::{self, Stack, facts};
 use crate::types::error::{Error, ErrorKind, Result, heuristics_error};
-use crate::types::layout::PAST_LIMIT;
 
 const WORKSPACE_ALIGNMENT: usize = 256;
 /// How deeply ops may call each other. It ends a cycle of calls.
@@ -241,7 +240,7 @@ impl Recorder for PlanRecorder<'_> {
         let wrong = |error: Error| match error.kind() {
             ErrorKind::Unsupported => error,
             // An intermediate result can be wider than any of the call's own tensors.
-            _ if error.to_string().ends_with(PAST_LIMIT) => {
+            _ if error.is_too_large() => {
                 Error::new(ErrorKind::OutOfMemory, format!("{name}: {error}"))
             }
             _ => misuse(format!("called {name} wrongly: {error}")),

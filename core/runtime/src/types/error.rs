@@ -39,12 +39,13 @@ struct Details {
     argument: Option<String>,
     message: String,
     exceeds_device: bool,
+    is_too_large: bool,
 }
 
 impl Error {
     /// An error of any kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, argument: None, message: message.into(), exceeds_device: false }))
+        Self(Box::new(Details { kind, argument: None, message: message.into(), exceeds_device: false, is_too_large: false }))
     }
 
     /// `argument` is wrong; `problem` continues the sentence, as in "must be positive, got -1".
@@ -52,6 +53,17 @@ impl Error {
         let mut error = Self::new(ErrorKind::InvalidArgument, format!("`{argument}` {problem}"));
         error.0.argument = Some(argument.to_owned());
         error
+    }
+
+    /// No memory could hold the tensor `argument`.
+    pub(crate) fn too_large(argument: &str, why: String) -> Self {
+        let mut error = Self::invalid(argument, format!("is too large: {why}"));
+        error.0.is_too_large = true;
+        error
+    }
+
+    pub(crate) fn is_too_large(&self) -> bool {
+        self.0.is_too_large
     }
 
     /// The tensor `argument` holds `index`, which is outside a dimension of `size`.

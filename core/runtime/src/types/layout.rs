@@ -167,15 +167,12 @@ impl Layout {
     }
 }
 
-/// How the error for a shape that no memory could hold ends.
-pub(crate) const PAST_LIMIT: &str = "overflows the limit of 2^56 bytes";
-
 fn check_shape(name: &str, dtype: DType, shape: &[usize]) -> Result<()> {
     if shape.len() > MAX_RANK {
         return Err(Error::invalid(name, format!("may have at most {MAX_RANK} dimensions, got {}", shape.len())));
     }
     if shape.iter().fold(dtype.size(), |bytes, &n| bytes.saturating_mul(n.max(1))) > MAX_BYTES {
-        return Err(Error::invalid(name, format!("is too large: {dtype}{shape:?} {PAST_LIMIT}")));
+        return Err(Error::too_large(name, format!("{dtype}{shape:?} overflows the limit of 2^56 bytes")));
     }
     Ok(())
 }

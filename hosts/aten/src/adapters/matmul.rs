@@ -41,3 +41,8 @@ pub(crate) fn product<'a>(call: &AtenCall<'a>, _: &'a mut Scratch) -> Adaptation
     adapted.args.push(Value::Bool(allow_tf32));
     Ok(adapted)
 }
+
+pub(crate) fn activated<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {
+    let [args @ .., Value::Bool(uses_gelu)] = call.args else { return Err(Unsupported("there is no activation")) };
+    Ok(Adapted { op: (*uses_gelu).into(), ..product(&AtenCall { args, ..*call }, scratch)? })
+}

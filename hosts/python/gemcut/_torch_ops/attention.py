@@ -15,8 +15,10 @@ _DEFAULTS = (None, False, None, 0.0, None)
 
 def _fake_attention(query: Tensor, key: Tensor, value: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
     torch._check(query.dim() == key.dim() == value.dim() == 4, lambda: "each must be [batch, heads, length, size]")
-    batch, heads, queries, _size = query.shape
+    batch, heads, queries, size = query.shape
     stats = query.new_empty(batch, heads, queries, 2, dtype=torch.promote_types(query.dtype, torch.float32))
+    if value.shape[3] == size and query.stride(3) == 1:
+        return torch.empty_like(query), stats
     return query.new_empty(batch, queries, heads, value.shape[3]).transpose(1, 2), stats
 
 

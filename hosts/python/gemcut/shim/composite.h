@@ -1,4 +1,4 @@
-// Kernels on an autograd key for overloads that PyTorch makes of other ops, and that Gemcut serves whole.
+// A kernel on an autograd key for an overload that PyTorch makes of other ops, and that Gemcut serves whole.
 #pragma once
 
 #include "call.h"
@@ -19,27 +19,4 @@ class FusedOrComposite final : public c10::OperatorKernel {
  private:
   const Entry* entry_;
   c10::SafeKernelFunction fused_, composite_;
-};
-
-// For one that has no gradient of its own. It is served where no derivative is wanted and nothing traces it, and
-// otherwise goes to the kernel that was here before.
-class InferenceOrComposite final : public c10::OperatorKernel {
- public:
-  explicit InferenceOrComposite(c10::SafeKernelFunction composite) : composite_(std::move(composite)) {}
-
-  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-    auto wants_derivative = [](const c10::IValue& value) {
-      if (!value.isTensor() || !value.toTensor().defined()) return false;
-      return (c10::GradMode::is_enabled() && value.toTensor().requires_grad()) ||
-             value.toTensor()._fw_grad(0).defined();
-    };
-    const c10::DispatchKeySet below = keys & c10::after_ADInplaceOrView_keyset;
-    if (below.highestPriorityTypeId() != c10::DispatchKey::PrivateUse1 ||
-        std::ranges::any_of(torch::jit::last(*stack, op.schema().arguments().size()), wants_derivative))
-      return composite_.callBoxed(op, keys, stack);
-    op.redispatchBoxed(below, stack);
-  }
-
- private:
-  c10::SafeKernelFunction composite_;
 };

@@ -10,10 +10,14 @@ using Recorder = void (*)(Finding, const char*);
 
 inline std::atomic<Recorder> recorder{nullptr};
 
+// Says why a call must be left to PyTorch, where only PyTorch can tell, or gives null.
+using Screen = const char* (*)(c10::ArrayRef<c10::IValue>);
+
 class Kernel final : public c10::OperatorKernel {
  public:
-  Kernel(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, const Entry* entry)
+  Kernel(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, const Entry* entry, Screen screen)
       : op_(op),
+        screen_(screen),
         serve_(serve),
         entry_(entry),
         type_(c10::dispatchKeyToDeviceType(key)),
@@ -35,6 +39,7 @@ class Kernel final : public c10::OperatorKernel {
     if (!original_ || is_on()) {
       Call call = new_call();
       call.add_all(torch::jit::last(*stack, roles_.size()), roles_);
+      if (screen_ && !call.refusal) call.refusal = screen_(torch::jit::last(*stack, roles_.size()));
       const Recorder record = recorder.load(std::memory_order_relaxed);
       const bool verifies = record && original_ && !call.refusal && !is_own();
       if (verifies ? serve_and_compare(call, op, keys, *stack, record) : serve(call, *stack)) {
@@ -52,6 +57,7 @@ class Kernel final : public c10::OperatorKernel {
   template <class Signature> friend struct Unboxed;
 
   c10::OperatorHandle op_;
+  Screen screen_;
   Serve serve_;
   const Entry* entry_;
   c10::DeviceType type_;

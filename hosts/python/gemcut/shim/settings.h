@@ -39,6 +39,8 @@ inline bool is_set(Setting which, c10::DeviceType type) {
       return context.deterministicAlgorithms();
     case NEWER_THAN_TESTED:
       return GEMCUT_NEWER_THAN_TESTED;
+    case CHANNELS_LAST_CONVOLUTION:
+      return on_cpu || (on_cuda && context.userEnabledCuDNN() && at::detail::getCUDAHooks().compiledWithCuDNN());
   }
   return false;
 }

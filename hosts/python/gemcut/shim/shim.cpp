@@ -1,5 +1,6 @@
 // Puts Gemcut's kernels into PyTorch's dispatcher.
 
+#include "attention.h"
 #include "composite.h"
 #include "euclidean.h"
 #include "export.h"
@@ -10,11 +11,11 @@
 
 namespace {
 
-c10::KernelFunction serving(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, const Entry* entry) {
-  Kernel* kernel = new Kernel(op, key, serve, entry);
+c10::KernelFunction serving(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, const Entry* entry, Screen screen = nullptr) {
+  Kernel* kernel = new Kernel(op, key, serve, entry, screen);
   c10::KernelFunction function = Kernel::boxed(kernel);
 #ifdef GEMCUT_OVERLOADS
-  at::_ops::GemcutUnboxed::attach(op.operator_name(), function, *kernel);
+  if (!screen) at::_ops::GemcutUnboxed::attach(op.operator_name(), function, *kernel);
 #endif
   return function;
 }
@@ -37,18 +38,22 @@ void install(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, c
     add(autograd, c10::KernelFunction::makeFromBoxedFunctor(std::move(kernel)));
   };
   const bool is_own = place_of(type) == Place::OWN;
+  if (op.schema().name() == "aten::scaled_dot_product_attention") {
+    // Autograd follows a composite's parts only while it has no kernel of its own.
+    const c10::SafeKernelFunction composite = op.getComputedKernelForDispatchKey(autograd);
+    add(key, serving(op, key, serve, entry, is_own ? nullptr : attention::refusal));
+    return add_for_autograd(std::make_unique<attention::Autograd>(key, serve, entry, composite));
+  }
   const bool is_composite = op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
-  TORCH_CHECK(!is_composite || has_own_gradient(op) || is_own,
+  TORCH_CHECK(!is_composite || has_own_gradient(op),
               "it is made of other ops, and replacing it would lose its gradient");
   if (!is_composite || op.hasKernelForDispatchKey(key)) {
     if (!op.schema().name().starts_with("aten::") || op.hasComputedKernelForDispatchKey(key))
       add(key, serving(op, key, serve, entry));
   } else if (is_own || type == c10::kCPU) {
-    // Autograd follows a composite's parts only while it has no kernel of its own.
     const c10::SafeKernelFunction composite = op.getComputedKernelForDispatchKey(autograd);
     add(key, serving(op, key, serve, entry));
-    if (!has_own_gradient(op)) add_for_autograd(std::make_unique<InferenceOrComposite>(composite));
-    else if (!is_own)
+    if (!is_own)
       add_for_autograd(
           std::make_unique<FusedOrComposite>(entry, op.getComputedKernelForDispatchKey(autograd), composite));
   }

@@ -22,6 +22,8 @@ inline bool is_linear(std::string_view op) {
                                          "addmv",
                                          "addmv_",
                                          "dot",
+"convolution",
+"convolution_backward",
                                          "sum",
                                          "nansum",
                                          "mean",

@@ -14,7 +14,8 @@ enum Setting : int32_t {
   CUSTOM_F16_MATMUL,
   CUSTOM_BF16_MATMUL,
   DETERMINISTIC,
-  NEWER_THAN_TESTED
+  NEWER_THAN_TESTED,
+  CHANNELS_LAST_CONVOLUTION
 };
 enum class Goal : uint8_t { RUN, PLAN, CHECK_DEVICE };
 enum class Failure : int32_t { OTHER, DEVICE, OUT_OF_MEMORY };

@@ -2,17 +2,17 @@
 
 // Writes a warp's tiles of 16 x 16 distances, and counts the flagged pairs in each strip of 16 x 64.
 template <int TILES_DOWN, int TILES_ACROSS>
-GC_INLINE void epilogue(const Params& p, const Tile& tile, int warp_down, int warp_across,
+GC_INLINE void epilogue(const Params& p, const PairTile& tile,
                         const f32 (&dots)[TILES_DOWN][TILES_ACROSS][8]) {
   const int lane = threadIdx.x % LANES;
   T* out = p.out + gc_offsets(p.batch, tile.batch).of[2];
   GC_UNROLL for (int i = 0; i < TILES_DOWN; ++i) {
-    const int down = warp_down + i * 16;
-    const RowStats of_row[2] = {row_stats[down + row_of(lane, 0)], row_stats[down + row_of(lane, 1)]};
+    const int down = gc_slab_start(i);
+    const RowStats of_row[2] = {tile.row_stats[down + row_of(lane, 0)], tile.row_stats[down + row_of(lane, 1)]};
     u32 flagged = 0;
     GC_UNROLL for (int j = 0; j < TILES_ACROSS; ++j) {
-      const int across = warp_across + j * 16 + lane % 4 * 4;
-      const Vector<RowStats, 4> of_column = gc_load<4>(row_stats + ROWS + across);
+      const int across = j * 16 + lane % 4 * 4;
+      const Vector<RowStats, 4> of_column = gc_load<4>(tile.row_stats + ROWS + across);
       GC_UNROLL for (int half = 0; half < 2; ++half) {
         Vector<T, 4> distances;
         GC_UNROLL for (int c = 0; c < 4; ++c) {

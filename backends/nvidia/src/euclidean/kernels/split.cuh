@@ -29,18 +29,10 @@ template <class Totals> GC_INLINE void reduce_block(Totals (&mine)[2]) {
   }
 }
 
-// x1 goes to registers, a vector for each lane. x2 is read as four matrices of 8 x 8, each a word of every lane.
-GC_INLINE void store_fragment(Words* fragment, Vector<f16, 8> rows, bool is_x2) {
-  const Words words = gc_bit_cast<Words>(rows);
-  if (!is_x2) fragment[threadIdx.x % LANES] = {{words.at[0], words.at[2], words.at[1], words.at[3]}};
-  else GC_UNROLL
-    for (int i = 0; i < 4; ++i) ((u32*)fragment)[i * LANES + threadIdx.x % LANES] = words.at[i];
-}
-
-// Splits this block's group. load(half, feature, totals) gives four features of a lane's row, or zeros past the end.
+// Splits this block's rows. load(half, feature, totals) gives four features of a lane's row, or zeros past the end.
 template <class Totals, class Load>
 GC_INLINE void split(const Params& p, bool is_x2, Totals (&totals)[2], f32 (&scale)[2], Load load) {
-  const int warp = threadIdx.x / LANES;
+  const int warp = threadIdx.x / LANES, lane = threadIdx.x % LANES;
   auto measured = [&](int half, Index part) {
     const Vector<f32, 4> values = load(half, part * 16 + (Index)threadIdx.x % 4 * 4, totals[half]);
     GC_UNROLL for (int i = 0; i < 4; ++i)
@@ -53,7 +45,6 @@ GC_INLINE void split(const Params& p, bool is_x2, Totals (&totals)[2], f32 (&sca
   }
   reduce_block(totals);
 
-  Words* to = (Words*)p.split + (i64)GC_BLOCK * p.steps * GROUP_VECTORS;
   bool scale_was_wrong;
   do {
     GC_UNROLL for (int half = 0; half < 2; ++half) {
@@ -61,17 +52,19 @@ GC_INLINE void split(const Params& p, bool is_x2, Totals (&totals)[2], f32 (&sca
       totals[half] = {};
     }
     _Pragma("unroll 4") for (Index part = warp; part < 2 * p.steps; part += WARPS) {
-      Vector<f16, 8> high, low;
+      // Both loads come first, since a store might alias them.
+      const Vector<f32, 4> values[2] = {measured(0, part), measured(1, part)};
       GC_UNROLL for (int half = 0; half < 2; ++half) {
-        const Vector<f32, 4> values = measured(half, part);
+        Vector<f16, 4> high, low;
         GC_UNROLL for (int i = 0; i < 4; ++i) {
-          const f32 scaled = values.at[i] * scale[half];
-          high.at[4 * half + i] = gc_cast<f16>(scaled);
-          low.at[4 * half + i] = gc_cast<f16>(scaled - gc_cast<f32>(high.at[4 * half + i]));
+          const f32 scaled = values[half].at[i] * scale[half];
+          high.at[i] = gc_cast<f16>(scaled);
+          low.at[i] = gc_cast<f16>(scaled - gc_cast<f32>(high.at[i]));
         }
+        f16* const to = line_of(p, GC_BLOCK * 16, part / 2) + (lane / 4 + 8 * half) * LINE + (part % 2 * 16 + lane % 4 * 4);
+        gc_store(to + (is_x2 ? 0 : DEPTH), high);
+        gc_store(to + (is_x2 ? DEPTH : 0), low);
       }
-      store_fragment(to + part * 2 * LANES, high, is_x2);
-      store_fragment(to + part * 2 * LANES + LANES, low, is_x2);
     }
     reduce_block(totals);
     scale_was_wrong = false;

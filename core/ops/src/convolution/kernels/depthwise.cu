@@ -1,58 +1,80 @@
-// A window in up to two dimensions whose filters each have one channel. A thread takes one filter and a strip of ACROSS
-// columns, or FOR_WEIGHT every `splits`-th strip. It goes down the strip with the taps and the rows that are still open
-// in registers, and loads each place once, so arithmetic bounds it. Unrolling that loop would overflow the instruction
-// cache. Neighbouring threads take neighbouring filters if FILTERS_FIRST, and else neighbouring strips.
+// A window in up to two dimensions whose filters each have one channel. A thread takes VEC neighbouring filters and a
+// strip of ACROSS columns, or FOR_WEIGHT every `splits`-th strip. It goes down the strip with the taps and the rows that
+// are still open in registers, and loads each place once, so arithmetic bounds it. Unrolling that loop would overflow the
+// instruction cache. Neighbouring threads take neighbouring filters if FILTERS_FIRST, and else neighbouring strips.
 
 constexpr int TAPS = TAPS_DOWN * TAPS_ACROSS, PLACES = (ACROSS - 1) * STEP_ACROSS + TAPS_ACROSS;
 // The rows of the result that read the same few lines of the source.
 constexpr int OPEN = (TAPS_DOWN + STEP_DOWN - 1) / STEP_DOWN;
 
+typedef Vector<Acc, VEC> Values;
+// Small elements are held as words. Otherwise the compiler would wait for each load in order to unpack it.
+template <bool IN_WORDS = sizeof(T) * VEC % 4 == 0> struct Holder {
+  typedef Vector<u32, sizeof(T) * VEC / 4> Type;
+};
+template <> struct Holder<false> {
+  typedef Vector<T, VEC> Type;
+};
+typedef Holder<>::Type Held;
+
+GC_INLINE Values unpack(Held held) { return gc_convert<Acc>(gc_bit_cast<Vector<T, VEC>>(held)); }
+
+GC_INLINE void multiply_add(Values& sums, const Values& a, const Values& b) {
+  GC_UNROLL for (int i = 0; i < VEC; ++i)
+    sums.at[i] += a.at[i] * b.at[i];
+}
+
+// COUNT places from `from` on, of which those from `low` up to `high` exist.
+template <int COUNT> GC_INLINE void load_line(Held (&line)[COUNT], const T* from, Index stride, int low, int high) {
+  GC_UNROLL for (int x = 0; x < COUNT; ++x, from += stride)
+    line[x] = x >= low && x < high ? *(const Held*)from : Held{};
+}
+
 struct Strip {
-  // Where it starts in the result, and its rows and columns there.
-  Index start, rows, columns;
-  // The place that its first tap reads.
-  Index top, left;
+  // Where it starts in the result, its rows there, and the line that its first tap reads.
+  Index start, rows, top;
+  // Its columns, and those of a line's places that are in the source.
+  int columns, low, high;
   const T* image;
 
   __device__ __forceinline__ Strip(const Params& p, const T* source, Index number) {
     const Index column = gc_divide(number, p.across) * ACROSS, row = gc_divide(number, p.down) * p.strip_rows;
+    const Index left = column * STEP_ACROSS + p.offset_across;
     start = number * p.result_batch + row * p.result_down + column * p.result_across;
     rows = gc_min(p.strip_rows, p.positions_down - row);
-    columns = p.positions_across - column;
     top = row * STEP_DOWN + p.offset_down;
-    left = column * STEP_ACROSS + p.offset_across;
-    image = source + number * p.source_batch;
+    columns = gc_min<Index>(ACROSS, p.positions_across - column);
+    low = gc_max<Index>(0, gc_min<Index>(PLACES, -left));
+    high = gc_max<Index>(0, gc_min<Index>(PLACES, p.places_across - left));
+    image = source + (number * p.source_batch + (i64)left * p.source_across);
   }
 
   // The lines that the first taps of row `row` read.
-  __device__ __forceinline__ void load(const Params& p, Index row, T (&lines)[STEP_DOWN][PLACES]) const {
+  __device__ __forceinline__ void load(const Params& p, Index row, Held (&lines)[STEP_DOWN][PLACES]) const {
     GC_UNROLL for (int line = 0; line < STEP_DOWN; ++line) {
       const Index y = top + row * STEP_DOWN + line;
       const bool has_line = y >= 0 && y < p.places_down;
-      const T* const from = image + (has_line ? y * p.source_down : 0);
-      GC_UNROLL for (int x = 0; x < PLACES; ++x) {
-        const bool has_place = has_line && left + x >= 0 && left + x < p.places_across;
-        lines[line][x] = has_place ? from[(left + x) * p.source_across] : T{};
-      }
+      load_line(lines[line], image + (has_line ? y * p.source_down : 0), p.source_across, low, has_line ? high : 0);
     }
   }
 
   // For each row in turn, and the few after the last that close it: `open(row)` starts `values[0]`; `link(age, x, tap,
   // value)` joins the position at `values[age][x]` to what it reads at a tap; and `close(row)` has `values[OPEN - 1]`.
   template <class Open, class Link, class Close>
-  __device__ __forceinline__ void walk(const Params& p, Acc (&values)[OPEN][ACROSS], Open open, Link link,
+  __device__ __forceinline__ void walk(const Params& p, Values (&values)[OPEN][ACROSS], Open open, Link link,
                                        Close close) const {
-    T next[STEP_DOWN][PLACES];
+    Held next[STEP_DOWN][PLACES];
     load(p, 0, next);
     GC_NO_UNROLL for (Index row = 0; row < rows + OPEN - 1; ++row) {
-      Acc lines[STEP_DOWN][PLACES];
+      Values lines[STEP_DOWN][PLACES];
       GC_UNROLL for (int i = 0; i < STEP_DOWN * PLACES; ++i)
-        lines[i / PLACES][i % PLACES] = gc_cast<Acc>(next[i / PLACES][i % PLACES]);
+        lines[i / PLACES][i % PLACES] = unpack(next[i / PLACES][i % PLACES]);
       load(p, row + 1, next);
       GC_UNROLL for (int i = (OPEN - 1) * ACROSS - 1; i >= 0; --i)
         values[i / ACROSS + 1][i % ACROSS] = values[i / ACROSS][i % ACROSS];
       open(row);
-      GC_UNROLL for (int y = 0; y < TAPS_DOWN; ++y) {
+      // The oldest row first, so that each sum's first term can also move it.
+      GC_UNROLL for (int y = TAPS_DOWN - 1; y >= 0; --y) {
         const int age = y / STEP_DOWN;
         // A gradient of zero would not do for a row outside the strip, since the source may be infinite.
         if (FOR_WEIGHT && (row < age || row - age >= rows)) continue;
@@ -68,54 +90,55 @@ struct Strip {
 
 GC_RESIDENT_KERNEL(depthwise, RESIDENT) {
   Index rest = GC_BLOCK * THREADS + (Index)threadIdx.x;
-  if (rest >= p.splits.value * p.all_filters.value) return;
-  const Index inner = gc_divide(rest, FILTERS_FIRST ? p.all_filters : p.splits);
-  const Index split = FILTERS_FIRST ? rest : inner, number = FILTERS_FIRST ? inner : rest;
+  if (rest >= p.splits.value * p.vectors.value) return;
+  const Index inner = gc_divide(rest, FILTERS_FIRST ? p.vectors : p.splits);
+  const Index split = FILTERS_FIRST ? rest : inner, number = (FILTERS_FIRST ? inner : rest) * VEC;
   Index group = number;
   const Index filter = gc_divide(group, p.filters);
   const T* const source = p.source + group * p.source_group;
   auto* const result = p.result + (p.result_start + group * p.result_group + filter * p.result_filter);
-  Acc taps[TAPS] = {}, values[OPEN][ACROSS] = {};
+  Values taps[TAPS] = {}, values[OPEN][ACROSS] = {};
 
 #if FOR_WEIGHT
   GC_NO_UNROLL for (Index next = split; next < p.strips; next += p.splits.value) {
     const Strip strip(p, source, next);
-    T grads[ACROSS];
+    Held grads[ACROSS];
     const auto load = [&](Index row) {
-      GC_UNROLL for (int x = 0; x < ACROSS; ++x)
-        grads[x] = row < strip.rows && x < strip.columns
-                       ? result[strip.start + row * p.result_down + x * p.result_across]
-                       : T{};
+      load_line(grads, result + (strip.start + row * p.result_down), p.result_across, 0, row < strip.rows ? strip.columns : 0);
     };
     const auto open = [&](Index row) {
       GC_UNROLL for (int x = 0; x < ACROSS; ++x)
-        values[0][x] = gc_cast<Acc>(grads[x]);
+        values[0][x] = unpack(grads[x]);
       load(row + 1);
     };
-    const auto link = [&](int age, int x, int tap, Acc value) {
-      if (x < strip.columns) taps[tap] += values[age][x] * value;
+    const auto link = [&](int age, int x, int tap, const Values& value) {
+      if (x < strip.columns) multiply_add(taps[tap], values[age][x], value);
     };
     load(0);
     strip.walk(p, values, open, link, [](Index) {});
   }
-  GC_UNROLL for (int tap = 0; tap < TAPS; ++tap)
-    p.partials[(split * p.all_filters.value + number) * TAPS + tap] = taps[tap];
+  GC_UNROLL for (int i = 0; i < TAPS * VEC; ++i)
+    p.partials[(split * p.vectors.value * VEC + number) * TAPS + i] = taps[i % TAPS].at[i / TAPS];
 #else
-  const T* const weight = p.weight + (p.weight_start + group * p.weight_group + filter * p.weight_filter);
-  GC_UNROLL for (int i = 0; i < TAPS; ++i)
-    taps[FLIPPED ? TAPS - 1 - i : i] =
-        gc_cast<Acc>(weight[i / TAPS_ACROSS * p.weight_down + i % TAPS_ACROSS * p.weight_across]);
-  const Acc bias = HAS_BIAS ? gc_cast<Acc>(p.bias[number * p.bias_stride]) : 0;
+  Values bias = {};
+  GC_UNROLL for (int lane = 0; lane < VEC; ++lane) {
+    const T* const weight = p.weight + (p.weight_start + (group + lane) * p.weight_group + filter * p.weight_filter);
+    GC_UNROLL for (int i = 0; i < TAPS; ++i)
+      taps[FLIPPED ? TAPS - 1 - i : i].at[lane] =
+          gc_cast<Acc>(weight[i / TAPS_ACROSS * p.weight_down + i % TAPS_ACROSS * p.weight_across]);
+    if (HAS_BIAS) bias.at[lane] = gc_cast<Acc>(p.bias[(number + lane) * p.bias_stride]);
+  }
   const Strip strip(p, source, split);
   const auto open = [&](Index) {
     GC_UNROLL for (int x = 0; x < ACROSS; ++x)
       values[0][x] = bias;
   };
+  const auto link = [&](int age, int x, int tap, const Values& value) { multiply_add(values[age][x], taps[tap], value); };
   const auto close = [&](Index row) {
-    T* const out = result + (strip.start + row * p.result_down);
-    GC_UNROLL for (int x = 0; x < ACROSS; ++x)
-      if (x < strip.columns) out[x * p.result_across] = gc_cast<T>(values[OPEN - 1][x]);
+    T* out = result + (strip.start + row * p.result_down);
+    GC_UNROLL for (int x = 0; x < ACROSS; ++x, out += p.result_across)
+      if (x < strip.columns) gc_store(out, gc_convert<T>(values[OPEN - 1][x]));
   };
-  strip.walk(p, values, open, [&](int age, int x, int tap, Acc value) { values[age][x] += taps[tap] * value; }, close);
+  strip.walk(p, values, open, link, close);
 #endif
 }

@@ -34,7 +34,7 @@ GC_RESIDENT_KERNEL(matmul_units, RESIDENT) {
 
   GC_FOR_EACH(sums, sum, slot, column) sum *= p.alpha;
   if (ADDEND != 0 && p.beta != 0) {
-    const T* const addend =
+    const auto* const addend =
         p.addend + (batch * p.addend_batch + first_row * p.addend_row + first_column * p.addend_column);
     // An addend of 1 is a row, and a thread's rows then share their loads.
     GC_FOR_EACH(sums, sum, slot, column) {
@@ -42,6 +42,7 @@ GC_RESIDENT_KERNEL(matmul_units, RESIDENT) {
       sum += p.beta * gc_cast<Acc>(addend[row_start + gc_min<Index>(column, columns - 1) * p.addend_column]);
     }
   }
+  GC_FOR_EACH(sums, sum, slot, column) sum = formula::epilogue(sum);
   Out* const out = p.out + (out_batch * p.out_batch + first_row * p.out_row + first_column * p.out_column);
   write_sums<WRITING>(shared.results, sums, rows, columns, p.out_column,
                       [&](int line) { return out + line * p.out_row; });

@@ -7,7 +7,6 @@ struct Vectors {
 
 namespace formula {
 
-GC_INLINE T select(bool condition, T x, T y) { return condition ? x : y; }
 GC_INLINE T pick(bool mask, T x, T y) { return mask ? x : y; }
 
 #define FROM_VECTOR(name) const auto name = gc_cast<name##_used>(gc_cast<name##_rounded>(vectors.name.at[lane]));

@@ -30,6 +30,7 @@ constexpr T ZERO = 0, PI = 3.141592653589793, LOG2_E = 1.4426950408889634, SQRT_
 #define INF T(gc_bit_cast<f32>(0x7f800000u))
 #define NOT_A_NUMBER T(gc_bit_cast<f32>(0x7fc00000u))
 
+GC_INLINE T select(bool condition, T x, T y) { return condition ? x : y; }
 GC_INLINE T truth(bool condition) { return condition; }
 GC_INLINE bool is_nan(T x) { return x != x; }
 GC_INLINE T rsqrt(T x) { return gc_rsqrt(x); }

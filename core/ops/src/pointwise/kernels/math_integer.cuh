@@ -12,6 +12,7 @@ typedef Unsigned<T>::Type U;
 constexpr T ZERO = 0, ONE = 1;
 constexpr U WIDTH = 8 * sizeof(T);
 
+GC_INLINE T select(bool condition, T x, T y) { return condition ? x : y; }
 GC_INLINE T truth(bool condition) { return condition; }
 GC_INLINE bool is_nan(T) { return false; }
 GC_INLINE U magnitude(T x) { return x < 0 ? 0 - (U)x : (U)x; }
