@@ -78,6 +78,7 @@ macro_rules! arguments {
 
 arguments! {
     TensorSpec => Self::Tensor;
+    bool => Self::Bool;
     i64 => Self::Int;
     f64 => |value: f64| if value.is_finite() { Self::Float(value) } else { Self::Word(value.to_string()) };
     &str => |word: &str| Self::Word(word.into());

@@ -112,11 +112,18 @@ fn attention(call: &AtenCall<'_>) -> Values {
         return Values::default();
     };
     let is_masked = matches!(mask, Value::Tensor(_));
-    padded([batch.saturating_mul(key_heads), queries.saturating_mul(heads / key_heads.max(1)), keys, size, is_masked.into()])
+    padded([
+        batch.saturating_mul(key_heads),
+        queries.saturating_mul(heads / key_heads.max(1)),
+        keys,
+        size,
+        is_masked.into(),
+    ])
 }
 
 fn convolution(args: &[Value<'_>]) -> Values {
-    let [Value::Tensor(input), Value::Tensor(weight), _, Value::Ints(stride), _, Value::Ints(dilation), rest @ ..] = args
+    let [Value::Tensor(input), Value::Tensor(weight), _, Value::Ints(stride), _, Value::Ints(dilation), rest @ ..] =
+        args
     else {
         return Values::default();
     };

@@ -45,7 +45,7 @@ def test_calls_nest_and_repeat():
     [
         ({"exclude": ["cdsit"]}, "did you mean 'cdist'"),
         ({"include": "select_scatter.nope"}, "is no op"),
-        ({"include": ["convolution"]}, "does not serve"),
+        ({"include": ["linalg_det"]}, "does not serve"),
         ({"exclude": "einsum"}, "does not serve"),
         ({"route": {"cuda": "sim:0"}}, "must be like"),
         ({"route": {"cpu": "sin:0"}}, 'did you mean "sim"'),

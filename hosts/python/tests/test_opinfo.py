@@ -20,6 +20,8 @@ from torch.utils._pytree import tree_leaves
 OVERLOADS = defaultdict(list)
 for overload, function, _ in gemcut._native.overloads():
     OVERLOADS[function].append(overload)
+# PyTorch takes it apart before a call can be recorded. test_attention.py has its samples.
+del OVERLOADS["nn.functional.scaled_dot_product_attention"]
 
 DTYPES = [torch.float64, torch.float32, torch.float16, torch.bfloat16, torch.int64, torch.int32, torch.int16]
 DTYPES += [torch.int8, torch.uint8, torch.bool]

@@ -30,10 +30,10 @@ def test_fallbacks_are_the_ops_that_stayed_with_pytorch(route):
     x, weight = torch.randn(1, 2, 5, requires_grad=True), torch.randn(3, 2, 2)
     double = x.detach().double()
     gemcut.fallbacks(reset=True)
-    with gemcut.use(route=route, exclude="exp"), gemcut.verify():
+    with gemcut.use(route=route, exclude=["exp", "conv1d"]), gemcut.verify():
         torch.conv1d(x, weight).transpose(1, 2).sum().backward()
-        x.detach().exp().add(1).digamma()[0, 0, 0].item()
+        x.detach().exp().add(1).frexp()[0][0, 0, 0].item()
         double.neg()
-    x.detach().digamma()
-    stayed = dict.fromkeys(["convolution", "convolution_backward", "exp", "digamma", "neg"], 1)
+    x.detach().frexp()
+    stayed = dict.fromkeys(["convolution", "convolution_backward", "exp", "frexp.Tensor_out", "neg"], 1)
     assert gemcut.fallbacks(reset=True) == stayed and not gemcut.fallbacks()

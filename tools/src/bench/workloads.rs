@@ -166,5 +166,39 @@ fn products(dtype: DType, side: usize) -> Vec<Workload> {
     let of = |shape: &[usize]| tensor(dtype, shape);
     let square =
         about("products", dtype, &format!("by {side}x{side}"), call!("mm", of(&[side, side]), of(&[side, side])));
-    vec![Workload { instructions: side.pow(3), ..square }]
+    let linear = call!("mm", of(&[1, side]), of(&[side * 7 / 2, side]).permuted(&[1, 0]));
+    let mut all = vec![
+        Workload { instructions: side.pow(3), ..square },
+        about("products", dtype, &format!("by {side}x{}", side * 7 / 2), linear),
+    ];
+    // The others are for matrix units, which take the half types.
+    if dtype != BF16 {
+        return all;
+    }
+    let mut add = |detail, instructions, call| {
+        all.push(Workload { instructions, checked: 32, ..about("products", dtype, detail, call) });
+    };
+    let (heads, batch) = (side / 128, side / 32);
+    for size in [64, 128] {
+        let x = || of(&[4, heads, side, size]);
+        add("causal", 4 * heads * side * side * size, call!("attention", x(), x(), x(), ArgSpec::None, true));
+    }
+    for batch in [1, heads] {
+        let cache = || of(&[batch, 8, 2 * side, 128]);
+        add("decoding", 0, call!("attention", of(&[batch, 32, 1, 128]), cache(), cache(), ArgSpec::None, false));
+    }
+    let image = |count, channels, side| of(&[count, side, side, channels]).permuted(&[0, 3, 1, 2]);
+    for (detail, channels, side, taps, groups) in
+        [("3x3", 64, 56, 3, 1), ("3x3", 256, 14, 3, 1), ("depthwise 7x7", 256, 56, 7, 256)]
+    {
+        let (x, weight) = (image(batch, channels, side), image(channels, channels / groups, taps));
+        let instructions = x.shape.iter().chain(&weight.shape[1..]).product();
+        let padding = [taps as i64 / 2];
+        add(
+            detail,
+            instructions,
+            call!("convolution", x, weight, ArgSpec::None, [1], padding, [1], false, [0], groups as i64),
+        );
+    }
+    all
 }

@@ -101,7 +101,8 @@ impl Factors {
         declare: impl FnOnce(&mut Kernel<'_>),
     ) -> Result<()> {
         let tiles = [self.padded[0] / ROWS, self.padded[1] / self.columns];
-        let mut kernel = planner.kernel("euclidean_products", &[TILES, LAYOUT, epilogue, include_str!("kernels/products.cu")]);
+        let mut kernel =
+            planner.kernel("euclidean_products", &[TILES, LAYOUT, epilogue, include_str!("kernels/products.cu")]);
         self.declare(&mut kernel);
         kernel.constant("ROWS", ROWS).constant("COLUMNS", self.columns).constant("STAGES", stages);
         // A stage has a high and a low f16 for each feature of each row. The rows' stats follow.

@@ -30,7 +30,8 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         return Err(Error::unsupported(format!("it is not for f64, or for more than {MAX_FEATURES} features")));
     }
     require_use(planner, FORWARD, &pairs)?;
-    let [is_wide, stages, tile] = planner.choose(FORWARD, &pairs.facts()[..4], ["WIDE_TILE", "STAGES", "RECOMPUTE_TILE"])?;
+    let [is_wide, stages, tile] =
+        planner.choose(FORWARD, &pairs.facts()[..4], ["WIDE_TILE", "STAGES", "RECOMPUTE_TILE"])?;
     let split = planner.workspace(Factors::bytes(batches, [m, n, k])?)?;
     let factors = Factors::new(planner, batches, [m, n, k], is_wide == 1, split)?;
     factors.split_points(planner, &pairs)?;

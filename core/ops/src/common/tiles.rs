@@ -113,7 +113,8 @@ impl ProductTiles {
         dtypes: [DType; 2],
     ) -> Result<Self> {
         let params = ["ROWS", "COLUMNS", "STAGES", "SLABS", "RESIDENT"];
-        let [rows, columns, stages, slabs, resident] = planner.choose(kernel, &Self::inputs(sizes, dtypes[0]), params)?;
+        let [rows, columns, stages, slabs, resident] =
+            planner.choose(kernel, &Self::inputs(sizes, dtypes[0]), params)?;
         let mut tiles = Self { rows, columns, threads: 0, stages, resident };
         let largest = |tiles: &Self| tiles.bytes(dtypes, [false; 2]).max(tiles.bytes(dtypes, [true; 2]));
         while largest(&tiles) > shared_limit(planner.device) {

@@ -56,7 +56,8 @@ fn kernel<'a>(planner: &mut Planner<'a>, window: &Window, for_weight: bool) -> R
         ("FOR_WEIGHT", for_weight.into()),
         ("MOST_VEC", most_filters(window)),
     ];
-    let [down, across, width, resident] = planner.choose("depthwise", &inputs, ["DOWN", "ACROSS", "VEC", "RESIDENT"])?;
+    let [down, across, width, resident] =
+        planner.choose("depthwise", &inputs, ["DOWN", "ACROSS", "VEC", "RESIDENT"])?;
     let width = width.min(most_filters(window));
 
     let mut kernel = planner.kernel("depthwise", &[include_str!("kernels/depthwise.cu")]);

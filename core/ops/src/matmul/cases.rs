@@ -157,7 +157,8 @@ fn sizes(entry: &Entry) -> Vec<Case> {
             1 => f32::MAX.into(),
             _ => draw.uniform(),
         };
-        let small = |input: Input| input.filled(|draw| if draw.bits % 2 == 0 { 0.03125 } else { draw.uniform() / 32.0 });
+        let small =
+            |input: Input| input.filled(|draw| if draw.bits % 2 == 0 { 0.03125 } else { draw.uniform() / 32.0 });
         let plain = builder(DType::F32, [2, 35, 43, 21]);
         let calls = [
             plain.clone().changed(0, |input| input.strided(&[35 * 21, 1, 35], false)).named("transposed"),

@@ -52,7 +52,12 @@ impl Results {
 }
 
 /// A kernel whose `sources` follow `matmul.cuh`.
-pub(super) fn kernel<'a>(planner: &Planner<'a>, entry: &'static str, product: &Product, sources: &[&'static str]) -> Kernel<'a> {
+pub(super) fn kernel<'a>(
+    planner: &Planner<'a>,
+    entry: &'static str,
+    product: &Product,
+    sources: &[&'static str],
+) -> Kernel<'a> {
     let (functions, formula) = product.epilogue.map_or(("", "input"), |op| (Unary::FUNCTIONS, Unary::named(op).cpp()));
     let mut kernel = planner.kernel(entry, &[&[functions, include_str!("kernels/matmul.cuh")], sources].concat());
     kernel.define("EPILOGUE", formula);

@@ -240,9 +240,7 @@ impl Recorder for PlanRecorder<'_> {
         let wrong = |error: Error| match error.kind() {
             ErrorKind::Unsupported => error,
             // An intermediate result can be wider than any of the call's own tensors.
-            _ if error.is_too_large() => {
-                Error::new(ErrorKind::OutOfMemory, format!("{name}: {error}"))
-            }
+            _ if error.is_too_large() => Error::new(ErrorKind::OutOfMemory, format!("{name}: {error}")),
             _ => misuse(format!("called {name} wrongly: {error}")),
         };
         let (args, mut operands) = self.caller().arguments(op.schema(), args).map_err(wrong)?;

@@ -45,7 +45,13 @@ struct Details {
 impl Error {
     /// An error of any kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, argument: None, message: message.into(), exceeds_device: false, is_too_large: false }))
+        Self(Box::new(Details {
+            kind,
+            argument: None,
+            message: message.into(),
+            exceeds_device: false,
+            is_too_large: false,
+        }))
     }
 
     /// `argument` is wrong; `problem` continues the sentence, as in "must be positive, got -1".

@@ -54,6 +54,9 @@ _aten = torch.ops.aten
 # Any other op is the function of that name in `torch`.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "argmax": lambda x, dims: x.argmax(dims[0]),
+    "attention": lambda query, key, value, mask, is_causal: functional.scaled_dot_product_attention(
+        query, key, value, mask, is_causal=is_causal, enable_gqa=query.shape[1] != key.shape[1]
+    ),
     "cat": lambda dim, *tensors: torch.cat(tensors, dim),
     "cdist_backward": cdist_with_backward,
     "copy_": lambda _, x: x.contiguous(),

@@ -56,6 +56,8 @@ def check(function: Callable[..., Any], args: list[Any], op: str, route: dict[st
     torch.manual_seed(0)
     if op == "dropout":
         theirs = function(*args)
+    elif op == "attention":
+        ours, theirs = ours[:1], function(*(x[:1].double() for x in args[:3]), *args[3:])
     elif op in ("cdist", "knn"):
         ours, x1, x2 = ours[..., :4, :], args[0][..., :4, :].double(), args[1].double()
         theirs = torch.cdist(x1, x2, args[2] if op == "cdist" else 2, "donot_use_mm_for_euclid_dist")

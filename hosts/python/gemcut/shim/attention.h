@@ -35,7 +35,11 @@ inline const char* refusal(c10::ArrayRef<c10::IValue> given) {
 class Autograd final : public c10::OperatorKernel {
  public:
   Autograd(c10::DispatchKey key, Serve serve, const Entry* entry, c10::SafeKernelFunction composite)
-      : key_(key), type_(c10::dispatchKeyToDeviceType(key)), serve_(serve), entry_(entry), composite_(std::move(composite)) {}
+      : key_(key),
+        type_(c10::dispatchKeyToDeviceType(key)),
+        serve_(serve),
+        entry_(entry),
+        composite_(std::move(composite)) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
     const c10::DispatchKeySet below = keys & c10::after_ADInplaceOrView_keyset;

@@ -11,7 +11,8 @@
 
 namespace {
 
-c10::KernelFunction serving(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, const Entry* entry, Screen screen = nullptr) {
+c10::KernelFunction serving(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, const Entry* entry,
+                            Screen screen = nullptr) {
   Kernel* kernel = new Kernel(op, key, serve, entry, screen);
   c10::KernelFunction function = Kernel::boxed(kernel);
 #ifdef GEMCUT_OVERLOADS

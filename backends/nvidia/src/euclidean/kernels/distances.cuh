@@ -2,8 +2,7 @@
 
 // Writes a warp's tiles of 16 x 16 distances, and counts the flagged pairs in each strip of 16 x 64.
 template <int TILES_DOWN, int TILES_ACROSS>
-GC_INLINE void epilogue(const Params& p, const PairTile& tile,
-                        const f32 (&dots)[TILES_DOWN][TILES_ACROSS][8]) {
+GC_INLINE void epilogue(const Params& p, const PairTile& tile, const f32 (&dots)[TILES_DOWN][TILES_ACROSS][8]) {
   const int lane = threadIdx.x % LANES;
   T* out = p.out + gc_offsets(p.batch, tile.batch).of[2];
   GC_UNROLL for (int i = 0; i < TILES_DOWN; ++i) {

@@ -1,8 +1,7 @@
 // The epilogue of `cdist_backward`: a centred row times the sum of its weights, less the product.
 
 template <int TILES_DOWN, int TILES_ACROSS>
-GC_INLINE void epilogue(const Params& p, const PairTile& tile,
-                        const f32 (&dots)[TILES_DOWN][TILES_ACROSS][8]) {
+GC_INLINE void epilogue(const Params& p, const PairTile& tile, const f32 (&dots)[TILES_DOWN][TILES_ACROSS][8]) {
   const int lane = threadIdx.x % LANES;
   GC_UNROLL for (int j = 0; j < TILES_ACROSS; ++j) {
     const int across = j * 16 + lane % 4 * 4;

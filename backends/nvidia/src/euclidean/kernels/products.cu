@@ -1,5 +1,6 @@
-// Multiplies the split rows, and hands the dot products to the op's `epilogue`. A block takes ROWS x COLUMNS pairs, half
-// of the columns at a time, and stages of 32 features arrive STAGES deep. The tensor cores and L2 bound it together.
+// Multiplies the split rows, and hands the dot products to the op's `epilogue`. A block takes ROWS x COLUMNS pairs,
+// half of the columns at a time, and stages of 32 features arrive STAGES deep. The tensor cores and L2 bound it
+// together.
 //
 // Tensor cores truncate as they add, so they sum only one stage, small products first, and f32 additions do the rest.
 

@@ -61,7 +61,8 @@ GC_INLINE void split(const Params& p, bool is_x2, Totals (&totals)[2], f32 (&sca
           high.at[i] = gc_cast<f16>(scaled);
           low.at[i] = gc_cast<f16>(scaled - gc_cast<f32>(high.at[i]));
         }
-        f16* const to = line_of(p, GC_BLOCK * 16, part / 2) + (lane / 4 + 8 * half) * LINE + (part % 2 * 16 + lane % 4 * 4);
+        f16* const to =
+            line_of(p, GC_BLOCK * 16, part / 2) + (lane / 4 + 8 * half) * LINE + (part % 2 * 16 + lane % 4 * 4);
         gc_store(to + (is_x2 ? 0 : DEPTH), high);
         gc_store(to + (is_x2 ? DEPTH : 0), low);
       }

@@ -1,7 +1,8 @@
 // A window in up to two dimensions whose filters each have one channel. A thread takes VEC neighbouring filters and a
-// strip of ACROSS columns, or FOR_WEIGHT every `splits`-th strip. It goes down the strip with the taps and the rows that
-// are still open in registers, and loads each place once, so arithmetic bounds it. Unrolling that loop would overflow the
-// instruction cache. Neighbouring threads take neighbouring filters if FILTERS_FIRST, and else neighbouring strips.
+// strip of ACROSS columns, or FOR_WEIGHT every `splits`-th strip. It goes down the strip with the taps and the rows
+// that are still open in registers, and loads each place once, so arithmetic bounds it. Unrolling that loop would
+// overflow the instruction cache. Neighbouring threads take neighbouring filters if FILTERS_FIRST, and else
+// neighbouring strips.
 
 constexpr int TAPS = TAPS_DOWN * TAPS_ACROSS, PLACES = (ACROSS - 1) * STEP_ACROSS + TAPS_ACROSS;
 // The rows of the result that read the same few lines of the source.
@@ -104,7 +105,8 @@ GC_RESIDENT_KERNEL(depthwise, RESIDENT) {
     const Strip strip(p, source, next);
     Held grads[ACROSS];
     const auto load = [&](Index row) {
-      load_line(grads, result + (strip.start + row * p.result_down), p.result_across, 0, row < strip.rows ? strip.columns : 0);
+      load_line(grads, result + (strip.start + row * p.result_down), p.result_across, 0,
+                row < strip.rows ? strip.columns : 0);
     };
     const auto open = [&](Index row) {
       GC_UNROLL for (int x = 0; x < ACROSS; ++x)
@@ -133,7 +135,9 @@ GC_RESIDENT_KERNEL(depthwise, RESIDENT) {
     GC_UNROLL for (int x = 0; x < ACROSS; ++x)
       values[0][x] = bias;
   };
-  const auto link = [&](int age, int x, int tap, const Values& value) { multiply_add(values[age][x], taps[tap], value); };
+  const auto link = [&](int age, int x, int tap, const Values& value) {
+    multiply_add(values[age][x], taps[tap], value);
+  };
   const auto close = [&](Index row) {
     T* out = result + (strip.start + row * p.result_down);
     GC_UNROLL for (int x = 0; x < ACROSS; ++x, out += p.result_across)

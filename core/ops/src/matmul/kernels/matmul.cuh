@@ -13,7 +13,7 @@ GC_INLINE Coordinates coordinates_of(const Params& p, Index position) {
 
 namespace formula {
 GC_INLINE Acc epilogue(Acc input) { return EPILOGUE; }
-}
+} // namespace formula
 
 GC_INLINE void finish(const Params& p, Coordinates at, Acc sum) {
   sum *= p.alpha;

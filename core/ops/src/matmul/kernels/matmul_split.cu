@@ -1,6 +1,6 @@
-// Where TF32 is allowed, an f32 factor becomes three bf16 ones, end to end along the depth, which any matrix unit takes.
-// Their product is high x low + low x high + high x high, and has 14 bits where TF32 has 10. A thread takes a vector
-// of a padded line, and bandwidth bounds it.
+// Where TF32 is allowed, an f32 factor becomes three bf16 ones, end to end along the depth, which any matrix unit
+// takes. Their product is high x low + low x high + high x high, and has 14 bits where TF32 has 10. A thread takes a
+// vector of a padded line, and bandwidth bounds it.
 
 GC_KERNEL(matmul_split) {
   constexpr int VEC = 8;
