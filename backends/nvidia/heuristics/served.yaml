@@ -6,8 +6,8 @@ serve:
     copy: true
     distance: true
     indexing: true
-    # The portable kernel would lose, even where PyTorch first copies a tensor.
-    matmul: BLAS and OVERRIDE
+    # But for one row, the portable kernel would lose, even where PyTorch first copies a tensor.
+    matmul: BLAS and OVERRIDE or GEMV >= 1024 and itemsize == 2
     pointwise: true
     random: true
     reduction: true
@@ -15,6 +15,13 @@ serve:
     scan: true
     sort: true
   ops:
+    # cuDNN is faster but for large depthwise filters.
+    convolution: >-
+      DEPTHWISE and CHANNELS_LAST and CHANNELS % 2 == 0 and itemsize <= 4 and STRIDE <= 2 and WIDTH >= 7
+      and TAPS >= 25 and TAPS <= 49 and NUMEL >= 4_194_304
+    convolution_backward: >-
+      DEPTHWISE and CHANNELS_LAST and CHANNELS % 2 == 0 and itemsize <= 4 and STRIDE <= 2 and WIDTH >= 28
+      and TAPS >= 25 and TAPS <= 49 and NUMEL >= 16_777_216
     # PyTorch has cuBLAS's own routines for vectors.
     mv: false
     addmv: false

@@ -37,4 +37,8 @@ fn backend() -> Backend {
 
 inventory::submit!(BuiltinBackend(backend));
 
-inventory::submit!(gemcut_runtime::FormerNames(&[("MEND_TILE", Some("RECOMPUTE_TILE")), ("WIDE", Some("WIDE_TILE"))]));
+inventory::submit!(gemcut_runtime::FormerNames(&[
+    ("MEND_TILE", Some("RECOMPUTE_TILE")),
+    ("WIDE", Some("WIDE_TILE")),
+    ("WGMMA", Some("WIDE_TILE"))
+]));

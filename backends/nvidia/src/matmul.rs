@@ -11,6 +11,9 @@ pub(crate) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     if product.may_be_in_place && dtype != dtype.accumulator() {
         return Err(Error::unsupported("in place, it may round a half type twice"));
     }
+    if product.by_vectors().is_some() && planner.choose("cublaslt", &product.sizes(), ["GEMV"])? == [0] {
+        return Err(Error::unsupported("the portable kernel is faster for one row"));
+    }
     let (sizes, addend) = ([batches, rows, columns, depth], addend(&product));
     let problem = Problem { sizes, factors: dtype, result: dtype, allow_tf32, left, right, addend, out };
     let gemm = Gemm::plan(planner, &problem)?;

@@ -8,3 +8,5 @@ kernels:
         - when: itemsize == 2 and K <= 3072 and BATCH * M * N <= 536870912 / K
           then: 0
         - 32
+      # Whether it takes a matrix by one vector, along the rows of both. The portable kernel streams a large one faster.
+      GEMV: K < 1024 or max(M, N) < 1024 or itemsize != 2

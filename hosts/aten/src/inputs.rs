@@ -37,7 +37,9 @@ pub(crate) fn of(op: &str) -> Inputs {
         "embedding_dense_backward" => inputs(SCATTER, embedding_backward),
         "index_add" | "index_copy" | "index_fill" => inputs(SCATTER, scatter_of_slices),
         "index_put" => inputs(SCATTER, index_put),
-        "mm" | "bmm" | "addmm" | "baddbmm" => inputs(&["BLAS"], |call| padded([suits_blas(call).into()])),
+        "mm" | "bmm" | "addmm" | "baddbmm" => {
+            inputs(&["BLAS", "GEMV"], |call| padded([suits_blas(call).into(), gemv(call)]))
+        }
         "pow" => inputs(&["HALF_EXPONENT"], pow),
         "scatter" | "scatter_add" => inputs(SCATTER, scatter_of_elements),
         "sort" => inputs(&["LENGTH", "ROWS"], |call| padded(line(call, call.args.len() - 2))),
@@ -194,6 +196,18 @@ fn embedding_backward(call: &AtenCall<'_>) -> Values {
     let length = numel(indices);
     let columns = along(grad.shape, -1).unwrap_or(1);
     Scatter { lists: 1, length, slots: *slots as usize, columns }.values(call, length > LONGEST_UNSORTED)
+}
+
+/// For one row by a matrix whose columns are aligned runs of 16 bytes, as a linear layer's are: its shorter side.
+fn gemv(call: &AtenCall<'_>) -> usize {
+    let mut factors =
+        call.args.iter().rev().filter_map(|arg| if let Value::Tensor(view) = arg { Some(view) } else { None });
+    let (Some(right), Some(left)) = (factors.next(), factors.next()) else { return 0 };
+    let ([1, depth], [_, 1], [_, columns], &[1, pitch]) = (left.shape, left.strides, right.shape, right.strides) else {
+        return 0;
+    };
+    let bytes = (depth | pitch as usize).wrapping_mul(left.dtype.size());
+    if (left.data.addr() | right.data.addr() | bytes).is_multiple_of(16) { *depth.min(columns) } else { 0 }
 }
 
 /// Whether a BLAS takes these layouts in one call, with no copy.

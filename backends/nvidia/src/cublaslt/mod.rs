@@ -21,7 +21,9 @@ use crate::context::{on, outside_capture};
 const WORKSPACE_ALIGNMENT: usize = 256;
 
 pub(crate) fn kernel_spec() -> KernelSpec {
-    KernelSpec::new("cublaslt", "matmul", &["BATCH", "M", "N", "K"]).param("WORKSPACE_MIB", &[0, 1, 4, 32])
+    KernelSpec::new("cublaslt", "matmul", &["BATCH", "M", "N", "K"])
+        .param("GEMV", &[0, 1])
+        .param("WORKSPACE_MIB", &[0, 1, 4, 32])
 }
 
 /// A problem with its algorithm. A run changes nothing in it, so any number of threads may run it at once.

@@ -9,7 +9,6 @@ kernels:
       RESIDENT: 1
       # Splitting the keys costs a second launch, so it waits until the device would be half idle.
       SPLITS: clamp(prev_pow2(min(N / 256, 2 * device.units / (HEADS * cdiv(M, ROWS)))), 1, 256)
-      ONCE: 0
   attention_for_queries:
     params:
       ROWS: clamp(next_pow2(M), 16, 64)

@@ -126,7 +126,7 @@ pub(super) fn forward(planner: &mut Planner<'_>) -> Result<()> {
     let operands = Operands::new(planner, call)?;
     let tiling = operands.tiling(planner, "attention", |rows, step| operands.tile_bytes(rows + 4 * step))?;
     let (dtype, count) = (call.query.dtype(), batch * heads * queries);
-    let [splits, once] = planner.choose("attention", &operands.inputs(), ["SPLITS", "ONCE"])?;
+    let [splits] = planner.choose("attention", &operands.inputs(), ["SPLITS"])?;
     let span = keys.div_ceil(splits.min(MAX_SCRATCH / count / value_size.max(2)).max(1)).next_multiple_of(tiling.step);
     let splits = keys.div_ceil(span);
     let outputs = [planner.output(0), planner.output(1)];
@@ -135,7 +135,7 @@ pub(super) fn forward(planner: &mut Planner<'_>) -> Result<()> {
 
     let mut kernel = operands.kernel(planner, "attention", include_str!("kernels/attention.cu"), &tiling);
     let tiles = operands.rows.div_ceil(tiling.rows);
-    kernel.alias("Out", out.layout().dtype()).constant("SPLIT", (splits > 1).into()).constant("ONCE", once);
+    kernel.alias("Out", out.layout().dtype()).constant("SPLIT", (splits > 1).into());
     kernel.constant("WRITING", tiles::writing(outputs[0].layout(), [2, 3]));
     kernel.divisor("tiles", tiles).divisor("splits", splits).size("span", span);
     declare(&mut kernel, "out", &out, true);

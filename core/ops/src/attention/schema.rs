@@ -18,7 +18,7 @@ impl Operator for Forward {
             .takes::<AttentionArgs>()
             .outputs(&["out", "stats"])
             .composed_of(compose::PARTS)
-            .kernel(kernel("attention").pow2_param("SPLITS", 1, 256).param("ONCE", &[0, 1]))
+            .kernel(kernel("attention").pow2_param("SPLITS", 1, 256))
             .kernel(kernel("attention_for_queries"))
             .kernel(kernel("attention_for_keys"))
             .heuristics("core/ops/src/attention/defaults.yaml", include_str!("defaults.yaml"))

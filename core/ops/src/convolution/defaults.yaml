@@ -26,5 +26,5 @@ kernels:
       DOWN: clamp(prev_pow2(max(BATCH / VEC * M * cdiv(N, ACROSS) / (256 * device.units), 1)), 16, 64)
       # Filters share the cost of finding their addresses, but each takes registers for its taps.
       VEC: 1 if itemsize == 8 or TAPS > 49 else min(MOST_VEC, 2)
-      ACROSS: clamp(next_pow2(N), 1, 8 if itemsize < 8 and (VEC == 1 or TAPS <= 25) else 4)
+      ACROSS: clamp(next_pow2(N), 1, 8 if itemsize < 8 and (VEC == 1 or TAPS <= 9 or N >= 48) else 4)
       RESIDENT: 2 if itemsize < 8 else 1

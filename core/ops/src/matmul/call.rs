@@ -3,6 +3,7 @@
 use gemcut_runtime::{Args, DType, Invocation, Layout, Memory, Planner, ScalarArg, TensorArg, arguments};
 
 use super::table::{ENTRIES, Entry};
+use crate::common::vector::{VECTOR_BYTES, full_width};
 
 // Each op gives the tensors its own names, from the table.
 arguments! {
@@ -112,6 +113,18 @@ pub struct Product {
 }
 
 impl Product {
+    /// The same product with a matrix on the left and one column on the right, if the terms of both are aligned vectors.
+    pub fn by_vectors(self) -> Option<Self> {
+        let product = if self.columns > 1 { self.transposed() } else { self };
+        let width = full_width(product.dtype);
+        let suits = |factor: Matrix| {
+            let is_aligned = [factor.batch, factor.row].iter().all(|stride| stride % width as isize == 0);
+            factor.column == 1 && factor.alignment >= VECTOR_BYTES && is_aligned
+        };
+        let is_whole = product.columns == 1 && product.depth.is_multiple_of(width);
+        (is_whole && suits(product.left) && suits(product.right.transposed())).then_some(product)
+    }
+
     /// A call of one of the family's ops. A column-major output is made row-major, by transposing everything.
     pub fn new(planner: &Planner<'_>) -> Self {
         let entry = ENTRIES.iter().find(|entry| entry.name == planner.op).expect("the op is one of the family's");

@@ -19,12 +19,15 @@ kernels:
       OWN: 8 if TILE >= 64 and itemsize < 8 else 4
       # Lanes read neighbouring terms, which helps only if those are neighbours in memory or the results are few.
       LANES:
+        # Blocks that each load once keep the most loads in flight.
+        - when: VEC > 1 and K >= 64 * VEC
+          then: clamp(prev_pow2(K / (VEC * ITEMS)), 32, 256)
         - when: K >= 4096 and BATCH * M * N <= (8 * device.units if ALONG else 8)
           then: 256
         - when: K >= 64 and (ALONG or BATCH * M * N <= 8)
           then: 32
         - 1
-      ITEMS: 4
+      ITEMS: 2
   matmul_units:
     params:
       # A backend that has matrix units turns this on where HALF: for the half types, and f32 that may use TF32.

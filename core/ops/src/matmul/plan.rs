@@ -2,32 +2,20 @@
 
 use gemcut_runtime::{OpArg, Planner, Result};
 
-use super::call::{AddmmArgs, Matrix, Product};
+use super::call::{AddmmArgs, Product};
 use super::results::{self, Results, declare, strides};
 use super::units;
 use crate::common::LANES_SOURCE;
 use crate::common::compose::{converted, copy, op};
-use crate::common::vector::{VECTOR_BYTES, full_width};
+use crate::common::vector::full_width;
 
 const THREADS: usize = 256;
 /// A split's depth is a multiple of this, so that only the last has a partial stage.
 const SPLIT_STEP: usize = 16;
 
-/// The same product with a matrix on the left and one column on the right, if the terms of both are aligned vectors.
-fn by_vectors(product: Product) -> Option<Product> {
-    let product = if product.columns > 1 { product.transposed() } else { product };
-    let width = full_width(product.dtype);
-    let suits = |factor: Matrix| {
-        let is_aligned = [factor.batch, factor.row].iter().all(|stride| stride % width as isize == 0);
-        factor.column == 1 && factor.alignment >= VECTOR_BYTES && is_aligned
-    };
-    let is_whole = product.columns == 1 && product.depth.is_multiple_of(width);
-    (is_whole && suits(product.left) && suits(product.right.transposed())).then_some(product)
-}
-
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let product = Product::new(planner);
-    let vectorized = by_vectors(product);
+    let vectorized = product.by_vectors();
     if vectorized.is_none()
         && let Some(product) = units::wanted(planner, product)?
     {
@@ -36,7 +24,8 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let product = vectorized.unwrap_or(product);
     let Product { dtype, batches, rows, columns, depth, left, right, .. } = product;
     let along = if rows > columns { left.column } else { right.row }.unsigned_abs() == 1;
-    let inputs = [&product.sizes()[..], &[("ALONG", along.into())]].concat();
+    let width = if vectorized.is_some() { full_width(dtype) } else { 1 };
+    let inputs = [&product.sizes()[..], &[("ALONG", along.into()), ("VEC", width)]].concat();
     let [tiled, splits] = planner.choose("matmul", &inputs, ["TILED", "SPLITS"])?;
 
     let count = batches * rows * columns;
@@ -59,8 +48,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         let [lanes, items] = planner.choose("matmul", &inputs, ["LANES", "ITEMS"])?;
         let mut kernel =
             results::kernel(planner, "matmul_dots", &written, &[LANES_SOURCE, include_str!("kernels/matmul_dots.cu")]);
-        let (width, items) = if vectorized.is_some() { (full_width(dtype), items) } else { (1, 1) };
-        kernel.constant("VEC", width).constant("ITEMS", items);
+        kernel.constant("VEC", width).constant("ITEMS", if width > 1 { items } else { 1 });
         kernel.constant("LANES", lanes).size("count", splits * count);
         kernel.shared_memory(THREADS / planner.device.warp_size * accumulator.size());
         (kernel, (splits * count).div_ceil(THREADS / lanes), THREADS)

@@ -21,7 +21,7 @@ impl Operator for &'static Entry {
         for (arg, name) in schema.args.iter_mut().zip(self.tensors) {
             arg.name = name;
         }
-        let kernel = KernelSpec::new("matmul", "matmul", &["BATCH", "M", "N", "K", "ALONG"])
+        let kernel = KernelSpec::new("matmul", "matmul", &["BATCH", "M", "N", "K", "ALONG", "VEC"])
             .param("TILED", &[0, 1])
             .pow2_param("SPLITS", 1, 256)
             .pow2_param("TILE", 16, 128)

@@ -15,10 +15,11 @@ struct Staging {
   RowStats row_stats[ROWS + COLUMNS];
 };
 
-template <class Lines> GC_INLINE void fetch(Lines& tile, const f16* first) {
-  const int line = threadIdx.x / 8, place = threadIdx.x % 8 * Lines::VEC;
+// A thread's lines are a multiple of 8 apart, so they share a swizzle, and each side needs only one address.
+template <class Lines> GC_INLINE void fetch(Lines& tile, const f16* from) {
+  f16* const to = tile.at(threadIdx.x / 8, threadIdx.x % 8 * Lines::VEC);
   GC_UNROLL for (int next = 0; next < Lines::LINES; next += THREADS / 8)
-    gc_copy_async(tile.at(line + next, place), first + threadIdx.x * Lines::VEC + next * LINE, Lines::VEC);
+    gc_copy_async(to + next * LINE, from + next * LINE, Lines::VEC);
 }
 
 GC_RESIDENT_KERNEL(euclidean_products, 256 / THREADS) {
@@ -26,12 +27,15 @@ GC_RESIDENT_KERNEL(euclidean_products, 256 / THREADS) {
   Index batch = GC_BLOCK;
   const Index across = gc_divide(batch, p.across) * COLUMNS, down = gc_divide(batch, p.down) * ROWS;
   const Index first_x1 = batch * (p.padded_m + p.padded_n) + down, first_x2 = first_x1 - down + p.padded_m + across;
+  const f16* const x1 = line_of(p, first_x1, 0) + threadIdx.x * 8;
+  const f16* const x2[2] = {line_of(p, first_x2, 0) + threadIdx.x * 8,
+                            line_of(p, first_x2 + HALF, 0) + threadIdx.x * 8};
   const auto prefetch = [&](Index step) {
     if (step < p.steps) {
       Stage& stage = shared.stages[(u32)step % STAGES];
-      fetch(stage.x1, line_of(p, first_x1, step));
+      fetch(stage.x1, x1 + step * (GROUP * LINE));
       GC_UNROLL for (int half = 0; half < 2; ++half)
-        fetch(stage.x2[half], line_of(p, first_x2 + half * HALF, step));
+        fetch(stage.x2[half], x2[half] + step * (GROUP * LINE));
     }
     gc_commit_copies();
   };

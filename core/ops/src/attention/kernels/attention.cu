@@ -47,12 +47,12 @@ GC_RESIDENT_KERNEL(attention, RESIDENT) {
   const Index first_row = (p.tiles.value - 1 - gc_divide(number, p.tiles)) * ROWS, split = gc_divide(number, p.splits);
   const Head head = head_of(p, number);
   const Index begin = split * p.span, end = gc_min(begin + p.span, keys_seen(p, head, first_row + ROWS));
-  const auto fetch = [](auto&&... what) { ONCE ? fetch_tile_once(what...) : fetch_tile(what...); };
   const auto fetch_keys = [&](int stage, Index first) {
-    if (first < end || first == begin) fetch(shared.keys[stage], end - first, p.key_size, KEY_LINES(key, head, first));
+    if (first < end || first == begin)
+      fetch_tile(shared.keys[stage], end - first, p.key_size, KEY_LINES(key, head, first));
   };
   const auto fetch_values = [&](int stage, Index first) {
-    fetch(shared.values[stage], end - first, p.value_size, KEY_LINES(value, head, first));
+    fetch_tile(shared.values[stage], end - first, p.value_size, KEY_LINES(value, head, first));
     gc_commit_copies();
   };
   const auto await_tiles = [] {

@@ -33,16 +33,6 @@ template <class Tile, class Start> GC_INLINE void fetch_tile(Tile& tile, Index l
   }
 }
 
-// The same for lines that no other block reads. It waits for them.
-template <class Tile, class Start>
-GC_INLINE void fetch_tile_once(Tile& tile, Index lines, Index length, Start start_of) {
-  if (lines < Tile::LINES || length < Tile::LENGTH) return fetch_tile(tile, lines, length, start_of);
-  Vector<u32, 4> held[OWN_LINES<Tile>][Tile::PANELS];
-  FOR_OWN_VECTORS(Tile, i, panel)
-  held[i][panel] = gc_load_once((const Vector<u32, 4>*)(start_of(own_line(i)) + own_place<Tile>(panel)));
-  FOR_OWN_VECTORS(Tile, i, panel) * (Vector<u32, 4>*)tile.at(own_line(i), own_place<Tile>(panel)) = held[i][panel];
-}
-
 // How a tile's destination is laid out. With VECTORS, its lines are contiguous and aligned to 16 bytes. DOWN is for one
 // whose lines are nearer to each other than a line's elements are.
 enum Writing { VECTORS, ALONG, DOWN };
