@@ -165,7 +165,7 @@ impl<'a> Stage<'a> {
                 (Some(CaseArg::Plain(value)), _) => *value,
                 _ => continue,
             };
-            if let (ArgKind::Scalar | ArgKind::Operand, Some((number, _))) = (spec.kind, value.number()) {
+            if let (ArgKind::Scalar | ArgKind::Operand, Some((number, _))) = (spec.kind.item(), value.number()) {
                 self.inputs.scalars.push(number);
                 self.inputs.scalar_positions.push(position);
             } else if let Value::Generator(state) = value {

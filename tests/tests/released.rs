@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use gemcut::host::{ArgKind, ArgSpec, Op, Value, ops};
+use gemcut::host::{ArgSpec, Op, Value, ops};
 use gemcut_aten::Overload;
 use gemcut_runtime::registry;
 
@@ -40,7 +40,7 @@ fn released_heuristics_files_still_load() {
 
 fn signature(op: Op) -> String {
     let shown = |spec: &ArgSpec| match spec.default {
-        _ if spec.kind == ArgKind::Tensors => format!("{}...", spec.name),
+        _ if spec.kind.is_list() => format!("{}...", spec.name),
         Value::None if spec.required => spec.name.to_owned(),
         Value::Int(value) => format!("{}={value}", spec.name),
         Value::Float(value) => format!("{}={value:?}", spec.name),

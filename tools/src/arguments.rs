@@ -44,7 +44,7 @@ fn structural_dtype(name: &str) -> Option<DType> {
 }
 
 fn takes_a_tensor(spec: &ArgSpec) -> bool {
-    matches!(spec.kind, ArgKind::Tensor | ArgKind::Tensors | ArgKind::Operand)
+    matches!(spec.kind.item(), ArgKind::Tensor | ArgKind::Operand)
 }
 
 impl Arguments {
@@ -70,7 +70,7 @@ impl Arguments {
                     arguments.set(position, Given::Plain(Value::DType(dtype)))?
                 }
                 _ if arguments.given[position].is_some() || !spec.required => {}
-                (ArgKind::Tensor | ArgKind::Tensors | ArgKind::Operand, _) => {
+                _ if takes_a_tensor(spec) => {
                     return Err(arguments.usage(format!("`{}` needs a file", spec.name)));
                 }
                 _ => return Err(arguments.usage(format!("`{0}` is missing: add --arg {0}=VALUE", spec.name))),
@@ -90,10 +90,22 @@ impl Arguments {
             .ok_or_else(|| self.usage(format!("no argument {name:?}{}", did_you_mean(name, names()))))
     }
 
+    /// Where the next value of the argument at `position` goes. The items of several lists alternate.
+    fn next_place(&self, mut position: usize) -> usize {
+        let specs = &self.op.schema().args;
+        let (is_list, lists) =
+            (specs[position].kind.is_list(), specs.iter().filter(|spec| spec.kind.is_list()).count());
+        while is_list && self.given.get(position).is_some_and(Option::is_some) {
+            position += lists;
+        }
+        position
+    }
+
     fn set(&mut self, position: usize, given: Given) -> Outcome {
-        if self.op.schema().args[position].kind == ArgKind::Tensors && self.given[position].is_some() {
-            self.given.push(Some(given));
-            return Ok(());
+        let position = self.next_place(position);
+        if position >= self.given.len() {
+            let lists = self.op.schema().args.iter().filter(|spec| spec.kind.is_list()).count();
+            self.given.resize_with(self.given.len() + lists, || None);
         }
         match self.given[position].replace(given) {
             Some(_) => Err(self.usage(format!("`{}` is given twice", self.op.schema().args[position].name))),
@@ -117,8 +129,10 @@ impl Arguments {
 
     fn add_file(&mut self, file: &Path) -> Outcome {
         let specs = self.op.schema().args.iter().enumerate();
-        let is_open = |position: usize, spec: &ArgSpec| self.given[position].is_none() || spec.kind == ArgKind::Tensors;
-        let open: Vec<_> = specs.filter(|(position, spec)| takes_a_tensor(spec) && is_open(*position, spec)).collect();
+        let is_open = |position: usize, spec: &ArgSpec| self.given[position].is_none() || spec.kind.is_list();
+        let mut open: Vec<_> =
+            specs.filter(|(position, spec)| takes_a_tensor(spec) && is_open(*position, spec)).collect();
+        open.sort_by_key(|(position, _)| self.next_place(*position));
         let wanted: Vec<_> = open.iter().map(|(_, spec)| spec.name).collect();
         let Some(&next) = wanted.first() else {
             return Err(self.usage(format!("{} is one file too many", file.display())));
@@ -133,7 +147,7 @@ impl Arguments {
     fn parse_value(&self, spec: &ArgSpec, text: &str) -> Outcome<Given> {
         let (int, float) = (text.trim().parse().ok().map(Value::Int), text.trim().parse().ok().map(Value::Float));
         let truth = text.trim().to_lowercase().parse().ok().map(Value::Bool);
-        let (value, expected) = match (spec.kind, list::<usize>(text).filter(|_| self.allows_shapes)) {
+        let (value, expected) = match (spec.kind.item(), list::<usize>(text).filter(|_| self.allows_shapes)) {
             _ if text == "none" && (!spec.required || spec.kind == ArgKind::Tensors) => {
                 (Some(Given::Plain(Value::None)), "")
             }

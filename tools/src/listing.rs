@@ -59,10 +59,9 @@ pub(crate) fn signature(op: Op) -> String {
     let shown = op.schema().args.iter().filter(|spec| spec.kind != ArgKind::Generator);
     let args: Vec<_> = shown
         .map(|spec| {
-            default_text(spec)
-                .map_or([spec.name, if spec.kind == ArgKind::Tensors { "..." } else { "" }].concat(), |value| {
-                    format!("{}={value}", spec.name)
-                })
+            default_text(spec).map_or([spec.name, if spec.kind.is_list() { "..." } else { "" }].concat(), |value| {
+                format!("{}={value}", spec.name)
+            })
         })
         .collect();
     format!("{}({})", op.name(), args.join(", "))

@@ -1,6 +1,8 @@
 // AMD's primitives under the prelude. HIP's own shuffle covers the whole wavefront, of 32 or 64.
 
 #define gc_shuffle_xor_word(word, lanes) __shfl_xor(word, lanes)
+#define gc_ballot __ballot
+#define gc_popcount __popcll
 #define gc_mulhi __umulhi
 #define gc_fast_log2f __builtin_amdgcn_logf
 #define gc_fast_exp2f __builtin_amdgcn_exp2f

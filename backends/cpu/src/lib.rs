@@ -19,6 +19,7 @@ mod scratch;
 mod search;
 mod simd;
 mod sort;
+mod spatial;
 mod threads;
 mod values;
 
@@ -69,6 +70,7 @@ fn backend() -> Backend {
         scan::add,
         search::add,
         sort::add,
+        spatial::add,
     ];
     let backend = Backend::new("cpu", Cpu)
         .heuristics("backends/cpu/heuristics/served.yaml", include_str!("../heuristics/served.yaml"));

@@ -29,9 +29,25 @@ pub(crate) unsafe fn read<A: Element>(call: &Invocation<'_>, values: &Values, fi
 /// # Safety
 /// That output has this dtype and walk, and those positions, which no other thread touches.
 pub(crate) unsafe fn write<A: Element>(call: &Invocation<'_>, dtype: DType, walk: &Walk<1>, first: usize, from: &[A]) {
+    // SAFETY: passed on from the caller.
+    unsafe { write_to(call, Memory::Output(0), dtype, walk, first, from) }
+}
+
+/// The same for any output.
+///
+/// # Safety
+/// As for [`write`].
+pub(crate) unsafe fn write_to<A: Element>(
+    call: &Invocation<'_>,
+    out: Memory,
+    dtype: DType,
+    walk: &Walk<1>,
+    first: usize,
+    from: &[A],
+) {
     let mut done = 0;
     walk.for_each_run(first..first + from.len(), |[at], length| {
-        let to = Run::new(call.address(Memory::Output(0)), dtype, at, walk.dims()[0].1[0]);
+        let to = Run::new(call.address(out), dtype, at, walk.dims()[0].1[0]);
         // SAFETY: passed on from the caller.
         unsafe { to.write(&from[done..done + length]) };
         done += length;

@@ -3,17 +3,21 @@
 version: 1
 serve:
   families:
+    channel_norm: true
     copy: true
     distance: true
+    foreach: true
     indexing: true
     # But for one row, the portable kernel would lose, even where PyTorch first copies a tensor.
     matmul: BLAS and OVERRIDE or GEMV >= 1024 and itemsize == 2
+    optimizer: true
     pointwise: true
     random: true
     reduction: true
     rowwise: true
     scan: true
     sort: true
+    spatial: true
   ops:
     # cuDNN is faster but for large depthwise filters.
     convolution: >-

@@ -1,6 +1,9 @@
 // NVIDIA's primitives under the prelude.
 
 #define gc_shuffle_xor_word(word, lanes) __shfl_xor_sync(0xffffffffu, word, lanes)
+#define gc_ballot(vote) __ballot_sync(0xffffffffu, vote)
+#define gc_popcount __popc
+#define gc_sync_warp __syncwarp
 #define gc_mulhi __umulhi
 #define gc_trap() assert(!"gemcut: an index is out of range")
 #define gc_fast_sinf __sinf

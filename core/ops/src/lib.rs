@@ -3,15 +3,18 @@
 //! What is public here is the analysis of a call that the portable planner shares with backends and hosts.
 
 mod attention;
+mod channel_norm;
 pub mod common;
 mod convolution;
 pub mod copy;
 pub mod distance;
+pub mod foreach;
 pub mod fused;
 pub mod indexing;
 pub mod loss;
 pub mod matmul;
 mod neighbours;
+mod optimizer;
 pub mod pointwise;
 pub mod random;
 pub mod reduction;
@@ -19,6 +22,7 @@ pub mod rowwise;
 pub mod scan;
 pub mod search;
 pub mod sort;
+pub mod spatial;
 
 use gemcut_runtime::{BuiltinOps, FormerNames};
 
@@ -26,14 +30,17 @@ use crate::common::Family;
 
 const FAMILIES: &[Family] = &[
     attention::FAMILY,
+    channel_norm::FAMILY,
     convolution::FAMILY,
     copy::FAMILY,
     distance::FAMILY,
+    foreach::FAMILY,
     fused::FAMILY,
     indexing::FAMILY,
     loss::FAMILY,
     matmul::FAMILY,
     neighbours::FAMILY,
+    optimizer::FAMILY,
     pointwise::FAMILY,
     random::FAMILY,
     reduction::FAMILY,
@@ -41,6 +48,7 @@ const FAMILIES: &[Family] = &[
     scan::FAMILY,
     search::FAMILY,
     sort::FAMILY,
+    spatial::FAMILY,
 ];
 
 inventory::submit!(BuiltinOps(|| FAMILIES.iter().flat_map(|family| (family.ops)()).collect()));

@@ -107,6 +107,17 @@ template <int N, class T> GC_INLINE void gc_store(T* to, Vector<T, N> vector) {
   else *(gc_split<Vector<T, N>>*)to = vector;
 }
 
+// A vector as a kernel holds it between its load and its use. Small elements stay in words, or the compiler would wait
+// for each load in order to unpack it.
+template <class T, int N, bool = (sizeof(T) < 4 && sizeof(T) * N >= 4)> struct gc_held_as {
+  typedef Vector<T, N> Type;
+};
+template <class T, int N> struct gc_held_as<T, N, true> {
+  typedef Vector<u32, sizeof(T) * N / 4> Type;
+};
+template <class T, int N> using gc_held = typename gc_held_as<T, N>::Type;
+template <int N, class T> GC_INLINE gc_held<T, N> gc_hold(const T* from) { return *(const gc_held<T, N>*)from; }
+
 // Loads 16 bytes that will not be read again, so that they need push nothing else out of the cache.
 #ifndef gc_load_once
 template <class V> GC_INLINE V gc_load_once(const V* from) { return *from; }
@@ -169,6 +180,10 @@ template <class To, class From, int N> GC_INLINE Vector<To, N> gc_convert(const 
   GC_UNROLL for (int i = 0; i < N; ++i)
     to.at[i] = gc_cast<To>(from.at[i]);
   return to;
+}
+
+template <class To, class From, int N> GC_INLINE Vector<To, N> gc_unpack(const gc_held<From, N>& held) {
+  return gc_convert<To>(gc_bit_cast<Vector<From, N>>(held));
 }
 
 // ---- Indexing ----
@@ -268,6 +283,35 @@ template <class T> GC_INLINE T gc_shuffle_xor(T value, int lanes) {
 #ifndef gc_block_any
 GC_INLINE bool gc_block_any(bool mine) { return __syncthreads_or(mine); }
 #endif
+
+// Orders a warp's accesses to shared memory. Every thread of the block must call it.
+#ifndef gc_sync_warp
+#define gc_sync_warp __syncthreads
+#endif
+
+// Of the threads in this warp that pass the same byte, how many come before this one, and how many there are.
+struct Peers {
+  int before, count;
+};
+GC_INLINE Peers gc_peers(u32 byte) {
+  const int lane = threadIdx.x % GC_WARP;
+#ifdef gc_ballot
+  auto same = gc_ballot(true);
+  GC_UNROLL for (int bit = 0; bit < 8; ++bit) {
+    const bool is_set = byte >> bit & 1;
+    const auto set = gc_ballot(is_set);
+    same &= is_set ? set : ~set;
+  }
+  return {(int)gc_popcount(same & ((decltype(same)(1) << lane) - 1)), (int)gc_popcount(same)};
+#else
+  Peers peers = {0, 1};
+  GC_NO_UNROLL for (int apart = 1; apart < GC_WARP; ++apart) {
+    const bool is_same = gc_shuffle_xor(byte, apart) == byte;
+    peers = {peers.before + (is_same && (lane ^ apart) < lane), peers.count + is_same};
+  }
+  return peers;
+#endif
+}
 
 // ---- Math ----
 // The gc_fast functions may be off by a few units in the last place. All but gc_fast_exp may flush subnormals to zero.

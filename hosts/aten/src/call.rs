@@ -53,7 +53,8 @@ pub struct AtenCall<'a> {
     /// In ATen's order, less any `out=`. A wrapped number is a number. What is absent is [`Value::None`], and so are
     /// layouts and devices, which the host has checked, and the three that follow.
     pub args: &'a [Value<'a>],
-    /// The list of tensors among the arguments. A missing one is [`Value::None`].
+    /// The lists of tensors or of scalars among the arguments, end to end and of one length. A missing tensor is
+    /// [`Value::None`], as are the items of a later list that is empty.
     pub list: &'a [Value<'a>],
     /// The string among the arguments.
     pub text: Option<&'a str>,
@@ -117,8 +118,9 @@ pub struct Adapted<'a> {
     pub op: usize,
     /// Its arguments.
     pub args: SmallVec<[Value<'a>; 8]>,
-    /// What to write into in place of [`AtenCall::written`], which it must view.
-    pub into: Option<View<'a>>,
+    /// The op's last outputs, in place of [`AtenCall::written`]. They view the tensors that the overload may write, and
+    /// follow those that it returns as new ones.
+    pub into: SmallVec<[View<'a>; 2]>,
     /// A bit for each result that PyTorch returns as an undefined tensor. The op makes that output empty.
     pub undefined: u8,
 }
@@ -127,6 +129,6 @@ impl<'a> Adapted<'a> {
     /// A call of the overload's first op.
     #[inline]
     pub(crate) fn new(args: &[Value<'a>]) -> Self {
-        Self { op: 0, args: SmallVec::from_slice(args), into: None, undefined: 0 }
+        Self { op: 0, args: SmallVec::from_slice(args), into: SmallVec::new(), undefined: 0 }
     }
 }

@@ -22,6 +22,7 @@ pub(crate) struct Inputs {
 type Values = [usize; MAX_OWN];
 
 const CONVOLUTION: &[&str] = &["DEPTHWISE", "CHANNELS", "TAPS", "STRIDE", "CHANNELS_LAST", "WIDTH"];
+const IMAGES: &[&str] = &["CHANNELS", "CHANNELS_LAST", "PLANE"];
 const SCATTER: &[&str] = &["LENGTH", "INDICES", "SLOTS", "COLUMNS", "SORTS"];
 
 pub(crate) fn of(op: &str) -> Inputs {
@@ -29,6 +30,15 @@ pub(crate) fn of(op: &str) -> Inputs {
     match op {
         "argmax" | "argmin" => inputs(&["LENGTH", "ROWS", "TRANSPOSED"], position),
         "attention" => inputs(&["HEADS", "M", "N", "K", "MASKED"], attention),
+        "batch_norm" | "group_norm" => inputs(IMAGES, |call| images(call, 0)),
+        "batch_norm_backward" | "group_norm_backward" => inputs(IMAGES, |call| images(call, 1)),
+        "max_pool" | "avg_pool" | "upsample_nearest" | "upsample_linear" | "upsample_cubic" => {
+            inputs(IMAGES, |call| images(call, 0))
+        }
+        "max_pool_backward" | "avg_pool_backward" => inputs(IMAGES, |call| images(call, 1)),
+        "upsample_nearest_backward" | "upsample_linear_backward" | "upsample_cubic_backward" => {
+            inputs(IMAGES, |call| images(call, 0))
+        }
         "cat" => inputs(&["TENSORS"], |call| padded([call.list.len()])),
         "cdist" => inputs(&["M", "N", "K", "TERMS", "BATCHED", "MATMUL", "TF32"], cdist),
         "convolution" => inputs(CONVOLUTION, |call| convolution(call.args)),
@@ -121,6 +131,16 @@ fn attention(call: &AtenCall<'_>) -> Values {
         size,
         is_masked.into(),
     ])
+}
+
+/// Of the tensor at `position`.
+fn images(call: &AtenCall<'_>, position: usize) -> Values {
+    match call.tensor(position) {
+        Ok(View { shape: [_, channels, plane @ ..], strides, .. }) => {
+            padded([*channels, (strides[1] == 1).into(), plane.iter().product()])
+        }
+        _ => Values::default(),
+    }
 }
 
 fn convolution(args: &[Value<'_>]) -> Values {

@@ -1,6 +1,6 @@
 //! All that Gemcut knows of PyTorch: its overloads, their rules, and its random stream. This crate is internal.
 //!
-//! `table.rs` names each overload's op and adapter. The adapter turns a call into the op's, and `defaults.rs` says
+//! `table/` names each overload's op and adapter. The adapter turns a call into the op's, and `defaults.rs` says
 //! whether it is served when the user has not named the op.
 
 mod adapters;

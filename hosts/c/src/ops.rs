@@ -62,8 +62,8 @@ pub extern "C" fn gemcut_op_arg_kinds(op: Option<&gemcut_op>, position: usize) -
 }
 
 fn kinds(spec: &ArgSpec) -> u32 {
-    let kinds: &[u32] = match spec.kind {
-        ArgKind::Tensor | ArgKind::Tensors => &[GEMCUT_VALUE_TENSOR],
+    let kinds: &[u32] = match spec.kind.item() {
+        ArgKind::Tensor => &[GEMCUT_VALUE_TENSOR],
         ArgKind::Int => &[GEMCUT_VALUE_INT],
         ArgKind::Float => &[GEMCUT_VALUE_INT, GEMCUT_VALUE_FLOAT],
         ArgKind::Bool => &[GEMCUT_VALUE_BOOL],

@@ -85,8 +85,9 @@ def _load() -> ctypes.CDLL:
     require_torch()
     import torch
 
-    # This gives each overload a kernel that skips boxing.
-    unboxed = "-DGEMCUT_OVERLOADS=" + ",".join(name.replace(".", "_") for name in aten_overloads())
+    # This gives each overload a kernel that skips boxing, which costs little beside a call on whole lists.
+    single = [name for name in aten_overloads() if not name.startswith(("_foreach_", "_fused_adam", "_fused_sgd"))]
+    unboxed = "-DGEMCUT_OVERLOADS=" + ",".join(name.replace(".", "_") for name in single)
     shim = _compile.load(_compile.Library("shim", _compile.SOURCES / "shim.cpp", [unboxed]))
     shim.gemcut_install.argtypes = [ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_void_p]
     shim.gemcut_install.restype = ctypes.c_char_p

@@ -17,6 +17,7 @@ _ALL_REDUCTION = "torch.all"
 _REACHES = {
     **{f"conv{kind}{rank}d": ("convolution",) for kind in ("", "_transpose") for rank in (1, 2, 3)},
     "dropout": ("native_dropout", "native_dropout_backward"),
+    "instance_norm": ("batch_norm",),
     "linear": ("addmm", "mm", "bmm", "mv", "dot"),
     "matmul": ("mm", "bmm", "mv", "dot"),
     "max": ("maximum",),

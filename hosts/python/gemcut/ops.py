@@ -23,6 +23,7 @@ __all__ = ["cdist", "cdist_backward", "randn", "select_scatter"]
 
 _Array = TypeVar("_Array")
 _DLPACK_CPU = 1
+_LISTS = ("Tensors", "Operands")
 
 
 def cdist(x1: _Array, x2: Any, p: float = 2.0, *, device: str | None = None) -> _Array:
@@ -77,11 +78,12 @@ def _from_schema(op: str) -> Callable[..., Any]:
     summary, specs = _native.schemas()[op]
     specs = [(name + "_" * keyword.iskeyword(name), kind, required) for name, kind, required in specs]
     kinds = {name: kind for name, kind, _ in specs}
+    lists = [name for name, kind in kinds.items() if kind in _LISTS]
     Parameter = inspect.Parameter
     # A list of tensors is last in a schema. In PyTorch it is first, or follows the input.
-    places = {"input": 0, **{name: 1 for name, kind in kinds.items() if kind == "Tensors"}}
+    places = {"input": 0, **{name: 1 for name in lists}}
     given = [spec for spec in specs if spec[1] != "Generator"]
-    if "Tensors" in kinds.values():
+    if lists:
         given.sort(key=lambda spec: places.get(spec[0], 2))
     required = max((position + 1 for position, spec in enumerate(given) if spec[2]), default=0)
     defaults = [Parameter.empty] * required + [None] * (len(given) - required)
@@ -96,28 +98,38 @@ def _from_schema(op: str) -> Callable[..., Any]:
 
     def run(*args: Any, **kwargs: Any) -> Any:
         bound = signature.bind(*args, **kwargs).arguments
-        values = [value for name, kind in kinds.items() for value in _values(kind, bound.get(name), bound)]
+        values = [_value(kind, bound.get(name), bound) for name, kind in kinds.items() if name not in lists]
+        values += _interleaved({name: bound.get(name) for name in lists})
         like = next((value for value in values if hasattr(value, "__dlpack__")), None)
         results = _call(op, values, bound.get("device"), like)
-        return results[0] if len(results) == 1 else tuple(results)
+        return results[0] if len(results) == 1 and not op.startswith("foreach_") else tuple(results)
 
     run.__name__, run.__qualname__, run.__doc__ = op, op, summary
     run.__signature__ = signature  # type: ignore[attr-defined]
     return run
 
 
-def _values(kind: str, value: Any, bound: dict[str, Any]) -> list[Any]:
+def _value(kind: str, value: Any, bound: dict[str, Any]) -> Any:
     if kind == "Generator":
-        return [(secrets.randbits(64) if bound.get("seed") is None else bound["seed"], bound.get("offset", 0))]
-    if value is None:
-        return [None]
-    if kind == "DType":
-        return ["f64" if value is float else getattr(value, "__name__", str(value)).removeprefix("torch.")]
-    if kind == "Ints":
-        return [list(value) if isinstance(value, Iterable) else [operator.index(value)]]
-    if kind == "Tensors" and not isinstance(value, list | tuple):
-        raise TypeError(f"a list of arrays is needed, got {type(value).__name__}")
-    return list(value) if kind == "Tensors" else [value]
+        return secrets.randbits(64) if bound.get("seed") is None else bound["seed"], bound.get("offset", 0)
+    if kind == "DType" and value is not None:
+        return "f64" if value is float else getattr(value, "__name__", str(value)).removeprefix("torch.")
+    if kind == "Ints" and value is not None:
+        return list(value) if isinstance(value, Iterable) else [operator.index(value)]
+    return value
+
+
+def _interleaved(lists: dict[str, Any]) -> list[Any]:
+    """The first of each list, then the second of each. After the first list, a single value stands for every item."""
+    first = next(iter(lists.values()), [])
+    if not isinstance(first, list | tuple):
+        raise TypeError(f"a list of arrays is needed, got {type(first).__name__}")
+    for name, items in lists.items():
+        if isinstance(items, list | tuple) and len(items) != len(first):
+            raise ValueError(f"`{name}` must be as long as the other lists, got {len(items)} items and {len(first)}")
+    return [
+        items[i] if isinstance(items, list | tuple) else items for i in range(len(first)) for items in lists.values()
+    ]
 
 
 def _as_numpy(result: _native.Array) -> Any:

@@ -19,11 +19,11 @@ enum Held<'py> {
 
 fn hold<'py>(spec: &ArgSpec, arg: &Bound<'py, PyAny>) -> PyResult<Held<'py>> {
     let is_array = || arg.hasattr("__dlpack__").unwrap_or(false);
-    let (held, expected) = match spec.kind {
+    let (held, expected) = match spec.kind.item() {
         _ if arg.is_none() => return Ok(Held::Plain(Value::None)),
         ArgKind::Operand if is_array() => return Borrowed::new(spec.name, arg).map(Held::Array),
         ArgKind::Bool => (arg.extract().map(|value| Held::Plain(Value::Bool(value))), "True or False"),
-        ArgKind::Tensor | ArgKind::Tensors => return Borrowed::new(spec.name, arg).map(Held::Array),
+        ArgKind::Tensor => return Borrowed::new(spec.name, arg).map(Held::Array),
         ArgKind::DType => return Ok(Held::Plain(Value::DType(arg.extract::<String>()?.parse().map_err(to_python)?))),
         ArgKind::Ints => (arg.extract().map(Held::Ints), "a sequence of 64-bit integers"),
         ArgKind::Int => (arg.extract().map(|value| Held::Plain(Value::Int(value))), "a 64-bit integer"),

@@ -39,6 +39,11 @@ pub(crate) unsafe fn converted(planner: &mut Planner<'_>, tensor: TensorRef, dty
     if tensor.layout().dtype() == dtype { Ok(tensor) } else { unsafe { copied(planner, &tensor, dtype) } }
 }
 
+/// A new tensor in the workspace, with a dense layout.
+pub(crate) fn scratch_like(planner: &mut Planner<'_>, like: &Layout) -> Result<TensorRef> {
+    planner.scratch(like.dtype(), like.shape())?.as_strided(like.shape(), like.strides(), 0)
+}
+
 /// A row-major tensor in another shape.
 pub(crate) fn reshaped(tensor: &TensorRef, shape: &[usize]) -> Result<TensorRef> {
     tensor.as_strided(shape, Layout::contiguous("a view", tensor.layout().dtype(), shape)?.strides(), 0)

@@ -2,13 +2,14 @@
 
 pub(crate) mod compose;
 pub mod lines;
+pub(crate) mod lists;
 pub(crate) mod staging;
 pub mod strides;
 pub(crate) mod tiles;
 pub mod values;
 pub mod vector;
 
-use gemcut_runtime::{DType, Error, Input, Layout, Operator, Result};
+use gemcut_runtime::{DType, Dims, Error, Input, Layout, Operator, Result};
 
 /// What a family's folder gives the library.
 pub(crate) struct Family {
@@ -42,6 +43,12 @@ pub(crate) fn name_of(input: &Input) -> String {
     format!("{}/{shape}/{}", input.dtype, input.arrangement.name())
 }
 
+/// For cases: the same tensor with its second dimension innermost.
+pub(crate) fn channels_last(input: Input) -> Input {
+    let layout = Layout::dense("a case", input.dtype, &input.shape, &strides::channels_innermost(input.shape.len()));
+    input.strided(layout.expect("it is small").strides(), false)
+}
+
 /// For references: what a result may lose to rounding among the subnormals, in the arithmetic of `dtype`.
 pub(crate) fn tiny(dtype: DType) -> f64 {
     4.0 * dtype.accumulator().smallest_subnormal()
@@ -52,6 +59,16 @@ pub(crate) fn tiny(dtype: DType) -> f64 {
 pub(crate) fn sum_error(dtype: DType, terms: usize) -> f64 {
     let truncations = if dtype.size() == 2 { terms as f64 / 8.0 } else { 0.0 };
     (4.0 + (terms as f64).sqrt() + truncations) * dtype.accumulator().epsilon()
+}
+
+/// For references: the index of the element that is `number` in row-major order.
+pub(crate) fn unravel(mut number: usize, shape: &[usize]) -> Dims {
+    let mut coordinates = Dims::from_elem(0, shape.len());
+    for (digit, &size) in coordinates.iter_mut().zip(shape).rev() {
+        *digit = number % size;
+        number /= size;
+    }
+    coordinates
 }
 
 /// For references: exact enough to judge a sum in f64.

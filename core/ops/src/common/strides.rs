@@ -71,6 +71,11 @@ fn channels_last_order(rank: usize) -> Option<&'static [usize]> {
     }
 }
 
+/// The same for any rank from 2 on.
+pub(crate) fn channels_innermost(rank: usize) -> Dims {
+    [1].into_iter().chain((2..rank).rev()).chain([0]).collect()
+}
+
 /// PyTorch's guess at whether a tensor is meant to be channels-last. Gaps are allowed.
 /// A tensor that could be either is row-major.
 pub fn is_channels_last(shape: &[usize], strides: &[isize]) -> bool {
@@ -84,7 +89,7 @@ pub fn is_channels_last(shape: &[usize], strides: &[isize]) -> bool {
 }
 
 /// A new tensor that is channels-last if all of `sources` are. Errors call it `name`.
-pub(crate) fn inherited<'a>(
+pub fn inherited<'a>(
     name: &str,
     dtype: DType,
     shape: &[usize],

@@ -1,6 +1,8 @@
 //! The conformance cases of `convolution` and its gradients, which are the same calls.
 
-use gemcut_runtime::{Arrangement, Case, DType, Effort, Input, Layout, OutputForm, Value};
+use gemcut_runtime::{Arrangement, Case, DType, Effort, Input, OutputForm, Value};
+
+use crate::common::channels_last;
 
 const F32: DType = DType::F32;
 const BF16: DType = DType::BF16;
@@ -20,12 +22,6 @@ struct Builder {
     transposed: bool,
     change: fn(Input) -> Input,
     is_backward: bool,
-}
-
-fn channels_last(input: Input) -> Input {
-    let order: Vec<_> = [1].into_iter().chain((2..input.shape.len()).rev()).chain([0]).collect();
-    let layout = Layout::dense("a case", input.dtype, &input.shape, &order).expect("it is small");
-    input.strided(layout.strides(), false)
 }
 
 impl Builder {

@@ -94,6 +94,22 @@ pub(crate) fn cases(op: &str) -> Vec<Case> {
     cases.extend(matrices.map(|(table, list)| make(F32, &table, 0, list)));
     // Longer than a block can hold at once.
     cases.extend([make(F32, &[3, 1], 0, 4101), make(BF16, &[90, 1], 0, 2500)]);
+    let sorted = |dtype, table: &[usize], list| {
+        changed(make(dtype, table, 0, list), "sorted", 0, |input| input).pin("scatter_segments", "USE", 1)
+    };
+    if !reads {
+        cases.extend([
+            sorted(F32, &[9, 12], 101).effort(if op == "index_add" { Effort::Quick } else { Effort::Normal }),
+            sorted(F32, &[2, 12], 301),
+            changed(sorted(F32, &[9, 12], 101), "bad", index_at, |input| {
+                input.filled(|draw| if draw.index[0] == 4 { 9.0 } else { 2.0 })
+            })
+            .bad_index(index_name),
+        ]);
+    }
+    if op == "index_add" {
+        cases.extend([sorted(I64, &[300, 3], 70), sorted(F16, &[40_000, 1], 90)]);
+    }
     if !only_rows {
         cases.extend([
             make(F32, &[70, 9], 1, 3),

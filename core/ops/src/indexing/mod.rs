@@ -4,6 +4,7 @@ mod call;
 pub(crate) mod cases;
 mod plan;
 mod reference;
+mod scatter;
 mod schema;
 mod table;
 

@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use gemcut_runtime::{Dims, Expected, Inputs, Layout, Reference, Sample, Scalar};
 
 use super::call::selection::{Selection, Write};
-use super::plan::CAPACITY;
+use super::scatter::CAPACITY;
+use crate::common::unravel;
 
 /// The element of `tensor` that broadcasts to `position`.
 fn element(tensor: &Sample, position: &[usize]) -> Scalar {
@@ -16,15 +17,6 @@ fn element(tensor: &Sample, position: &[usize]) -> Scalar {
 
 fn integer(value: Scalar) -> i64 {
     if let Scalar::Int(value) = value { value } else { value.to_f64() as i64 }
-}
-
-fn unravel(mut number: usize, shape: &[usize]) -> Dims {
-    let mut coordinates = Dims::from_elem(0, shape.len());
-    for (digit, &size) in coordinates.iter_mut().zip(shape).rev() {
-        *digit = number % size;
-        number /= size;
-    }
-    coordinates
 }
 
 /// The slot that `position` chooses, and its coordinates in a table of `shape`.

@@ -3,7 +3,7 @@
 use gemcut_runtime::{Args, Case, Inputs, KernelSpec, Layout, Operator, Planner, Reference, Result, Schema};
 
 use super::table::{Entry, Output, weight_of};
-use super::{cases, plan, reference};
+use super::{cases, plan, reference, scatter};
 use crate::common::strides::preserved;
 
 impl Operator for &'static Entry {
@@ -11,7 +11,9 @@ impl Operator for &'static Entry {
         let copying = |name| {
             KernelSpec::new(name, "indexing", &["N", "BYTES"]).pow2_param("BLOCK", 32, 1024).pow2_param("ITEMS", 1, 8)
         };
-        let scatter = KernelSpec::new("scatter", "indexing", &["BATCH", "LIST", "SLOTS", "COLUMNS", "RUN"])
+        let writing = |name| KernelSpec::new(name, "indexing", &["BATCH", "LIST", "SLOTS", "COLUMNS", "RUN"]);
+        let segments = writing("scatter_segments").param("USE", &[0, 1]).pow2_param("BLOCK", 32, 512);
+        let scatter = writing("scatter")
             .pow2_param("BLOCK", 32, 512)
             .pow2_param("WIDTH", 1, 1024)
             .pow2_param("GROUP", 1, 2048)
@@ -22,6 +24,7 @@ impl Operator for &'static Entry {
             .kernel(copying("gather"))
             .kernel(scatter)
             .kernel(start)
+            .kernel(segments.pow2_param("SPAN", 4, 256))
             .heuristics("core/ops/src/indexing/defaults.yaml", include_str!("defaults.yaml"));
         if matches!(self.output, Output::Written | Output::WrittenInOrder) {
             schema.updates("input", "out")
@@ -46,7 +49,7 @@ impl Operator for &'static Entry {
         let selection = (self.select)(planner.args)?;
         match selection.write {
             None => plan::gather(planner, &selection),
-            Some(write) => plan::scatter(planner, &selection, write),
+            Some(write) => scatter::plan(planner, &selection, write),
         }
     }
 

@@ -8,3 +8,8 @@ kernels:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 32, 256)
       ITEMS: 4
+  # M rows of N vectors.
+  cross_entropy:
+    params:
+      BLOCK: clamp(min(next_pow2(cdiv(N, 8)), prev_pow2(device.max_threads)), 64, 1024)
+      ITEMS: 4

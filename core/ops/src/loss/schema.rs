@@ -6,10 +6,15 @@ use super::call::{BackwardArgs, ForwardArgs, Loss};
 use super::{cases, plan, reference};
 use crate::common::require_like;
 
-/// With both kernels, since `defaults.yaml` names both.
-fn schema(name: &'static str, summary: &'static str) -> Schema {
+/// With every kernel, since `defaults.yaml` names them all.
+pub(super) fn schema(name: &'static str, family: &'static str, summary: &'static str) -> Schema {
     let kernel = |name| KernelSpec::new(name, "indexing", &["N"]).pow2_param("BLOCK", 32, 1024);
-    Schema::new(name, "indexing", summary)
+    Schema::new(name, family, summary)
+        .kernel(
+            KernelSpec::new("cross_entropy", "loss", &["M", "N"])
+                .pow2_param("BLOCK", 64, 1024)
+                .pow2_param("ITEMS", 1, 8),
+        )
         .kernel(kernel("nll_loss_forward").pow2_param("SPLITS", 1, 256))
         .kernel(kernel("nll_loss_backward").pow2_param("ITEMS", 1, 8))
         .heuristics("core/ops/src/loss/defaults.yaml", include_str!("defaults.yaml"))
@@ -20,7 +25,7 @@ pub(super) struct Forward;
 impl Operator for Forward {
     fn schema(&self) -> Schema {
         let summary = "Minus each row's weighted score at its target; reduction is 0 (none), 1 (mean) or 2 (sum)";
-        schema("nll_loss_forward", summary).takes::<ForwardArgs>().outputs(&["output", "total_weight"])
+        schema("nll_loss_forward", "indexing", summary).takes::<ForwardArgs>().outputs(&["output", "total_weight"])
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -45,7 +50,8 @@ pub(super) struct Backward;
 
 impl Operator for Backward {
     fn schema(&self) -> Schema {
-        schema("nll_loss_backward", "The gradient of nll_loss_forward for its input").takes::<BackwardArgs>()
+        schema("nll_loss_backward", "indexing", "The gradient of nll_loss_forward for its input")
+            .takes::<BackwardArgs>()
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

@@ -91,11 +91,13 @@ pub struct Rule {
     pub gives: Gives,
     pub accuracy: Accuracy,
     pub(super) strides: Strides,
+    /// Whether it calls the functions of `special.rs`.
+    pub(super) is_special: bool,
 }
 
 impl Rule {
     pub(super) const fn new(takes: Takes, gives: Gives) -> Self {
-        Self { takes, gives, accuracy: Accuracy::Exact, strides: Strides::InOrder }
+        Self { takes, gives, accuracy: Accuracy::Exact, strides: Strides::InOrder, is_special: false }
     }
 
     /// The dtype of the formula's value.

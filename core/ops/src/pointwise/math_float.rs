@@ -58,6 +58,8 @@ macro_rules! functions {
             };
         }
 
+        super::special::functions!($T);
+
         #[inline(always)]
         pub(super) fn select(condition: bool, x: $T, y: $T) -> $T {
             if condition { x } else { y }

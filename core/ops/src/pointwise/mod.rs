@@ -11,6 +11,7 @@ mod math_integer;
 mod plan;
 mod reference;
 mod schema;
+mod special;
 mod table;
 
 pub use call::{Map, Operand, Source};

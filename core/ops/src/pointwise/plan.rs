@@ -55,42 +55,62 @@ fn transposed_dimension(walk: &Walk<MAX_TENSORS>) -> Option<usize> {
     walk.dims().iter().position(runs_down)
 }
 
-/// A kernel that has the formula, the dtypes, the pointers and the numbers.
-fn begin<'a>(
-    planner: &Planner<'a>,
-    map: &Map<'_>,
-    [entry, source]: [&'static str; 2],
-    vector_width: usize,
-) -> Kernel<'a> {
-    let (defined, out) = (map.defined, planner.outputs[0].dtype());
-    let (compute, functions) = match defined.entry.rule.accuracy {
-        Accuracy::Moved => (map.promoted, ""),
-        _ if map.compute.is_float() => (map.compute, include_str!("kernels/math_float.cuh")),
-        _ => (map.compute, include_str!("kernels/math_integer.cuh")),
-    };
-    let mut kernel = planner.kernel(entry, &[functions, include_str!("kernels/evaluate.cuh"), source]);
-    kernel.compute_alias("T", compute).alias("Result", map.result).alias("Out", out).constant("VEC", vector_width);
-    kernel.writes("out", out, Memory::Output(0));
-    let (mut tensors, mut numbers) = (String::new(), String::new());
-    for (position, (operand, &(name, role, _))) in map.operands.iter().zip(&defined.entry.operands).enumerate() {
-        match operand.source {
-            Source::Tensor(layout) => {
-                let used = if role == Role::Mask { DType::Bool } else { compute };
-                for (stage, dtype) in [("_stored", layout.dtype()), ("_rounded", operand.rounded)] {
-                    kernel.alias(&[name, stage].concat(), dtype);
+impl Map<'_> {
+    /// A kernel that has the formula and the dtypes.
+    pub(crate) fn kernel<'a>(
+        &self,
+        planner: &Planner<'a>,
+        entry: &'static str,
+        sources: &[&'static str],
+        out: DType,
+    ) -> Kernel<'a> {
+        let (compute, functions) = match self.defined.entry.rule.accuracy {
+            Accuracy::Moved => (self.promoted, ""),
+            _ if self.compute.is_float() => (self.compute, include_str!("kernels/math_float.cuh")),
+            _ => (self.compute, include_str!("kernels/math_integer.cuh")),
+        };
+        let special = if self.defined.entry.rule.is_special { include_str!("kernels/special.cuh") } else { "" };
+        let mut kernel =
+            planner.kernel(entry, &[&[functions, special, include_str!("kernels/evaluate.cuh")], sources].concat());
+        kernel.compute_alias("T", compute).alias("Result", self.result).alias("Out", out);
+        let (mut tensors, mut numbers) = (String::new(), String::new());
+        for (operand, &(name, role, _)) in self.operands.iter().zip(&self.defined.entry.operands) {
+            match operand.source {
+                Source::Tensor(layout) => {
+                    for (stage, dtype) in [("_stored", layout.dtype()), ("_rounded", operand.rounded)] {
+                        kernel.alias(&[name, stage].concat(), dtype);
+                    }
+                    kernel.compute_alias(
+                        &[name, "_used"].concat(),
+                        if role == Role::Mask { DType::Bool } else { compute },
+                    );
+                    tensors.extend(["X(", name, ") "]);
                 }
-                kernel.compute_alias(&[name, "_used"].concat(), used);
-                kernel.reads(name, layout.dtype(), Memory::Input(position));
-                tensors.extend(["X(", name, ") "]);
+                Source::Number => numbers.extend(["X(", name, ") "]),
+                Source::Unread => {}
             }
-            Source::Number => {
-                kernel.scalar(name, operand.rounded, position);
-                numbers.extend(["X(", name, ") "]);
-            }
-            Source::Unread => {}
+        }
+        kernel.define("TENSORS(X)", &tensors).define("NUMBERS(X)", &numbers).define("FORMULA", &self.defined.cpp);
+        kernel
+    }
+
+    /// Adds the pointers and the numbers of the operands, which are the arguments from `first` on.
+    pub(crate) fn declare(&self, kernel: &mut Kernel<'_>, first: usize) {
+        for (position, (operand, &(name, ..))) in (first..).zip(self.operands.iter().zip(&self.defined.entry.operands))
+        {
+            match operand.source {
+                Source::Tensor(layout) => kernel.reads(name, layout.dtype(), Memory::Input(position)),
+                Source::Number => kernel.scalar(name, operand.rounded, position),
+                Source::Unread => kernel,
+            };
         }
     }
-    kernel.define("TENSORS(X)", &tensors).define("NUMBERS(X)", &numbers).define("FORMULA", &defined.cpp);
+}
+
+fn begin<'a>(planner: &Planner<'a>, map: &Map<'_>, [entry, source]: [&'static str; 2], width: usize) -> Kernel<'a> {
+    let out = planner.outputs[0].dtype();
+    let mut kernel = map.kernel(planner, entry, &[source], out);
+    map.declare(kernel.constant("VEC", width).writes("out", out, Memory::Output(0)), 0);
     kernel
 }
 

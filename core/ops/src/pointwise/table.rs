@@ -14,6 +14,7 @@ const BITS: Rule = Rule::new(Takes::Bits, Gives::Promoted);
 const INTEGERS: Rule = Rule::new(Takes::Integers, Gives::Promoted);
 const TO_FLOAT: Rule = Rule::new(Takes::All, Gives::Float);
 const TO_BOOL: Rule = Rule::new(Takes::All, Gives::Bool);
+const SPECIAL: Rule = Rule { is_special: true, ..TO_FLOAT };
 const MOVES: Rule = Rule::new(Takes::All, Gives::First).moved();
 
 macro_rules! table {
@@ -133,6 +134,17 @@ pub fn visit(formulas: &mut impl Formulas) {
         float erf(input) = erf(input), TO_FLOAT.relative(4);
         float erfc(input) = erfc(input), TO_FLOAT.relative(6);
         float lgamma(input) = lgamma(input), TO_FLOAT.absolute(8);
+
+        // Special functions
+        float digamma(input) = digamma(input), SPECIAL.absolute(16);
+        float special_zeta(input, other) = zeta(input, other), SPECIAL.absolute(32);
+        float erfinv(input) = erf_inverse(input, 1.0 - abs(input)), SPECIAL.relative(8);
+        float special_ndtri(input) = erf_inverse(2.0 * input - 1.0, 2.0 * minimum(input, 1.0 - input)) * sqrt(2.0), SPECIAL.relative(8);
+        float special_erfcx(input) = erfcx(input), SPECIAL.relative(16);
+        float special_i0e(input) = scaled_bessel_i(0.0, input), SPECIAL.relative(24);
+        float special_i1e(input) = scaled_bessel_i(1.0, input), SPECIAL.relative(24);
+        float i0(input) = exp(0.5 * abs(input)) * scaled_bessel_i(0.0, input) * exp(0.5 * abs(input)), SPECIAL.relative(32);
+        float special_i1(input) = exp(0.5 * abs(input)) * scaled_bessel_i(1.0, input) * exp(0.5 * abs(input)), SPECIAL.relative(32);
 
         // Trigonometric and hyperbolic
         float sin(input) = sin(input), TO_FLOAT.relative(3);

@@ -72,10 +72,14 @@ pub(super) fn multinomial(planner: &mut Planner<'_>) -> Result<()> {
     kernel.reads("input", input.dtype(), input.memory()).size("categories", categories);
     kernel.stride("input_row", strides(&input)[0]).stride("input_category", strides(&input)[1]);
     kernel.generator("generator", generator.position).fault("fault");
+    let (groups, width) = (categories.div_ceil(GROUP), vector::full_width(input.dtype()));
+    let takes_vectors =
+        strides(&input)[1] == 1 && strides(&input)[0] % width as isize == 0 && vector::is_aligned(&input, width);
+    kernel.constant("GROUP", GROUP).size("groups", groups).size("takes_vectors", takes_vectors.into());
     if replaces {
-        let (groups, out) = (categories.div_ceil(GROUP), strides(&planner.outputs[0]));
+        let out = strides(&planner.outputs[0]);
         let ends = planner.scratch(DType::I64, &[rows, groups])?;
-        kernel.constant("GROUP", GROUP).writes("ends", DType::I64, ends.memory()).size("groups", groups);
+        kernel.writes("ends", DType::I64, ends.memory());
         kernel.writes("out", DType::I64, Memory::Output(0)).stride("out_row", out[0]).stride("out_sample", out[1]);
         kernel.size("samples", samples);
         // SAFETY: a block for each row, which keeps to that row of each tensor and writes all of its samples.

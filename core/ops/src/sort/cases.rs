@@ -66,6 +66,15 @@ pub(super) fn sort() -> Vec<Case> {
         plain(DType::F32, &[1100]).sweep_heuristics(),
         plain(DType::U8, &[(1 << 27) + 1, 17]).effort(Effort::Large),
     ]);
+    let by_digits = |what: &str, input, descending| {
+        case(&format!("radix-{what}"), input, None, 0, descending).pin("radix_sort", "USE", 1)
+    };
+    cases.extend([
+        by_digits("", Input::new(DType::F32, &[1300]), false).pin("radix_sort", "ITEMS", 4).effort(Effort::Quick),
+        by_digits("", Input::new(DType::U8, &[4200, 2]), true),
+        by_digits("extremes-", extremes(DType::BF16, &[1100]), true).pin("radix_sort", "ITEMS", 4),
+        by_digits("extremes-", extremes(DType::I64, &[700]), false).pin("radix_sort", "ITEMS", 4),
+    ]);
     cases
 }
 
@@ -79,6 +88,7 @@ pub(super) fn topk() -> Vec<Case> {
         plain(DType::F32, &[2, 6200], 50).pin("sort", "SPLITS", 4),
         plain(DType::F64, &[4100], 64).pin("sort", "SPLITS", 4),
         plain(DType::F32, &[2, 3000], 2100),
+        plain(DType::U8, &[3000], 2100).pin("radix_sort", "USE", 1),
         plain(DType::F32, &[8300], 600).pin("sort", "BLOCK", 64),
         // The longest line whose indices fit in 16 bits, and the next. The best are at the end.
         case("rising-", Input::new(DType::BF16, &[1 << 16]).filled(last_are_nan), Some(5), 0, true),

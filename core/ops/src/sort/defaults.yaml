@@ -15,3 +15,9 @@ kernels:
         - clamp(min(next_pow2(cdiv(4 * device.units, LINES)), prev_pow2(max(4096, N / 128) / K)), 8, 1024)
       # It pays when few of the groups are read again, and each thread has a few groups to read.
       PREFILTER: N / SPLITS >= 64 * K and N / SPLITS >= 32 * LANES
+  # BYTES are those of a key. Each is a pass of three launches, where merging takes one for each doubling of the line.
+  radix_sort:
+    params:
+      USE: K > 4096 and N >= 8192 * BYTES and LINES * N >= 262144 * BYTES
+      ITEMS: 16
+      RESIDENT: 3

@@ -1,8 +1,9 @@
 //! Plans the launches of a sort or a selection. Between launches, each line is a row of entries in the workspace.
 
-use gemcut_runtime::{DType, Kernel, Memory, Planner, Result, Scalar};
+use gemcut_runtime::{DType, Kernel, Memory, Planner, Result, Scalar, TensorRef};
 
 use super::call::Selection;
+use crate::common::compose::op;
 use crate::common::lines::Lines;
 use crate::common::{LANES_SOURCE, vector};
 
@@ -10,6 +11,10 @@ use crate::common::{LANES_SOURCE, vector};
 const TILE_BYTES: usize = 32 << 10;
 /// The elements that one entry stands for in `prefilter.cuh`, which are a whole number of vectors in any dtype.
 const GROUP: usize = 16;
+
+/// As in `digits.cuh`, and the longest line whose counts fit an i32.
+const DIGITS: usize = 256;
+const MAX_BY_DIGITS: usize = 1 << 30;
 
 /// `length` entries for each line, or else the call's own tensors.
 #[derive(Clone, Copy)]
@@ -124,21 +129,64 @@ impl Launches<'_> {
         }
         Ok(())
     }
+
+    /// A pass for each byte of the keys, from the lowest. Each counts the digits, sums the counts, and moves the entries.
+    fn by_digits<'a>(&self, planner: &mut Planner<'a>, mut from: Rows, resident: usize) -> Result<()> {
+        let (lines, tiles) = (self.lines.starts.count(), from.length.div_ceil(self.tile()));
+        let [counts, sums] = [(); 2].map(|()| planner.scratch(DType::I32, &[lines, tiles, DIGITS]));
+        let (counts, sums, passes) = (counts?, sums?, self.selection.input.dtype().size());
+        let mut spare = None;
+        for pass in 0..passes {
+            let to = if pass + 1 == passes {
+                self.results()
+            } else {
+                spare.map_or_else(|| self.reserve(planner, from.length), Ok)?
+            };
+            let begin = |planner: &Planner<'a>, entry, source, counts: &TensorRef| {
+                let mut kernel = self.kernel(planner, entry, &[include_str!("kernels/digits.cuh"), source], from, to);
+                kernel.writes("counts", DType::I32, counts.memory()).divisor("tiles", tiles).size("shift", 8 * pass);
+                let warps = self.block / planner.device.warp_size;
+                kernel
+                    .constant("RESIDENT", resident)
+                    .shared_memory(4 * self.words * self.tile() + DIGITS * (2 * warps + 4) + 8 * warps);
+                kernel
+            };
+            // SAFETY: each block reads its own tile and writes its own counts, whose sums give each entry its own place.
+            unsafe {
+                let kernel = begin(planner, "radix_count", include_str!("kernels/radix_count.cu"), &counts);
+                planner.launch(kernel, lines * tiles, self.block)?;
+                op!(planner, "cumsum", &counts, 1, DType::I32 => &sums)?;
+                let kernel = begin(planner, "radix_move", include_str!("kernels/radix_move.cu"), &sums);
+                planner.launch(kernel, lines * tiles, self.block)?;
+            }
+            spare = from.entries.map(|_| from);
+            from = to;
+        }
+        Ok(())
+    }
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let selection = Selection::new(planner.op, planner.args)?;
     let lines = selection.lines(planner.outputs)?;
     let inputs = [("LINES", lines.starts.count()), ("N", lines.length), ("K", selection.kept)];
-    let [block, items, lanes, splits, prefilter] =
-        planner.choose("sort", &inputs, ["BLOCK", "ITEMS", "LANES", "SPLITS", "PREFILTER"])?;
     let words: usize = match selection.input.dtype().size() {
         8 => 3,
         1 | 2 if lines.length <= 1 << 16 => 1,
         _ => 2,
     };
-    let block = block.min(TILE_BYTES / (4 * words.next_power_of_two() * items));
     let unsorted = Rows { entries: None, length: lines.length };
+    let inputs = [&inputs[..], &[("BYTES", selection.input.dtype().size())]].concat();
+    if lines.length <= MAX_BY_DIGITS && planner.choose("radix_sort", &inputs, ["USE"])? == [1] {
+        let [items, resident] = planner.choose("radix_sort", &inputs, ["ITEMS", "RESIDENT"])?;
+        let block = DIGITS.min(8 * planner.device.warp_size);
+        let items = items.min(TILE_BYTES / (4 * words.next_power_of_two() * block));
+        return Launches { lines, selection, words, block, items, prefilters: false }
+            .by_digits(planner, unsorted, resident);
+    }
+    let [block, items, lanes, splits, prefilter] =
+        planner.choose("sort", &inputs[..3], ["BLOCK", "ITEMS", "LANES", "SPLITS", "PREFILTER"])?;
+    let block = block.min(TILE_BYTES / (4 * words.next_power_of_two() * items));
     let launches = Launches { lines, selection, words, block, items, prefilters: prefilter == 1 };
     if selection.kept > launches.tile() {
         let tiles = launches.select(planner, unsorted, block, unsorted.length.div_ceil(launches.tile()))?;

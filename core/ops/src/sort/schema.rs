@@ -16,7 +16,9 @@ fn begin(name: &'static str, summary: &'static str) -> Schema {
         .pow2_param("LANES", 1, 512)
         .pow2_param("SPLITS", 1, 1024)
         .param("PREFILTER", &[0, 1]);
+    let radix = KernelSpec::new("radix_sort", "sort", &["LINES", "N", "K", "BYTES"]).param("USE", &[0, 1]);
     Schema::new(name, "sort", summary)
+        .kernel(radix.pow2_param("ITEMS", 4, 16).param("RESIDENT", &[1, 2, 3, 4]))
         .outputs(&["values", "indices"])
         .kernel(kernel)
         .heuristics("core/ops/src/sort/defaults.yaml", include_str!("defaults.yaml"))

@@ -120,8 +120,8 @@ pub(crate) fn filled<'a, 'v>(
 }
 
 pub(crate) fn check_arg(spec: &ArgSpec, value: &Value<'_>, device: Device) -> Result<Arg> {
-    let expected = match (spec.kind, *value) {
-        (ArgKind::Tensor | ArgKind::Operand | ArgKind::Tensors, Value::Tensor(view)) => {
+    let expected = match (spec.kind.item(), *value) {
+        (ArgKind::Tensor | ArgKind::Operand, Value::Tensor(view)) => {
             return check_view(spec.name, &view, device).map(Arg::Tensor);
         }
         (ArgKind::Operand, _) if value.number().is_some() => {
@@ -141,7 +141,7 @@ pub(crate) fn check_arg(spec: &ArgSpec, value: &Value<'_>, device: Device) -> Re
         (_, Value::None) if spec.required => return Err(Error::invalid(spec.name, "is required")),
         (_, Value::None) => return Ok(Arg::None),
         (ArgKind::Tensor | ArgKind::Tensors, _) => "a tensor",
-        (ArgKind::Operand, _) => "a tensor or a number",
+        (ArgKind::Operand | ArgKind::Operands, _) => "a tensor or a number",
         (ArgKind::Bool, _) => "true or false",
         (ArgKind::Int, _) => "an integer",
         (ArgKind::Float | ArgKind::Scalar, _) => "a number",

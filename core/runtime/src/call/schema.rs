@@ -31,6 +31,25 @@ pub enum ArgKind {
     /// One or more tensors. Lists come last and take all of the remaining values. If an op has several, they are of
     /// one length, and a call gives the first tensor of each, then the second of each, and so on.
     Tensors,
+    /// A list, as [`Tensors`](Self::Tensors) is, each of whose items is an [`Operand`](Self::Operand).
+    Operands,
+}
+
+impl ArgKind {
+    /// Whether an argument of this kind is a list of values.
+    pub fn is_list(self) -> bool {
+        matches!(self, Self::Tensors | Self::Operands)
+    }
+
+    /// The kind of one of its values.
+    #[inline]
+    pub fn item(self) -> Self {
+        match self {
+            Self::Tensors => Self::Tensor,
+            Self::Operands => Self::Operand,
+            kind => kind,
+        }
+    }
 }
 
 /// One argument in a schema.
@@ -102,7 +121,7 @@ impl Schema {
     }
 
     fn with(mut self, spec: ArgSpec) -> Self {
-        self.arg_lists += usize::from(spec.kind == ArgKind::Tensors);
+        self.arg_lists += usize::from(spec.kind.is_list());
         self.args.push(spec);
         self
     }

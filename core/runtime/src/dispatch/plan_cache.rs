@@ -32,8 +32,9 @@ pub(crate) fn write_key(key: &mut Key, op: Op, args: &[Value<'_>], outputs: &[Vi
         args.len() << 2 | usize::from(is_in_place(schema, args, outputs)) << 1 | usize::from(overlaps),
     ]);
     for (position, value) in args.iter().enumerate() {
-        let at_run_time =
-            || schema.args.get(position).is_some_and(|spec| matches!(spec.kind, ArgKind::Scalar | ArgKind::Operand));
+        let at_run_time = || {
+            schema.arg_at(position).is_some_and(|spec| matches!(spec.kind.item(), ArgKind::Scalar | ArgKind::Operand))
+        };
         match value {
             Value::None => key.push(0),
             Value::Generator(_) => key.push(1),

@@ -254,6 +254,22 @@ impl<'a> Kernel<'a> {
         self
     }
 
+    /// The field `name[count]`, an array of structs. `declare` adds the same fields for each position.
+    #[doc(hidden)]
+    pub fn array(&mut self, name: &str, count: usize, mut declare: impl FnMut(&mut Self, usize)) -> &mut Self {
+        self.fields.push_str("  struct alignas(8) {\n");
+        self.recipe.params.resize(self.recipe.params.len().next_multiple_of(8), 0);
+        let mut described = 0;
+        for position in 0..count {
+            declare(self, position);
+            self.recipe.params.resize(self.recipe.params.len().next_multiple_of(8), 0);
+            described = if position == 0 { self.fields.len() } else { described };
+            self.fields.truncate(described);
+        }
+        let _ = writeln!(self.fields, "  }} {name}[{count}];");
+        self
+    }
+
     fn push_index(&mut self, value: i64) {
         let dtype = self.index_type();
         self.recipe.params.extend_from_slice(&scalar_bytes(dtype, Scalar::Int(value))[..dtype.size()]);

@@ -53,7 +53,7 @@ macro_rules! arguments {
             #[track_caller]
             fn read(args: &'a $crate::Args) -> Self {
                 let kinds = [$(<$type as $crate::FromArg>::KIND),*];
-                let lists = kinds.iter().filter(|&&kind| kind == $crate::ArgKind::Tensors).count();
+                let lists = kinds.iter().filter(|kind| kind.is_list()).count();
                 let mut slot = $crate::ArgSlot { name: "", position: usize::MAX, lists };
                 Self { $($field: $crate::FromArg::read(args, slot.advance(stringify!($field)))),* }
             }

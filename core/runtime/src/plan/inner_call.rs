@@ -36,7 +36,7 @@ impl Caller<'_> {
     fn argument(&self, spec: &ArgSpec, given: &OpArg<'_>) -> Result<(Arg, OperandSource)> {
         let check = |value: Value<'_>| check_arg(spec, &value, self.device);
         match *given {
-            OpArg::Tensor(ref tensor) if matches!(spec.kind, ArgKind::Tensor | ArgKind::Operand | ArgKind::Tensors) => {
+            OpArg::Tensor(ref tensor) if matches!(spec.kind.item(), ArgKind::Tensor | ArgKind::Operand) => {
                 self.check_bounds(spec.name, tensor)?;
                 Ok((Arg::Tensor(tensor.layout().clone()), OperandSource::Tensor(tensor.location)))
             }

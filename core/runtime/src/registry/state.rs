@@ -12,7 +12,7 @@ use super::layers::{self, Stack};
 use super::overrides::{self, Author, Bound};
 use super::warnings::keep_warning;
 use crate::call::schema::Heuristics;
-use crate::call::schema::{ArgKind, Schema};
+use crate::call::schema::Schema;
 use crate::device::handle::{BackendEntry, Device};
 use crate::device::per_device::PerDevice;
 use crate::op::backend::{Backend, BuiltinBackend, Override};
@@ -91,7 +91,7 @@ fn taken(what: &str, name: &str) -> Error {
 impl State {
     pub(super) fn add_op(&mut self, schema: Schema, operator: Box<dyn Operator>, is_built_in: bool) -> Result<Op> {
         check_name("op", schema.name)?;
-        if schema.args.iter().rev().skip(schema.arg_lists).any(|spec| spec.kind == ArgKind::Tensors) {
+        if schema.args.iter().rev().skip(schema.arg_lists).any(|spec| spec.kind.is_list()) {
             return Err(Error::registration(format!("the lists of tensors of {} must come last", schema.name)));
         }
         if self.ops.contains_key(schema.name) {

@@ -1,5 +1,6 @@
 //! What the adapters share.
 
+use gemcut_ops::common::strides::is_channels_last;
 use gemcut_runtime::{DType, Layout, Scalar, Value, View};
 
 use crate::call::Decline;
@@ -15,6 +16,12 @@ pub(crate) fn layout_of(view: &View<'_>) -> Result<Layout, Decline> {
 pub(crate) fn is_row_major(view: &View<'_>) -> bool {
     let dims = view.shape.iter().zip(view.strides).filter(|dim| *dim.1 != 0);
     dims.is_sorted_by(|(_, outer), (size, inner)| outer > inner || (outer == inner && **size == 1))
+}
+
+/// Whether it has elements, and is dense in one of PyTorch's memory formats. All of its kernels then keep that format.
+pub(crate) fn has_memory_format(view: &View<'_>) -> Result<bool, Decline> {
+    let (layout, is_last) = (layout_of(view)?, is_channels_last(view.shape, view.strides));
+    Ok(layout.numel() > 0 && if is_last { layout.is_dense() } else { layout.is_contiguous() })
 }
 
 pub(crate) fn tensors<'a>(values: &'a [Value<'a>]) -> impl Iterator<Item = &'a View<'a>> {

@@ -91,7 +91,7 @@ fn in_place<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch, numbers: [f64; 2]
     scratch.shape.push(count);
     scratch.ints.push(count as i64);
     (out.shape, out.strides) = (&scratch.shape, &[1]);
-    Ok(Adapted { into: Some(out), ..drawn(call, &scratch.ints, out.dtype, numbers)? })
+    Ok(Adapted { into: [out].into_iter().collect(), ..drawn(call, &scratch.ints, out.dtype, numbers)? })
 }
 
 pub(crate) fn normal<'a>(call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {

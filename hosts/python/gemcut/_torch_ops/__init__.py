@@ -4,4 +4,4 @@ from gemcut import _shim
 
 _shim.require_torch()
 
-from gemcut._torch_ops import attention, distance, fused, knn  # noqa: E402, F401
+from gemcut._torch_ops import attention, distance, fused, knn, loss  # noqa: E402, F401

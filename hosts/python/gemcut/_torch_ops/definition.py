@@ -36,13 +36,13 @@ class NoDerivative(_SingleLevelFunction):
         raise NotImplementedError("an op of torch.ops.gemcut has no second derivative")
 
 
-def _rust_kernel(name: str, schema: str) -> Callable[..., Any]:
+def rust_kernel(name: str, schema: str) -> Callable[..., Any]:
     _kernels.define(name + schema)
     kernel = getattr(torch.ops._gemcut_kernels, name).default
 
-    def run(*args: Any) -> Any:
+    def run(*args: Any, **outputs: Tensor) -> Any:
         _shim.add_own_kernels()
-        return kernel(*args)
+        return kernel(*args, **outputs)
 
     return run
 
@@ -68,7 +68,7 @@ def define(
     kernel: Callable[..., Any] | None = None,
 ) -> None:
     library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
-    op, run = getattr(torch.ops.gemcut, name).default, kernel or _rust_kernel(name, schema)
+    op, run = getattr(torch.ops.gemcut, name).default, kernel or rust_kernel(name, schema)
 
     def with_autograd(*args: Any) -> Any:
         records, has_tangents = torch.is_grad_enabled(), forward_ad._is_fwd_grad_enabled()

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "call.h"
+#include "composite.h"
 
 namespace attention {
 
@@ -31,62 +31,24 @@ inline const char* refusal(c10::ArrayRef<c10::IValue> given) {
   return is_like_query && value.size(3) == size ? nullptr : "PyTorch's result would have other strides";
 }
 
-// On the autograd key. A call that something traces, or that is not served, goes to the kernel that was here before.
-class Autograd final : public c10::OperatorKernel {
- public:
-  Autograd(c10::DispatchKey key, Serve serve, const Entry* entry, c10::SafeKernelFunction composite)
-      : key_(key),
-        type_(c10::dispatchKeyToDeviceType(key)),
-        serve_(serve),
-        entry_(entry),
-        composite_(std::move(composite)) {}
+// The rules know only the forward pass, so the op must be named. On Gemcut's own device, Python decides.
+inline bool serve_with_gradient(Serve serve, const Entry* entry, c10::DeviceType type, torch::jit::Stack& stack) {
+  const auto given = torch::jit::last(stack, ARGUMENTS);
+  if (entry->mode(type) != Entry::ALWAYS || LeaveToPyTorch::is_alive() || place_of(type) == Place::OWN) return false;
+  if (given[MASK].isTensor() && given[MASK].toTensor().requires_grad()) return false;
+  Call call(1, type);
+  call.goal = Goal::PLAN;
+  call.add_all(given, std::vector(ARGUMENTS, Role::PLAIN));
+  if (!call.refusal) call.refusal = refusal(given);
+  if (serve(entry, &call) != SERVED) return false;
 
-  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-    const c10::DispatchKeySet below = keys & c10::after_ADInplaceOrView_keyset;
-    const auto given = torch::jit::last(*stack, ARGUMENTS);
-    auto any = [&](auto test) {
-      return std::ranges::any_of(given, [&](const c10::IValue& value) {
-        return value.isTensor() && value.toTensor().defined() && test(value.toTensor());
-      });
-    };
-    if (entry_->is_on(type_) && below.highestPriorityTypeId() == key_ &&
-        !any([](const at::Tensor& x) { return x._fw_grad(0).defined(); })) {
-      if (!c10::GradMode::is_enabled() || !any([](const at::Tensor& x) { return x.requires_grad(); }))
-        return op.redispatchBoxed(below, stack);
-      if (would_serve_gradient(given)) return with_gradient(*stack);
-    }
-    std::optional<LeaveToPyTorch> scope;
-    if (entry_->mode(type_) == Entry::EXCLUDED) scope.emplace();
-    composite_.callBoxed(op, keys, stack);
-  }
-
- private:
-  c10::DispatchKey key_;
-  c10::DeviceType type_;
-  Serve serve_;
-  const Entry* entry_;
-  c10::SafeKernelFunction composite_;
-
-  // The rules know only the forward pass, so the op must be named. On Gemcut's own device, `composite_` decides.
-  bool would_serve_gradient(c10::ArrayRef<c10::IValue> given) const {
-    const bool is_named = entry_->mode(type_) == Entry::ALWAYS && !LeaveToPyTorch::is_alive();
-    if (!is_named || place_of(type_) == Place::OWN) return false;
-    if (given[MASK].isTensor() && given[MASK].toTensor().requires_grad()) return false;
-    Call call(1, type_);
-    call.goal = Goal::PLAN;
-    call.add_all(given, std::vector(ARGUMENTS, Role::PLAIN));
-    if (!call.refusal) call.refusal = refusal(given);
-    return serve_(entry_, &call) == SERVED;
-  }
-
-  static void with_gradient(torch::jit::Stack& stack) {
-    static const auto own = c10::Dispatcher::singleton().findSchemaOrThrow("gemcut::attention", "");
-    const auto at = torch::jit::last(stack, ARGUMENTS);
-    torch::jit::Stack inner = {at[QUERY], at[KEY], at[VALUE], at[MASK], at[IS_CAUSAL], at[SCALE], 0.0, c10::IValue()};
-    own.callBoxed(inner);
-    torch::jit::drop(stack, ARGUMENTS);
-    stack.push_back(std::move(inner[0]));
-  }
-};
+  static const auto own = c10::Dispatcher::singleton().findSchemaOrThrow("gemcut::attention", "");
+  torch::jit::Stack inner = {given[QUERY],     given[KEY],   given[VALUE], given[MASK],
+                             given[IS_CAUSAL], given[SCALE], 0.0,          c10::IValue()};
+  own.callBoxed(inner);
+  torch::jit::drop(stack, ARGUMENTS);
+  stack.push_back(std::move(inner[0]));
+  return true;
+}
 
 } // namespace attention

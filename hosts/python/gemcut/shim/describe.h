@@ -10,13 +10,30 @@
 // Launching a kernel empties the processor's caches, so a call costs what it touches. This keeps its code on few pages.
 #define EVERY_CALL __attribute__((hot, noinline))
 
-// What an argument means beyond its type.
-enum class Role { PLAIN, SHAPE_ONLY, IN_PLACE, OUT, DTYPE, LAYOUT, DEVICE, PIN_MEMORY, MEMORY_FORMAT, GENERATOR };
+// What an argument means beyond its type. One that is UPDATED is written, but is not a result.
+enum class Role {
+  PLAIN,
+  SHAPE_ONLY,
+  IN_PLACE,
+  OUT,
+  UPDATED,
+  SCALARS,
+  DTYPE,
+  LAYOUT,
+  DEVICE,
+  PIN_MEMORY,
+  MEMORY_FORMAT,
+  GENERATOR
+};
 
 inline Role role_of(const c10::Argument& argument) {
   const std::string& name = argument.name();
-  if (argument.alias_info() && argument.alias_info()->isWrite())
-    return argument.kwarg_only() ? Role::OUT : Role::IN_PLACE;
+  const bool is_written = argument.alias_info() && argument.alias_info()->isWrite();
+  if (const auto list = argument.type()->cast<c10::ListType>())
+    return is_written                                                    ? Role::UPDATED
+           : list->getElementType()->kind() == c10::TypeKind::NumberType ? Role::SCALARS
+                                                                         : Role::PLAIN;
+  if (is_written) return argument.kwarg_only() ? Role::OUT : Role::IN_PLACE;
   return name.ends_with("dtype")   ? Role::DTYPE
          : name == "layout"        ? Role::LAYOUT
          : name == "device"        ? Role::DEVICE
@@ -64,6 +81,8 @@ class Description : public Wire {
     finish();
   }
 
+  size_t list_length() const { return list_length_.value_or(0); }
+
   at::Generator generator() const { return generator_ ? *generator_ : at::globalContext().defaultGenerator(device_); }
 
  protected:
@@ -71,7 +90,8 @@ class Description : public Wire {
 
  private:
   static constexpr const char* UNKNOWN_LIST = "a list is symbolic, or of an unknown kind";
-  bool has_tensor_ = false, has_list_ = false;
+  bool has_tensor_ = false;
+  std::optional<size_t> list_length_;
   c10::SmallVector<Argument, 10> arguments_;
   c10::SmallVector<Argument, 4> list_;
   c10::SmallVector<Argument, 2> written_;
@@ -112,7 +132,7 @@ class Description : public Wire {
   }
 
   EVERY_CALL const char* describe(const at::Tensor& tensor, Role role, Argument& out) {
-    if (!tensor.defined()) return role == Role::PLAIN ? nullptr : "a tensor is undefined";
+    if (!tensor.defined()) return role == Role::PLAIN || role == Role::UPDATED ? nullptr : "a tensor is undefined";
     if (tensor.layout() != at::kStrided || (role != Role::SHAPE_ONLY && !tensor.has_storage()))
       return "a tensor is not strided";
     const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
@@ -147,16 +167,19 @@ class Description : public Wire {
     return nullptr;
   }
 
-  const char* describe_tensors(const auto& items) {
-    if (std::exchange(has_list_, true)) return "there are two lists of tensors";
+  const char* describe_items(const auto& items, Role role) {
+    const size_t length = *(list_length_ = list_length_.value_or(items.size())), end = list_.size() + length;
+    if (items.size() != length && items.size() != 0) return "the lists differ in length";
     for (const auto& item : items)
-      if (const char* refusal = describe(item, Role::PLAIN, list_.emplace_back())) return refusal;
+      if (const char* refusal = describe(item, role, list_.emplace_back())) return refusal;
+    list_.resize(end);
     return nullptr;
   }
 
-  const char* describe_list(const c10::IValue& value, Argument& out) {
+  const char* describe_list(const c10::IValue& value, Role role, Argument& out) {
     const auto items = value.toListRef();
-    if (value.isTensorList() || value.isOptionalTensorList()) return describe_tensors(items);
+    if (role == Role::SCALARS) return describe_items(items, Role::PLAIN);
+    if (value.isTensorList() || value.isOptionalTensorList()) return describe_items(items, role);
     if (integers_.size() == integers_.capacity()) return "there are too many lists";
     at::DimVector& integers = integers_.emplace_back();
     for (const c10::IValue& item : items) {
@@ -204,8 +227,7 @@ class Description : public Wire {
     if (value.isDouble()) return describe_number(value.toDouble(), out);
     if (value.isBool()) return describe_number(value.toBool(), out);
     if (value.isString()) return describe(value.toStringView(), role, out);
-    return value.isList() && role == Role::PLAIN ? describe_list(value, out)
-                                                 : "an argument is symbolic, or of an unknown kind";
+    return value.isList() ? describe_list(value, role, out) : "an argument is symbolic, or of an unknown kind";
   }
 
   // Unboxed arguments are boxed one at a time, but for those whose box would be on the heap.
@@ -218,7 +240,7 @@ class Description : public Wire {
   template <class Item> const char* describe(const c10::OptionalArrayRef<Item>& items, Role role, Argument& out) {
     return items ? describe(*items, role, out) : nullptr;
   }
-  const char* describe(const at::ITensorListRef& items, Role, Argument&) { return describe_tensors(items); }
+  const char* describe(const at::ITensorListRef& items, Role, Argument&) { return describe_items(items, Role::PLAIN); }
   const char* describe(std::string_view word, Role, Argument&) {
     text_ = word;
     text = text_.c_str();

@@ -21,24 +21,39 @@ class Judge {
  public:
   // Must come before the call is served, since it keeps a copy of what that overwrites.
   Judge(const c10::OperatorHandle& op, c10::DispatchKeySet keys, const c10::SafeKernelFunction& original,
-        const torch::jit::Stack& arguments, const std::vector<size_t>& written)
+        const torch::jit::Stack& arguments, const std::vector<size_t>& written, const std::vector<size_t>& updated)
       : op_(op),
         keys_(keys),
         original_(original),
         name_(base_name(op.operator_name())),
         written_(written),
+        updated_(updated),
         arguments_(arguments) {
     for (c10::IValue& argument : arguments_)
       if (std::ranges::any_of(written,
                               [&](size_t at) { return argument.isTensor() && argument.isAliasOf(arguments[at]); }))
         argument = argument.toTensor().clone();
+    // Any list may hold the tensors of one that is updated.
+    for (size_t i = 0; i < arguments_.size() && !updated.empty(); ++i)
+      if (arguments_[i].isTensorList() || std::ranges::count(updated, i))
+        arguments_[i] = map_tensors(arguments_[i], copy);
+  }
+
+  // Every tensor among a call's results, and then among the arguments that it updated.
+  Tensors outcome(c10::ArrayRef<c10::IValue> results, const torch::jit::Stack& arguments) const {
+    torch::jit::Stack values = results.vec(), flat;
+    for (const size_t at : updated_) values.push_back(arguments[at]);
+    for (const c10::IValue& value : values)
+      std::ranges::copy(value.isTensorList() ? value.toListRef() : c10::ArrayRef(value), std::back_inserter(flat));
+    return tensors_of(flat);
   }
 
   Verdict of(const Tensors& ours) const {
     const std::optional<Tensors> theirs = attempt([&] { return run(arguments_); });
     // We take some calls that PyTorch cannot, such as cdist in half precision.
     if (!theirs) return {UNCHECKED};
-    if (const auto difference = compare_layouts(ours, *theirs, written_.empty())) return {DIFFERS, difference};
+    if (const auto difference = compare_layouts(ours, *theirs, written_.empty() && updated_.empty()))
+      return {DIFFERS, difference};
     if (!compare(ours, *theirs)) return {AGREES};
     if (leaves_ties_open()) return exactly(compare_selections(ours, *theirs));
     if (leaves_repeats_open()) {
@@ -71,8 +86,17 @@ class Judge {
   c10::DispatchKeySet keys_;
   const c10::SafeKernelFunction& original_;
   std::string name_;
-  const std::vector<size_t>& written_;
+  const std::vector<size_t>&written_, &updated_;
   torch::jit::Stack arguments_;
+
+  static at::Tensor copy(const at::Tensor& tensor) { return tensor.clone(); }
+
+  static c10::IValue map_tensors(const c10::IValue& value, at::Tensor (*change)(const at::Tensor&)) {
+    if (!value.isTensorList()) return is_defined(value) ? change(value.toTensor()) : value;
+    Tensors tensors = value.toTensorVector();
+    std::ranges::transform(tensors, tensors.begin(), change);
+    return tensors;
+  }
 
   static Verdict exactly(const std::optional<Difference>& difference) {
     return {difference ? DIFFERS : AGREES, difference};
@@ -94,16 +118,18 @@ class Judge {
   // PyTorch's kernel, which writes only into copies.
   Tensors run(torch::jit::Stack stack) const {
     for (const size_t at : written_) stack[at] = stack[at].toTensor().clone();
+    for (const size_t at : updated_) stack[at] = map_tensors(stack[at], copy);
+    const torch::jit::Stack arguments = stack;
     original_.callBoxed(op_, keys_, &stack);
-    return tensors_of(stack);
+    return outcome(stack, arguments);
   }
 
   torch::jit::Stack in_f64() const {
     torch::jit::Stack stack = arguments_;
     for (size_t i = 0; i < stack.size(); ++i) {
-      const at::Tensor tensor = is_defined(stack[i]) ? stack[i].toTensor() : at::Tensor();
-      if (tensor.defined() && tensor.is_floating_point() && !tensor.unsafeGetTensorImpl()->is_wrapped_number())
-        stack[i] = tensor.to(at::kDouble);
+      stack[i] = map_tensors(stack[i], [](const at::Tensor& x) {
+        return x.is_floating_point() && !x.unsafeGetTensorImpl()->is_wrapped_number() ? x.to(at::kDouble) : x;
+      });
       const bool is_dtype = role_of(op_.schema().arguments()[i]) == Role::DTYPE && !stack[i].isNone();
       if (is_dtype && c10::isFloatingType(stack[i].toScalarType())) stack[i] = at::kDouble;
     }

@@ -21,10 +21,15 @@ class Kernel final : public c10::OperatorKernel {
         serve_(serve),
         entry_(entry),
         type_(c10::dispatchKeyToDeviceType(key)),
-        returns_(op.schema().returns().size()) {
+        returns_(op.schema().returns().size()),
+        is_foreach_(op.schema().name().starts_with("aten::_foreach_")) {
     for (const c10::Argument& argument : op.schema().arguments()) roles_.push_back(role_of(argument));
-    for (size_t i = 0; i < roles_.size(); ++i)
+    // Its schema does not say that it writes the running statistics.
+    if (op.schema().name() == "aten::native_batch_norm") roles_[3] = roles_[4] = Role::UPDATED;
+    for (size_t i = 0; i < roles_.size(); ++i) {
       if (roles_[i] == Role::IN_PLACE || roles_[i] == Role::OUT) written_.push_back(i);
+      if (roles_[i] == Role::UPDATED) updated_.push_back(i);
+    }
     if (op.schema().name().starts_with("aten::")) original_.emplace(op.getComputedKernelForDispatchKey(key));
   }
 
@@ -62,9 +67,12 @@ class Kernel final : public c10::OperatorKernel {
   const Entry* entry_;
   c10::DeviceType type_;
   size_t returns_;
+  // Then its one result, if it has any, is a list.
+  bool is_foreach_;
   std::vector<Role> roles_;
   // The positions of the tensors that it writes, which are then its results.
   std::vector<size_t> written_;
+  std::vector<size_t> updated_;
   std::optional<c10::SafeKernelFunction> original_;
   c10::KernelFunction boxed_;
 
@@ -82,11 +90,19 @@ class Kernel final : public c10::OperatorKernel {
 
   // Replaces the arguments with the results, or leaves them and returns false.
   bool serve(Call& call, torch::jit::Stack& stack) {
+    if (is_foreach_) call.returns *= call.list_length();
     if (!serve(call)) return false;
     const auto first = stack.end() - roles_.size();
+    // PyTorch leaves it to these kernels to tell autograd that they have written.
+    if (is_foreach_ && !updated_.empty())
+      for (const c10::IValue& tensor : first->toListRef()) tensor.toTensor().unsafeGetTensorImpl()->bump_version();
     for (size_t i = 0; i < written_.size(); ++i)
       if (written_[i] != i) first[i] = std::move(first[written_[i]]);
     torch::jit::drop(stack, roles_.size() - written_.size());
+    if (is_foreach_ && returns_ > 0) {
+      stack.emplace_back(Tensors(call.made.begin(), call.made.begin() + call.returns));
+      return true;
+    }
     for (size_t i = 0; i < call.returns; ++i) stack.emplace_back(call.take_result(i));
     return true;
   }
@@ -97,13 +113,13 @@ class Kernel final : public c10::OperatorKernel {
     LeaveToPyTorch scope;
     at::AutoDispatchBelowADInplaceOrView below_autograd;
     const torch::jit::Stack arguments(stack.end() - roles_.size(), stack.end());
-    const Judge judge(op, keys, *original_, arguments, written_);
+    const Judge judge(op, keys, *original_, arguments, written_, updated_);
     const bool is_random = op.hasTag(at::Tag::nondeterministic_seeded);
     at::Generator generator = is_random ? call.generator() : at::Generator();
     const at::Tensor before = is_random ? generator.get_state() : at::Tensor();
     if (!serve(call, stack)) return false;
 
-    const Tensors ours = tensors_of(torch::jit::last(stack, returns_));
+    const Tensors ours = judge.outcome(torch::jit::last(stack, returns_), arguments);
     const Verdict verdict = is_random ? judge.of_draw(ours, generator, before) : judge.of(ours);
     record(verdict.finding,
            verdict.difference ? as_json(op.operator_name(), arguments, *verdict.difference).c_str() : nullptr);

@@ -39,11 +39,14 @@ void install(const c10::OperatorHandle& op, c10::DispatchKey key, Serve serve, c
     add(autograd, c10::KernelFunction::makeFromBoxedFunctor(std::move(kernel)));
   };
   const bool is_own = place_of(type) == Place::OWN;
-  if (op.schema().name() == "aten::scaled_dot_product_attention") {
+  const bool is_attention = op.schema().name() == "aten::scaled_dot_product_attention";
+  if (is_attention || op.schema().name() == "aten::max_pool2d") {
     // Autograd follows a composite's parts only while it has no kernel of its own.
     const c10::SafeKernelFunction composite = op.getComputedKernelForDispatchKey(autograd);
-    add(key, serving(op, key, serve, entry, is_own ? nullptr : attention::refusal));
-    return add_for_autograd(std::make_unique<attention::Autograd>(key, serve, entry, composite));
+    InferenceOrComposite::WithGradient with_gradient;
+    if (is_attention) with_gradient = std::bind_front(attention::serve_with_gradient, serve, entry, type);
+    add(key, serving(op, key, serve, entry, is_attention && !is_own ? attention::refusal : nullptr));
+    return add_for_autograd(std::make_unique<InferenceOrComposite>(key, entry, composite, with_gradient));
   }
   const bool is_composite = op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
   TORCH_CHECK(!is_composite || has_own_gradient(op),

@@ -80,6 +80,12 @@ inline Tensors term_magnitudes(std::string_view op, torch::jit::Stack arguments,
     return norm_backward_terms(given[0], given[1].sub(given[3]), given[4], given[5], arguments[2].toIntVector());
   if (op == "_fused_rms_norm_backward")
     return norm_backward_terms(given[0], given[1], given[3], given[4], arguments[2].toIntVector());
+  if (op == "native_batch_norm_backward" || op == "native_group_norm_backward") {
+    const auto by_channel = [](const at::Tensor& x) { return x.transpose(0, 1).flatten(1); };
+    const at::Tensor grad = by_channel(given[0]).abs(), input = by_channel(given[1]);
+    const at::Tensor normal = input.sub(input.mean(1, true)).div(input.std(1, false, true));
+    return {{}, grad.mul(normal.abs()).sum(1), grad.sum(1)};
+  }
   if (op == "_cdist_backward") return {given[0].abs().sum(-1, true)};
   if (!is_linear(op)) return {};
   for (c10::IValue& argument : arguments) {

@@ -35,8 +35,10 @@ pub(super) fn note(op: Op, args: &[Value<'_>]) {
 #[cold]
 fn add(op: Op, args: &[Value<'_>]) {
     let describe = |(position, arg): (usize, &Value<'_>)| {
-        let at_run_time =
-            op.schema().arg_at(position).is_some_and(|spec| matches!(spec.kind, ArgKind::Scalar | ArgKind::Operand));
+        let at_run_time = op
+            .schema()
+            .arg_at(position)
+            .is_some_and(|spec| matches!(spec.kind.item(), ArgKind::Scalar | ArgKind::Operand));
         match *arg {
             Value::Tensor(view) => json!({
                 "dtype": view.dtype.name(), "shape": view.shape, "strides": view.strides, "misaligned": view.data.addr() % 16 != 0,

@@ -139,7 +139,7 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
         };
         let mut scratch = Scratch::default();
         let Adapted { op, mut args, into, undefined } = (entry.overload.adapt)(&aten, &mut scratch)?;
-        let into = if into.is_some() { into.as_slice() } else { &written };
+        let into = if into.is_empty() { &written[..] } else { &into };
         (*call).undefined = undefined;
         let decision = match defaults {
             Some(defaults) => defaults.of_overload(entry.position, op).decide(&aten)?,
@@ -150,6 +150,21 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
         }
         let _copies = if on_gpu || defaults.is_some() { Vec::new() } else { align(&mut args).map_err(stop)? };
         let op = entry.ops[op].clone().map_err(stop)?;
+        // An overload may return new tensors and also update its arguments. The new ones are made first, to be planned with.
+        let has_both = (*call).returns > 0 && !into.is_empty();
+        let inferred = has_both.then(|| without_fork(|| op.plan_into(device, &args, &[]))).transpose().map_err(stop)?;
+        let mut results = SmallVec::<[_; 4]>::new();
+        for out in inferred.iter().flat_map(|plan| &plan.outputs()[..(*call).returns]) {
+            results.push(View::new(
+                device,
+                allocate(call, out.dtype(), out.shape(), out.strides())?,
+                out.dtype(),
+                out.shape(),
+                out.strides(),
+            ));
+        }
+        results.extend(into.iter().filter(|_| has_both).copied());
+        let into = if has_both { &results } else { into };
         let plan = without_fork(|| match decision {
             Decision::ServeByOverride => op.plan_override_into(device, &args, into),
             _ => op.plan_into(device, &args, into).map(Some),
@@ -180,6 +195,19 @@ unsafe fn align(args: &mut [Value<'_>]) -> gemcut::Result<Vec<Buffer>> {
     Ok(copies)
 }
 
+/// Has the shim make its next tensor.
+///
+/// # Safety
+/// As for [`attempt`].
+#[inline]
+unsafe fn allocate(call: *mut Call, dtype: DType, shape: &[usize], strides: &[isize]) -> Result<*mut u8, Stop> {
+    let mut data = null_mut();
+    // SAFETY: passed on from the caller.
+    let worked =
+        unsafe { ((*call).allocate)(call, dtype as i32, shape.len(), shape.as_ptr(), strides.as_ptr(), &mut data) };
+    if worked { Ok(data) } else { Err(Stop::Thrown) }
+}
+
 /// # Safety
 /// As for [`attempt`], and `plan` is for `args` and `into`.
 unsafe fn run(
@@ -203,16 +231,11 @@ unsafe fn run(
             stream = OwnDevice::at(on.index.into())?.stream(stream.0.addr())?;
         }
         let is_staged = on.place == Place::Cpu && !device.info().shares_host_memory;
-        let allocate = |dtype: DType, shape: &[usize], strides: &[isize]| {
-            let mut data = null_mut();
-            done(((*call).allocate)(call, dtype as i32, shape.len(), shape.as_ptr(), strides.as_ptr(), &mut data))
-                .map(|()| data)
-        };
         let mut outputs: SmallVec<[_; 4]> = into.iter().map(|view| view.data).collect();
         for (position, layout) in plan.outputs().iter().enumerate().skip(outputs.len()) {
             let is_wanted = position < (*call).returns || layout.numel() > 0;
             outputs.push(if is_wanted {
-                allocate(layout.dtype(), layout.shape(), layout.strides())?
+                allocate(call, layout.dtype(), layout.shape(), layout.strides())?
             } else {
                 null_mut()
             });
@@ -226,7 +249,7 @@ unsafe fn run(
         let workspace = if plan.workspace() == 0 || is_staged {
             null_mut()
         } else {
-            allocate(DType::U8, &[plan.workspace()], &[1])?
+            allocate(call, DType::U8, &[plan.workspace()], &[1])?
         };
         // Last, so that a call which fails leaves the generator as it was.
         for arg in args.iter_mut() {

@@ -52,6 +52,24 @@ template <int LANES, class V, class Combine> GC_INLINE V reduce_lanes(V value, C
   else return reduce_group<true>(value, LANES, combine);
 }
 
+// The sum of `mine` over the threads before this one. That over the whole block is added to `total`. It takes a V of
+// shared memory for each warp, so a barrier must come between two calls.
+template <class V> GC_INLINE V sum_before(V mine, V& total) {
+  constexpr int WARP = GC_WARP < THREADS ? GC_WARP : THREADS;
+  V before = 0;
+  GC_UNROLL for (int apart = 1; apart < WARP; apart *= 2) {
+    const V other = gc_shuffle_xor(mine, apart);
+    before += threadIdx.x & apart ? other : 0;
+    mine += other;
+  }
+  const V* of_warp = exchange<WARP, true>(mine);
+  GC_UNROLL for (u32 warp = 0; warp < THREADS / WARP; ++warp) {
+    before += warp < threadIdx.x / WARP ? of_warp[warp] : 0;
+    total += of_warp[warp];
+  }
+  return before;
+}
+
 // Reduces each group of the `lanes` threads that are `stride` apart, where lanes * stride is THREADS. It takes a V of
 // shared memory for each thread.
 template <class V, class Combine>

@@ -9,16 +9,9 @@ constexpr int TAPS = TAPS_DOWN * TAPS_ACROSS, PLACES = (ACROSS - 1) * STEP_ACROS
 constexpr int OPEN = (TAPS_DOWN + STEP_DOWN - 1) / STEP_DOWN;
 
 typedef Vector<Acc, VEC> Values;
-// Small elements are held as words. Otherwise the compiler would wait for each load in order to unpack it.
-template <bool IN_WORDS = sizeof(T) * VEC % 4 == 0> struct Holder {
-  typedef Vector<u32, sizeof(T) * VEC / 4> Type;
-};
-template <> struct Holder<false> {
-  typedef Vector<T, VEC> Type;
-};
-typedef Holder<>::Type Held;
+typedef gc_held<T, VEC> Held;
 
-GC_INLINE Values unpack(Held held) { return gc_convert<Acc>(gc_bit_cast<Vector<T, VEC>>(held)); }
+GC_INLINE Values unpack(Held held) { return gc_unpack<Acc, T, VEC>(held); }
 
 GC_INLINE void multiply_add(Values& sums, const Values& a, const Values& b) {
   GC_UNROLL for (int i = 0; i < VEC; ++i)

@@ -2,11 +2,10 @@
 // It scans its lists, keeps the entries whose slots it owns, and sorts them by destination and then by position in the
 // list. One thread then takes each destination's word through its entries in order.
 //
-// Bandwidth bounds long rows. Short ones are bound by the scan, which every part repeats, and a destination with
-// very many entries by the latency of its thread. Slots go to parts round-robin, as frequent slots are often close.
+// Bandwidth bounds long rows. Short ones are bound by the scan, which every part repeats, so long lists go to
+// scatter_segments.cu. Slots go to parts round-robin, as frequent slots are often close.
 
 constexpr int CAPACITY = 2048, STEP = CAPACITY / 2, SCANNED = STEP / THREADS, IN_FLIGHT = 4;
-constexpr int WARP = GC_WARP < THREADS ? GC_WARP : THREADS;
 
 struct BlockWork {
   Index first_list, first_word, part;
@@ -50,24 +49,6 @@ GC_INLINE void start(const Params& p, const BlockWork& work) {
   }
 }
 
-// The sum of `mine` over the threads before this one. The sum over all of them is added to `total`.
-GC_INLINE int count_before(int mine, int& total) {
-  __shared__ int of_warp[THREADS / WARP];
-  int before = 0;
-  GC_UNROLL for (int apart = 1; apart < WARP; apart *= 2) {
-    const int other = gc_shuffle_xor(mine, apart);
-    before += threadIdx.x & apart ? other : 0;
-    mine += other;
-  }
-  if (threadIdx.x % WARP == 0) of_warp[threadIdx.x / WARP] = mine;
-  __syncthreads();
-  GC_UNROLL for (u32 warp = 0; warp < THREADS / WARP; ++warp) {
-    before += warp < threadIdx.x / WARP ? of_warp[warp] : 0;
-    total += of_warp[warp];
-  }
-  return before;
-}
-
 // A bitonic network whose every exchange puts the smaller key first, so that `count` need not be a power of two.
 GC_INLINE void sort(Key* keys, int count) {
   for (int half = 1; half < count; half *= 2) {
@@ -85,17 +66,6 @@ GC_INLINE void sort(Key* keys, int count) {
       __syncthreads();
     }
   }
-}
-
-GC_INLINE Word source_word(const Params& p, Index offset) {
-#if FILLS
-  Vector<Value, sizeof(Word) / sizeof(Value)> values;
-  GC_UNROLL for (u32 lane = 0; lane < sizeof(Word) / sizeof(Value); ++lane)
-    values.at[lane] = p.value;
-  return gc_bit_cast<Word>(values);
-#else
-  return ((const Word*)p.source)[offset];
-#endif
 }
 
 // `word` plus one column of the entries that have the same destination as the first of `keys`.
@@ -166,7 +136,7 @@ GC_KERNEL(scatter) {
       mine += slots[item] >= 0;
     }
     int at = count;
-    at += count_before(mine, count);
+    at += sum_before(mine, count);
     GC_UNROLL for (int item = 0; item < SCANNED; ++item) {
       if (slots[item] < 0) continue;
       Index list = first + item * THREADS;

@@ -12,7 +12,7 @@ GC_INLINE T pick(bool mask, T x, T y) { return mask ? x : y; }
 #define FROM_VECTOR(name) const auto name = gc_cast<name##_used>(gc_cast<name##_rounded>(vectors.name.at[lane]));
 #define FROM_PARAMS(name) const T name = gc_cast<T>(p.name);
 
-GC_INLINE Vector<Out, VEC> evaluate(const Params& p, const Vectors& vectors) {
+template <class Numbers> GC_INLINE Vector<Out, VEC> evaluate(const Numbers& p, const Vectors& vectors) {
   Vector<Out, VEC> results;
   NUMBERS(FROM_PARAMS);
   GC_UNROLL for (int lane = 0; lane < VEC; ++lane) {

@@ -7,14 +7,6 @@
 
 enum Access { VECTORIZED, REPEATED, SCATTERED };
 
-// A vector of small elements is held as words. Otherwise the compiler would wait for each load in order to unpack it.
-template <class S, bool IN_WORDS = (sizeof(S) < 4 && sizeof(S) * VEC >= 4)> struct Held {
-  typedef Vector<S, VEC> Type;
-};
-template <class S> struct Held<S, true> {
-  typedef Vector<u32, sizeof(S) * VEC / 4> Type;
-};
-
 // Calls visit(lane, address) for each lane of a vector that is before the end.
 // Walks of one or two dimensions have their own paths, which take fewer divisions.
 template <class S, int RANK, class Visit>
@@ -36,7 +28,7 @@ GC_INLINE void for_each_lane(S* data, const Walk<Index, RANK, 1>& walk, Index fi
   }
 }
 
-template <class S, class W, class H = typename Held<S>::Type>
+template <class S, class W, class H = gc_held<S, VEC>>
 GC_INLINE H fetch(const S* data, const W& walk, int access, Index first, Index step, Index count) {
   if (access == VECTORIZED && first + VEC <= count)
     return *(const H*)(data + (FLAT ? first : gc_offsets(walk, first).of[0]));
@@ -52,7 +44,7 @@ GC_INLINE H fetch(const S* data, const W& walk, int access, Index first, Index s
 }
 
 #define ACCESS(name) (FLAT ? VECTORIZED : p.name##_access)
-#define HOLD(name) Held<name##_stored>::Type name##_held[ITEMS];
+#define HOLD(name) gc_held<name##_stored, VEC> name##_held[ITEMS];
 #define FETCH(name) name##_held[item] = fetch(p.name, p.name##_walk, ACCESS(name), first, step, p.count);
 #define UNPACK(name) vectors.name = gc_bit_cast<Vector<name##_stored, VEC>>(name##_held[item]);
 

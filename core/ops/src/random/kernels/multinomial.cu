@@ -1,20 +1,8 @@
 // multinomial with replacement, a block for each row. The weights become integers, so that their running sum does not
 // depend on the block's size. That sum is kept at the end of each GROUP of categories, and a sample is a binary search
-// for its group and then a pass through it. One compute unit's loads bound a long row.
+// for its group and then a pass through it. One compute unit's instructions bound a long row.
 
 GC_INLINE u64 quantized(Acc weight, Acc largest) { return (u64)(weight / largest * Acc(0x1p38f)); }
-
-// The inclusive scan of a value from each thread.
-GC_INLINE const u64* scan_block(u64 value) {
-  __shared__ u64 sums[THREADS];
-  GC_NO_UNROLL for (int apart = 1;; apart *= 2) {
-    sums[threadIdx.x] = value;
-    __syncthreads();
-    if (apart >= THREADS) return sums;
-    if ((int)threadIdx.x >= apart) value += sums[threadIdx.x - apart];
-    __syncthreads();
-  }
-}
 
 GC_KERNEL(multinomial) {
   const Weights weights = own_weights(p);
@@ -23,18 +11,16 @@ GC_KERNEL(multinomial) {
     return category < p.categories && largest > 0 ? quantized(weights[category], largest) : 0;
   };
   auto* const ends = p.ends + GC_BLOCK * p.groups;
-  const Index each = (p.groups + THREADS - 1) / THREADS;
-  const Index first = (Index)threadIdx.x * each, end = gc_min(first + each, p.groups);
-  u64 own = 0;
-  for (Index group = first; group < end; ++group) {
-    GC_UNROLL for (int i = 0; i < GROUP; ++i)
-      own += share(group * GROUP + i);
-    ends[group] = (i64)own;
+  u64 total = 0;
+  for (Index first = 0; first < p.groups; first += THREADS) {
+    const Index group = first + (Index)threadIdx.x;
+    u64 own = 0;
+    if (group < p.groups && largest > 0)
+      for (const Acc weight : weights.group(p, group).at) own += quantized(weight, largest);
+    const u64 earlier = total, before = sum_before(own, total);
+    if (group < p.groups) ends[group] = (i64)(earlier + before + own);
+    __syncthreads();
   }
-  const u64* sums = scan_block(own);
-  const u64 before = sums[threadIdx.x] - own, total = sums[THREADS - 1];
-  for (Index group = first; group < end; ++group) ends[group] = (i64)((i64)ends[group] + before);
-  __syncthreads();
 
   for (Index sample = threadIdx.x; sample < p.samples; sample += THREADS) {
     const Index element = GC_BLOCK * p.samples + sample;

@@ -38,14 +38,7 @@ template <class T, int N> GC_INLINE Vector<T, N> identities() {
   return vector;
 }
 
-// A vector of the input, kept in 32-bit words. Unpacked where it is loaded, it would stall the loads that follow.
-template <bool IN_WORDS> struct LoadedAs {
-  typedef Vector<In, VEC> Type;
-};
-template <> struct LoadedAs<true> {
-  typedef Vector<u32, (sizeof(In) * VEC + 3) / 4> Type;
-};
-typedef LoadedAs<sizeof(In) < 4 && sizeof(In) * VEC >= 4>::Type Loaded;
+typedef gc_held<In, VEC> Loaded;
 
 GC_INLINE Loaded to_loaded(Vector<In, VEC> vector) { return gc_bit_cast<Loaded>(vector); }
 GC_INLINE Loaded load_vector(const In* from) { return *(const Loaded*)from; }

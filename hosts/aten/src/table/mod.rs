@@ -1,10 +1,15 @@
 //! The table of ATen names. To serve an op from PyTorch, add an entry to its family here.
 
+mod foreach;
+mod pointwise;
+mod spatial;
+
 use std::sync::LazyLock;
 
+use crate::adapters::pointwise::with_checks;
 use crate::adapters::{
-    attention, convolution, copy, distance, fill, indexing, matmul, pointwise, random, reduction, rowwise, scan,
-    search, sort,
+    attention, channel_norm, convolution, copy, distance, indexing, matmul, random, reduction, rowwise, scan, search,
+    sort,
 };
 use crate::overload::{Overload, Overloads, aten, own};
 use crate::variants::Variant::{Functional, InPlace, Out};
@@ -15,15 +20,20 @@ pub fn overloads() -> &'static [Overload] {
     static ALL: LazyLock<Vec<Overload>> = LazyLock::new(|| {
         let families = [
             ("attention", attention()),
+            ("channel_norm", channel_norm()),
             ("convolution", convolution()),
             ("copy", copy()),
             ("distance", distance()),
             ("epilogue", vec![epilogue()]),
+            ("foreach", foreach::entries()),
             ("fused", fused()),
             ("indexing", indexing().into_iter().map(indexing::with_checks).collect()),
+            ("loss", vec![own("cross_entropy")]),
             ("matmul", matmul().into_iter().map(|entry| entry.adapt(matmul::product)).collect()),
             ("neighbours", vec![own("knn")]),
-            ("pointwise", pointwise().into_iter().map(pointwise::with_checks).chain(fills()).collect()),
+            ("optimizer", foreach::optimizers()),
+            ("pointwise", pointwise::formulas().into_iter().chain(pointwise::special()).map(with_checks).collect()),
+            ("pointwise", pointwise::fills()),
             ("random", random()),
             ("random", sampling().into_iter().map(Overloads::own_device_only).collect()),
             ("reduction", reduction()),
@@ -31,6 +41,7 @@ pub fn overloads() -> &'static [Overload] {
             ("scan", scan()),
             ("search", search().into_iter().map(Overloads::own_device_only).collect()),
             ("sort", sort()),
+            ("spatial", spatial::entries()),
         ];
         let mut all = Vec::new();
         for (family, entries) in families {
@@ -49,6 +60,22 @@ fn attention() -> Vec<Overloads> {
             .function("nn.functional.scaled_dot_product_attention"),
         own("attention"),
         own("attention_backward"),
+    ]
+}
+
+fn channel_norm() -> Vec<Overloads> {
+    let (batch, group) = ("nn.functional.batch_norm", "nn.functional.group_norm");
+    vec![
+        aten("native_batch_norm", FUNCTIONAL).op("batch_norm").adapt(channel_norm::batch_norm).function(batch),
+        aten("native_batch_norm_backward", FUNCTIONAL)
+            .op("batch_norm_backward")
+            .adapt(channel_norm::batch_norm_backward)
+            .function(batch),
+        aten("native_group_norm", FUNCTIONAL).op("group_norm").adapt(channel_norm::group_norm).function(group),
+        aten("native_group_norm_backward", FUNCTIONAL)
+            .op("group_norm_backward")
+            .adapt(channel_norm::group_norm_backward)
+            .function(group),
     ]
 }
 
@@ -130,175 +157,6 @@ fn matmul() -> Vec<Overloads> {
         aten("mv", FUNCTIONAL),
         aten("addmv", PLAIN),
         aten("dot", FUNCTIONAL),
-    ]
-}
-
-fn pointwise() -> Vec<Overloads> {
-    vec![
-        aten("abs", PLAIN),
-        aten("acos", PLAIN),
-        aten("acosh", PLAIN),
-        aten("add", ARITHMETIC),
-        aten("addcdiv", PLAIN),
-        aten("addcmul", PLAIN),
-        aten("asin", PLAIN),
-        aten("asinh", PLAIN),
-        aten("atan", PLAIN),
-        aten("atan2", PLAIN),
-        aten("atanh", PLAIN),
-        aten("bitwise_and", BINARY).and(SCALAR_FIRST),
-        aten("bitwise_left_shift", SHIFT),
-        aten("bitwise_or", BINARY).and(SCALAR_FIRST),
-        aten("bitwise_right_shift", SHIFT),
-        aten("bitwise_xor", BINARY).and(SCALAR_FIRST),
-        aten("ceil", PLAIN),
-        aten("celu", NO_OUT).function("nn.functional.celu"),
-        aten("clamp_max", PLAIN).and(TENSOR),
-        aten("clamp_min", PLAIN).and(TENSOR),
-        aten("copysign", ARITHMETIC),
-        aten("cos", PLAIN),
-        aten("cosh", PLAIN),
-        aten("deg2rad", PLAIN),
-        aten("div", ARITHMETIC),
-        aten("elu", PLAIN).function("nn.functional.elu"),
-        aten("eq", BINARY),
-        aten("erf", PLAIN),
-        aten("erfc", PLAIN),
-        aten("exp", PLAIN),
-        aten("exp2", PLAIN),
-        aten("expm1", PLAIN),
-        aten("fill", SCALAR).and(TENSOR),
-        aten("floor", PLAIN),
-        aten("floor_divide", &[Functional(""), InPlace("Tensor"), Out("out"), Functional("Scalar"), InPlace("Scalar")]),
-        aten("fmax", NO_IN_PLACE),
-        aten("fmin", NO_IN_PLACE),
-        aten("fmod", BINARY),
-        aten("frac", PLAIN),
-        aten("gcd", PLAIN),
-        aten("ge", BINARY),
-        aten("gt", BINARY),
-        aten("hardshrink", NO_IN_PLACE).function("nn.functional.hardshrink"),
-        aten("hardshrink_backward", BACKWARD).function("nn.functional.hardshrink"),
-        aten("hardsigmoid", PLAIN).function("nn.functional.hardsigmoid"),
-        aten("hardsigmoid_backward", BACKWARD).function("nn.functional.hardsigmoid"),
-        aten("hardswish", PLAIN).function("nn.functional.hardswish"),
-        aten("hardswish_backward", FUNCTIONAL).function("nn.functional.hardswish"),
-        aten("hardtanh", PLAIN).function("nn.functional.hardtanh"),
-        aten("hardtanh_backward", BACKWARD).function("nn.functional.hardtanh"),
-        aten("heaviside", PLAIN),
-        aten("hypot", PLAIN),
-        aten("isinf", FUNCTIONAL),
-        aten("isnan", FUNCTIONAL),
-        aten("isneginf", NO_IN_PLACE),
-        aten("isposinf", NO_IN_PLACE),
-        aten("lcm", PLAIN),
-        aten("le", BINARY),
-        aten("leaky_relu", PLAIN).function("nn.functional.leaky_relu"),
-        aten("leaky_relu_backward", BACKWARD).function("nn.functional.leaky_relu"),
-        aten("lerp", BINARY),
-        aten("lgamma", PLAIN),
-        aten("log", PLAIN),
-        aten("log10", PLAIN),
-        aten("log1p", PLAIN),
-        aten("log2", PLAIN),
-        aten("logaddexp", NO_IN_PLACE),
-        aten("logaddexp2", NO_IN_PLACE),
-        aten("logical_and", PLAIN),
-        aten("logical_not", PLAIN),
-        aten("logical_or", PLAIN),
-        aten("logical_xor", PLAIN),
-        aten("logit", PLAIN),
-        aten("logit_backward", BACKWARD).function("logit"),
-        aten("lt", BINARY),
-        aten("masked_fill", &[Functional("Scalar"), InPlace("Scalar"), Functional("Tensor"), InPlace("Tensor")]),
-        aten("maximum", NO_IN_PLACE),
-        aten("minimum", NO_IN_PLACE),
-        aten("mish", PLAIN).function("nn.functional.mish"),
-        aten("mul", ARITHMETIC),
-        aten("native_dropout_backward", FUNCTIONAL).adapt(pointwise::dropout_backward),
-        aten("ne", BINARY),
-        aten("neg", PLAIN),
-        aten("pow", &[Functional("Tensor_Tensor"), InPlace("Tensor"), Out("Tensor_Tensor_out"), Functional("Scalar")]),
-        aten("rad2deg", PLAIN),
-        aten("reciprocal", PLAIN),
-        aten("relu", NO_OUT).function("nn.functional.relu"),
-        aten("remainder", BINARY).and(SCALAR_FIRST),
-        aten("round", PLAIN),
-        aten("rsqrt", PLAIN),
-        aten("rsub", &[Functional("Tensor"), Functional("Scalar")]),
-        aten("sgn", PLAIN),
-        aten("sigmoid", PLAIN),
-        aten("sigmoid_backward", BACKWARD).function("sigmoid"),
-        aten("sign", PLAIN),
-        aten("signbit", NO_IN_PLACE),
-        aten("silu", PLAIN).function("nn.functional.silu"),
-        aten("silu_backward", BACKWARD).function("nn.functional.silu"),
-        aten("sin", PLAIN),
-        aten("sinc", PLAIN),
-        aten("sinh", PLAIN),
-        aten("softplus", NO_IN_PLACE).function("nn.functional.softplus"),
-        aten("softplus_backward", BACKWARD).function("nn.functional.softplus"),
-        aten("softshrink", NO_IN_PLACE).function("nn.functional.softshrink"),
-        aten("softshrink_backward", BACKWARD).function("nn.functional.softshrink"),
-        aten("special_xlog1py", NO_IN_PLACE).function("special.xlog1py"),
-        aten("sqrt", PLAIN),
-        aten("sub", ARITHMETIC),
-        aten("tan", PLAIN),
-        aten("tanh", PLAIN),
-        aten("tanh_backward", BACKWARD).function("tanh"),
-        aten("threshold", PLAIN).function("nn.functional.threshold"),
-        aten("threshold_backward", BACKWARD).function("nn.functional.threshold"),
-        aten("trunc", PLAIN),
-        aten("where", &[Functional("self"), Out("self_out")]),
-        aten("xlogy", &[Functional("Tensor"), InPlace("Tensor"), Out("OutTensor")])
-            .and(&[Functional("Scalar_Self"), Out("OutScalar_Self")])
-            .and(&[Functional("Scalar_Other"), InPlace("Scalar_Other"), Out("OutScalar_Other")]),
-        // These have another name than their op, other arguments, or several ops.
-        aten("__lshift__", SHIFT_OPERATOR).op("bitwise_left_shift").function("bitwise_left_shift"),
-        aten("__rshift__", SHIFT_OPERATOR)
-            .and(&[Out("Tensor_out"), Out("Scalar_out")])
-            .op("bitwise_right_shift")
-            .function("bitwise_right_shift"),
-        aten("div", &[Functional("Tensor_mode"), InPlace("Tensor_mode"), Out("out_mode")])
-            .and(&[Functional("Scalar_mode"), InPlace("Scalar_mode")])
-            .ops(&["div", "div_trunc", "floor_divide"])
-            .adapt(pointwise::div),
-        aten("gelu", PLAIN).ops(&["gelu", "gelu_tanh"]).adapt(pointwise::gelu).function("nn.functional.gelu"),
-        aten("gelu_backward", BACKWARD)
-            .ops(&["gelu_backward", "gelu_tanh_backward"])
-            .adapt(pointwise::gelu)
-            .function("nn.functional.gelu"),
-        aten("pow", &[Functional("Tensor_Scalar"), InPlace("Scalar"), Out("Tensor_Scalar_out")])
-            .ops(&["pow", "square", "cube", "sqrt", "rsqrt", "reciprocal"])
-            .adapt(pointwise::pow),
-        aten("clamp", PLAIN).and(TENSOR).ops(&["clamp", "clamp_min", "clamp_max"]).adapt(pointwise::clamp),
-        aten("bitwise_not", PLAIN).ops(&["bitwise_not", "logical_not"]).adapt(pointwise::bitwise_not),
-        aten("isin", &[Functional("Tensor_Scalar"), Out("Tensor_Scalar_out")])
-            .ops(&["eq", "ne"])
-            .adapt(search::isin_number)
-            .own_device_only(),
-        aten("angle", NO_IN_PLACE).adapt(pointwise::angle),
-        aten("nan_to_num", PLAIN).adapt(pointwise::nan_to_num),
-        aten("elu_backward", BACKWARD).adapt(pointwise::elu_backward).function("nn.functional.elu"),
-    ]
-}
-
-fn fills() -> Vec<Overloads> {
-    vec![
-        aten("copy", IN_PLACE).op("copy_").adapt(fill::copy).function("to"),
-        aten("_to_copy", FUNCTIONAL).op("copy_").adapt(fill::clone).function("to"),
-        aten("clone", FUNCTIONAL).op("copy_").adapt(fill::clone),
-        aten("zero", PLAIN).op("fill").adapt(fill::zeros).function("zero_"),
-        aten("zeros", FUNCTIONAL).op("fill").adapt(fill::zeros),
-        aten("zeros_like", FUNCTIONAL).op("fill").adapt(fill::zeros),
-        aten("new_zeros", FUNCTIONAL).op("fill").adapt(fill::zeros),
-        aten("ones", FUNCTIONAL).op("fill").adapt(fill::ones),
-        aten("ones_like", FUNCTIONAL).op("fill").adapt(fill::ones),
-        aten("new_ones", FUNCTIONAL).op("fill").adapt(fill::ones),
-        aten("full", FUNCTIONAL).op("fill").adapt(fill::full),
-        aten("full_like", FUNCTIONAL).op("fill").adapt(fill::full),
-        aten("new_full", FUNCTIONAL).op("fill").adapt(fill::full),
-        aten("scalar_tensor", FUNCTIONAL).op("fill").adapt(fill::full),
     ]
 }
 

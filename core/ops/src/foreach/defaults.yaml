@@ -1,0 +1,11 @@
+# N is the elements of all the tensors, and TENSORS how many operands are read.
+version: 1
+kernels:
+  foreach:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 64, 256)
+      ITEMS: 4 if TENSORS <= 1 else 2
+  foreach_reduce:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 64, 256)
+      ITEMS: 8

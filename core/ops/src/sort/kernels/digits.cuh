@@ -1,0 +1,45 @@
+// One pass of a radix sort, by a byte of the keys. A block takes a tile of a line, and each of its warps a run of that.
+
+constexpr int DIGITS = 256, WARPS = THREADS / GC_WARP, TILE = THREADS * ITEMS;
+// The neighbouring digits whose counts one thread adds up.
+constexpr int OWN_DIGITS = DIGITS / THREADS;
+
+GC_INLINE u32 digit_of(const Params& p, Ranked entry) { return entry.key() >> p.shift & (DIGITS - 1); }
+
+// Past the line's end they are the worst, which sort last.
+GC_INLINE void load_tile(const Params& p, Index line, Index tile, Ranked (&entries)[ITEMS]) {
+  const Index first = tile * TILE + (Index)(threadIdx.x / GC_WARP * (GC_WARP * ITEMS) + threadIdx.x % GC_WARP);
+  // A load past the end repeats the last, so that none waits on a branch.
+  const auto position = [&](int item) { return gc_min(first + item * GC_WARP, p.from_length - 1); };
+  if (p.is_first) {
+    const T* const input = p.input + gc_offsets(p.starts, line).of[0];
+    T values[ITEMS];
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item)
+      values[item] = input[position(item) * p.input_step];
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item)
+      entries[item] = Ranked::of(Keys<T>::of(values[item], p.descending), first + item * GC_WARP);
+  } else {
+    GC_UNROLL for (int item = 0; item < ITEMS; ++item)
+      entries[item] = row_of(p, line)[position(item)];
+  }
+  if (first + ITEMS * GC_WARP <= p.from_length) return;
+  GC_UNROLL for (int item = 0; item < ITEMS; ++item)
+    if (first + item * GC_WARP >= p.from_length) entries[item] = Ranked::worst();
+}
+
+// Counts each warp's digits, and says how many of the same digit come before each entry in its warp.
+GC_INLINE void rank(const Params& p, const Ranked (&entries)[ITEMS], u16 (&counts)[WARPS][DIGITS],
+                    int (&ranks)[ITEMS]) {
+  u16* const own = counts[threadIdx.x / GC_WARP];
+  GC_UNROLL for (int digit = 0; digit < DIGITS; digit += GC_WARP)
+    own[digit + threadIdx.x % GC_WARP] = 0;
+  GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
+    const u32 digit = digit_of(p, entries[item]);
+    const Peers peers = gc_peers(digit);
+    gc_sync_warp();
+    ranks[item] = own[digit] + peers.before;
+    gc_sync_warp();
+    if (peers.before == 0) own[digit] = ranks[item] + peers.count;
+  }
+  __syncthreads();
+}
