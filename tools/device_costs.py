@@ -57,13 +57,12 @@ def prefill(device: str) -> Step:
     return torch.no_grad()(lambda: model(tokens, logits_to_keep=1))
 
 
-def training(device: str) -> Step:
-    model = build(transformers.AutoModelForCausalLM, "llama", SMALL_LLAMA, device, torch.float32)
-    optimiser, tokens = torch.optim.AdamW(model.parameters()), torch.randint(49152, (4, 1024), device=device)
+def training_step(model: Any, inputs: torch.Tensor, labels: torch.Tensor) -> Step:
+    optimiser = torch.optim.AdamW(model.parameters())
 
     def step() -> None:
-        with torch.autocast(tokens.device.type, torch.bfloat16):
-            loss = model(tokens, labels=tokens).loss
+        with torch.autocast(inputs.device.type, torch.bfloat16):
+            loss = model(inputs, labels=labels).loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
@@ -72,11 +71,25 @@ def training(device: str) -> Step:
     return step
 
 
+def training(device: str) -> Step:
+    model = build(transformers.AutoModelForCausalLM, "llama", SMALL_LLAMA, device, torch.float32)
+    tokens = torch.randint(49152, (4, 1024), device=device)
+    return training_step(model, tokens, tokens)
+
+
+def resnet(device: str) -> Step:
+    model = build(transformers.AutoModelForImageClassification, "resnet", {"num_labels": 1000}, device, torch.float32)
+    pictures = torch.randn(64, 3, 224, 224, device=device).contiguous(memory_format=torch.channels_last)
+    labels = torch.randint(1000, (64,), device=device)
+    return training_step(model.to(memory_format=torch.channels_last), pictures, labels)
+
+
 MODELS = {
     "BERT-base, 1 × 128": bert,
     "Llama 1B, one token": decoding,
     "Llama 1B, prefill of 4 × 2048": prefill,
     "Small Llama, a training step on 4 × 1024": training,
+    "ResNet-50, a training step on 64 × 224²": resnet,
 }
 
 

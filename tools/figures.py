@@ -13,7 +13,7 @@ from gemcut import _native
 from gemcut.bench.__main__ import Row, write
 
 Table = Iterator[list[str]]
-RUN_FILES = ("peers.json", "calls.json", "models.json", "device.json", "matrix.json")
+RUN_FILES = ("peers.json", "calls.json", "models.json", "device.json", "matrix.json", "training.json")
 DISTANCES = [
     *(f"cdist 4096x4096x4096 p={p}" for p in ("1", "10", "2.7", "2", "2 in 4 clusters")),
     "cdist 16384x16384x3 p=2",
@@ -120,6 +120,7 @@ TABLES: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "models": ("h200", lambda rows: in_milliseconds(in_group(rows, "models"))),
     "device": ("h100", on_the_device),
     "matrix": ("h100", on_matrix_units),
+    "layers": ("h100", lambda rows: in_milliseconds(in_group(rows, "layers"))),
     "cpu": ("cpu", lambda rows: in_milliseconds(named(rows, ON_THE_CPU))),
     "headlines": ("h200", headlines),
 }

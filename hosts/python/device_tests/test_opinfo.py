@@ -1,4 +1,4 @@
-"""Every entry of PyTorch's OpInfo in f32, forward and backward, on the device against the CPU."""
+"""Every entry of PyTorch's OpInfo in f32 and bf16, forward and backward, on the device against the CPU."""
 
 import itertools
 import warnings
@@ -12,7 +12,8 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
 
 ENTRIES = [info for info in op_db if torch.float32 in info.supported_dtypes("cpu")]
-WITHOUT_FALLBACK = 430
+SORT = next(info for info in ENTRIES if info.name == "sort")
+WITHOUT_FALLBACK = {torch.float32: 560, torch.bfloat16: 500}
 # Their values are unwritten memory, or come from another random stream. Their shapes and dtypes are still compared.
 UNWRITTEN = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}
 RANDOM = {"bernoulli", "cauchy", "exponential", "geometric", "log_normal", "multinomial", "normal", "uniform"}
@@ -35,7 +36,8 @@ def moved(value, place):
 
 
 def results(info, sample, place):
-    values = tree_map(lambda value: moved(value, place), (sample.input, sample.args, sample.kwargs))
+    values = sample.input, sample.args, sample.kwargs
+    values = tree_map(lambda value: moved(value, place), values) if place else values
     # PyTorch wants these indices on the CPU.
     first, args, kwargs = (values[0], sample.args, values[2]) if info.name == "tensor_split" else values
     leaves = [x for x in tree_leaves(values) if isinstance(x, torch.Tensor) and x.requires_grad]
@@ -43,7 +45,7 @@ def results(info, sample, place):
     # It leaves out what is not unique, such as the signs of eigenvectors.
     smooth = tree_leaves(sample.output_process_fn_grad(outputs))
     smooth = [x for x in smooth if isinstance(x, torch.Tensor) and x.requires_grad]
-    weights = [torch.arange(1.0, x.numel() + 1).sin().view(x.shape).to(x.device, x.dtype) for x in smooth]
+    weights = [torch.arange(1.0, x.numel() + 1).sin().bfloat16().view(x.shape).to(x.device, x.dtype) for x in smooth]
     gradients = torch.autograd.grad(smooth, leaves, weights, allow_unused=True) if smooth and leaves else ()
     return [x.detach().cpu() if isinstance(x, torch.Tensor) else x for x in tree_leaves((outputs, gradients))]
 
@@ -56,9 +58,9 @@ def is_random(info, sample):
 
 def in_f64(sample):
     def upcast(value):
-        if isinstance(value, torch.Tensor) and value.dtype == torch.float32:
+        if isinstance(value, torch.Tensor) and value.dtype in WITHOUT_FALLBACK:
             return value.detach().double().requires_grad_(value.requires_grad)
-        return torch.float64 if value is torch.float32 else value
+        return torch.float64 if isinstance(value, torch.dtype) and value in WITHOUT_FALLBACK else value
 
     return sample.transform(upcast)
 
@@ -74,6 +76,14 @@ def check(info, sample, ours, theirs):
             theirs = results(info, type(sample)(sample.input, **stable(sample)), torch.device("cpu"))
         elif sample.args[3:] == (False,):
             theirs = results(info, type(sample)(sample.input, args=sample.args[:3]), torch.device("cpu"))
+    if info.name == "msort":
+        theirs = results(SORT, type(sample)(sample.input, dim=0, stable=True), torch.device("cpu"))[::2]
+    if info.name == "mode" and sample.input.dim() == 1 and sample.input[ours[1]] == theirs[0]:
+        # Which of its places is named is open too.
+        ours, theirs = ours[:1], theirs[:1]
+    if info.name.endswith(("native_layer_norm", "native_batch_norm", "batch_norm_legit", "batch_norm_with_update")):
+        # The device saves statistics in f32, as CUDA does.
+        ours[1:3] = [own.to(other.dtype) for own, other in zip(ours[1:3], theirs[1:3], strict=True)]
     if "native_batch_norm" in info.name and not sample.args[-3]:
         # Outside training the CPU saves no statistics, and CUDA, which the device follows, saves the running ones.
         ours[1:3] = theirs[1:3]
@@ -85,7 +95,8 @@ def check(info, sample, ours, theirs):
             if isinstance(a, torch.Tensor) and (a.is_floating_point() or a.is_complex()) and a.numel():
                 assert (a.shape, a.dtype) == (b.shape, b.dtype)
                 scale, their_error = (x.abs().nan_to_num(0, 0, 0).max().item() for x in (exact, b - exact))
-                slack = max(1e-5, 4 * their_error, 4 * torch.finfo(torch.float32).eps * scale)
+                epsilon = torch.finfo(a.dtype).eps if a.dtype == torch.bfloat16 else 4 * torch.finfo(torch.float32).eps
+                slack = max(1e-5, 4 * their_error, epsilon * scale)
                 is_close = torch.isclose(a.to(exact.dtype), exact, 1.3e-6, slack, equal_nan=True)
                 if not (is_close | torch.isclose(a, b, 1.3e-6, 1e-5, equal_nan=True)).all():
                     raise
@@ -100,12 +111,13 @@ def stable(sample):
     }
 
 
-def outcome(info, device):
+def outcome(info, device, dtype=torch.float32):
     """Raises an error if an answer is wrong."""
     gemcut.fallbacks(reset=True)
-    differentiates = info.supports_autograd and torch.float32 in info.supported_backward_dtypes("cpu")
+    differentiates = info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
     ran = False
-    for sample in info.sample_inputs("cpu", torch.float32, requires_grad=differentiates):
+    samples = info.sample_inputs("cpu", dtype, requires_grad=differentiates)
+    for sample in samples if dtype in info.supported_dtypes("cpu") else ():
         try:
             theirs = results(info, sample, torch.device("cpu"))
         except Exception:
@@ -119,20 +131,21 @@ def outcome(info, device):
 
 
 @on("cpu")
-def test_no_answer_is_wrong_and_most_need_no_fallback(device, monkeypatch):
+@pytest.mark.parametrize("dtype", WITHOUT_FALLBACK, ids=str)
+def test_no_answer_is_wrong_and_most_need_no_fallback(device, dtype, monkeypatch):
     monkeypatch.delenv("GEMCUT_FALLBACK")
     counts, wrong = Counter(), []
     for info in ENTRIES:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                counts["sparse" if info.name in SPARSE else outcome(info, device)] += 1
+                counts["sparse" if info.name in SPARSE else outcome(info, device, dtype)] += 1
         except AssertionError as error:
             wrong.append(str(error)[:1000])
-    print(f"{len(ENTRIES)} entries on {torch.gemcut.get_device_name()}: {dict(counts)}")
+    print(f"{len(ENTRIES)} entries in {dtype} on {torch.gemcut.get_device_name()}: {dict(counts)}")
     if wrong:
         pytest.fail("\n\n".join(wrong))
-    assert counts["on the device"] >= WITHOUT_FALLBACK
+    assert counts["on the device"] >= WITHOUT_FALLBACK[dtype]
 
 
 @on("cpu")

@@ -1,13 +1,24 @@
 """Which overloads Gemcut can serve, what it has served, and what ran on the CPU instead."""
 
+import functools
+from pathlib import Path
 from typing import Any
 
-from gemcut import _native
+from gemcut import _native, _shim
+
+
+@functools.cache
+def composed() -> frozenset[str]:
+    """The overloads that a Gemcut device makes of others, by our compositions or by PyTorch's decompositions."""
+    return frozenset(Path(__file__).with_name("composed.txt").read_text(encoding="utf-8").split())
 
 
 def registered_ops() -> list[str]:
-    """The ATen overloads that Gemcut can serve, spelt as in `add.Tensor` and `neg`."""
-    return sorted(name for name, _, _ in _native.overloads())
+    """The ATen overloads that Gemcut can serve, spelt as in `add.Tensor` and `neg`.
+
+    Some are only for `gemcut.device(...)`, and `enable` leaves those to PyTorch.
+    """
+    return sorted(composed().union(_shim.aten_overloads()))
 
 
 def stats(*, why: bool = False, reset: bool = False) -> dict[str, dict[str, Any]]:
@@ -17,9 +28,10 @@ def stats(*, why: bool = False, reset: bool = False) -> dict[str, dict[str, Any]
     `invalid:` if PyTorch raises an error for the call, `unsupported:` if Gemcut does not serve it, and `not by
     default:` if the device's heuristics leave it to PyTorch. With `reset`, the counts then start again from zero.
     """
+    counts = dict.fromkeys(registered_ops(), (0, {})) | _native.counts(reset)
     return {
-        name: {"served": served, "declined": sum(reasons.values()), **({"reasons": reasons} if why else {})}
-        for name, (served, reasons) in _native.counts(reset).items()
+        name: {"served": served, "declined": sum(reasons.values()), **({"reasons": dict(reasons)} if why else {})}
+        for name, (served, reasons) in counts.items()
     }
 
 

@@ -5,10 +5,11 @@ import difflib
 import functools
 import importlib
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from gemcut import _fork, _native, _shim
+from gemcut import _fork, _native, _shim, _stats
 
 Names = str | Iterable[str] | None
 # A bare "all" is every op.
@@ -118,11 +119,17 @@ def _covers() -> dict[str, set[str]]:
     return covers
 
 
+@functools.cache
+def _of_own_device() -> set[str]:
+    return {name for overload in _stats.registered_ops() for name in (overload, overload.partition(".")[0])}
+
+
 def _overloads(argument: str, names: str | Iterable[str]) -> set[str]:
     import torch
 
     covers = _covers()
     found: set[str] = set()
+    unserved: list[str] = []
     for name in [names] if isinstance(names, str) else names:
         if not isinstance(name, str):
             raise TypeError(f"`{argument}` must hold names of ops, got {name!r}")
@@ -132,6 +139,8 @@ def _overloads(argument: str, names: str | Iterable[str]) -> set[str]:
         is_aten = isinstance(packet, torch._ops.OpOverloadPacket) and (not variant or variant in packet.overloads())
         if name in covers:
             found |= covers[name]
+        elif name in _of_own_device():
+            unserved.append(name)
         elif not is_aten:
             hint = "".join(f" (did you mean {near!r}?)" for near in difflib.get_close_matches(name, covers, n=1))
             raise ValueError(f"`{argument}` names {name!r}, which is no op{hint}")
@@ -140,4 +149,7 @@ def _overloads(argument: str, names: str | Iterable[str]) -> set[str]:
                 f"`{argument}` names {name!r}, which Gemcut does not serve. It may serve the ops that PyTorch makes it "
                 "of: gemcut.stats() shows those after a call"
             )
+    if unserved and argument == "include" and found != covers["all"]:
+        message = f"Gemcut runs {', '.join(map(repr, unserved))} only on gemcut.device(...), and not in PyTorch's place"
+        warnings.warn(message, stacklevel=4)
     return found

@@ -49,8 +49,12 @@ class Call:
         overload = overload_named(self.name)
         written = {argument.name for argument in overload._schema.arguments if is_written(argument)}
         names = [argument.name for argument in overload._schema.arguments]
-        args = [twin(value) if name in written else value for name, value in zip(names, self.args, strict=False)]
-        kwargs = {name: twin(value) if name in written else value for name, value in self.kwargs.items()}
+
+        def own(name, value):
+            return tree_map_only(torch.Tensor, twin, value) if name in written else value
+
+        args = [own(name, value) for name, value in zip(names, self.args, strict=False)]
+        kwargs = {name: own(name, value) for name, value in self.kwargs.items()}
         if torch.Tag.nondeterministic_seeded in overload.tags:
             torch.manual_seed(1)
         if boxed_on:
@@ -59,7 +63,15 @@ class Call:
             results = overload(*args, **kwargs)
         except Exception as error:
             return error
-        return list(results) if isinstance(results, tuple) else [results]
+        if results is None:
+            results = [value for name, value in zip(names, args, strict=False) if name in written]
+        return (
+            tree_leaves(results)
+            if isinstance(results, list)
+            else list(results)
+            if isinstance(results, tuple)
+            else [results]
+        )
 
     def in_f64(self):
         def upcast(value):

@@ -3,6 +3,7 @@
 import itertools
 import re
 import threading
+import warnings
 
 import gemcut
 import pytest
@@ -134,7 +135,12 @@ def test_one_missing_gpu_does_not_turn_off_another():
 
 def test_the_function_of_every_overload_is_a_name():
     functions = {function for _, function, _ in gemcut._native.overloads()} - {"all"}
-    assert gemcut._switch._overloads("include", functions | {"torch.all"}) == set(gemcut.registered_ops())
+    assert gemcut._switch._overloads("include", functions | {"torch.all"}) == gemcut._switch._overloads(
+        "include", "all"
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        gemcut.enable(include=gemcut.registered_ops())
 
 
 def test_a_seeded_script_is_unchanged_on_the_cpu_and_stats_say_why():

@@ -143,7 +143,9 @@ def strides_of(results):
 
 
 @pytest.mark.filterwarnings("ignore:.*degrees of freedom")
-@pytest.mark.parametrize("name", list(filter(makes_a_result_from_a_tensor, gemcut.registered_ops())))
+@pytest.mark.parametrize(
+    "name", list(filter(makes_a_result_from_a_tensor, [own[0] for own in gemcut._native.overloads()]))
+)
 def test_a_new_result_has_pytorchs_strides(name, device):
     if (name, device) == ("_fused_rms_norm_backward", "cpu"):
         pytest.skip("PyTorch has no kernel to compare with")

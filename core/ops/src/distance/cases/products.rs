@@ -59,8 +59,8 @@ pub(super) fn backward() -> Vec<Case> {
     let mut cases: Vec<_> = fills.map(|(name, fill)| case(name, sides(DType::F32, [70, 66, 36], fill))).collect();
     let strided = sides(DType::F32, [65, 131, 35], FILLS[0].1).map(|side| side.arranged(Arrangement::Transposed));
     cases.push(case("strided", strided).outputs(OutputForm::Given(Arrangement::Sliced)));
-    let large = case("wgmma", sides(DType::F32, [140, 300, 264], FILLS[0].1)).effort(Effort::Large);
-    cases.push(large.pin("cdist_backward_by_products", "WGMMA", 1));
+    let large = case("wide", sides(DType::F32, [140, 300, 264], FILLS[0].1)).effort(Effort::Large);
+    cases.push(large.pin("cdist_backward_by_products", "WIDE_TILE", 1));
     cases
 }
 
@@ -68,10 +68,14 @@ pub(super) fn forward() -> Vec<Case> {
     let mut cases = Vec::new();
     for (name, fill) in FILLS {
         cases.push(case(name.into(), sides(DType::F32, [21, 68, 140], fill)));
-        for (size, tile, wgmma) in [([131, 132, 2048], 128, 1), ([259, 390, 245], 64, 1), ([259, 388, 200], 128, 0)] {
+        for (size, tile, wide) in [([131, 132, 2048], 128, 1), ([259, 390, 245], 64, 1), ([259, 388, 200], 128, 0)] {
             let large =
-                case(format!("{name}/tile={tile}/wgmma={wgmma}"), sides(DType::F32, size, fill)).effort(Effort::Large);
-            cases.push(large.pin("cdist_by_products", "RECOMPUTE_TILE", tile).pin("cdist_by_products", "WGMMA", wgmma));
+                case(format!("{name}/tile={tile}/wide={wide}"), sides(DType::F32, size, fill)).effort(Effort::Large);
+            cases.push(large.pin("cdist_by_products", "RECOMPUTE_TILE", tile).pin(
+                "cdist_by_products",
+                "WIDE_TILE",
+                wide,
+            ));
         }
     }
     cases.push(case("longest".into(), sides(DType::F32, [16, 24, 6144], FILLS[7].1)).effort(Effort::Large));

@@ -78,8 +78,12 @@ COMPOSITIONS[aten._cummin_helper.default] = partial(_running_extreme, holds=torc
 
 
 def _unique(self: Tensor, dim: int | None, sorts: bool, return_inverse: bool, return_counts: bool) -> Any:
-    if dim is not None and (not -self.dim() <= dim < self.dim() or not self.numel()):
+    if dim is not None and not -self.dim() <= dim < self.dim():
         return NotImplemented
+    if dim is not None and not self.numel():
+        if self.shape[dim] or self.shape.count(0) > 1:
+            return NotImplemented
+        return self.clone(), *(self.new_empty(0, dtype=torch.int64) for _ in range(2))
     slices = self.flatten() if dim is None else self.movedim(dim, 0)
     rows, order = slices.reshape(len(slices), slices[:1].numel() or 1), positions(slices, 0).flatten()
     if sorts:

@@ -10,6 +10,7 @@ from gemcut._device.compositions.registry import aten, composes
 
 @composes(aten.arange.start_out)
 def _arange(start: Any, end: Any, step: Any = 1, *, out: Tensor) -> Any:
+    start, end, step = (int(x) if isinstance(x, bool) else x for x in (start, end, step))
     values = torch.arange(start, end, step, dtype=out.dtype, device=out.device)
     return (out if out.numel() == len(values) else out.resize_(len(values))).copy_(values.view(out.shape))
 
@@ -29,6 +30,11 @@ def _linspace(start: Any, end: Any, steps: int, *, out: Tensor) -> Any:
         return NotImplemented
     values = torch._refs.linspace(start, end, steps, dtype=out.dtype, device=out.device)
     return (out if out.numel() == steps else out.resize_(steps)).copy_(values.view(out.shape))
+
+
+@composes(aten._efficientzerotensor.default)
+def _zeros(size: list[int], **options: Any) -> Tensor:
+    return torch.zeros(size, **options)
 
 
 @composes(aten._lazy_clone.default)
