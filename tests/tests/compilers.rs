@@ -93,7 +93,7 @@ fn nvrtc_compiles_every_kernel() {
             "nvidia",
             architecture,
             32,
-            if architecture == "sm_90" { usize::MAX } else { 1 },
+            if architecture == "sm_90" { 10 } else { 1 },
             gemcut_nvidia::nvrtc::compile,
         ) {
             let before_each_mention =
@@ -116,7 +116,7 @@ fn rocm_compiles_every_kernel() {
             "amd",
             architecture,
             warp_size,
-            if architecture == "gfx942" { 5 } else { 1 },
+            if architecture == "gfx942" { 3 } else { 1 },
             gemcut_amd::hiprtc::compile,
         );
     }

@@ -20,6 +20,10 @@ template <class V> static __device__ __forceinline__ V nv_load_once(const V* fro
   return vector;
 }
 #define gc_load_once nv_load_once
+template <class V> static __device__ __forceinline__ void nv_store_once(V* to, V vector) {
+  __stcs((int4*)to, *(const int4*)&vector);
+}
+#define gc_store_once nv_store_once
 
 #define NV_INSTRUCTION(name, To, to, From, from, text) \
   static __device__ __forceinline__ To name(From x) {  \

@@ -102,10 +102,6 @@ template <int N, class T> GC_INLINE Vector<T, N> gc_load(const T* from) {
   if constexpr (Same<gc_stored<T>, T>::value) return *(const Vector<T, N>*)from;
   else return *(const gc_split<Vector<T, N>>*)from;
 }
-template <int N, class T> GC_INLINE void gc_store(T* to, Vector<T, N> vector) {
-  if constexpr (Same<gc_stored<T>, T>::value) *(Vector<T, N>*)to = vector;
-  else *(gc_split<Vector<T, N>>*)to = vector;
-}
 
 // A vector as a kernel holds it between its load and its use. Small elements stay in words, or the compiler would wait
 // for each load in order to unpack it.
@@ -118,9 +114,19 @@ template <class T, int N> struct gc_held_as<T, N, true> {
 template <class T, int N> using gc_held = typename gc_held_as<T, N>::Type;
 template <int N, class T> GC_INLINE gc_held<T, N> gc_hold(const T* from) { return *(const gc_held<T, N>*)from; }
 
+// Small elements go as words here too, or the compiler may store them one by one.
+template <int N, class T> GC_INLINE void gc_store(T* to, Vector<T, N> vector) {
+  if constexpr (Same<gc_stored<T>, T>::value) *(gc_held<T, N>*)to = gc_bit_cast<gc_held<T, N>>(vector);
+  else *(gc_split<Vector<T, N>>*)to = vector;
+}
+
 // Loads 16 bytes that will not be read again, so that they need push nothing else out of the cache.
 #ifndef gc_load_once
 template <class V> GC_INLINE V gc_load_once(const V* from) { return *from; }
+#endif
+// Likewise stores 16 bytes that will not be read soon.
+#ifndef gc_store_once
+template <class V> GC_INLINE void gc_store_once(V* to, V vector) { *to = vector; }
 #endif
 
 // ---- Conversions ----

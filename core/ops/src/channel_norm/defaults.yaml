@@ -16,10 +16,10 @@ kernels:
       BLOCK: clamp(prev_pow2(device.max_threads), 64, 256)
       ITEMS: 4 / TENSORS
       ACROSS: *across
-      WAVES: 32
+      WAVES: 64
   # M groups of N vectors.
   channel_norm:
     params:
-      USE: N <= 4096 or M >= device.units and N <= 16384
-      BLOCK: clamp(min(next_pow2(cdiv(N, 8)), prev_pow2(device.max_threads)), 64, 512)
-      ITEMS: 4
+      USE: N <= 8192 or M >= device.units and N <= 16384
+      BLOCK: clamp(min(next_pow2(cdiv(N, 4)), prev_pow2(device.max_threads)), 64, 1024)
+      ITEMS: 2

@@ -3,8 +3,8 @@ version: 1
 kernels:
   foreach:
     params:
-      BLOCK: clamp(prev_pow2(device.max_threads), 64, 256)
-      ITEMS: 4 if TENSORS <= 1 else 2
+      BLOCK: clamp(prev_pow2(device.max_threads), 64, 512)
+      ITEMS: 1
   foreach_reduce:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 64, 256)

@@ -109,6 +109,7 @@ pub(crate) fn cases(op: &str) -> Vec<Case> {
     }
     if op == "index_add" {
         cases.extend([sorted(I64, &[300, 3], 70), sorted(F16, &[40_000, 1], 90)]);
+        cases.extend([sorted(F32, &[3, 2], 2600), sorted(I64, &[1, 1], 2305)]);
     }
     if !only_rows {
         cases.extend([

@@ -11,6 +11,8 @@ use crate::common::{LANES_SOURCE, vector};
 pub(super) const CAPACITY: usize = 2048;
 /// A block owns neighbouring slots that make up at least this many words, so that its accesses fill sectors.
 const GRANULE_WORDS: usize = 8;
+/// One thread joins this many spans in the time that a launch takes.
+const MOST_UNGROUPED: usize = 128;
 
 /// Makes the output a copy of the input, or zeros.
 fn start(planner: &mut Planner<'_>, input: TensorArg<'_>, write: Write, full: &Walk<2>) -> Result<()> {
@@ -132,14 +134,20 @@ impl Launches<'_> {
         let (spans, dtype) = (list.div_ceil(span), planner.outputs[0].dtype());
         let (tasks, sum_bytes) = (batch * spans * words, if dtype.is_float() { dtype.accumulator().size() } else { 8 });
         let partials = planner.workspace(if self.write.adds { 2 * tasks * self.width * sum_bytes } else { 0 })?;
-        for joins in 0..=usize::from(self.write.adds && spans > 1) {
+        let group = if spans > MOST_UNGROUPED { spans.isqrt() } else { 1 };
+        let stages = [true, self.write.adds && group > 1, self.write.adds && spans > 1];
+        for stage in (0..stages.len()).filter(|&stage| stages[stage]) {
             let mut kernel = self.begin(planner, "scatter_segments", include_str!("kernels/scatter_segments.cu"));
             kernel.reads("keys", keys.layout().dtype(), sorted[0].memory()).reads(
                 "order",
                 DType::I64,
                 sorted[1].memory(),
             );
-            kernel.writes("partials", DType::U8, partials).constant("JOINS", joins).size("tasks", tasks);
+            kernel
+                .writes("partials", DType::U8, partials)
+                .constant("STAGE", stage)
+                .size("tasks", tasks)
+                .size("group", group);
             kernel.size("list", *list).size("span", span).divisor("spans", spans).divisor("words", words);
             // SAFETY: one thread applies each word of each segment, whose slot was checked.
             unsafe { planner.launch(kernel, tasks.div_ceil(block), block) }?;

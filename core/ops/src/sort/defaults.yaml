@@ -18,6 +18,6 @@ kernels:
   # BYTES are those of a key. Each is a pass of three launches, where merging takes one for each doubling of the line.
   radix_sort:
     params:
-      USE: K > 4096 and N >= 8192 * BYTES and LINES * N >= 262144 * BYTES
-      ITEMS: 16
+      USE: K > 4096 and N >= 8192 * BYTES and LINES * N >= 32768 * BYTES
+      ITEMS: 8 if LINES * N <= 2_097_152 or BYTES == 8 else 16
       RESIDENT: 3

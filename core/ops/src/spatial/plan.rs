@@ -87,7 +87,8 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         ("N", out.numel()),
         ("CHANNELS", channels),
         ("CHANNELS_LAST", is_last.into()),
-        ("INDICES", indices.is_some().into()),
+        ("MAX", call.rule.is_max().into()),
+        ("INDICES", (call.gives_indices && call.indices.is_none()).into()),
     ];
     let [block, most] = planner.choose("spatial", &inputs, ["BLOCK", "VEC"])?;
     let takes_vectors = |width: usize| {

@@ -8,7 +8,7 @@ use super::{cases, plan, reference};
 
 impl Operator for Entry {
     fn schema(&self) -> Schema {
-        let kernel = KernelSpec::new("spatial", "spatial", &["N", "CHANNELS", "CHANNELS_LAST", "INDICES"]);
+        let kernel = KernelSpec::new("spatial", "spatial", &["N", "CHANNELS", "CHANNELS_LAST", "MAX", "INDICES"]);
         let schema = Schema::new(self.name, "spatial", self.summary)
             .kernel(kernel.pow2_param("BLOCK", 64, 512).pow2_param("VEC", 1, 8))
             .heuristics("core/ops/src/spatial/defaults.yaml", include_str!("defaults.yaml"));

@@ -147,8 +147,13 @@ impl Plan {
         if fault.is_set() { Err(fault.error(&self.fault_source(), self.device)) } else { Ok(()) }
     }
 
+    /// Whether any index that is checked is one of this op's own arguments.
     fn has_own_kernels(&self) -> bool {
-        self.program.steps.iter().all(|step| matches!(step, Step::Launch(_) | Step::Host(_)))
+        self.program.steps.iter().all(|step| match step {
+            Step::Launch(_) | Step::Host(_) => true,
+            Step::Op(inner) => !inner.program.checks_indices,
+            Step::Repeat { .. } => false,
+        })
     }
 
     fn fault_source(&self) -> Source {

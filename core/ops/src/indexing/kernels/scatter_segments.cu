@@ -1,7 +1,9 @@
 // Any write by indices, from lists that are sorted by slot. A thread takes one word of `span` entries in order, and
 // applies each segment of one slot that lies wholly among them. It saves its sum of a segment that began earlier, and
-// of one that goes on, and a second launch JOINS those. So the work is even however the indices fall, and bandwidth
-// bounds it.
+// of one that goes on, and a last launch joins those. In a long list, one between them first adds up each `group` of
+// spans that one segment covers. So the work is even however the indices fall, and bandwidth bounds it.
+
+enum { SPANS, GROUPS, JOINS };
 
 constexpr int IN_FLIGHT = 4;
 typedef Vector<Sum, VEC> Sums;
@@ -27,7 +29,22 @@ GC_KERNEL(scatter_segments) {
   };
   const Index earlier = slot_at(begin - 1);
 
-  if (JOINS) {
+  // Adds the sums that `count` spans saved, which start at `first` and are `step` apart.
+  const auto add_saved = [&](Sums& sums, Index first, Index count, Index step) {
+    _Pragma("unroll 8") for (Index later = 0; later < count; ++later) {
+      const Sums more = gc_load<VEC>(saved(first + later * step, 0));
+      GC_UNROLL for (int lane = 0; lane < VEC; ++lane)
+        sums.at[lane] += more.at[lane];
+    }
+  };
+  if (STAGE == GROUPS) {
+    const bool is_covered = earlier >= 0 && earlier == slot_at(begin + gc_min((p.group - 1) * p.span, p.list - begin));
+    if (begin / p.span % p.group != 0 || !is_covered || earlier == p.slot_count) return;
+    Sums sums = {};
+    add_saved(sums, 0, p.group, 1);
+    return gc_store(saved(0, 0), sums);
+  }
+  if (STAGE == JOINS) {
     const Index slot = slot_at(end - 1);
     if (slot == p.slot_count || slot == earlier || slot != slot_at(end)) return;
     // The later spans that start in this segment.
@@ -35,11 +52,10 @@ GC_KERNEL(scatter_segments) {
     for (; slot_at(end + (count + step - 1) * p.span) == slot; step *= 2) count += step;
     for (step /= 2; step > 0; step /= 2) count += slot_at(end + (count + step - 1) * p.span) == slot ? step : 0;
     Sums sums = gc_load<VEC>(saved(0, 1));
-    _Pragma("unroll 8") for (Index later = 1; later <= count; ++later) {
-      const Sums more = gc_load<VEC>(saved(later, 0));
-      GC_UNROLL for (int lane = 0; lane < VEC; ++lane)
-        sums.at[lane] += more.at[lane];
-    }
+    const Index ahead = gc_min(count, p.group - 1 - begin / p.span % p.group), groups = (count - ahead) / p.group;
+    add_saved(sums, 1, ahead, 1);
+    add_saved(sums, 1 + ahead, groups, p.group);
+    add_saved(sums, 1 + ahead + groups * p.group, count - ahead - groups * p.group, 1);
     return apply(slot, table[slot_offset(p, slot)], sums);
   }
 

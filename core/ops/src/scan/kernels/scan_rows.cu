@@ -9,6 +9,9 @@ enum { VECTORIZED, RAGGED, STRIDED };
 constexpr int WIDTH = LANES < GC_WARP ? LANES : GC_WARP;
 // The elements of a tile that one warp takes.
 constexpr int WARP_TILE = WIDTH * ITEMS * VEC;
+// A second launch must not push out of the cache what the first left there for it.
+constexpr bool SPARES_CACHE =
+    SPLIT && !ONLY_TOTALS && ACCESS == VECTORIZED && sizeof(In) == 4 && sizeof(Out) == 4 && VEC == 4;
 
 GC_INLINE bool is_full_vector(Index first, Index length) {
   return ACCESS == VECTORIZED || (first >= 0 && first + VEC <= length);
@@ -22,6 +25,7 @@ GC_INLINE bool is_within(Index index, Index length) {
 GC_INLINE Loaded fetch(const In* row, Index step, bool takes_vectors, Index first, Index length) {
   Vector<In, VEC> vector = identities<In, VEC>();
   if (first >= length) return to_loaded(vector);
+  if constexpr (SPARES_CACHE) return gc_load_once((const Loaded*)(row + first));
   if (takes_vectors && is_full_vector(first, length)) return load_vector(row + first);
   const In* from = row + (i64)first * step;
   GC_UNROLL for (int i = 0; i < VEC; ++i, from += step)
@@ -30,6 +34,7 @@ GC_INLINE Loaded fetch(const In* row, Index step, bool takes_vectors, Index firs
 }
 
 GC_INLINE void put(Out* row, Index step, Index first, Index length, Vector<Out, VEC> vector) {
+  if constexpr (SPARES_CACHE) return gc_store_once((Vector<Out, VEC>*)(row + first), vector);
   if (step == 1 && is_full_vector(first, length)) return gc_store(row + first, vector);
   Out* to = row + (i64)first * step;
   GC_UNROLL for (int i = 0; i < VEC; ++i, to += step)
