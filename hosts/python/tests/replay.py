@@ -19,7 +19,7 @@ def stem(name):
     base = name.partition(".")[0]
     shifts = {f"__{i}{side[0]}shift__": f"bitwise_{side}_shift" for side in ("left", "right") for i in ("", "i")}
     # `torch.norm` calls `linalg_vector_norm`, so no sample reaches `aten::norm` itself.
-    others = {"norm": "linalg_vector_norm", "_index_put_impl_": "index_put"}
+    others = {"norm": "linalg_vector_norm", "_index_put_impl_": "index_put", "max_pool2d": "max_pool2d_with_indices"}
     return (shifts | others).get(base, base.removesuffix("_"))
 
 

@@ -19,7 +19,9 @@ from torch.utils._pytree import tree_leaves
 
 OVERLOADS = defaultdict(list)
 for overload, function, _ in gemcut._native.overloads():
-    OVERLOADS[function].append(overload)
+    # test_lists.py has those that take lists.
+    if not overload.startswith(("_foreach_", "_fused_adam", "_fused_sgd")):
+        OVERLOADS[function].append(overload)
 # PyTorch takes it apart before a call can be recorded. test_attention.py has its samples.
 del OVERLOADS["nn.functional.scaled_dot_product_attention"]
 

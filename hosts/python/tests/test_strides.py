@@ -65,7 +65,28 @@ def special_arguments(name, m):
     """For the ops whose tensors do not all broadcast to one shape."""
     t, shape, dim, row = m.tensor, m.shape, m.dim, m.shape[m.dim :]
     (b, n, k, c), stats = m.sizes(4), shape[:dim] + [1] * len(row)
+    image, large, window = [b, c, n + 1, k + 1], [b, c, n + 2, k + 2], ([2, 2], [1, 1], [1, 1])
     recipes = {
+        "max_pool2d_with_indices": lambda: (t(image), *window),
+        "max_pool2d_with_indices_backward": lambda: (t(large), t(image), *window, [1, 1], False, m.index(large)),
+        "avg_pool2d": lambda: (t(image), *window),
+        "avg_pool2d_backward": lambda: (t(large), t(image), *window, False, True, None),
+        "upsample_nearest2d": lambda: (t(image), large[2:]),
+        "upsample_nearest2d_backward": lambda: (t(large), large[2:], image),
+        **{f"upsample_bi{kind}2d": lambda: (t(image), large[2:], False) for kind in ("linear", "cubic")},
+        **{
+            f"upsample_bi{kind}2d_backward": lambda: (t(large), large[2:], image, False) for kind in ("linear", "cubic")
+        },
+        "native_batch_norm": lambda: (t(image), t([c]), t([c]), None, None, True, 0.1, 1e-5),
+        "native_batch_norm_backward": lambda: (
+            *(t(image), t(image), t([c]), None, None, t([c]), t([c])),
+            *(True, 1e-5, [True] * 3),
+        ),
+        "native_group_norm": lambda: (t(image), t([c]), t([c]), b, c, (n + 1) * (k + 1), 1, 1e-5),
+        "native_group_norm_backward": lambda: (
+            *(t(image), t(image), t([b, 1]), t([b, 1]), t([c])),
+            *(b, c, (n + 1) * (k + 1), 1, [True] * 3),
+        ),
         "mm": lambda: (t([n, k]), t([k, c])),
         "bmm": lambda: (t([b, n, k]), t([b, k, c])),
         "mv": lambda: (t([n, k]), t([k])),
@@ -106,6 +127,11 @@ def special_arguments(name, m):
 
 
 def arguments(name, m):
+    if name.startswith("_foreach_"):
+        # Its lists have one shape, and one of its tensors stands for a number.
+        given = {own.name: str(own.type) for own in overload_named(name)._schema.arguments}
+        makers = {"List[Tensor]": lambda: [m.tensor()], "Tensor": lambda: m.tensor([]), "List[number]": lambda: [2]}
+        return [makers.get(kind, lambda: 2)() for key, kind in given.items() if key not in ("alpha", "dtype")], {}
     if special := special_arguments(name, m):
         return special, {}
     takes_integers = any(word in name for word in ("bitwise", "shift", "gcd", "lcm"))
