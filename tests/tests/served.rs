@@ -82,19 +82,23 @@ fn nvidia_serves_what_was_measured_on_sm_90() {
         assert_eq!(outcome(gpu, "mm", &[f32s(&[3, 4]), f32s(&[4, 5])]), ByOverride);
         assert_eq!(outcome(gpu, "mm", &[f32s(&[3, 0]), f32s(&[0, 5])]), Left);
         assert_eq!(outcome(gpu, "mv", &[f32s(&[3, 4]), f32s(&[4])]), Left);
-        assert_eq!([1 << 18, (1 << 18) + 1].map(|length| sort(gpu, DType::F32, &[length])), [Served, Left]);
+        assert_eq!([DType::F32, DType::F64].map(|dtype| sort(gpu, dtype, &[1 << 24])), [Served, Left]);
+        let pool = |size: &[i64]| outcome(gpu, "max_pool2d", &[f32s(&[2, 3, 9, 9]), Value::Ints(size)]);
+        assert_eq!([&[5][..], &[6], &[3, 8], &[3, 9]].map(pool), [Served, Left, Served, Left]);
         assert_eq!([128, 129].map(|k| topk(gpu, &[100, 4096], k)), [Served, Left]);
         let cumsum = |length| outcome(gpu, "cumsum", &[f32s(&[length]), Value::Int(0), Value::None]);
         assert_eq!([1 << 23, (1 << 23) + 1].map(cumsum), [Served, Left]);
-        let index_add = |[length, columns]: [usize; 2]| {
-            let index = tensor(gpu, DType::I64, &[length]);
+        let index_add = |dtype, [length, columns]: [usize; 2]| {
+            let [input, source] = [1000, length].map(|rows| tensor(gpu, dtype, &[rows, columns]));
             outcome(
                 gpu,
                 "index_add",
-                &[f32s(&[1000, columns]), Value::Int(0), index, f32s(&[length, columns]), Value::Int(1)],
+                &[input, Value::Int(0), tensor(gpu, DType::I64, &[length]), source, Value::Int(1)],
             )
         };
-        assert_eq!([[1024, 8], [1025, 8], [1025, 256]].map(index_add), [Served, Left, Served]);
+        let sizes = [[1024, 8], [1025, 8], [1025, 256], [4_000_000, 16]];
+        assert_eq!(sizes.map(|size| index_add(DType::F32, size)), [Served, Left, Served, Served]);
+        assert_eq!(index_add(DType::BF16, [1025, 8]), Served);
         assert_eq!([8, 9].map(|k| euclidean(gpu, DType::F64, [4096, 4096, k])), [Served, Left]);
         let on_tensor_cores = if architecture == "sm_75" { Left } else { Served };
         assert_eq!(

@@ -6,11 +6,12 @@ serve:
     channel_norm: true
     copy: true
     distance: true
-    foreach: true
+    # Our checks of a long list take longer than small tensors do.
+    foreach: &lists NUMEL >= 1_048_576
     indexing: true
     # But for one row, the portable kernel would lose, even where PyTorch first copies a tensor.
     matmul: BLAS and OVERRIDE or GEMV >= 1024 and itemsize == 2
-    optimizer: true
+    optimizer: *lists
     pointwise: true
     random: true
     reduction: true
@@ -19,6 +20,14 @@ serve:
     sort: true
     spatial: true
   ops:
+    # PyTorch takes a small row-major call in one launch, to our three.
+    batch_norm_backward: NUMEL >= 4_194_304 or CHANNELS_LAST and PLANE > 1 and CHANNELS <= 1024
+    group_norm: PLANE > 1
+    # One thread reads all of a window.
+    max_pool: TAPS <= 25
+    avg_pool: TAPS <= 9
+    upsample_nearest_backward: TAPS <= 16
+    upsample_linear_backward: TAPS <= 16
     # cuDNN is faster but for large depthwise filters.
     convolution: >-
       DEPTHWISE and CHANNELS_LAST and CHANNELS % 2 == 0 and itemsize <= 4 and STRIDE <= 2 and WIDTH >= 7
@@ -37,25 +46,32 @@ serve:
     # An index into the flattened tensor is sought in row-major order, which is slow if its memory runs another way.
     argmax: &position not TRANSPOSED or NUMEL <= 16384
     argmin: *position
-    # PyTorch reads a lone vector once. We read it twice, the second time from cache up to 32 MiB. It loses that lead
+    # PyTorch reads a lone vector once. We read it twice, the second time from cache if it fits. It loses that lead
     # when it must first convert the input, and in small types, whose bytes do not bound it.
-    cumsum: &scan not VECTOR or NUMEL * itemsize <= 33_554_432 or itemsize < 4 or CONVERTS
+    cumsum: &scan not VECTOR or NUMEL <= (8_388_608 if itemsize == 4 else 2_097_152) or itemsize < 4 or CONVERTS
     cumprod: *scan
-    # Our passes grow with the length, and those of PyTorch's radix sort with the bytes in a key.
-    sort: LENGTH <= (itemsize * 65536 if LENGTH == NUMEL else 524_288)
+    # Each byte of a key is a pass, in which we read the keys twice and PyTorch once.
+    sort: itemsize < 8 or LENGTH <= 1_048_576
     # PyTorch selects by radix, whose cost does not grow with k.
     topk: K <= 128 or LENGTH <= 2048 or NUMEL <= 65536
-    # PyTorch's atomics beat a scan of long lists of short rows, and a thread that adds very many rows alone.
+    # PyTorch's atomics beat a sort of a long list, and a thread that adds very many rows alone.
     scatter: &scatter >-
-      LENGTH < 32 * (SLOTS + 1)
-      and ((LENGTH <= 16384 and INDICES <= 65536 if SORTS else LENGTH <= 1024 and INDICES <= 16384)
-      or COLUMNS >= 256 and LENGTH <= 65536)
-    scatter_add: *scatter
-    index_add: *scatter
+      SORTS and LENGTH > 2048 or LENGTH < 32 * (SLOTS + 1)
+      and (LENGTH <= 2048 and (COLUMNS >= 256 or SORTS and INDICES <= 65536) or LENGTH <= 1024 and INDICES <= 16384)
     index_copy: *scatter
     index_fill: *scatter
-    index_put: *scatter
     embedding_dense_backward: *scatter
+    # PyTorch rounds a half type's sum at each term, so that 600 ones make 256 in bf16. These are served at any speed.
+    scatter_add:
+      - &halves {when: dtype == f16 or dtype == bf16, then: true}
+      - *scatter
+    index_add:
+      - *halves
+      - {when: COLUMNS >= 16 and INDICES * COLUMNS >= 12_582_912, then: true}
+      - *scatter
+    index_put:
+      - {when: SORTS and (dtype == f16 or dtype == bf16), then: true}
+      - *scatter
     cdist:
       # PyTorch's matrix product takes one instruction for each term to our two, but several more passes and launches.
       - when: not MATMUL or (K <= 128 or TERMS <= 268_435_456 if dtype == f32 else K <= 8 or TERMS <= 33_554_432)

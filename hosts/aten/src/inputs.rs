@@ -32,13 +32,8 @@ pub(crate) fn of(op: &str) -> Inputs {
         "attention" => inputs(&["HEADS", "M", "N", "K", "MASKED"], attention),
         "batch_norm" | "group_norm" => inputs(IMAGES, |call| images(call, 0)),
         "batch_norm_backward" | "group_norm_backward" => inputs(IMAGES, |call| images(call, 1)),
-        "max_pool" | "avg_pool" | "upsample_nearest" | "upsample_linear" | "upsample_cubic" => {
-            inputs(IMAGES, |call| images(call, 0))
-        }
-        "max_pool_backward" | "avg_pool_backward" => inputs(IMAGES, |call| images(call, 1)),
-        "upsample_nearest_backward" | "upsample_linear_backward" | "upsample_cubic_backward" => {
-            inputs(IMAGES, |call| images(call, 0))
-        }
+        "max_pool" | "avg_pool" => inputs(&["TAPS"], pool),
+        "upsample_nearest_backward" | "upsample_linear_backward" => inputs(&["TAPS"], upsample_backward),
         "cat" => inputs(&["TENSORS"], |call| padded([call.list.len()])),
         "cdist" => inputs(&["M", "N", "K", "TERMS", "BATCHED", "MATMUL", "TF32"], cdist),
         "convolution" => inputs(CONVOLUTION, |call| convolution(call.args)),
@@ -141,6 +136,20 @@ fn images(call: &AtenCall<'_>, position: usize) -> Values {
         }
         _ => Values::default(),
     }
+}
+
+fn product(sizes: Value<'_>) -> usize {
+    let Value::Ints(sizes) = sizes else { return 0 };
+    sizes.iter().fold(1, |product, &size| product.saturating_mul(size as usize))
+}
+
+/// In two dimensions, where one size stands for both.
+fn pool(call: &AtenCall<'_>) -> Values {
+    padded([product(call.args[1]).saturating_pow(if matches!(call.args[1], Value::Ints([_])) { 2 } else { 1 })])
+}
+
+fn upsample_backward(call: &AtenCall<'_>) -> Values {
+    padded([call.numel().div_ceil(product(call.args[2]).max(1))])
 }
 
 fn convolution(args: &[Value<'_>]) -> Values {

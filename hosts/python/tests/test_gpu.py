@@ -178,3 +178,24 @@ def test_the_gradient_on_tensor_cores_keeps_its_bound(data, weights):
     assert gemcut.stats()["_cdist_backward"]["served"] == 2
     for own, true, summed in zip(ours, torch.autograd.grad(distances, in_f64, grad), (1, 0), strict=True):
         assert ((own - true).norm(dim=1) <= 1e-5 * grad.abs().sum(summed)).all()
+
+
+@on_nvidia
+@pytest.mark.parametrize("rows", [600, 6000])
+def test_by_default_a_repeated_index_is_not_summed_in_bf16(rows):
+    table = torch.zeros(4, 2, dtype=torch.bfloat16, device="cuda", requires_grad=True)
+    index = torch.zeros(rows, dtype=torch.int64, device="cuda")
+    with gemcut.use():
+        for taken in (table.index_select(0, index), table[index], table.gather(0, index[:, None])):
+            assert torch.autograd.grad(taken.sum(), table)[0][0, 0] == torch.tensor(rows).bfloat16()
+
+
+def test_the_gradient_of_padded_average_pooling_with_channels_last_is_the_cpus():
+    def gradient(x):
+        return torch.autograd.grad(torch.nn.functional.avg_pool2d(x.requires_grad_(), 3, 2, 1).square().sum(), x)[0]
+
+    x = torch.randn(2, 8, 9, 9)
+    with gemcut.use(include="all"):
+        ours = gradient(x.to("cuda", memory_format=torch.channels_last))
+    torch.testing.assert_close(ours.cpu(), gradient(x))
+    assert served("avg_pool2d_backward") == 1

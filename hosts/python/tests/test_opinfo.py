@@ -5,6 +5,7 @@ of that op, in PyTorch and in Gemcut.
 """
 
 import contextlib
+import copy
 import os
 import re
 from collections import defaultdict
@@ -231,9 +232,10 @@ def test_gradients_are_right(function, target):
     for info in (info for info in infos(function) if info.supports_autograd):
         samples = info.sample_inputs(target.device, torch.float64, requires_grad=True)
         samples = [sample for sample in samples if sum(x.numel() for x in leaves_of(sample)) <= SIMULATED_ELEMENTS]
-        theirs = [gradients(info, sample) for sample in samples]
+        # A norm's samples update running statistics that they share.
+        theirs = [gradients(info, sample) for sample in copy.deepcopy(samples)]
         with target.use(include=include):
-            ours = [gradients(info, sample) for sample in samples]
+            ours = [gradients(info, sample) for sample in copy.deepcopy(samples)]
         torch.testing.assert_close(ours, theirs, rtol=1e-7, atol=1e-7, equal_nan=True)
 
         def passes_gradcheck(sample, info=info):

@@ -66,7 +66,10 @@ def special_arguments(name, m):
     t, shape, dim, row = m.tensor, m.shape, m.dim, m.shape[m.dim :]
     (b, n, k, c), stats = m.sizes(4), shape[:dim] + [1] * len(row)
     image, large, window = [b, c, n + 1, k + 1], [b, c, n + 2, k + 2], ([2, 2], [1, 1], [1, 1])
+    planes, filters = [b, c, n, k], ([1, 1], [0, 0], [1, 1], False, [0, 0], 1)
     recipes = {
+        "convolution": lambda: (t(image), t([n, c, 2, 2]), None, *filters),
+        "convolution_backward": lambda: (t([b, n, n, k]), t(image), t([n, c, 2, 2]), [n], *filters, [True] * 3),
         "max_pool2d_with_indices": lambda: (t(image), *window),
         "max_pool2d_with_indices_backward": lambda: (t(large), t(image), *window, [1, 1], False, m.index(large)),
         "avg_pool2d": lambda: (t(image), *window),
@@ -77,15 +80,15 @@ def special_arguments(name, m):
         **{
             f"upsample_bi{kind}2d_backward": lambda: (t(large), large[2:], image, False) for kind in ("linear", "cubic")
         },
-        "native_batch_norm": lambda: (t(image), t([c]), t([c]), None, None, True, 0.1, 1e-5),
+        "native_batch_norm": lambda: (t(planes), t([c]), t([c]), None, None, True, 0.1, 1e-5),
         "native_batch_norm_backward": lambda: (
-            *(t(image), t(image), t([c]), None, None, t([c]), t([c])),
+            *(t(planes), t(planes), t([c]), None, None, t([c]), t([c])),
             *(True, 1e-5, [True] * 3),
         ),
-        "native_group_norm": lambda: (t(image), t([c]), t([c]), b, c, (n + 1) * (k + 1), 1, 1e-5),
+        "native_group_norm": lambda: (t(planes), t([c]), t([c]), b, c, n * k, 1, 1e-5),
         "native_group_norm_backward": lambda: (
-            *(t(image), t(image), t([b, 1]), t([b, 1]), t([c])),
-            *(b, c, (n + 1) * (k + 1), 1, [True] * 3),
+            *(t(planes), t(planes), t([b, 1]), t([b, 1]), t([c])),
+            *(b, c, n * k, 1, [True] * 3),
         ),
         "mm": lambda: (t([n, k]), t([k, c])),
         "bmm": lambda: (t([b, n, k]), t([b, k, c])),

@@ -204,10 +204,10 @@ impl<'a> Norm<'a> {
         is_packed || !self.input.is_contiguous() && is_channels_last(self.input.shape(), self.input.strides())
     }
 
-    /// Of the result or the input's gradient: dense, and channels-last if the input is.
+    /// Of the result or the input's gradient: dense, and channels-last if the input is that and not row-major too.
     pub(super) fn dense(&self) -> Result<Layout> {
         let (dtype, shape) = (self.input.dtype(), self.input.shape());
-        match self.has_channels_last() {
+        match self.has_channels_last() && !self.input.is_contiguous() {
             true => Layout::dense("out", dtype, shape, &channels_innermost(shape.len())),
             false => Layout::contiguous("out", dtype, shape),
         }

@@ -5,6 +5,7 @@ use gemcut_runtime::{ArgKind, Args, Case, Inputs, Layout, Operator, Planner, Ref
 use super::call::{Foreach, NormArgs};
 use super::{cases, plan, reduce};
 use crate::common::lists;
+use crate::common::strides::preserved;
 use crate::pointwise::Role;
 
 impl Operator for Foreach {
@@ -37,7 +38,15 @@ impl Operator for Foreach {
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
         let op = self.op().operator();
-        self.items(args).map(|item| Ok(op.infer(&self.args_of(args, item))?.swap_remove(0))).collect()
+        let output = |item| {
+            let own = self.args_of(args, item);
+            let out = op.infer(&own)?.swap_remove(0);
+            match own.get_tensor(0).filter(|first| first.shape() == out.shape()) {
+                Some(first) => preserved(first, out.dtype()),
+                None => Ok(out),
+            }
+        };
+        self.items(args).map(output).collect()
     }
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {

@@ -24,7 +24,8 @@ kernels:
   scatter_segments:
     params:
       # Past 2,048 entries, a block of `scatter` stores its sums on the way, and so rounds a half type more than once.
-      USE: LIST > (2048 if itemsize == 2 else 8192)
+      # One of its threads also adds all of a slot's entries.
+      USE: LIST > (2048 if itemsize == 2 or LIST >= 32 * SLOTS else 8192)
       BLOCK: clamp(prev_pow2(device.max_threads), 32, 128)
       # Enough threads to fill the device twice.
       SPAN: clamp(prev_pow2(max(BATCH * LIST * COLUMNS / (4096 * device.units), 1)), 16, 256)

@@ -5,4 +5,7 @@ kernels:
   spatial:
     params:
       BLOCK: clamp(prev_pow2(device.max_threads), 64, 128)
-      VEC: 1 if CHANNELS < 3 else 8 if CHANNELS % 8 == 0 and not INDICES and (CHANNELS_LAST or not MAX) else 4
+      VEC:
+        - when: CHANNELS < 3 or N <= 1024 * device.units
+          then: 1
+        - 8 if CHANNELS % 8 == 0 and not INDICES and (CHANNELS_LAST or not MAX) else 4

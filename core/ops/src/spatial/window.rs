@@ -103,13 +103,13 @@ impl Spatial<'_> {
         let [height, width] = [1, 2].map(|dim| axes[dim].map_or(1, |axis| axis.input));
         let windows = |dim: usize| {
             let axis = axes[dim];
-            (0..axis.map_or(1, |axis| axis.output))
-                .map(move |at| axis.map_or((vec![(0, 1.0)], 1.0), |axis| self.window(axis, at)))
+            let window = |at| axis.map_or((vec![(0, 1.0)], 1.0), |axis| self.window(axis, at));
+            (0..axis.map_or(1, |axis| axis.output)).map(window).collect::<Vec<_>>()
         };
-        let mut position = 0;
-        for deep in windows(0) {
-            for down in windows(1) {
-                for across in windows(2) {
+        let (windows, mut position) = ([0, 1, 2].map(windows), 0);
+        for deep in &windows[0] {
+            for down in &windows[1] {
+                for across in &windows[2] {
                     let divisor = self.divisor.map_or(deep.1 * down.1 * across.1, |divisor| divisor as f64);
                     for (z, y) in deep.0.iter().flat_map(|z| down.0.iter().map(move |y| (z, y))) {
                         for x in &across.0 {

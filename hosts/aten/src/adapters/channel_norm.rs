@@ -1,10 +1,17 @@
 //! The adapters of batch norm and group norm.
 
+use gemcut_ops::common::strides::inherited;
 use gemcut_runtime::{DType, Value, View};
 
-use super::common::{has_memory_format, layout_of, tensors, undefined_by};
+use super::common::{has_memory_format, is_plainly_row_major, layout_of, tensors, undefined_by};
 use crate::call::Decline::{self, Invalid, Unsupported};
 use crate::call::{Adaptation, Adapted, AtenCall, Scratch};
+
+fn has_usual_strides(input: &View<'_>) -> Result<bool, Decline> {
+    let layout = layout_of(input)?;
+    let usual = inherited("input", input.dtype, input.shape, [&layout].into_iter());
+    Ok(is_plainly_row_major(input) || !layout.is_contiguous() && usual.is_ok_and(|own| own.strides() == input.strides))
+}
 
 /// The dtype that the `parameters` share. PyTorch's devices differ on the calls that this declines.
 fn check(call: &AtenCall<'_>, input: View<'_>, parameters: &[Value<'_>]) -> Result<DType, Decline> {
@@ -12,6 +19,7 @@ fn check(call: &AtenCall<'_>, input: View<'_>, parameters: &[Value<'_>]) -> Resu
     match () {
         _ if call.on_own_device => Ok(dtype),
         _ if !has_memory_format(&input)? => Err(Unsupported("the input is empty, or has no memory format")),
+        _ if !has_usual_strides(&input)? => Err(Unsupported("PyTorch's devices differ on strides of sizes of 1")),
         _ if tensors(parameters).any(|other| other.dtype != dtype) => Err(Unsupported("the dtypes are mixed")),
         _ => Ok(dtype),
     }

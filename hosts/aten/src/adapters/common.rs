@@ -24,6 +24,12 @@ pub(crate) fn has_memory_format(view: &View<'_>) -> Result<bool, Decline> {
     Ok(layout.numel() > 0 && if is_last { layout.is_dense() } else { layout.is_contiguous() })
 }
 
+/// Whether it has a new row-major tensor's strides, in dimensions of size 1 too.
+pub(crate) fn is_plainly_row_major(view: &View<'_>) -> bool {
+    let next = |step: usize, (&size, &stride): (&usize, &isize)| (stride as usize == step).then(|| step * size.max(1));
+    view.shape.iter().zip(view.strides).rev().try_fold(1, next).is_some()
+}
+
 pub(crate) fn tensors<'a>(values: &'a [Value<'a>]) -> impl Iterator<Item = &'a View<'a>> {
     values.iter().filter_map(|value| if let Value::Tensor(view) = value { Some(view) } else { None })
 }

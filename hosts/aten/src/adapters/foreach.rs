@@ -3,7 +3,7 @@
 use gemcut_ops::pointwise::{Entry, Role};
 use gemcut_runtime::{DType, Value, View};
 
-use super::common::{OUT_OF_RANGE, fits, tensors};
+use super::common::{OUT_OF_RANGE, fits, is_plainly_row_major, tensors};
 use crate::call::Decline::{self, Invalid, Unsupported};
 use crate::call::{Adaptation, Adapted, AtenCall, Scratch};
 
@@ -43,6 +43,10 @@ pub(crate) fn pointwise<'a>(call: &AtenCall<'a>, formula: &Entry, is_in_place: b
     let dtype = tensors(call.list).next().ok_or(Invalid("the list is empty"))?.dtype;
     if tensors(call.args).any(|view| view.dtype != dtype || !view.shape.is_empty()) {
         return Err(Unsupported("a single tensor is not 0-d, or is of another dtype"));
+    }
+    let is_unusual = |view: &View<'_>| view.shape.contains(&1) && !is_plainly_row_major(view);
+    if !is_in_place && !call.on_gpu && !call.on_own_device && tensors(call.list).any(is_unusual) {
+        return Err(Unsupported("PyTorch's devices differ on strides of sizes of 1"));
     }
     let given = &call.args[..call.args.len().min(formula.operands.len())];
     let is_unfit = |(number, kind): (_, DType)| kind == DType::Bool || !fits(number, dtype);

@@ -1,7 +1,7 @@
 //! The adapters of pooling, resampling and padding. ATen has an overload for each `rank`, where an op takes any.
 
 use gemcut_ops::common::strides::inherited;
-use gemcut_runtime::{Dims, Value};
+use gemcut_runtime::{Dims, Layout, Value};
 
 use super::common::{has_memory_format, layout_of, tensors};
 use crate::call::Decline::{self, Invalid, Unsupported};
@@ -75,14 +75,27 @@ impl Form {
         self.check(call, self.list(call, self.positions()[1])?, 2 * self.rank).map(|()| Adapted::new(call.args))
     }
 
-    /// A gradient is given the input's size, and has the memory format of `grad_output`.
+    /// A gradient has the memory format of `grad_output`.
     pub(crate) fn upsample<'a>(self, call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {
+        self.resize(call, scratch, false)
+    }
+
+    /// PyTorch's own devices make its gradient row-major.
+    pub(crate) fn bicubic<'a>(self, call: &AtenCall<'a>, scratch: &'a mut Scratch) -> Adaptation<'a> {
+        self.resize(call, scratch, !call.on_own_device)
+    }
+
+    /// A gradient is given the input's size.
+    fn resize<'a>(self, call: &AtenCall<'a>, scratch: &'a mut Scratch, is_row_major: bool) -> Adaptation<'a> {
         let (first, size) = (call.tensor(0)?, self.list(call, 1)?);
         self.check(call, size, self.rank)?;
         let (mut adapted, mut input) = (Adapted::new(&call.args[..1]), first);
         if self.is_backward {
             scratch.shape = self.list(call, 2)?.iter().map(|&size| size as usize).collect::<Dims>();
-            let layout = inherited("input_size", first.dtype, &scratch.shape, [&layout_of(&first)?].into_iter());
+            let layout = match is_row_major {
+                true => Layout::contiguous("input_size", first.dtype, &scratch.shape),
+                false => inherited("input_size", first.dtype, &scratch.shape, [&layout_of(&first)?].into_iter()),
+            };
             scratch.strides = layout.or(Err(Invalid("a size is negative, or too large")))?.strides().into();
             input = call.pattern(first.dtype, &scratch.shape, &scratch.strides);
             adapted.args.push(Value::Tensor(input));

@@ -24,7 +24,7 @@ const NAMES: [Names; 12] = [
         Form::upsample,
         INTERPOLATE,
     ),
-    (&["upsample_bicubic#d"], 2, "upsample_cubic", Form::upsample, INTERPOLATE),
+    (&["upsample_bicubic#d"], 2, "upsample_cubic", Form::bicubic, INTERPOLATE),
     (&["_upsample_bilinear#d_aa"], 2, "upsample_linear_aa", Form::upsample, None),
     (&["_upsample_bicubic#d_aa"], 2, "upsample_cubic_aa", Form::upsample, None),
     (&["reflection_pad#d"; 3], 1, "reflection_pad", Form::pad, None),
