@@ -52,7 +52,7 @@ pub(crate) enum Command {
     ///
     /// In place of a file, a tensor may be given as a shape: --arg x1=4096,128. With no arguments at all, the op's
     /// first benchmark is explained.
-    Explain(Call),
+    Explain(Explain),
     /// Test a device against the f64 reference
     Conform(Conform),
     /// Check and time ops on a device
@@ -80,6 +80,15 @@ pub(crate) struct Call {
     /// Convert the tensors to this dtype; for an op that makes a tensor, make this dtype
     #[arg(long)]
     pub dtype: Option<DType>,
+}
+
+#[derive(Args)]
+pub(crate) struct Explain {
+    #[command(flatten)]
+    pub call: Call,
+    /// Print instead all that the compiler is given for the call's first kernel, or for the one with this name
+    #[arg(long, value_name = "KERNEL", num_args = 0..=1, require_equals = true)]
+    pub source: Option<Option<String>>,
 }
 
 #[derive(Args)]
@@ -123,6 +132,9 @@ pub(crate) struct NewBackend {
     /// A new or empty folder [default: gemcut-NAME]
     #[arg(long)]
     pub dir: Option<PathBuf>,
+    /// For a chip that cannot compile SIMT kernels, and supplies a few primitive ops instead
+    #[arg(long)]
+    pub no_compiler: bool,
     /// Gemcut's source, for the crate to depend on [default: the folder that this command was built in]
     #[arg(long, value_name = "FOLDER_OR_GIT_URL")]
     pub source: Option<String>,

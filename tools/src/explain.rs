@@ -2,15 +2,16 @@
 
 use gemcut::host::{Choice, Explanation, Op};
 use gemcut_conformance::stage::Stage;
+use gemcut_runtime::LaunchNote;
 use gemcut_runtime::registry::{FileNote, heuristics_files};
 use serde_json::json;
 
 use crate::arguments::Arguments;
-use crate::cli::{Call, Global};
-use crate::failure::Outcome;
+use crate::cli::{Explain, Global};
+use crate::failure::{Failure, Outcome};
 use crate::output::{bytes, print, print_json, table};
 
-pub(crate) fn explain(global: &Global, call: &Call) -> Outcome {
+pub(crate) fn explain(global: &Global, Explain { call, source }: &Explain) -> Outcome {
     let (op, device) = (gemcut::host::op(&call.op)?, global.device()?);
     let bare = call.files.is_empty() && call.args.is_empty() && call.dtype.is_none();
     let example = crate::bench::example(op, device).filter(|_| bare);
@@ -18,6 +19,9 @@ pub(crate) fn explain(global: &Global, call: &Call) -> Outcome {
         Some(test) => Stage::new(test, device)?.explain(&[])?,
         None => op.explain(device, &Arguments::parse(op, call, device, true)?.values())?,
     };
+    if let Some(kernel) = source {
+        return print_source(&explanation, kernel.as_deref());
+    }
     let files = heuristics_files(device)?;
     if global.json {
         let files = files.iter().map(|FileNote { file, layer, mismatch }| {
@@ -35,6 +39,19 @@ pub(crate) fn explain(global: &Global, call: &Call) -> Outcome {
         print(format_args!("{layer} file: {file} {verdict}"))?;
     }
     print(describe(op, &explanation)?.join("\n"))
+}
+
+fn launches(explanation: &Explanation) -> Vec<&LaunchNote> {
+    explanation.launches.iter().chain(explanation.calls.iter().flat_map(|call| launches(&call.explanation))).collect()
+}
+
+fn print_source(explanation: &Explanation, kernel: Option<&str>) -> Outcome {
+    let launches = launches(explanation);
+    if let Some(launch) = launches.iter().find(|launch| kernel.is_none_or(|kernel| kernel == launch.kernel)) {
+        return print(&launch.source);
+    }
+    let names = Vec::from_iter(launches.iter().map(|launch| launch.kernel.as_str())).join(", ");
+    Err(Failure::usage(format!("the call launches {}", if names.is_empty() { "no kernel".into() } else { format!("only {names}") })))
 }
 
 /// The lines that say how a call runs, with those of each op that it calls indented among them.

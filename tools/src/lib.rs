@@ -54,7 +54,7 @@ fn dispatch(Cli { command, global }: Cli) -> Outcome {
         Command::NewBackend(options) => new_backend::new_backend(&options),
         Command::Doctor => listing::doctor(&global),
         Command::Run(options) => run::run(&global, &options),
-        Command::Explain(call) => explain::explain(&global, &call),
+        Command::Explain(options) => explain::explain(&global, &options),
         Command::Conform(options) => conform::conform(&global, &options),
         Command::Bench(options) => bench::bench(&global, &options),
         Command::Tune(options) => tune::tune(&global, &options),

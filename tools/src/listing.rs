@@ -92,23 +92,50 @@ pub(crate) fn ops(global: &Global) -> Outcome {
             json!({
                 "name": schema.name, "family": schema.family, "summary": schema.summary,
                 "args": schema.args.iter().map(arg).collect::<Vec<_>>(), "outputs": schema.outputs,
+                "primitive": op.is_primitive(), "missing": op.missing(device),
                 "implementations": op.implementations(device), "served_by_default": served(*op),
             })
         };
         return print_json(ops.iter().map(describe).collect::<serde_json::Value>());
     }
     ops.into_iter().try_for_each(|op| {
-        let implementations = op.implementations(device);
-        let how = if implementations.is_empty() { "unsupported".into() } else { implementations.join(", then ") };
+        let how = match op.implementations(device) {
+            _ if op.is_turned_off(device) => "turned off by its backend".into(),
+            none if none.is_empty() && op.is_primitive() => "unsupported; it is a primitive".into(),
+            none if none.is_empty() => format!("unsupported; it needs {}", Vec::from_iter(op.missing(device)).join(", ")),
+            implementations => implementations.join(", then "),
+        };
         let served =
             served(op).map(|calls| format!("\n    served by default under PyTorch: {calls}")).unwrap_or_default();
         print(format_args!("{}\n    {}\n    on {device}: {how}{served}", signature(op), op.schema().summary))
-    })
+    })?;
+    gaps(device).into_iter().try_for_each(print)
+}
+
+/// A line for each primitive that the device lacks and each op that it has turned off, those that matter most first.
+fn gaps(device: Device) -> Vec<String> {
+    let ops = gemcut::host::ops();
+    let missing: Vec<_> = ops.iter().map(|op| op.missing(device)).collect();
+    let gap = |op: &Op| {
+        let blocked = || missing.iter().filter(|missing| missing.contains(op.name()));
+        let (all, at_once) = (blocked().count(), blocked().filter(|missing| missing.len() == 1).count());
+        let state = if op.is_turned_off(device) { "has turned off" } else { "lacks the primitive" };
+        let line = format!("{device} {state} {}: {all} ops need it, and it alone would unlock {at_once}", op.name());
+        (all > 0).then_some((std::cmp::Reverse((all, at_once)), line))
+    };
+    let mut gaps: Vec<_> = ops.iter().filter_map(gap).collect();
+    gaps.sort();
+    gaps.into_iter().map(|(_, line)| line).collect()
 }
 
 /// A missing vendor is ordinary. It fails only when the device that would be used cannot compute.
 pub(crate) fn doctor(global: &Global) -> Outcome {
     let mut findings = gemcut_runtime::registry::diagnose();
+    for device in Device::all() {
+        let as_finding = |line| (device.backend().to_owned(), Err(gemcut::Error::unsupported(line)).into());
+        let last = findings.iter().rposition(|(about, _)| about == device.backend()).map_or(0, |last| last + 1);
+        findings.splice(last..last, gaps(device).into_iter().map(as_finding));
+    }
     // A plugin that failed is among the findings, and does not stop a device that is asked for by name.
     let trial = global.device.as_deref().map_or_else(Device::preferred, Device::named).and_then(|device| {
         gemcut::randn(&[4], &mut gemcut::Generator::new(0), gemcut::DType::F32, device)?;

@@ -10,22 +10,32 @@ use crate::failure::{Failure, Outcome};
 use crate::output::print;
 
 macro_rules! template {
-    ($($file:literal),*) => { [$(($file, include_str!(concat!("../template/", $file)))),*] };
+    ($folder:literal: $($file:literal),*) => { &[$(($file, include_str!(concat!($folder, $file)))),*] };
 }
 
-const FILES: [(&str, &str); 6] = template!(
-    "Cargo.toml.in",
-    "heuristics.yaml",
+type Files = &'static [(&'static str, &'static str)];
+
+const COMMON: Files = template!("../template/": "Cargo.toml.in", "tests/conformance.rs");
+const WITH_COMPILER: Files = template!("../template/": "heuristics.yaml", "src/lib.rs", "src/driver.rs", "src/primitives.cuh");
+/// The example of such a chip, under the new name.
+const WITHOUT_COMPILER: Files = template!(
+    "../../backends/tsingmicro/":
+    "heuristics/tsingmicro.yaml",
     "src/lib.rs",
     "src/driver.rs",
-    "src/primitives.cuh",
-    "tests/conformance.rs"
+    "src/primitives/mod.rs",
+    "src/primitives/evaluate.rs",
+    "src/primitives/indexing.rs",
+    "src/primitives/lines.rs",
+    "src/primitives/matmul.rs",
+    "src/primitives/random.rs",
+    "src/primitives/reduce.rs"
 );
 
 pub(crate) fn new_backend(options: &NewBackend) -> Outcome {
     let name = &options.name;
     registry::check_backend_name(name).map_err(Failure::usage)?;
-    if ["abi", "conformance", "heuristics", "ops", "plugin", "runtime"].contains(&name.as_str()) {
+    if ["abi", "conformance", "expression", "heuristics", "ops", "plugin", "runtime", "simulator"].contains(&name.as_str()) {
         return Err(Failure::usage(format!(
             "the backend name {name:?} would give its crate the name of one of Gemcut's own"
         )));
@@ -45,7 +55,10 @@ pub(crate) fn new_backend(options: &NewBackend) -> Outcome {
         };
         text.lines().map(|text| line(text) + "\n").collect::<String>()
     };
-    let files = FILES.map(|(file, text)| (file.trim_end_matches(".in"), fill(text)));
+    let renamed = |text: &str| text.replace("backends/tsingmicro/", "").replace("tsingmicro", "__name__");
+    let files = COMMON.iter().chain(if options.no_compiler { WITHOUT_COMPILER } else { WITH_COMPILER });
+    let files: Vec<_> =
+        files.map(|(file, text)| (file.trim_end_matches(".in").replace("tsingmicro", name), fill(&renamed(text)))).collect();
     write_all(&folder, &files).map_err(|error| Failure::in_file(&folder, format!("cannot write: {error}")))?;
     print(format_args!(
         "Wrote the {name} backend to {}. In that folder:\n  cargo test     runs the conformance suite on it\n  \
@@ -67,10 +80,10 @@ fn dependency(source: &str, crate_folder: &str) -> Outcome<String> {
 }
 
 /// Writes every file, or leaves `folder` as empty as it was.
-fn write_all(folder: &Path, files: &[(&str, String)]) -> std::io::Result<()> {
+fn write_all(folder: &Path, files: &[(String, String)]) -> std::io::Result<()> {
     fs::create_dir_all(folder)?;
     let staging = tempfile::tempdir_in(folder)?;
-    for (file, text) in files.iter().map(|(file, text)| (*file, text.as_str())).chain([(".gitignore", "/target\n")]) {
+    for (file, text) in files.iter().map(|(file, text)| (file.as_str(), text.as_str())).chain([(".gitignore", "/target\n")]) {
         let path = staging.path().join(file);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(path, text)?;

@@ -3,6 +3,7 @@
 mod convert;
 mod copy;
 mod distance;
+mod evaluate;
 mod fused;
 mod grid;
 mod indexing;
@@ -59,6 +60,7 @@ fn backend() -> Backend {
     let families = [
         copy::add,
         distance::add,
+        evaluate::add,
         fused::add,
         indexing::add,
         loss::add,

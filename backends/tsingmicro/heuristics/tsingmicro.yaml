@@ -7,15 +7,11 @@ kernels:
     params:
       # Values in a block. The largest fills a third of a tile's scratchpad in f32.
       SPAN: clamp(next_pow2(cdiv(N, TILES)), 256, 262144)
-  select_scatter:
+  tsingmicro_evaluate:
     params:
-      BLOCK: clamp(next_pow2(cdiv(N, TILES * ITEMS)), 128, 1024)
-      ITEMS: 8
-  cdist:
+      # Each node's values for a strip stay in the scratchpad.
+      STRIP: clamp(prev_pow2(max(16384 / NODES, 1)), 16, 1024)
+  tsingmicro_sum:
     params:
-      TILE: 128 if BATCH * cdiv(M, 128) * cdiv(N, 128) >= TILES else 64
-      UNROLL: 4
-      LANES: 16 if K < 1024 else 256
-  cdist_backward:
-    params:
-      FEATURES: 16 if K <= 32 else 64
+      # Terms that are added in turn, before their sums are added in pairs.
+      RUN: 8

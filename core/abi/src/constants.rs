@@ -3,7 +3,7 @@
 /// A host loads a plugin only if their major versions match.
 pub const GEMCUT_ABI_MAJOR: u32 = 1;
 /// A minor version only appends.
-pub const GEMCUT_ABI_MINOR: u32 = 3;
+pub const GEMCUT_ABI_MINOR: u32 = 4;
 /// The version of the C++ prelude that kernels are written against. A later one only adds.
 pub const GEMCUT_PRELUDE_VERSION: u32 = 2;
 
@@ -40,6 +40,8 @@ pub const GEMCUT_SHARES_HOST_MEMORY: u64 = 2;
 pub const GEMCUT_SIMULATED: u64 = 4;
 /// Since 1.3. A kernel can stop with `gc_trap` and so fail its stream. If not, a bad index is recorded in memory.
 pub const GEMCUT_CAN_TRAP: u64 = 8;
+/// Since 1.4. The device is the host's own processor behind another runtime, and is never chosen unasked.
+pub const GEMCUT_IS_CPU: u64 = 16;
 
 pub const GEMCUT_HOST_TO_DEVICE: u32 = 0;
 pub const GEMCUT_DEVICE_TO_HOST: u32 = 1;

@@ -21,7 +21,7 @@ pub struct GemcutDevice {
     pub architecture: *const c_char,
     /// Bit `1 << GEMCUT_F32`, and so on, for each dtype that it claims.
     pub dtypes: u64,
-    /// GEMCUT_RUNS_PORTABLE_KERNELS, GEMCUT_SHARES_HOST_MEMORY, GEMCUT_SIMULATED and GEMCUT_CAN_TRAP.
+    /// GEMCUT_RUNS_PORTABLE_KERNELS, GEMCUT_SHARES_HOST_MEMORY, GEMCUT_SIMULATED, GEMCUT_CAN_TRAP and GEMCUT_IS_CPU.
     pub flags: u64,
     /// In bytes.
     pub memory: usize,
@@ -75,7 +75,7 @@ pub struct GemcutLaunch {
     /// The kernel's one argument, aligned to 8 bytes.
     pub params: *const c_void,
     pub params_size: usize,
-    /// For drivers that check or stage memory; hardware can ignore them.
+    /// The memory that it may touch, for a runtime that must be told, as OpenCL must. Others can ignore them.
     pub spans: *const GemcutSpan,
     pub span_count: usize,
     pub stream: *mut c_void,
@@ -367,4 +367,16 @@ pub struct GemcutDriver {
     >,
     /// Without it, a device has one stream.
     pub streams: *const GemcutStreams,
+    /// Since 1.4. Takes the place of `compile`, for a compiler that must know the kernel's name or its block size.
+    pub compile_entry: Option<
+        unsafe extern "C" fn(
+            context: *mut c_void,
+            architecture: *const c_char,
+            source: *const c_char,
+            entry: *const c_char,
+            threads: usize,
+            binary: *const GemcutSink,
+            error: *const GemcutSink,
+        ) -> GemcutStatus,
+    >,
 }

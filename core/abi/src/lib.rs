@@ -4,10 +4,12 @@
 
 mod constants;
 mod driver;
+mod expression;
 mod planner;
 mod plugin;
 
 pub use constants::*;
 pub use driver::*;
+pub use expression::*;
 pub use planner::*;
 pub use plugin::*;

@@ -68,6 +68,9 @@ pub struct GemcutRun {
     pub workspace: *mut c_void,
     pub stream: *mut c_void,
     pub device: usize,
+    /// Since 1.4. Where on the device an op that takes indices records one that is out of range, as three int64_t: one
+    /// more than the argument's position, the index and the size. If it is NULL, fail the step or trap instead.
+    pub fault: *mut c_void,
 }
 
 /// A step of a plan that the plugin runs itself. Several threads may run it at once.

@@ -86,6 +86,8 @@ pub struct GemcutPlugin {
     pub kernels: *const *const GemcutKernelSpec,
     pub heuristics: *const *const GemcutHeuristics,
     pub overrides: *const *const GemcutOverride,
+    /// Since 1.4. The names of the ops that its devices must not run, in any way.
+    pub disabled_ops: *const *const c_char,
 }
 
 /// The type of `gemcut_plugin`, the one symbol that a plugin exports. It must touch no hardware. On failure it returns

@@ -8,6 +8,7 @@ pub mod common;
 mod convolution;
 pub mod copy;
 pub mod distance;
+pub mod evaluate;
 pub mod foreach;
 pub mod fused;
 pub mod indexing;
@@ -34,6 +35,7 @@ const FAMILIES: &[Family] = &[
     convolution::FAMILY,
     copy::FAMILY,
     distance::FAMILY,
+    evaluate::FAMILY,
     foreach::FAMILY,
     fused::FAMILY,
     indexing::FAMILY,

@@ -18,6 +18,7 @@
 //! gemcut_plugin::export_backend!(|| Backend::new("acme", Acme));
 //! ```
 
+pub use gemcut_expression::{Bits, Expression, Instruction, Node, Strips, to_bits};
 #[doc(hidden)]
 pub use gemcut_runtime::plugin as __abi;
 pub use gemcut_runtime::{
@@ -27,7 +28,7 @@ pub use gemcut_runtime::{DType, DeviceInfo, Direction, Driver, Error, ErrorKind,
 pub use gemcut_runtime::{GeneratorArg, OperandArg, ScalarArg, TensorArg, TensorList, arguments};
 pub use gemcut_runtime::{Loop, OpArg, Scalar, Span, Stream, Streams, TensorRef, Value};
 #[cfg(feature = "simulator")]
-pub use gemcut_simulator::Simulator;
+pub use gemcut_simulator::{Chip, ChipTensor, Simulator};
 
 /// Exports the [`Backend`] that a function builds as this library's plugin. Building it must touch no hardware.
 ///

@@ -1,7 +1,7 @@
 // The prelude, version 2: all that a portable kernel may use beyond CUDA's keywords and C's math functions.
 //
-// A backend's primitives come before this file. They must define gc_shuffle_xor_word. Each macro that
-// stands under an #ifndef here is optional, so a backend keeps working when the prelude gains one.
+// A backend's primitives come before this file. Unless a warp is one thread, they must define gc_shuffle_xor_word. Each
+// macro that stands under an #ifndef here is optional, so a backend keeps working when the prelude gains one.
 
 typedef signed char i8;
 typedef short i16;
@@ -29,7 +29,9 @@ struct bool8 {
 
 #define GC_INLINE static __device__ __forceinline__
 #define GC_COLD static __device__ __attribute__((noinline))
+#ifndef GC_UNROLL
 #define GC_UNROLL _Pragma("unroll")
+#endif
 #define GC_NO_UNROLL _Pragma("unroll 1")
 
 // How a kernel's parameters are declared.
@@ -295,29 +297,7 @@ GC_INLINE bool gc_block_any(bool mine) { return __syncthreads_or(mine); }
 #define gc_sync_warp __syncthreads
 #endif
 
-// Of the threads in this warp that pass the same byte, how many come before this one, and how many there are.
-struct Peers {
-  int before, count;
-};
-GC_INLINE Peers gc_peers(u32 byte) {
-  const int lane = threadIdx.x % GC_WARP;
-#ifdef gc_ballot
-  auto same = gc_ballot(true);
-  GC_UNROLL for (int bit = 0; bit < 8; ++bit) {
-    const bool is_set = byte >> bit & 1;
-    const auto set = gc_ballot(is_set);
-    same &= is_set ? set : ~set;
-  }
-  return {(int)gc_popcount(same & ((decltype(same)(1) << lane) - 1)), (int)gc_popcount(same)};
-#else
-  Peers peers = {0, 1};
-  GC_NO_UNROLL for (int apart = 1; apart < GC_WARP; ++apart) {
-    const bool is_same = gc_shuffle_xor(byte, apart) == byte;
-    peers = {peers.before + (is_same && (lane ^ apart) < lane), peers.count + is_same};
-  }
-  return peers;
-#endif
-}
+// A backend may also define gc_ballot and gc_popcount, for a mask of the warp's threads that pass true, and its count.
 
 // ---- Math ----
 // The gc_fast functions may be off by a few units in the last place. All but gc_fast_exp may flush subnormals to zero.

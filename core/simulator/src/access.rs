@@ -9,6 +9,7 @@ use crate::module::Module;
 const SEVERAL_THREADS: u32 = u32::MAX;
 
 /// Memory that work uses.
+#[derive(Clone)]
 pub(crate) struct Access {
     pub addresses: Range<usize>,
     pub writes: bool,

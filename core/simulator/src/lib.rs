@@ -9,10 +9,12 @@ mod block;
 mod compiler;
 mod heap;
 mod module;
+mod native;
 mod queue;
 mod simulator;
 mod state;
 mod streams;
 mod work;
 
+pub use native::{Chip, ChipTensor};
 pub use simulator::Simulator;

@@ -10,6 +10,8 @@ use crate::module::Module;
 
 pub(crate) enum Work {
     Launch(Grid),
+    /// A routine of the chip's own, and the memory that it uses.
+    Native(Box<dyn Fn() + Send>, Vec<Access>),
     Copy {
         to: usize,
         from: usize,
@@ -37,6 +39,7 @@ impl Work {
         let access = |start: usize, bytes: usize, writes| Access { addresses: start..start + bytes, writes };
         match *self {
             Self::Launch(ref grid) => grid.spans.iter().filter_map(|span| Access::of(span, &grid.params)).collect(),
+            Self::Native(_, ref accesses) => accesses.clone(),
             Self::Copy { to, from, bytes } => vec![access(to, bytes, true), access(from, bytes, false)],
             Self::Upload { to, ref bytes } => vec![access(to, bytes.len(), true)],
             Self::Memset { to, bytes, .. } => vec![access(to, bytes, true)],
@@ -48,6 +51,7 @@ impl Work {
     pub(crate) fn name(&self) -> String {
         match self {
             Self::Launch(grid) => format!("kernel {}", grid.module.name),
+            Self::Native(..) => "a routine".into(),
             Self::Memset { .. } => "a memset".into(),
             _ => "a copy".into(),
         }
@@ -61,6 +65,7 @@ impl Work {
         unsafe {
             match *self {
                 Self::Launch(ref grid) => return grid.run(),
+                Self::Native(ref routine, _) => routine(),
                 Self::Copy { to, from, bytes } => target(to).copy_from(with_exposed_provenance(from), bytes),
                 Self::Upload { to, ref bytes } => target(to).copy_from(bytes.as_ptr(), bytes.len()),
                 Self::Memset { to, value, bytes } => target(to).write_bytes(value, bytes),

@@ -30,6 +30,7 @@ def recorded(stems):
     with recorder:
         torch.poisson(torch.randperm(5).float()), torch.eye(3).unique(dim=0), torch.eye(3).polygamma_(1)
         torch._standard_gamma(torch.ones(3)), torch.binomial(torch.ones(3), torch.ones(3) / 2)
+        torch._native_batch_norm_legit_no_training(torch.eye(3), *torch.rand(4, 3), 0.1, 1e-5)
         torch._weight_norm(torch.eye(3, requires_grad=True), torch.ones(3, 1)).sum().backward()
     for call in recorder.calls:
         if all(x.layout == torch.strided and x.numel() and not x.is_complex() for x in call.tensors()):

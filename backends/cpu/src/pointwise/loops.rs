@@ -5,7 +5,8 @@ use std::num::Wrapping;
 use std::sync::LazyLock;
 
 use fearless_simd::dispatch;
-use gemcut_ops::pointwise::{Entry, Formulas, Integer, visit};
+use gemcut_expression::math_integer::Integer;
+use gemcut_ops::pointwise::{Entry, Formulas, visit};
 use gemcut_runtime::DType;
 
 use super::tiles::MAX_OPERANDS;

@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Neg, RangeInclusive, Sub};
 
 use fearless_simd::dispatch;
-use gemcut_ops::pointwise::math_f32;
+use gemcut_expression::math_f32;
 use gemcut_runtime::Element;
 
 use crate::simd::LEVEL;

@@ -43,6 +43,6 @@ real!(f64, f64::exp);
 #[inline(always)]
 fn exp(x: f32) -> f32 {
     let vanishes = x < -104.0;
-    let value = gemcut_ops::pointwise::math_f32::exp(if vanishes { 0.0 } else { x });
+    let value = gemcut_expression::math_f32::exp(if vanishes { 0.0 } else { x });
     if vanishes { 0.0 } else { value }
 }

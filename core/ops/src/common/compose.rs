@@ -49,6 +49,33 @@ pub(crate) fn reshaped(tensor: &TensorRef, shape: &[usize]) -> Result<TensorRef>
     tensor.as_strided(shape, Layout::contiguous("a view", tensor.layout().dtype(), shape)?.strides(), 0)
 }
 
+/// The tensor, broadcast to `shape`.
+pub(crate) fn expanded(tensor: &TensorRef, shape: &[usize]) -> Result<TensorRef> {
+    tensor.as_strided(shape, &tensor.layout().broadcast_strides(tensor.layout().rank(), shape.len()), 0)
+}
+
+/// The i64 that count up in row-major order through `shape`.
+pub(crate) fn positions(planner: &mut Planner<'_>, shape: &[usize]) -> Result<TensorRef> {
+    let count = shape.iter().product::<usize>() as f64;
+    // SAFETY: it reads nothing.
+    reshaped(&unsafe { op!(planner, "arange", 0.0, count, 1.0, DType::I64) }?, shape)
+}
+
+/// Has the device report any of `indices` that is not below `size`.
+///
+/// # Safety
+/// Earlier steps have written `indices`.
+pub(crate) unsafe fn check_indices(planner: &mut Planner<'_>, indices: &TensorRef, size: usize) -> Result<()> {
+    if indices.layout().numel() == 0 {
+        return Ok(());
+    }
+    let mut shape = Dims::from_elem(size, indices.layout().rank().max(1));
+    shape.iter_mut().zip(indices.layout().shape()).skip(1).for_each(|(own, size)| *own = *size);
+    let table = indices.as_strided(&shape, &vec![0; shape.len()], 0)?;
+    // SAFETY: passed on from the caller. The table repeats the first index.
+    unsafe { op!(planner, "gather", &table, 0, indices) }.map(drop)
+}
+
 pub(crate) fn transposed(tensor: &TensorRef, [a, b]: [usize; 2]) -> Result<TensorRef> {
     let (mut shape, mut strides) = (Dims::from(tensor.layout().shape()), Dims::from(tensor.layout().strides()));
     shape.swap(a, b);

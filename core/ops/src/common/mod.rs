@@ -1,9 +1,11 @@
 //! What the families share.
 
 pub(crate) mod compose;
+pub(crate) mod formula;
 pub mod lines;
 pub(crate) mod lists;
 pub(crate) mod staging;
+pub(crate) mod statistics;
 pub mod strides;
 pub(crate) mod tiles;
 pub mod values;

@@ -8,7 +8,7 @@ use super::call::cat::is_shaped;
 use super::call::select_scatter::{slice_of, without};
 use super::call::window_ops::require_slice;
 use super::table::Entry;
-use super::{cases, plan, reference};
+use super::{cases, compose, plan, reference};
 use crate::common::strides::inherited;
 
 /// With the family's kernels, all of which `defaults.yaml` names.
@@ -69,7 +69,7 @@ pub(super) struct Cat;
 
 impl Operator for Cat {
     fn schema(&self) -> Schema {
-        schema("cat", "The tensors one after another along dim, in their promoted dtype").takes::<CatArgs>()
+        schema("cat", "The tensors one after another along dim, in their promoted dtype").takes::<CatArgs>().composed_of(&["copy_"])
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -96,6 +96,10 @@ impl Operator for Cat {
         plan::cat(planner)
     }
 
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::cat(planner)
+    }
+
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
         Box::new(|_, index| Expected::exactly(reference::cat(inputs, index)))
     }
@@ -110,7 +114,7 @@ pub(super) struct SelectScatter;
 impl Operator for SelectScatter {
     fn schema(&self) -> Schema {
         schema("select_scatter", "A copy of input in which the slice at index along dim is src")
-            .takes::<SelectScatterArgs>()
+            .takes::<SelectScatterArgs>().composed_of(&["copy_"])
             .updates("input", "out")
     }
 
@@ -125,6 +129,10 @@ impl Operator for SelectScatter {
         plan::select_scatter(planner)
     }
 
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::select_scatter(planner)
+    }
+
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
         Box::new(|_, index| Expected::exactly(reference::select_scatter(inputs, index)))
     }
@@ -136,7 +144,7 @@ impl Operator for SelectScatter {
 
 impl Operator for &'static Entry {
     fn schema(&self) -> Schema {
-        (self.arguments)(schema(self.name, self.summary))
+        (self.arguments)(schema(self.name, self.summary)).composed_of(compose::WINDOW_PARTS)
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -145,6 +153,10 @@ impl Operator for &'static Entry {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::window(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::window(planner, (self.describe)(planner.args)?.0)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

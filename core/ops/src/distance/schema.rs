@@ -4,7 +4,7 @@ use gemcut_runtime::{Args, Case, Error, Inputs, KernelSpec, Layout, Operator, Pl
 
 use super::call::{CdistArgs, CdistBackwardArgs, Pairs, distances_shape};
 use super::norm::Norm;
-use super::{cases, plan, reference};
+use super::{cases, compose, plan, reference};
 
 fn begin(name: &'static str, summary: &'static str) -> Schema {
     let forward = KernelSpec::new("cdist", "distance", &["BATCH", "M", "N", "K", "POWERS"])
@@ -27,7 +27,7 @@ pub(super) struct Cdist;
 
 impl Operator for Cdist {
     fn schema(&self) -> Schema {
-        begin("cdist", "The p-norm distance between each row of x1 and each row of x2").takes::<CdistArgs>()
+        begin("cdist", "The p-norm distance between each row of x1 and each row of x2").takes::<CdistArgs>().composed_of(compose::FORWARD_PARTS)
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -39,6 +39,10 @@ impl Operator for Cdist {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::forward(planner, &Pairs::of_cdist(planner)?)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::forward(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
@@ -55,7 +59,7 @@ pub(super) struct CdistBackward;
 impl Operator for CdistBackward {
     fn schema(&self) -> Schema {
         begin("cdist_backward", "The gradients of cdist for x1 and x2, each in its input's shape")
-            .takes::<CdistBackwardArgs>()
+            .takes::<CdistBackwardArgs>().composed_of(compose::BACKWARD_PARTS)
             .outputs(&["grad_x1", "grad_x2"])
     }
 
@@ -82,6 +86,10 @@ impl Operator for CdistBackward {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::backward(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::backward(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

@@ -4,7 +4,7 @@ use gemcut_runtime::{Args, Case, Dims, Error, Inputs, KernelSpec, Layout, Operat
 use gemcut_runtime::{Reference, Result, Schema, TensorArg, broadcast_shapes};
 
 use super::call::{Formula, RotaryArgs, RotaryBackwardArgs, SiluArgs, SiluBackwardArgs};
-use super::{cases, plan, reference};
+use super::{cases, compose, plan, reference};
 use crate::common::{require_float, require_like};
 
 impl Operator for Formula {
@@ -17,7 +17,7 @@ impl Operator for Formula {
         };
         let kernel =
             KernelSpec::new("halves", "fused", &["N", "VEC"]).pow2_param("BLOCK", 32, 1024).pow2_param("ITEMS", 1, 4);
-        let schema = Schema::new(self.name(), "fused", summary).outputs(&[output]).kernel(kernel);
+        let schema = Schema::new(self.name(), "fused", summary).outputs(&[output]).kernel(kernel).composed_of(&["evaluate"]);
         let schema = schema.heuristics("core/ops/src/fused/defaults.yaml", include_str!("defaults.yaml"));
         match self {
             Self::SiluAndMul => schema.takes::<SiluArgs>(),
@@ -61,6 +61,10 @@ impl Operator for Formula {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::plan(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::compose(planner, *self)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

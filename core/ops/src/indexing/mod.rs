@@ -2,6 +2,7 @@
 
 mod call;
 pub(crate) mod cases;
+mod compose;
 mod plan;
 mod reference;
 mod scatter;

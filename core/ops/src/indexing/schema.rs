@@ -3,7 +3,7 @@
 use gemcut_runtime::{Args, Case, Inputs, KernelSpec, Layout, Operator, Planner, Reference, Result, Schema};
 
 use super::table::{Entry, Output, weight_of};
-use super::{cases, plan, reference, scatter};
+use super::{cases, compose, plan, reference, scatter};
 use crate::common::strides::preserved;
 
 impl Operator for &'static Entry {
@@ -21,11 +21,14 @@ impl Operator for &'static Entry {
             .param("FUSED", &[0, 1]);
         let start = copying("scatter_start").pow2_param("WAVES", 1, 1024);
         let schema = (self.arguments)(Schema::new(self.name, "indexing", self.summary))
+            .composed_of(compose::parts(self.name))
             .kernel(copying("gather"))
             .kernel(scatter)
             .kernel(start)
             .kernel(segments.pow2_param("SPAN", 4, 256))
             .heuristics("core/ops/src/indexing/defaults.yaml", include_str!("defaults.yaml"));
+        let indices = if schema.args.iter().any(|arg| arg.name == "index") { "index" } else { "indices" };
+        let schema = schema.checks(indices);
         if matches!(self.output, Output::Written | Output::WrittenInOrder) {
             schema.updates("input", "out")
         } else {
@@ -51,6 +54,10 @@ impl Operator for &'static Entry {
             None => plan::gather(planner, &selection),
             Some(write) => scatter::plan(planner, &selection, write),
         }
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::compose(planner, &(self.select)(planner.args)?)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

@@ -3,13 +3,14 @@
 use gemcut_runtime::{Args, Case, Inputs, KernelSpec, Layout, Operator, Planner, Reference, Result, Schema};
 
 use super::call::{BackwardArgs, ForwardArgs, Loss};
-use super::{cases, plan, reference};
+use super::{cases, compose, plan, reference};
 use crate::common::require_like;
 
 /// With every kernel, since `defaults.yaml` names them all.
 pub(super) fn schema(name: &'static str, family: &'static str, summary: &'static str) -> Schema {
     let kernel = |name| KernelSpec::new(name, "indexing", &["N"]).pow2_param("BLOCK", 32, 1024);
     Schema::new(name, family, summary)
+        .checks("target")
         .kernel(
             KernelSpec::new("cross_entropy", "loss", &["M", "N"])
                 .pow2_param("BLOCK", 64, 1024)
@@ -25,7 +26,7 @@ pub(super) struct Forward;
 impl Operator for Forward {
     fn schema(&self) -> Schema {
         let summary = "Minus each row's weighted score at its target; reduction is 0 (none), 1 (mean) or 2 (sum)";
-        schema("nll_loss_forward", "indexing", summary).takes::<ForwardArgs>().outputs(&["output", "total_weight"])
+        schema("nll_loss_forward", "indexing", summary).composed_of(compose::PARTS).takes::<ForwardArgs>().outputs(&["output", "total_weight"])
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -35,6 +36,10 @@ impl Operator for Forward {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::forward(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::forward(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
@@ -51,7 +56,7 @@ pub(super) struct Backward;
 impl Operator for Backward {
     fn schema(&self) -> Schema {
         schema("nll_loss_backward", "indexing", "The gradient of nll_loss_forward for its input")
-            .takes::<BackwardArgs>()
+            .composed_of(compose::PARTS).takes::<BackwardArgs>()
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -64,6 +69,10 @@ impl Operator for Backward {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::backward(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::backward(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

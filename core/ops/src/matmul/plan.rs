@@ -1,12 +1,11 @@
 //! Plans the portable kernels: for the matrix units if the heuristics say so, and else tiles or dots in plain arithmetic.
 
-use gemcut_runtime::{OpArg, Planner, Result};
+use gemcut_runtime::{Planner, Result};
 
-use super::call::{AddmmArgs, Product};
+use super::call::Product;
 use super::results::{self, Results, declare, strides};
 use super::units;
 use crate::common::LANES_SOURCE;
-use crate::common::compose::{converted, copy, op};
 use crate::common::vector::full_width;
 
 const THREADS: usize = 256;
@@ -65,18 +64,3 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     }
 }
 
-/// `addmm` and then `epilogue`, both in the accumulator's dtype, so that the result is rounded once.
-pub(super) fn compose(planner: &mut Planner<'_>, epilogue: &str) -> Result<()> {
-    let AddmmArgs { addend, left, right, alpha, allow_tf32, .. } = planner.args.read();
-    let (out, dtype) = (planner.output(0), left.dtype());
-    let [beta, alpha] = [alpha.position - 1, alpha.position].map(OpArg::Forward);
-    // SAFETY: each op reads the arguments or the last one's result, and the copy writes all of the output.
-    unsafe {
-        let [addend, left, right] =
-            [addend, left, right].map(|tensor| converted(planner, planner.input(tensor.position), dtype.accumulator()));
-        let allow_tf32 = allow_tf32 && dtype == dtype.accumulator();
-        let sums = op!(planner, "addmm", &addend?, &left?, &right?, beta, alpha, allow_tf32)?;
-        planner.op(epilogue, &[(&sums).into()], &[&sums])?;
-        copy(planner, &sums, &out)
-    }
-}

@@ -5,7 +5,7 @@ use gemcut_runtime::{Reference, Result, Schema, broadcast_shapes};
 
 use super::call::{AddmmArgs, MmArgs, Operands};
 use super::table::Entry;
-use super::{cases, plan, reference, units};
+use super::{cases, compose, plan, reference, units};
 use crate::common::require_float;
 
 impl Operator for &'static Entry {
@@ -13,7 +13,8 @@ impl Operator for &'static Entry {
         // An override of the family `matmul` would not know of an epilogue.
         let schema = match self.epilogue {
             Some(op) => Schema::new(self.name, "epilogue", self.summary).composed_of(&["copy_", "addmm", op]),
-            None => Schema::new(self.name, "matmul", self.summary),
+            None if self.name == "baddbmm" => Schema::new(self.name, "matmul", self.summary),
+            None => Schema::new(self.name, "matmul", self.summary).composed_of(&["baddbmm"]),
         };
         let mut schema =
             if self.adds() { schema.takes::<AddmmArgs>().updates("addend", "out") } else { schema.takes::<MmArgs>() };
@@ -71,8 +72,10 @@ impl Operator for &'static Entry {
     }
 
     fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
-        let epilogue = self.epilogue.ok_or_else(|| Error::unsupported("it has no composition"))?;
-        plan::compose(planner, epilogue)
+        match self.epilogue {
+            Some(epilogue) => compose::with_epilogue(planner, epilogue),
+            None => compose::product(planner),
+        }
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

@@ -1,10 +1,12 @@
-//! The table's lines by name, each with its formula as functions and as C++.
+//! The table's lines by name, each with its formula as functions.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
+
+use gemcut_expression::Term;
+use gemcut_expression::math_integer::Integer;
 
 use super::entry::{Entry, Formulas};
-use super::math_integer::Integer;
 
 type Function<T> = Box<dyn Fn(&[T]) -> T + Send + Sync>;
 
@@ -13,30 +15,26 @@ pub(super) struct Defined {
     pub entry: Entry,
     pub in_f64: Option<Function<f64>>,
     pub integer: Option<Function<Integer>>,
-    /// The formula for C++, in which a bare `0.5` would be an f64.
-    pub cpp: String,
+    term: OnceLock<Term>,
+}
+
+impl Defined {
+    pub(super) fn term(&self) -> &Term {
+        self.term.get_or_init(|| Term::parse(self.entry.text))
+    }
 }
 
 struct Collector(BTreeMap<&'static str, Defined>);
 
 impl Collector {
     fn definition(&mut self, entry: &Entry) -> &mut Defined {
-        let typed = |piece: &str| match piece.starts_with(|c: char| c.is_ascii_digit()) {
-            true => format!("T({}){}", piece.trim_end_matches(is_break), piece.trim_start_matches(|c| !is_break(c))),
-            false => piece.replace('\n', " "),
-        };
-        let cpp = || entry.text.split_inclusive(is_break).map(typed).collect();
         self.0.entry(entry.name).or_insert_with(|| Defined {
             entry: entry.clone(),
             in_f64: None,
             integer: None,
-            cpp: cpp(),
+            term: OnceLock::new(),
         })
     }
-}
-
-fn is_break(c: char) -> bool {
-    !c.is_alphanumeric() && c != '_' && c != '.'
 }
 
 impl Formulas for Collector {
@@ -84,8 +82,8 @@ impl Unary {
         Self(&ENTRIES[name])
     }
 
-    pub(crate) fn cpp(self) -> &'static str {
-        &self.0.cpp
+    pub(crate) fn cpp(self) -> String {
+        self.0.term().cpp()
     }
 
     pub(crate) fn of(self, input: f64) -> f64 {

@@ -1,8 +1,7 @@
 //! What a line of the table says.
 
+use gemcut_expression::math_integer::Integer;
 use gemcut_runtime::{DType, Value};
-
-use super::math_integer::Integer;
 
 /// The dtypes that an op accepts, once its operands are promoted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +74,7 @@ pub enum Role {
 pub struct Entry {
     /// The op's name.
     pub name: &'static str,
-    /// The formula, which is both Rust and C++.
+    /// The formula, as Rust.
     pub(super) text: &'static str,
     /// Each one's name, role and default.
     pub operands: Vec<(&'static str, Role, Value<'static>)>,

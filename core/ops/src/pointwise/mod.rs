@@ -2,22 +2,17 @@
 
 mod call;
 mod cases;
+mod compose;
 mod definitions;
 mod entry;
-pub mod math_f32;
-mod math_f64;
-mod math_float;
-mod math_integer;
 mod plan;
 mod reference;
 mod schema;
-mod special;
 mod table;
 
 pub use call::{Map, Operand, Source};
 pub(crate) use definitions::Unary;
 pub use entry::{Accuracy, Entry, Formulas, Gives, Role, Rule, Takes, kind};
-pub use math_integer::Integer;
 pub use table::visit;
 
 use crate::common::Family;

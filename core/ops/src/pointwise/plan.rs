@@ -90,7 +90,7 @@ impl Map<'_> {
                 Source::Unread => {}
             }
         }
-        kernel.define("TENSORS(X)", &tensors).define("NUMBERS(X)", &numbers).define("FORMULA", &self.defined.cpp);
+        kernel.define("TENSORS(X)", &tensors).define("NUMBERS(X)", &numbers).define("FORMULA", &self.defined.term().cpp());
         kernel
     }
 

@@ -6,7 +6,7 @@ use gemcut_runtime::{Reference, Result, Schema, Value};
 use super::call::Map;
 use super::definitions::Defined;
 use super::entry::{Gives, Role};
-use super::{cases, plan, reference};
+use super::{cases, compose, plan, reference};
 
 pub(super) struct Pointwise(pub &'static Defined);
 
@@ -31,6 +31,7 @@ impl Operator for Pointwise {
         let transposed = KernelSpec::new("pointwise_transposed", "pointwise", &["N", "TENSORS", "ALIGNED"]);
         schema
             .optional("dtype", ArgKind::DType, Value::None)
+            .composed_of(&["evaluate"])
             .kernel(flat.pow2_param("BLOCK", 32, 1024).pow2_param("ITEMS", 1, 4))
             .kernel(transposed.pow2_param("BLOCK", 32, 512).pow2_param("ACROSS", 4, 32).pow2_param("SIDE", 2, 8))
             .heuristics("core/ops/src/pointwise/defaults.yaml", include_str!("defaults.yaml"))
@@ -42,6 +43,10 @@ impl Operator for Pointwise {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::plan(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::compose(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

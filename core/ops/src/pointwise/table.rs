@@ -1,8 +1,8 @@
 //! Every pointwise op.
 //!
 //! A line gives the number types that the formula is for, the operands and then the run-time settings, the formula
-//! and the rule. The formula is compiled as Rust and as C++, so it keeps to what both read alike:
-//! operators, float literals, and the functions that `math_*.rs` and `kernels/math_*.cuh` both define.
+//! and the rule. The formula is compiled as Rust, and parsed for its C++ and its typed expression. So it keeps to
+//! operators, float literals, and the functions that `gemcut_expression` and `kernels/math_*.cuh` both define.
 //! An operand called `mask` or `condition` is a bool tensor; one that the formula never names only lends its layout.
 
 use super::entry::{Entry, Formulas, Gives, Rule, Takes};
@@ -27,12 +27,12 @@ macro_rules! table {
     (@float $formulas:ident, $entry:ident, $operands:pat, $formula:expr) => {
         $formulas.float(
             &$entry,
-            #[inline(always)] |$operands: [f64; _]| { use super::math_f64::*; $formula },
-            #[inline(always)] |$operands: [f32; _]| { use super::math_f32::*; $formula },
+            #[inline(always)] |$operands: [f64; _]| { use gemcut_expression::math_f64::*; $formula },
+            #[inline(always)] |$operands: [f32; _]| { use gemcut_expression::math_f32::*; $formula },
         )
     };
     (@integer $formulas:ident, $entry:ident, $operands:pat, $formula:expr) => {
-        $formulas.integer(&$entry, #[inline(always)] |$operands: [super::math_integer::Integer; _]| { use super::math_integer::*; $formula })
+        $formulas.integer(&$entry, #[inline(always)] |$operands: [gemcut_expression::math_integer::Integer; _]| { use gemcut_expression::math_integer::*; $formula })
     };
     (@both $($rest:tt)*) => { table!(@float $($rest)*); table!(@integer $($rest)*) };
 }

@@ -5,7 +5,7 @@ use gemcut_runtime::{Args, Case, Inputs, KernelSpec, Layout, Operator, Planner, 
 use super::call::{BernoulliArgs, ExponentialArgs, RandintArgs};
 use super::call::{Draw, DropoutArgs, NormalArgs, StandardArgs, UniformArgs, dropout_outputs};
 use super::multinomial::{Multinomial, MultinomialArgs};
-use super::{cases, plan, reference};
+use super::{cases, compose, plan, reference};
 
 /// A schema with the family's kernels, all of which `defaults.yaml` names.
 pub fn with_kernels(schema: Schema) -> Schema {
@@ -21,6 +21,10 @@ pub fn with_kernels(schema: Schema) -> Schema {
         .kernel(kernel("bernoulli", 16))
         .kernel(KernelSpec::new("multinomial", "random", &["N"]).pow2_param("BLOCK", 32, 1024))
         .heuristics("core/ops/src/random/defaults.yaml", include_str!("defaults.yaml"))
+}
+
+fn begin(name: &'static str, summary: &'static str) -> Schema {
+    Schema::new(name, "random", summary).composed_of(compose::parts(name))
 }
 
 /// An op that draws a new tensor.
@@ -78,7 +82,8 @@ pub(super) static DRAWS: &[DrawOp] = &[
 
 impl Operator for &'static DrawOp {
     fn schema(&self) -> Schema {
-        with_kernels((self.arguments)(Schema::new(self.name, "random", self.summary)))
+        let schema = with_kernels((self.arguments)(begin(self.name, self.summary)));
+        if self.name == "bernoulli" { schema.checks("p") } else { schema }
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -91,6 +96,10 @@ impl Operator for &'static DrawOp {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::draw(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::draw(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
@@ -108,7 +117,7 @@ impl Operator for Dropout {
     fn schema(&self) -> Schema {
         let summary =
             "Input with each element zeroed with probability p, or else divided by 1 - p; and which were kept";
-        with_kernels(Schema::new("dropout", "random", summary)).takes::<DropoutArgs>().outputs(&["out", "mask"])
+        with_kernels(begin("dropout", summary)).takes::<DropoutArgs>().outputs(&["out", "mask"])
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -122,6 +131,10 @@ impl Operator for Dropout {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::dropout(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::dropout(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
@@ -138,7 +151,7 @@ pub(super) struct MultinomialOp;
 impl Operator for MultinomialOp {
     fn schema(&self) -> Schema {
         let summary = "Indices into each row of input, drawn in proportion to its weights";
-        with_kernels(Schema::new("multinomial", "random", summary)).takes::<MultinomialArgs>()
+        with_kernels(begin("multinomial", summary)).takes::<MultinomialArgs>().checks("input")
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -151,6 +164,10 @@ impl Operator for MultinomialOp {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::multinomial(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::multinomial(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

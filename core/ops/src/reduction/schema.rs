@@ -4,7 +4,7 @@ use gemcut_runtime::{Args, Case, Inputs, KernelSpec, Layout, Operator, Planner, 
 
 use super::call::{NormArgs, ReduceArgs, Reduction, SumArgs, VarArgs};
 use super::table::{Entry, Kind};
-use super::{cases, plan, reference};
+use super::{cases, compose, plan, reference};
 
 fn kernels() -> [KernelSpec; 4] {
     let spec = |name, inputs| KernelSpec::new(name, "reduction", inputs);
@@ -29,7 +29,7 @@ impl Operator for &'static Entry {
             Kind::Norm => schema.takes::<NormArgs>(),
             _ => schema.takes::<ReduceArgs>(),
         };
-        let schema = kernels().into_iter().fold(schema.outputs(self.outputs), Schema::kernel);
+        let schema = kernels().into_iter().fold(schema.outputs(self.outputs).composed_of(compose::parts(self.name)), Schema::kernel);
         schema.heuristics("core/ops/src/reduction/defaults.yaml", include_str!("defaults.yaml"))
     }
 
@@ -39,6 +39,10 @@ impl Operator for &'static Entry {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::plan(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::compose(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

@@ -4,6 +4,7 @@
 
 mod call;
 mod cases;
+mod compose;
 mod pass;
 mod plan;
 mod reference;

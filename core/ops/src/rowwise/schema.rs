@@ -3,7 +3,7 @@
 use gemcut_runtime::{Args, Case, Inputs, KernelSpec, Layout, Operator, Planner, Reference, Result, Schema};
 
 use super::table::{RowOp, passes};
-use super::{plan, reference};
+use super::{compose, plan, reference};
 use crate::common::staging;
 
 impl Operator for RowOp {
@@ -16,6 +16,7 @@ impl Operator for RowOp {
                 .pow2_param("SPLITS", 1, 1024)
         };
         (self.signature)(Schema::new(self.name, "rowwise", self.summary))
+            .composed_of(compose::PARTS)
             .kernel(kernel("rowwise", &["M", "N", "VEC", "TENSORS"]).pow2_param("ROWS", 1, 4))
             .kernel(kernel("rowwise_transposed", &["M", "N", "VEC", "TENSORS"]).pow2_param("ROWS", 1, 4))
             .kernel(kernel("rowwise_across", &["M", "N", "VEC", "TENSORS", "TRANSPOSED"]))
@@ -29,6 +30,10 @@ impl Operator for RowOp {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         passes(planner)?.iter().try_for_each(|pass| plan::plan(planner, pass))
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::compose(planner, (self.check)(planner.args)?)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

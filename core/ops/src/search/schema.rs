@@ -4,7 +4,7 @@ use gemcut_runtime::{Args, Case, DType, Error, Inputs, KernelSpec, Layout, Opera
 use gemcut_runtime::{Result, Schema};
 
 use super::call::{IsinArgs, NonzeroArgs, Search, SearchsortedArgs};
-use super::{cases, plan, reference};
+use super::{cases, compose, plan, reference};
 
 /// `searchsorted` or `isin`.
 pub(super) struct SearchOp(pub &'static str);
@@ -13,7 +13,7 @@ impl Operator for SearchOp {
     fn schema(&self) -> Schema {
         let begin = |summary| Schema::new(self.0, "search", summary);
         let schema = match self.0 {
-            "isin" => begin("Whether each element equals one of the test elements").takes::<IsinArgs>(),
+            "isin" => begin("Whether each element equals one of the test elements").takes::<IsinArgs>().composed_of(&["copy_", "eq", "ne", "searchsorted", "sort"]),
             _ => {
                 begin("Where each value would go in the last dimension of a sorted tensor").takes::<SearchsortedArgs>()
             }
@@ -30,6 +30,10 @@ impl Operator for SearchOp {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::search(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::isin(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {
@@ -60,7 +64,7 @@ impl Operator for Nonzero {
     }
 
     fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
-        plan::nonzero(planner)
+        compose::nonzero(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

@@ -5,7 +5,7 @@ use gemcut_runtime::{
 };
 
 use super::call::{Selection, SortArgs, TopkArgs};
-use super::{cases, plan, reference};
+use super::{cases, compose, plan, reference};
 use crate::common::lines::dim_of;
 use crate::common::strides::preserved;
 
@@ -54,7 +54,7 @@ pub(super) struct Topk;
 
 impl Operator for Topk {
     fn schema(&self) -> Schema {
-        begin("topk", "The k largest or smallest elements along dim in order, and their indices").takes::<TopkArgs>()
+        begin("topk", "The k largest or smallest elements along dim in order, and their indices").takes::<TopkArgs>().composed_of(&["copy_", "sort"])
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -71,6 +71,10 @@ impl Operator for Topk {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::plan(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::topk(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

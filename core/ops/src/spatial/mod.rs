@@ -2,10 +2,12 @@
 
 mod call;
 mod cases;
+mod compose;
 mod plan;
 mod reference;
 mod schema;
 mod table;
+mod taps;
 mod window;
 
 pub use call::Spatial;

@@ -4,12 +4,13 @@ use gemcut_runtime::{ArgKind, Args, Case, Inputs, KernelSpec, Layout, Operator, 
 
 use super::call::{AdaptiveArgs, AvgPoolArgs, MaxPoolArgs, PadArgs, Spatial, UpsampleArgs};
 use super::table::{Entry, Rule};
-use super::{cases, plan, reference};
+use super::{cases, compose, plan, reference};
 
 impl Operator for Entry {
     fn schema(&self) -> Schema {
         let kernel = KernelSpec::new("spatial", "spatial", &["N", "CHANNELS", "CHANNELS_LAST", "MAX", "INDICES"]);
         let schema = Schema::new(self.name, "spatial", self.summary)
+            .composed_of(compose::PARTS)
             .kernel(kernel.pow2_param("BLOCK", 64, 512).pow2_param("VEC", 1, 8))
             .heuristics("core/ops/src/spatial/defaults.yaml", include_str!("defaults.yaml"));
         let schema = if self.is_backward { schema.arg("grad_output", ArgKind::Tensor) } else { schema };
@@ -33,6 +34,10 @@ impl Operator for Entry {
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
         plan::plan(planner)
+    }
+
+    fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
+        compose::compose(planner)
     }
 
     fn reference<'a>(&self, inputs: &'a Inputs) -> Reference<'a> {

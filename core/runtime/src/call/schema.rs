@@ -86,6 +86,7 @@ pub struct Schema {
     /// Positions in `outputs` and `args` of those that may be one tensor.
     pub(crate) in_place: Vec<(usize, usize)>,
     pub(crate) parts: Vec<&'static str>,
+    pub(crate) checked: Option<&'static str>,
     pub(crate) kernels: Vec<KernelSpec>,
     pub(crate) heuristics: Vec<Heuristics>,
 }
@@ -105,6 +106,7 @@ impl Schema {
             output_lists: 0,
             in_place,
             parts,
+            checked: None,
             kernels,
             heuristics,
         }
@@ -181,6 +183,11 @@ impl Schema {
     /// Says that [`Operator::compose`](crate::Operator::compose) calls these ops, so that every device which has them has this one too.
     pub fn composed_of(self, ops: &[&'static str]) -> Self {
         Self { parts: ops.to_vec(), ..self }
+    }
+
+    /// Names the argument whose indices or probabilities are checked on the device. It is blamed for what an inner op finds.
+    pub fn checks(self, arg: &'static str) -> Self {
+        Self { checked: Some(arg), ..self }
     }
 
     /// The argument that takes the value at `position` of a call.

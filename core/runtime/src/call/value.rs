@@ -54,6 +54,11 @@ impl Philox {
         })
     }
 
+    /// The seed, the offset, and the device addresses of another seed and of more offset, or 0 for each.
+    pub fn words(self) -> [u64; 4] {
+        [self.0.seed, self.0.offset, self.0.seed_address, self.0.offset_address]
+    }
+
     /// The seed and the offset.
     ///
     /// # Safety

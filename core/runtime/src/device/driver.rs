@@ -38,6 +38,8 @@ pub struct DeviceInfo {
     pub shares_host_memory: bool,
     /// Whether it is a simulation, which is never chosen unasked and whose times mean nothing.
     pub simulated: bool,
+    /// Whether it is the host's own processor behind another runtime, which is never chosen unasked either.
+    pub is_cpu: bool,
     /// The most bytes in one allocation.
     pub max_allocation: usize,
     /// What [`Driver::alloc`] aligns to, and so every tensor and workspace that Gemcut places in such memory. A power of
@@ -73,6 +75,7 @@ impl DeviceInfo {
             runs_portable_kernels: false,
             shares_host_memory: false,
             simulated: false,
+            is_cpu: false,
             max_allocation: usize::MAX,
             alignment: ALIGNMENT,
             max_param_bytes: 4096,
@@ -135,7 +138,7 @@ pub struct Launch<'a> {
     pub threads: u32,
     /// The kernel's one argument, aligned to 8 bytes.
     pub params: &'a [u8],
-    /// For drivers that check or stage memory; hardware can ignore them.
+    /// The memory that it may touch, for a runtime that must be told, as OpenCL must. Others can ignore them.
     pub spans: &'a [Span],
     /// Where to queue it.
     pub stream: Stream,
@@ -370,6 +373,11 @@ pub unsafe trait Driver: Send + Sync + 'static {
     /// Compiles a whole source file. It needs no device.
     fn compile(&self, architecture: &str, source: &str) -> Result<Vec<u8>> {
         no_compiler()
+    }
+
+    /// Takes the place of `compile`, for a compiler that must know the kernel's name or the threads in its blocks.
+    fn compile_entry(&self, architecture: &str, source: &str, entry: &str, threads: usize) -> Result<Vec<u8>> {
+        self.compile(architecture, source)
     }
 
     /// Loads the kernel called `entry`. It is never unloaded.

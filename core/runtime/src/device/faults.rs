@@ -26,6 +26,10 @@ pub(crate) struct Source {
     pub op: &'static str,
     /// Its arguments' names. There are none if a kernel may count those of an inner op.
     pub arguments: Vec<&'static str>,
+    /// The argument that is blamed when there are none.
+    pub checked: &'static str,
+    /// Whether that holds probabilities. Its composition then makes an index of -1 - i for an invalid one at i.
+    pub draws: bool,
 }
 
 impl Fault {
@@ -35,8 +39,12 @@ impl Fault {
 
     #[cold]
     pub(crate) fn error(self, source: &Source, device: Device) -> Error {
-        let name = source.arguments.get((self.argument as usize).wrapping_sub(1)).unwrap_or(&"index");
-        Error::bad_index(name, self.index, self.size as usize).context(format_args!("{} on {device}", source.op))
+        let name = source.arguments.get((self.argument as usize).wrapping_sub(1)).unwrap_or(&source.checked);
+        let error = match source.draws && self.index < 0 {
+            true => Error::bad_probability(!self.index),
+            false => Error::bad_index(name, self.index, self.size as usize),
+        };
+        error.context(format_args!("{} on {device}", source.op))
     }
 }
 
@@ -95,7 +103,7 @@ impl Device {
         let position = known.unwrap_or_else(|| {
             match state.sources.len() + 1 {
                 ..RECORDS => state.sources.push(source()),
-                RECORDS => state.sources.push(Source { op: "an earlier op", arguments: Vec::new() }),
+                RECORDS => state.sources.push(Source { op: "an earlier op", arguments: Vec::new(), checked: "index", draws: false }),
                 _ => {}
             }
             state.sources.len() - 1

@@ -15,6 +15,7 @@ pub(crate) struct BackendEntry {
     pub driver: Box<dyn Driver>,
     pub primitives: String,
     pub architectures: Vec<&'static str>,
+    pub disabled_ops: Vec<String>,
     pub devices: OnceLock<Result<Vec<Device>>>,
 }
 

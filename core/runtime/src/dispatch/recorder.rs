@@ -20,7 +20,7 @@ use crate::types::error::{Error, ErrorKind, Result, heuristics_error};
 
 const WORKSPACE_ALIGNMENT: usize = 256;
 /// How deeply ops may call each other. It ends a cycle of calls.
-pub(crate) const MAX_DEPTH: usize = 16;
+const MAX_DEPTH: usize = 16;
 
 /// How a call is being planned.
 #[derive(Clone, Copy)]
@@ -90,10 +90,10 @@ impl<'a> PlanRecorder<'a> {
                 "it needs a workspace of {workspace} bytes; the device's largest allocation is {largest}"
             )));
         }
-        let mut program =
-            Program { steps: self.steps, workspace, inner_workspace, counters: self.counters, checks_indices: false };
-        program.checks_indices = program.launches().iter().any(|launch| launch.checks_indices());
-        Ok((program, notes))
+        // Where work is done when its call returns, a host's step fails outright.
+        let on_host = self.schema.checked.is_some() && !self.request.device.info().shares_host_memory;
+        let checks_indices = self.steps.iter().any(|step| step.checks_indices(on_host));
+        Ok((Program { steps: self.steps, workspace, inner_workspace, counters: self.counters, checks_indices }, notes))
     }
 
     fn caller(&self) -> Caller<'_> {

@@ -7,7 +7,7 @@ use crate::call::check::Call;
 use crate::call::value::{Value, View};
 use crate::device::handle::Device;
 use crate::dispatch::plan_cache::{Key, PlanCache, write_key};
-use crate::dispatch::recorder::{MAX_DEPTH, PlanRecorder, Request};
+use crate::dispatch::recorder::{PlanRecorder, Request};
 use crate::op::backend::Override;
 use crate::op::operator::Op;
 use crate::plan::explain::{Explanation, Forced};
@@ -125,26 +125,18 @@ impl Op {
     }
 
     fn candidates(self, device: Device) -> Vec<Override> {
+        if self.is_turned_off(device) {
+            return Vec::new();
+        }
         let is_portable_only = *PORTABLE_ONLY && device.info().runs_portable_kernels;
         let mut candidates = if is_portable_only { Vec::new() } else { registry::overrides(self, device) };
         if device.info().runs_portable_kernels {
             candidates.push(Override::new(self.name(), PORTABLE, move |planner| self.operator().plan(planner)));
         }
-        if self.has_parts(device, MAX_DEPTH) {
+        if self.has_parts(device) {
             candidates.push(Override::new(self.name(), COMPOSITION, move |planner| self.operator().compose(planner)));
         }
         candidates
-    }
-
-    /// Whether it has a composition, and `device` has each op in that, within `depth` further compositions.
-    fn has_parts(self, device: Device, depth: usize) -> bool {
-        let is_there = |part: Op| {
-            device.info().runs_portable_kernels
-                || !registry::overrides(part, device).is_empty()
-                || part.has_parts(device, depth - 1)
-        };
-        let parts = &self.schema().parts;
-        depth > 0 && !parts.is_empty() && parts.iter().all(|name| registry::op(name).is_ok_and(is_there))
     }
 
     fn check_and_select(
@@ -202,7 +194,7 @@ impl Op {
             }
         }
         let reasons: Vec<_> = declined.iter().map(|(name, reason)| format!("{name}: {reason}")).collect();
-        let reason = if reasons.is_empty() { "it has no implementation".into() } else { reasons.join("; ") };
+        let reason = if reasons.is_empty() { self.why_absent(device) } else { reasons.join("; ") };
         let message = self.why_not(device, &reason, &dtypes);
         Err(if exceeds_device { Error::past_device_limit(message) } else { Error::unsupported(message) })
     }

@@ -50,12 +50,13 @@ pub struct Backend {
     pub(crate) kernels: Vec<KernelSpec>,
     pub(crate) heuristics: Vec<Heuristics>,
     pub(crate) overrides: Vec<Override>,
+    pub(crate) disabled_ops: Vec<String>,
 }
 
 impl Backend {
     /// A backend whose devices are `name:0`, `name:1` and so on.
     pub fn new(name: &str, driver: impl Driver) -> Self {
-        let (primitives, architectures, kernels, heuristics, overrides) = Default::default();
+        let (primitives, architectures, kernels, heuristics, overrides, disabled_ops) = Default::default();
         Self {
             name: name.to_owned(),
             driver: Box::new(driver),
@@ -64,6 +65,7 @@ impl Backend {
             kernels,
             heuristics,
             overrides,
+            disabled_ops,
         }
     }
 
@@ -95,6 +97,12 @@ impl Backend {
     /// Adds an override. Of two for one op, the later is tried first.
     pub fn with_override(mut self, implementation: Override) -> Self {
         self.overrides.push(implementation);
+        self
+    }
+
+    /// Turns off an op that is broken on its chips. It is then unsupported there, as is what cannot do without it.
+    pub fn without_op(mut self, name: &str) -> Self {
+        self.disabled_ops.push(name.to_owned());
         self
     }
 }

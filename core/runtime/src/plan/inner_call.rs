@@ -157,7 +157,7 @@ impl Caller<'_> {
         let (input, output) = (self.call.args.tensor(arg), &self.call.outputs[position]);
         self.call.in_place
             && self.schema.updated_by(position).any(|updated| updated == arg)
-            && (input.dtype(), input.shape(), input.strides()) == (output.dtype(), output.shape(), output.strides())
+            && is_alike(input, output)
     }
 
     /// For two tensors in one memory.
@@ -171,5 +171,10 @@ impl Caller<'_> {
 
 /// For two tensors in one memory.
 fn is_same(a: &TensorRef, b: &TensorRef) -> bool {
-    (a.location.offset, a.location.steps, a.layout()) == (b.location.offset, b.location.steps, b.layout())
+    (a.location.offset, a.location.steps) == (b.location.offset, b.location.steps) && is_alike(a.layout(), b.layout())
+}
+
+/// But for their alignment.
+fn is_alike(a: &Layout, b: &Layout) -> bool {
+    (a.dtype(), a.shape(), a.strides()) == (b.dtype(), b.shape(), b.strides())
 }

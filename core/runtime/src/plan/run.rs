@@ -5,7 +5,7 @@ use std::fmt;
 use smallvec::SmallVec;
 
 use crate::call::check::{Call, filled, miscount};
-use crate::call::schema::Schema;
+use crate::call::schema::{ArgKind, Schema};
 use crate::call::value::{Value, View};
 use crate::device::buffer::Buffer;
 use crate::device::driver::{Direction, Stream};
@@ -160,7 +160,8 @@ impl Plan {
         // An inner op's kernel counts that op's arguments. A list has an index for each dimension at most.
         let count = if self.has_own_kernels() { self.schema.args.len() + MAX_RANK } else { 0 };
         let arguments = (0..count).map_while(|position| self.schema.arg_at(position)).map(|spec| spec.name).collect();
-        Source { op: self.schema.name, arguments }
+        let draws = self.schema.checked.is_some() && self.schema.args.iter().any(|spec| spec.kind == ArgKind::Generator);
+        Source { op: self.schema.name, arguments, checked: self.schema.checked.unwrap_or("index"), draws }
     }
 
     /// # Safety
@@ -179,9 +180,9 @@ impl Plan {
         for (_, value) in filled(self.schema, args) {
             operands.push(operand(value));
         }
-        let invocation = Invocation::new(&operands, outputs, workspace, stream, self.device.ordinal());
+        let invocation = Invocation::new(&operands, outputs, workspace, stream, self.device.ordinal(), fault);
         // SAFETY: the caller vouches for the memory and the stream.
-        unsafe { self.program.run(self.device, &invocation, fault) }
+        unsafe { self.program.run(self.device, &invocation) }
             .map_err(|error| error.context(format_args!("{} on {}", self.schema.name, self.device)))
     }
 

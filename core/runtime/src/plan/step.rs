@@ -28,6 +28,18 @@ pub(crate) enum Step {
     Repeat { of: Loop, count: usize, steps: Vec<Step> },
 }
 
+impl Step {
+    /// Whether it takes a fault record. `on_host` is whether a host's step does.
+    pub(crate) fn checks_indices(&self, on_host: bool) -> bool {
+        match self {
+            Self::Launch(launch) => launch.patches.iter().any(|patch| matches!(patch.source, PatchSource::Fault)),
+            Self::Host(_) => on_host,
+            Self::Op(op) => op.program.checks_indices,
+            Self::Repeat { steps, .. } => steps.iter().any(|step| step.checks_indices(on_host)),
+        }
+    }
+}
+
 /// What a planner made of one call.
 #[derive(Default)]
 pub(crate) struct Program {
@@ -38,32 +50,32 @@ pub(crate) struct Program {
     pub inner_workspace: usize,
     /// The counters of the random stream that those ops use between them.
     pub counters: u64,
-    /// Whether a launch, its own or an inner op's, takes a fault record.
+    /// Whether a step, its own or an inner op's, takes a fault record.
     pub checks_indices: bool,
 }
 
 impl Program {
     /// # Safety
-    /// The invocation has the planned tensors, and `fault` is null or a record on the device.
+    /// The invocation has the planned tensors, and its `fault` is null or a record on the device.
     #[inline]
-    pub(crate) unsafe fn run(&self, device: Device, invocation: &Invocation<'_>, fault: *mut u8) -> Result<()> {
+    pub(crate) unsafe fn run(&self, device: Device, invocation: &Invocation<'_>) -> Result<()> {
         // SAFETY: passed on from the caller.
-        unsafe { self.run_steps(&self.steps, device, invocation, fault) }
+        unsafe { self.run_steps(&self.steps, device, invocation) }
     }
 
     /// # Safety
     /// As for [`Program::run`].
-    unsafe fn run_steps(&self, steps: &[Step], device: Device, outer: &Invocation<'_>, fault: *mut u8) -> Result<()> {
+    unsafe fn run_steps(&self, steps: &[Step], device: Device, outer: &Invocation<'_>) -> Result<()> {
         // SAFETY: passed on from the caller. The recorder has checked that an inner op's tensors lie within the outer's.
         steps.iter().try_for_each(|step| unsafe {
             match step {
-                Step::Launch(launch) => launch.run(device, outer, fault),
+                Step::Launch(launch) => launch.run(device, outer),
                 Step::Host(step) => step(outer),
-                Step::Op(op) => op.run(device, outer, outer.workspace.wrapping_add(self.inner_workspace), fault),
+                Step::Op(op) => op.run(device, outer, outer.workspace.wrapping_add(self.inner_workspace)),
                 Step::Repeat { of, count, steps } => (0..*count).try_for_each(|iteration| {
                     let mut iterations = outer.iterations;
                     iterations[of.0] = iteration;
-                    self.run_steps(steps, device, &Invocation { iterations, ..*outer }, fault)
+                    self.run_steps(steps, device, &Invocation { iterations, ..*outer })
                 }),
             }
         })
@@ -119,7 +131,7 @@ pub(crate) struct OpStep {
 impl OpStep {
     /// # Safety
     /// As for [`Program::run`], and `workspace` has room for this op's.
-    unsafe fn run(&self, device: Device, outer: &Invocation<'_>, workspace: *mut u8, fault: *mut u8) -> Result<()> {
+    unsafe fn run(&self, device: Device, outer: &Invocation<'_>, workspace: *mut u8) -> Result<()> {
         let address = |location: &Location| {
             let travelled = location.steps.iter().zip(outer.iterations).map(|(step, count)| step * count as isize);
             outer.address(location.memory).wrapping_offset(location.offset + travelled.sum::<isize>())
@@ -140,9 +152,9 @@ impl OpStep {
         };
         let operands: SmallVec<[_; 12]> = self.operands.iter().map(resolve).collect();
         let outputs: SmallVec<[_; 4]> = self.outputs.iter().map(address).collect();
-        let inner = Invocation::new(&operands, &outputs, workspace, outer.stream, outer.device);
+        let inner = Invocation::new(&operands, &outputs, workspace, outer.stream, outer.device, outer.fault);
         // SAFETY: passed on from the caller.
-        unsafe { self.program.run(device, &inner, fault) }.map_err(|error| error.context(self.name))
+        unsafe { self.program.run(device, &inner) }.map_err(|error| error.context(self.name))
     }
 }
 
@@ -167,6 +179,7 @@ pub struct Invocation<'a> {
     pub(crate) workspace: *mut u8,
     pub(crate) stream: Stream,
     pub(crate) device: usize,
+    pub(crate) fault: *mut u8,
     /// The present iteration of each open loop.
     iterations: [usize; MAX_LOOPS],
 }
@@ -182,8 +195,9 @@ impl<'a> Invocation<'a> {
         workspace: *mut u8,
         stream: Stream,
         device: usize,
+        fault: *mut u8,
     ) -> Self {
-        Self { operands, outputs, workspace, stream, device, iterations: [0; MAX_LOOPS] }
+        Self { operands, outputs, workspace, stream, device, fault, iterations: [0; MAX_LOOPS] }
     }
 
     /// The address of `memory` on the device.
@@ -210,6 +224,12 @@ impl<'a> Invocation<'a> {
     /// The stream on which to queue the work.
     pub fn stream(&self) -> Stream {
         self.stream
+    }
+
+    /// Where on the device an op that takes indices records one that is out of range, for a later wait to report: one
+    /// more than the argument's position, the index and the size. If it is null, fail the step or trap instead.
+    pub fn fault(&self) -> *mut [i64; 3] {
+        self.fault.cast()
     }
 
     /// The device's ordinal.
@@ -249,13 +269,9 @@ impl LaunchStep {
         }
     }
 
-    pub(crate) fn checks_indices(&self) -> bool {
-        self.patches.iter().any(|patch| matches!(patch.source, PatchSource::Fault))
-    }
-
     /// # Safety
     /// As for [`Program::run`].
-    unsafe fn run(&self, device: Device, invocation: &Invocation<'_>, fault: *mut u8) -> Result<()> {
+    unsafe fn run(&self, device: Device, invocation: &Invocation<'_>) -> Result<()> {
         let mut storage = MaybeUninit::<[u64; MAX_PARAM_BYTES / 8]>::uninit();
         // SAFETY: the parameters fit in `storage`, and the slice covers only what was just written.
         let params = unsafe {
@@ -269,7 +285,7 @@ impl LaunchStep {
                 PatchSource::Input(position) => put(&address(Memory::Input(position))),
                 PatchSource::Output(position) => put(&address(Memory::Output(position))),
                 PatchSource::Workspace(offset) => put(&address(Memory::Workspace { offset, bytes: 0 })),
-                PatchSource::Fault => put(&fault.expose_provenance().to_ne_bytes()),
+                PatchSource::Fault => put(&invocation.fault.expose_provenance().to_ne_bytes()),
                 PatchSource::Iteration(of) => put(&(invocation.iterations[of.0] as u64).to_ne_bytes()),
                 PatchSource::Scalar(position, dtype) => {
                     put(&scalar_bytes(dtype, invocation.scalar(position))[..dtype.size()])

@@ -1,5 +1,6 @@
 //! In a plugin: from a [`Backend`] to the tables that its entry symbol returns.
 
+use std::ffi::c_char;
 use std::ptr::null;
 use std::sync::OnceLock;
 
@@ -41,11 +42,16 @@ fn tables(backend: Backend) -> Result<GemcutPlugin> {
         kernels: leak_list(backend.kernels, kernel)?,
         heuristics: leak_list(backend.heuristics, heuristics)?,
         overrides: leak_list(backend.overrides, |entry| implementation(entry, exported))?,
+        disabled_ops: leak_texts(&backend.disabled_ops)?,
     })
 }
 
+fn leak_texts(texts: &[impl AsRef<str>]) -> Result<*const *const c_char> {
+    let list = texts.iter().map(|text| leak_text(text.as_ref())).chain([Ok(null())]).collect::<Result<Vec<_>>>()?;
+    Ok(list.leak().as_ptr())
+}
+
 fn kernel(spec: KernelSpec) -> Result<GemcutKernelSpec> {
-    let inputs = spec.inputs.iter().map(|input| leak_text(input)).chain([Ok(null())]).collect::<Result<Vec<_>>>()?;
     let param = |ParamSpec { name, legal }| {
         Ok(GemcutParam {
             size: size_of::<GemcutParam>(),
@@ -58,7 +64,7 @@ fn kernel(spec: KernelSpec) -> Result<GemcutKernelSpec> {
         size: size_of::<GemcutKernelSpec>(),
         name: leak_text(&spec.name)?,
         family: leak_text(&spec.family)?,
-        inputs: inputs.leak().as_ptr(),
+        inputs: leak_texts(&spec.inputs)?,
         params: leak_list(spec.params, param)?,
     })
 }

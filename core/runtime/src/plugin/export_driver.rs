@@ -18,6 +18,7 @@ fn c_device(info: &DeviceInfo) -> Result<GemcutDevice> {
         (info.shares_host_memory, GEMCUT_SHARES_HOST_MEMORY),
         (info.simulated, GEMCUT_SIMULATED),
         (info.can_trap, GEMCUT_CAN_TRAP),
+        (info.is_cpu, GEMCUT_IS_CPU),
     ];
     let flags = flags.iter().filter(|flag| flag.0).map(|flag| flag.1).sum();
     let dtypes = info.dtypes.iter().fold(0, |bits, &dtype| bits | 1 << dtype as u32);
@@ -90,6 +91,10 @@ slots! {
     fn compiler(identity: *const GemcutSink) { this.driver.compiler().map(|name| write(identity, name.as_bytes())) }
     fn compile(architecture: *const c_char, source: *const c_char, binary: *const GemcutSink) {
         this.driver.compile(text(architecture, "the architecture")?, text(source, "the source")?).map(|made| write(binary, &made))
+    }
+    fn compile_entry(architecture: *const c_char, source: *const c_char, entry: *const c_char, threads: usize, binary: *const GemcutSink) {
+        let (architecture, source) = (text(architecture, "the architecture")?, text(source, "the source")?);
+        this.driver.compile_entry(architecture, source, text(entry, "the entry")?, threads).map(|made| write(binary, &made))
     }
     fn load(device: usize, binary: *const c_void, size: usize, entry: *const c_char, kernel: *mut u64) {
         this.driver.load(device, slice(binary.cast(), size), text(entry, "the entry")?).map(|made| *kernel = made.0)

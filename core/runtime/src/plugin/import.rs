@@ -83,6 +83,9 @@ unsafe fn backend(table: &GemcutPlugin, origin: &Origin) -> Result<Backend> {
             kernels: read_list(table.kernels, |spec| kernel(&spec))?,
             heuristics: read_list(table.heuristics, heuristics)?,
             overrides: read_list(table.overrides, |entry| implementation(&entry, origin.clone()))?,
+            disabled_ops: wire::list(table.disabled_ops)
+                .map(|name| text(name, "an op's name").map(str::to_owned))
+                .collect::<Result<_>>()?,
             ..Backend::new(text(table.name, "its name")?, driver)
         })
     }

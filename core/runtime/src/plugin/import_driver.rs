@@ -55,11 +55,12 @@ impl ForeignDriver {
         let has_streams = !table.streams.is_null();
         // SAFETY: passed on from the caller. A table of zeros is one of null slots.
         let streams = unsafe { if has_streams { wire::read(table.streams)? } else { std::mem::zeroed() } };
+        let compiles = [("compile", table.compile.is_some() || table.compile_entry.is_some())];
         // Whether a group is required; any other is all or nothing.
         let groups = [
             (true, filled!(table: devices, alloc, free, copy, synchronize)),
             (false, filled!(table: record, elapsed)),
-            (false, filled!(table: compiler, compile, load, launch)),
+            (false, &[filled!(table: compiler), &compiles, filled!(table: load, launch)].concat()),
             (false, filled!(table: alloc_pinned, free_pinned)),
             (has_streams, filled!(streams: create_stream, destroy_stream, query_stream, wait_event, seconds_between)),
             (has_streams, filled!(streams: create_event, destroy_event, record_event, query_event, synchronize_event)),
@@ -101,6 +102,7 @@ impl ForeignDriver {
             runs_portable_kernels: flags & GEMCUT_RUNS_PORTABLE_KERNELS != 0,
             shares_host_memory: flags & GEMCUT_SHARES_HOST_MEMORY != 0,
             simulated: flags & GEMCUT_SIMULATED != 0,
+            is_cpu: flags & GEMCUT_IS_CPU != 0,
             can_trap: flags & GEMCUT_CAN_TRAP != 0,
             dynamic_shared_memory: device.dynamic_shared_memory,
             max_allocation: stated(device.max_allocation, defaults.max_allocation),
@@ -110,7 +112,7 @@ impl ForeignDriver {
             dispatch_key: key.transpose()?.map(str::to_owned),
             ..DeviceInfo { memory, units, warp_size, max_threads, max_blocks, shared_memory, ..defaults }
         };
-        if info.runs_portable_kernels && self.table.compile.is_none() {
+        if info.runs_portable_kernels && self.table.launch.is_none() {
             return Err(Error::device(format!(
                 "{name:?} claims to run portable kernels, but the `compile` slot is null"
             )));
@@ -252,6 +254,17 @@ unsafe impl Driver for ForeignDriver {
         let (architecture, source) = (c_text(architecture)?, c_text(source)?);
         let (outcome, binary) =
             wire::collect(|binary| slot!(self.compile(architecture.as_ptr(), source.as_ptr(), binary)));
+        outcome.map(|()| binary)
+    }
+
+    fn compile_entry(&self, architecture: &str, source: &str, entry: &str, threads: usize) -> Result<Vec<u8>> {
+        if self.table.compile_entry.is_none() {
+            return self.compile(architecture, source);
+        }
+        let (architecture, source, entry) = (c_text(architecture)?, c_text(source)?, c_text(entry)?);
+        let (outcome, binary) = wire::collect(|binary| {
+            slot!(self.compile_entry(architecture.as_ptr(), source.as_ptr(), entry.as_ptr(), threads, binary))
+        });
         outcome.map(|()| binary)
     }
 

@@ -177,6 +177,7 @@ fn c_run(invocation: &Invocation<'_>) -> GemcutRun {
         workspace: invocation.workspace.cast(),
         stream: invocation.stream.0,
         device: invocation.device,
+        fault: invocation.fault.cast(),
     }
 }
 

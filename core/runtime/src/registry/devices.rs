@@ -43,9 +43,9 @@ impl Device {
         let devices = Self::all();
         // The plugin that failed may be the accelerator that was meant.
         plugins::check_named_plugins()?;
-        let accelerator =
-            devices.into_iter().find(|device| device.backend() != HOST_BACKEND && !device.info().simulated);
-        accelerator.map_or_else(Self::cpu, Ok)
+        let is_accelerator =
+            |device: &Self| device.backend() != HOST_BACKEND && !device.info().simulated && !device.info().is_cpu;
+        devices.into_iter().find(is_accelerator).map_or_else(Self::cpu, Ok)
     }
 
     /// The device at `ordinal` that states this [`dispatch_key`](crate::DeviceInfo::dispatch_key), and this

@@ -134,15 +134,19 @@ impl State {
     }
 
     pub(super) fn add_backend(&mut self, backend: Backend, author: Author) -> Result<&'static str> {
-        let Backend { name, driver, primitives, architectures, kernels, heuristics, overrides } = backend;
+        let Backend { name, driver, primitives, architectures, kernels, heuristics, overrides, disabled_ops } = backend;
         self.check_backend_name(&name)?;
+        if let Some(unknown) = disabled_ops.iter().find(|name| !self.ops.contains_key(name.as_str())) {
+            let hint = did_you_mean(unknown, self.ops.keys().copied());
+            return Err(Error::registration(format!("it turns off {unknown:?}, which is no op{hint}")));
+        }
         let ops = self.all_ops();
         let overrides = overrides.into_iter().map(|entry| Bound::new(entry, author, &ops)).collect::<Result<_>>()?;
         let (kernels, layers) = self.with_kernels(&kernels, &heuristics)?;
         // The user's rules for a family reach the new kernels too, whichever was loaded first.
         self.user_layers = layers::parse(&self.user_files, &kernels)?;
         self.kernels = kernels;
-        let entry = BackendEntry { name, driver, primitives, architectures, devices: OnceLock::new() };
+        let entry = BackendEntry { name, driver, primitives, architectures, disabled_ops, devices: OnceLock::new() };
         let entry: &'static BackendEntry = Box::leak(Box::new(entry));
         self.backends.push(Registered { entry, layers, overrides });
         Ok(&entry.name)

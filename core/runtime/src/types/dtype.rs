@@ -139,6 +139,11 @@ pub enum Scalar {
 }
 
 impl Scalar {
+    /// The dtype that holds any value of its kind: i64 or f64.
+    pub fn dtype(self) -> DType {
+        if matches!(self, Self::Int(_)) { DType::I64 } else { DType::F64 }
+    }
+
     /// The nearest f64.
     pub fn to_f64(self) -> f64 {
         match self {

@@ -43,6 +43,7 @@ def register() -> None:
         aten.convolution_backward.default,
         aten.conj_physical_.default,
         aten.mode.values,
+        aten.native_group_norm.default,
     )
     for op in (*COMPOSITIONS, *for_its_own):
         _libraries[1].impl(op, functools.partial(_fallback, op), KEY)

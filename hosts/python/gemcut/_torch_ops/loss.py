@@ -104,7 +104,7 @@ def _linear_cross_entropy(
     if reduction == "sum":
         return losses.sum()
     # As in PyTorch, the mean of nothing is NaN, and has a gradient of zero.
-    count = (targets != ignore_index).sum()
+    count = (targets.long() != ignore_index).sum()
     return torch.where(count > 0, losses.sum() / count.clamp_min(1), torch.nan)
 
 

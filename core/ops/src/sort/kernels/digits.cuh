@@ -1,5 +1,29 @@
 // One pass of a radix sort, by a byte of the keys. A block takes a tile of a line, and each of its warps a run of that.
 
+// Of the threads in this warp that pass the same byte, how many come before this one, and how many there are.
+struct Peers {
+  int before, count;
+};
+GC_INLINE Peers peers_of(u32 byte) {
+  const int lane = threadIdx.x % GC_WARP;
+#ifdef gc_ballot
+  auto same = gc_ballot(true);
+  GC_UNROLL for (int bit = 0; bit < 8; ++bit) {
+    const bool is_set = byte >> bit & 1;
+    const auto set = gc_ballot(is_set);
+    same &= is_set ? set : ~set;
+  }
+  return {(int)gc_popcount(same & ((decltype(same)(1) << lane) - 1)), (int)gc_popcount(same)};
+#else
+  Peers peers = {0, 1};
+  GC_NO_UNROLL for (int apart = 1; apart < GC_WARP; ++apart) {
+    const bool is_same = gc_shuffle_xor(byte, apart) == byte;
+    peers = {peers.before + (is_same && (lane ^ apart) < lane), peers.count + is_same};
+  }
+  return peers;
+#endif
+}
+
 constexpr int DIGITS = 256, WARPS = THREADS / GC_WARP, TILE = THREADS * ITEMS;
 // The neighbouring digits whose counts one thread adds up.
 constexpr int OWN_DIGITS = DIGITS / THREADS;
@@ -35,7 +59,7 @@ GC_INLINE void rank(const Params& p, const Ranked (&entries)[ITEMS], u16 (&count
     own[digit + threadIdx.x % GC_WARP] = 0;
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     const u32 digit = digit_of(p, entries[item]);
-    const Peers peers = gc_peers(digit);
+    const Peers peers = peers_of(digit);
     gc_sync_warp();
     ranks[item] = own[digit] + peers.before;
     gc_sync_warp();

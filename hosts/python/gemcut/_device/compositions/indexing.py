@@ -189,22 +189,28 @@ def _embedding_bag(
     ):
         return NotImplemented
     # What is in no bag, or is padding, goes to one more.
-    bags = torch.searchsorted(offsets.contiguous(), positions(indices, 0).to(offsets.dtype), right=True) - 1
-    bags = bags.masked_fill((bags < 0) | (indices == padding_idx), count)
+    owners = torch.searchsorted(offsets.contiguous(), positions(indices, 0).to(offsets.dtype), right=True) - 1
+    owners = owners.masked_fill(owners < 0, count)
+    bags = owners.masked_fill(indices == padding_idx, count)
     rows, out = upcast(weight.index_select(0, indices)), upcast(weight.new_zeros(count + 1, weight.shape[1]))
     sizes = bags.new_zeros(count + 1).index_add_(0, bags, torch.ones_like(bags))
     chosen = sizes.new_zeros(count + 1)
     if mode == _MAX:
         out = _index_reduce(out, 0, bags, rows, "amax", include_self=False)
-        places = torch.where(rows == out[bags], positions(rows, 0), len(rows))
+        places = torch.where((rows == out[bags]) | rows.isnan(), positions(rows, 0), len(rows))
         first = _index_reduce(torch.full_like(out, len(rows), dtype=torch.int64), 0, bags, places, "amin")
         chosen = torch.cat([indices, indices.new_zeros(1)])[first]
     else:
         out.index_add_(0, bags, rows if per_sample_weights is None else rows * per_sample_weights.unsqueeze(1))
         out = out / sizes.clamp_min(1).unsqueeze(1) if mode == _MEAN else out
     return out[:count].to(weight.dtype), *(
-        x.to(indices.dtype) for x in (bags.clamp_max(max(count - 1, 0)), sizes[:count], chosen[:count])
+        x.to(indices.dtype) for x in (owners, sizes[:count], chosen[:count])
     )
+
+
+def _of_bags(grad: Tensor, bags: Tensor) -> Tensor:
+    """An index that is in no bag has zeros."""
+    return torch.nn.functional.pad(grad, (0, 0, 0, 1)).index_select(0, bags)
 
 
 @composes(aten._embedding_bag_dense_backward.default)
@@ -223,7 +229,7 @@ def _embedding_bag_dense_backward(
     out = grad.new_zeros(num_weights, grad.shape[1])
     if mode == _MAX or not len(grad):
         return out.scatter_add_(0, chosen.long(), grad.masked_fill(sizes.unsqueeze(1) == 0, 0)) if len(grad) else out
-    rows = (upcast(grad) / sizes.clamp_min(1).unsqueeze(1) if mode == _MEAN else upcast(grad)).index_select(0, bags)
+    rows = _of_bags(upcast(grad) / sizes.clamp_min(1).unsqueeze(1) if mode == _MEAN else upcast(grad), bags)
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.unsqueeze(1)
     return aten.embedding_dense_backward(rows, indices, num_weights, padding_idx, scale_grad_by_freq).to(grad.dtype)
@@ -241,7 +247,7 @@ def _per_sample_weights_backward(
 ) -> Tensor:
     if not len(grad):
         return grad.new_zeros(indices.shape)
-    dots = (upcast(grad.index_select(0, bags)) * weight.index_select(0, indices)).sum(1)
+    dots = (upcast(_of_bags(grad, bags)) * weight.index_select(0, indices)).sum(1)
     return dots.masked_fill(indices == padding_idx, 0).to(grad.dtype)
 
 

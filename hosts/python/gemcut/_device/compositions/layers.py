@@ -18,6 +18,11 @@ def _batch_norm_without_statistics(input: Tensor, weight: Tensor | None, bias: T
     return aten.native_batch_norm(input, weight, bias, None, None, *settings)
 
 
+@composes(aten._native_batch_norm_legit_no_training.default)
+def _batch_norm_outside_training(input: Tensor, *args: Any) -> Any:
+    return aten.native_batch_norm(input, *args[:4], False, *args[4:])[0], input.new_empty(0), input.new_empty(0)
+
+
 @composes(aten._batch_norm_with_update.default)
 def _batch_norm_with_update(input: Tensor, *args: Any) -> Any:
     return *aten.native_batch_norm(input, *args[:4], True, *args[4:]), input.new_empty(0, dtype=torch.uint8)

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._decomp import decomposition_table
 
 from gemcut._device.compositions.registry import aten, composes, gradients, is_within, positions, upcast
 
@@ -29,10 +28,34 @@ def _multi_margin_backward(
     return slopes.scatter(1, target, -slopes.sum(1, keepdim=True)).view(self.shape).to(self.dtype)
 
 
+@composes(aten.multilabel_margin_loss_forward.default)
+def _multilabel_margin(self: Tensor, target: Tensor, reduction: int) -> tuple[Tensor, Tensor]:
+    """PyTorch's decomposition takes the padding for class 0."""
+    rows, labels = torch.atleast_2d(upcast(self)), torch.atleast_2d(target)
+    if rows.dim() != 2 or not rows.shape[1] or labels.shape != rows.shape or not is_within(labels + 1, rows.shape[1] + 1):
+        wanted = f"the shape of a vector or matrix `input`, {list(self.shape)}, and classes of it or -1"
+        raise RuntimeError(f"multilabel_margin_loss: `target` must have {wanted}")
+    counts = (labels < 0).cumsum(1) == 0
+    labels = labels.where(counts, 0)
+    is_target = torch.zeros_like(labels).scatter_add_(1, labels, counts.long()) > 0
+    excess = (1 - rows.gather(1, labels).unsqueeze(2) + rows.unsqueeze(1)).relu()
+    losses = excess.where(counts.unsqueeze(2) & ~is_target.unsqueeze(1), 0).sum((1, 2)) / rows.shape[1]
+    loss = losses.view(self.shape[:-1]) if reduction == 0 else losses.mean() if reduction == 1 else losses.sum()
+    return loss.to(self.dtype), is_target.view(target.shape).to(self.dtype)
+
+
 @composes(aten.multilabel_margin_loss_backward.default)
 def _multilabel_margin_backward(grad: Tensor, self: Tensor, target: Tensor, reduction: int, _: Tensor) -> Tensor:
-    loss = decomposition_table[aten.multilabel_margin_loss_forward.default]
-    return gradients(lambda x: loss(x, target, reduction)[0], grad, self)[0]
+    return gradients(lambda x: _multilabel_margin(x, target, reduction)[0], grad, self)[0]
+
+
+@composes(aten.binary_cross_entropy.default)
+def _binary_cross_entropy(self: Tensor, target: Tensor, *_: Any) -> Any:
+    """Only the checks that PyTorch's decomposition, which comes next, leaves out."""
+    for name, x in (("input", self), ("target", target)):
+        if not ((x >= 0) & (x <= 1)).all():
+            raise RuntimeError(f"all elements of {name} should be between 0 and 1")
+    return NotImplemented
 
 
 @composes(aten._pdist_forward.default)

@@ -130,7 +130,7 @@ def _bincount(self: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     if self.dim() != 1 or self.is_floating_point() or self.dtype == torch.bool or minlength < 0:
         return NotImplemented
     least, most = torch.stack(self.aminmax()).tolist() if self.numel() else (0, -1)
-    if least < 0 or weights is not None and weights.shape != self.shape:
+    if least < 0 or most == 2**63 - 1 or weights is not None and weights.shape != self.shape:
         return NotImplemented
     if weights is None or not self.numel():
         weights = torch.ones_like(self, dtype=torch.int64)
@@ -144,14 +144,16 @@ def _histc(self: Tensor, bins: int = 100, low: float = 0, high: float = 0) -> An
     """Of integers too, which mixtures of experts count on an accelerator, and which the CPU does not take."""
     if low == high and self.numel():
         low, high = torch.stack(self.aminmax()).tolist()
-    if low == high:
-        low, high = low - 1, high + 1
-    if bins <= 0 or not -torch.inf < low < high < torch.inf:
+    if bins <= 0 or not -torch.inf < low <= high < torch.inf:
         return NotImplemented
-    values = upcast(self.flatten()) if self.is_floating_point() else self.flatten().long()
-    spread = (values - low) * bins
-    places = (spread / (high - low) if self.is_floating_point() else spread // (high - low)).long().clamp(0, bins - 1)
-    return places.new_zeros(bins).scatter_add_(0, places, ((values >= low) & (values <= high)).long()).to(self.dtype)
+    values, margin = upcast(self.flatten()) if self.is_floating_point() else self.flatten().long(), int(low == high)
+    span = high - low + 2 * margin
+    if not self.is_floating_point() and span * bins >= 2**63:
+        values = values.double()
+    spread = (values - low + margin) * bins
+    places = (spread / span if values.is_floating_point() else spread // span).long().clamp(0, bins - 1)
+    is_inside = (values >= low - margin) & (values <= high + margin)
+    return places.new_zeros(bins).scatter_add_(0, places, is_inside.long()).to(self.dtype)
 
 
 @composes(aten.histogram.bins_tensor)

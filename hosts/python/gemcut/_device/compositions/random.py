@@ -47,6 +47,8 @@ def _geometric(self: Tensor, p: float, *, generator: Generator | None = None) ->
 
 @composes(aten.randperm.generator_out)
 def _randperm(n: int, *, generator: Generator | None = None, out: Tensor) -> Any:
+    if out.dtype == torch.bool:
+        return NotImplemented
     exact = 2 / torch.finfo(out.dtype).eps if out.is_floating_point() else torch.iinfo(out.dtype).max
     if not 0 <= n <= exact + 1:
         return NotImplemented
@@ -61,11 +63,11 @@ def _gamma(shape: Tensor, generator: Generator | None) -> Tensor:
     result, is_open = torch.full_like(shape, math.nan), shape.isfinite()
     while is_open.any():
         normal = torch.empty_like(shape).normal_(generator=generator)
-        step = normal * (9 * scale).rsqrt()
+        step = normal * scale.rsqrt() / 3
         # The terms of low order cancel, so for a small step they are left out of the logarithm's series.
         series = step**4 * (-1 / 4 + step * (1 / 5 - step * (1 / 6 - step / 7)))
         excess = torch.where(step.abs() < 0.1, series, step.log1p() - step * (1 - step * (1 / 2 - step / 3)))
-        takes = is_open & (-torch.empty_like(shape).exponential_(generator=generator) < 3 * scale * excess)
+        takes = is_open & (-torch.empty_like(shape).exponential_(generator=generator) < 3 * excess * scale)
         result, is_open = torch.where(takes, scale + scale * step * (3 + step * (3 + step)), result), is_open & ~takes
     return result
 
@@ -96,7 +98,7 @@ def _successes(trials: Tensor, p: Tensor, generator: Generator | None) -> Tensor
     while (is_open := trials >= 1).any():
         rank = (trials / 2).floor() + 1
         lower, upper = (_gamma(shape.clamp_min(1), generator) for shape in (rank, trials + 1 - rank))
-        median = lower / (lower + upper)
+        median = 1 / (1 + upper / lower)
         succeeds = is_open & (median < p) | is_open & (p >= 1)
         count, trials = count + rank * succeeds, torch.where(succeeds, trials - rank, rank - 1) * is_open
         p = torch.where(succeeds, (p - median) / (1 - median), p / median).where(p < 1, 1)

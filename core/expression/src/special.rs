@@ -7,7 +7,7 @@ macro_rules! functions {
             [1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0, -691.0 / 2730.0, 7.0 / 6.0, -3617.0 / 510.0];
 
         /// Reflected, then raised by its recurrence until the asymptotic series is exact.
-        pub(super) fn digamma(x: $T) -> $T {
+        pub fn digamma(x: $T) -> $T {
             if x <= 0.0 && x == floor(x) {
                 return select(x == 0.0, copysign(INF, -x), NOT_A_NUMBER);
             }
@@ -22,7 +22,7 @@ macro_rules! functions {
         }
 
         /// Hurwitz's, by the Euler-Maclaurin formula.
-        pub(super) fn zeta(s: $T, q: $T) -> $T {
+        pub fn zeta(s: $T, q: $T) -> $T {
             if s == 1.0 || s > 1.0 && q <= 0.0 && q == floor(q) {
                 return INF;
             }
@@ -46,7 +46,7 @@ macro_rules! functions {
         }
 
         /// `exp(x * x) * erfc(x)`: directly, with the square in two exact parts, or far out by a continued fraction.
-        pub(super) fn erfcx(x: $T) -> $T {
+        pub fn erfcx(x: $T) -> $T {
             let head = floor(maximum(x, -32.0) * 64.0) / 64.0;
             match x < 8.0 {
                 true => exp(head * head) * select(x < -32.0, 1.0, exp((x - head) * (x + head))) * erfc(x),
@@ -55,7 +55,7 @@ macro_rules! functions {
         }
 
         /// The inverse of `erf` at `x`, where `rest` is `1 - |x|`. Newton's method starts from Winitzki's estimate.
-        pub(super) fn erf_inverse(x: $T, rest: $T) -> $T {
+        pub fn erf_inverse(x: $T, rest: $T) -> $T {
             if rest == 0.0 {
                 return copysign(INF, x);
             }
@@ -75,7 +75,7 @@ macro_rules! functions {
         }
 
         /// The modified Bessel function of order 0 or 1, times `exp(-|x|)`: by its power series, or its asymptotic one.
-        pub(super) fn scaled_bessel_i(order: $T, x: $T) -> $T {
+        pub fn scaled_bessel_i(order: $T, x: $T) -> $T {
             let (size, terms) = (abs(x), (1..=36).rev().map(|k| k as $T));
             let value = if size < 20.0 {
                 let sum = terms.fold(1.0, |sum, k| 1.0 + sum * (0.5 * size / k) * (0.5 * size / (k + order)));

@@ -3,15 +3,14 @@
 /// Defines them for the type `$T`. `math_float.cuh` has the same in C++.
 macro_rules! functions {
     ($T:ident) => {
-        pub(super) const ZERO: $T = 0.0;
-        pub(super) const INF: $T = $T::INFINITY;
-        pub(super) const NOT_A_NUMBER: $T = $T::NAN;
-        pub(super) use std::$T::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E, PI};
+        pub const ZERO: $T = 0.0;
+        pub const INF: $T = $T::INFINITY;
+        pub const NOT_A_NUMBER: $T = $T::NAN;
+        pub use std::$T::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E, PI};
 
         super::math_float::inlined! { $T;
             abs(x) = x.abs();
             sqrt(x) = x.sqrt();
-            rsqrt(x) = 1.0 / x.sqrt();
             floor(x) = x.floor();
             ceil(x) = x.ceil();
             trunc(x) = x.trunc();
@@ -30,7 +29,10 @@ macro_rules! functions {
             atanh(x) = libm::Libm::<$T>::atanh(x);
             erfc(x) = libm::Libm::<$T>::erfc(x);
             lgamma(x) = libm::Libm::<$T>::lgamma(x);
+        }
 
+        super::math_float::derived! { $T;
+            rsqrt(x) = 1.0 / sqrt(x);
             pick(mask, x, y) = select(mask != 0.0, x, y);
             maximum(x, y) = select(x < y || is_nan(y), y, x);
             minimum(x, y) = select(y < x || is_nan(y), y, x);
@@ -61,17 +63,17 @@ macro_rules! functions {
         super::special::functions!($T);
 
         #[inline(always)]
-        pub(super) fn select(condition: bool, x: $T, y: $T) -> $T {
+        pub fn select(condition: bool, x: $T, y: $T) -> $T {
             if condition { x } else { y }
         }
 
         #[inline(always)]
-        pub(super) fn truth(condition: bool) -> $T {
+        pub fn truth(condition: bool) -> $T {
             select(condition, 1.0, 0.0)
         }
 
         #[inline(always)]
-        pub(super) fn is_nan(x: $T) -> bool {
+        pub fn is_nan(x: $T) -> bool {
             x.is_nan()
         }
     };
@@ -81,10 +83,21 @@ macro_rules! functions {
 macro_rules! inlined {
     ($T:ty; $($name:ident($($operand:ident),*) = $body:expr;)*) => {$(
         #[inline(always)]
-        pub(super) fn $name($($operand: $T),*) -> $T {
+        pub fn $name($($operand: $T),*) -> $T {
             $body
         }
     )*};
 }
 
-pub(super) use {functions, inlined};
+/// The same for functions that are formulas of the others, whose texts an expression is built from.
+macro_rules! derived {
+    ($T:ty; $($name:ident($($operand:ident),*) = $body:expr;)*) => {
+        super::math_float::inlined! { $T; $($name($($operand),*) = $body;)* }
+
+        #[allow(dead_code)]
+        pub(crate) const DERIVED: &[(&str, &[&str], &str)] =
+            &[$((stringify!($name), &[$(stringify!($operand)),*], stringify!($body))),*];
+    };
+}
+
+pub(super) use {derived, functions, inlined};

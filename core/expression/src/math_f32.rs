@@ -183,7 +183,7 @@ super::math_float::inlined! { f32;
 
 #[cfg(test)]
 mod tests {
-    use super::super::math_f64;
+    use crate::math_f64;
 
     #[test]
     fn each_function_is_close_over_the_full_range() {

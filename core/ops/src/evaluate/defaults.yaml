@@ -1,0 +1,5 @@
+version: 1
+kernels:
+  evaluate:
+    params:
+      BLOCK: clamp(prev_pow2(device.max_threads), 32, 256)
