@@ -51,7 +51,10 @@ fn print_source(explanation: &Explanation, kernel: Option<&str>) -> Outcome {
         return print(&launch.source);
     }
     let names = Vec::from_iter(launches.iter().map(|launch| launch.kernel.as_str())).join(", ");
-    Err(Failure::usage(format!("the call launches {}", if names.is_empty() { "no kernel".into() } else { format!("only {names}") })))
+    Err(Failure::usage(format!(
+        "the call launches {}",
+        if names.is_empty() { "no kernel".into() } else { format!("only {names}") }
+    )))
 }
 
 /// The lines that say how a call runs, with those of each op that it calls indented among them.

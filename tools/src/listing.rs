@@ -102,7 +102,9 @@ pub(crate) fn ops(global: &Global) -> Outcome {
         let how = match op.implementations(device) {
             _ if op.is_turned_off(device) => "turned off by its backend".into(),
             none if none.is_empty() && op.is_primitive() => "unsupported; it is a primitive".into(),
-            none if none.is_empty() => format!("unsupported; it needs {}", Vec::from_iter(op.missing(device)).join(", ")),
+            none if none.is_empty() => {
+                format!("unsupported; it needs {}", Vec::from_iter(op.missing(device)).join(", "))
+            }
             implementations => implementations.join(", then "),
         };
         let served =

@@ -16,7 +16,8 @@ macro_rules! template {
 type Files = &'static [(&'static str, &'static str)];
 
 const COMMON: Files = template!("../template/": "Cargo.toml.in", "tests/conformance.rs");
-const WITH_COMPILER: Files = template!("../template/": "heuristics.yaml", "src/lib.rs", "src/driver.rs", "src/primitives.cuh");
+const WITH_COMPILER: Files =
+    template!("../template/": "heuristics.yaml", "src/lib.rs", "src/driver.rs", "src/primitives.cuh");
 /// The example of such a chip, under the new name.
 const WITHOUT_COMPILER: Files = template!(
     "../../backends/tsingmicro/":
@@ -35,7 +36,9 @@ const WITHOUT_COMPILER: Files = template!(
 pub(crate) fn new_backend(options: &NewBackend) -> Outcome {
     let name = &options.name;
     registry::check_backend_name(name).map_err(Failure::usage)?;
-    if ["abi", "conformance", "expression", "heuristics", "ops", "plugin", "runtime", "simulator"].contains(&name.as_str()) {
+    if ["abi", "conformance", "expression", "heuristics", "ops", "plugin", "runtime", "simulator"]
+        .contains(&name.as_str())
+    {
         return Err(Failure::usage(format!(
             "the backend name {name:?} would give its crate the name of one of Gemcut's own"
         )));
@@ -57,8 +60,9 @@ pub(crate) fn new_backend(options: &NewBackend) -> Outcome {
     };
     let renamed = |text: &str| text.replace("backends/tsingmicro/", "").replace("tsingmicro", "__name__");
     let files = COMMON.iter().chain(if options.no_compiler { WITHOUT_COMPILER } else { WITH_COMPILER });
-    let files: Vec<_> =
-        files.map(|(file, text)| (file.trim_end_matches(".in").replace("tsingmicro", name), fill(&renamed(text)))).collect();
+    let files: Vec<_> = files
+        .map(|(file, text)| (file.trim_end_matches(".in").replace("tsingmicro", name), fill(&renamed(text))))
+        .collect();
     write_all(&folder, &files).map_err(|error| Failure::in_file(&folder, format!("cannot write: {error}")))?;
     print(format_args!(
         "Wrote the {name} backend to {}. In that folder:\n  cargo test     runs the conformance suite on it\n  \
@@ -83,7 +87,9 @@ fn dependency(source: &str, crate_folder: &str) -> Outcome<String> {
 fn write_all(folder: &Path, files: &[(String, String)]) -> std::io::Result<()> {
     fs::create_dir_all(folder)?;
     let staging = tempfile::tempdir_in(folder)?;
-    for (file, text) in files.iter().map(|(file, text)| (file.as_str(), text.as_str())).chain([(".gitignore", "/target\n")]) {
+    for (file, text) in
+        files.iter().map(|(file, text)| (file.as_str(), text.as_str())).chain([(".gitignore", "/target\n")])
+    {
         let path = staging.path().join(file);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(path, text)?;

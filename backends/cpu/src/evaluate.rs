@@ -14,7 +14,13 @@ pub(crate) fn add(backend: Backend) -> Backend {
 }
 
 /// Calls `visit` with each of `count` positions from `first`, counted from there, and the address of its element.
-fn for_each(data: *mut u8, size: usize, walk: &Walk<1>, [first, count]: [usize; 2], mut visit: impl FnMut(usize, *mut u8)) {
+fn for_each(
+    data: *mut u8,
+    size: usize,
+    walk: &Walk<1>,
+    [first, count]: [usize; 2],
+    mut visit: impl FnMut(usize, *mut u8),
+) {
     let (mut done, [step]) = (0, walk.dims()[0].1);
     walk.for_each_run(first..first + count, |[at], length| {
         (0..length).for_each(|i| visit(done + i, data.wrapping_offset((at + i as isize * step) * size as isize)));

@@ -72,13 +72,16 @@ fn find() -> Result<Vec<Device>> {
         }
         code => Error::device(format!("there is no OpenCL runtime ({}); {RUNTIMES}", error_text(code))),
     })?;
-    let is_pocl = |&platform: &_| get_platform_info(platform, CL_PLATFORM_VERSION).is_ok_and(|version| String::from(version).contains("PoCL"));
+    let is_pocl = |&platform: &_| {
+        get_platform_info(platform, CL_PLATFORM_VERSION).is_ok_and(|version| String::from(version).contains("PoCL"))
+    };
     if platforms.iter().any(is_pocl) {
         // Its default method miscompiles barriers in loops and branches (pocl#1167, #1977), and only this chooses another.
         // SAFETY: it is set once, before PoCL has threads of its own to read it.
         unsafe { std::env::set_var("POCL_WORK_GROUP_METHOD", "cbs") };
     }
-    let ids = platforms.into_iter().flat_map(|platform| get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_default());
+    let ids =
+        platforms.into_iter().flat_map(|platform| get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_default());
     let mut devices: Vec<_> = ids.filter_map(describe).collect();
     devices.sort_by_key(|device| device.info.is_cpu);
     match devices.is_empty() {

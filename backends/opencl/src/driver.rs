@@ -8,7 +8,9 @@ use cl3::kernel::{CL_KERNEL_EXEC_INFO_SVM_PTRS, create_kernel, set_kernel_arg, s
 use cl3::memory::{CL_MEM_READ_WRITE, svm_alloc, svm_free};
 use cl3::program::{CL_PROGRAM_BUILD_LOG, build_program, create_program_with_il, get_program_build_info};
 use cl3::types::cl_kernel;
-use gemcut_plugin::{DeviceInfo, Direction, Driver, Error, ErrorKind, KernelHandle, Launch, Result, Span, Stream, Streams};
+use gemcut_plugin::{
+    DeviceInfo, Direction, Driver, Error, ErrorKind, KernelHandle, Launch, Result, Span, Stream, Streams,
+};
 use parking_lot::Mutex;
 
 use crate::compiler;
@@ -27,7 +29,8 @@ unsafe impl Driver for OpenCl {
         let alignment = devices::all()?[device].info.alignment as u32;
         // SAFETY: the context is open.
         let data = unsafe { svm_alloc(open(device)?.context, CL_MEM_READ_WRITE, bytes, alignment) };
-        data.map(<*mut _>::cast).map_err(|_| Error::new(ErrorKind::OutOfMemory, format!("out of memory for {bytes} bytes")))
+        data.map(<*mut _>::cast)
+            .map_err(|_| Error::new(ErrorKind::OutOfMemory, format!("out of memory for {bytes} bytes")))
     }
 
     unsafe fn free(&self, device: usize, data: *mut u8, _: usize) -> Result<()> {
@@ -86,16 +89,18 @@ unsafe impl Driver for OpenCl {
     }
 
     fn compile_entry(&self, architecture: &str, source: &str, entry: &str, threads: usize) -> Result<Vec<u8>> {
-        // A CPU has no registers to keep a thread's arrays in, and its runtime takes minutes over long code.
-        let unroll = if architecture == CPU { "#define GC_UNROLL\n" } else { "" };
+        // A CPU's runtime takes minutes over unrolled tiles, which would not fit its registers anyway.
+        let unroll = if architecture == CPU && source.contains("SharedTile") { "#define GC_UNROLL\n" } else { "" };
         compiler::compile(&[unroll, source].concat(), entry, threads)
     }
 
     unsafe fn load(&self, device: usize, binary: &[u8], entry: &str) -> Result<KernelHandle> {
-        let (found, program) = (&devices::all()?[device], create_program_with_il(open(device)?.context, binary).map_err(failure)?);
+        let (found, program) =
+            (&devices::all()?[device], create_program_with_il(open(device)?.context, binary).map_err(failure)?);
         let options = if found.rounds_correctly { c"-cl-fp32-correctly-rounded-divide-sqrt" } else { c"" };
         build_program(program, &[found.id], options, None, null_mut()).map_err(|code| {
-            let log = get_program_build_info(program, found.id, CL_PROGRAM_BUILD_LOG).map(String::from).unwrap_or_default();
+            let log =
+                get_program_build_info(program, found.id, CL_PROGRAM_BUILD_LOG).map(String::from).unwrap_or_default();
             Error::new(ErrorKind::Compile, format!("{}: {log:.4000}", failure(code)))
         })?;
         let entry = CString::new(entry).map_err(|error| Error::device(error.to_string()))?;
@@ -110,7 +115,8 @@ unsafe impl Driver for OpenCl {
             let pointer = usize::from_ne_bytes(*launch.params[span.at as usize..].first_chunk()?);
             (pointer != 0 && span.start < span.end).then(|| pointer.wrapping_add_signed(span.start as isize))
         };
-        let (pointers, queue) = (Vec::from_iter(launch.spans.iter().filter_map(first_byte)), queue(device, launch.stream)?);
+        let (pointers, queue) =
+            (Vec::from_iter(launch.spans.iter().filter_map(first_byte)), queue(device, launch.stream)?);
         let [all, block] = [launch.blocks as usize * launch.threads as usize, launch.threads as usize];
         // SAFETY: the handle is the box that `load` leaked, and the caller vouches for the parameters.
         unsafe {

@@ -30,9 +30,9 @@ __device__ unsigned intel_sub_group_shuffle_xor(unsigned, unsigned);
 // OpenCL has no trap, so the device records each bad index instead.
 #define gc_trap() ((void)0)
 
-#define CL_FUNCTION(name, parameters, ...)                                                         \
-  __device__ float name(parameters(float));                                                        \
-  __device__ double name(parameters(double));                                                      \
+#define CL_FUNCTION(name, parameters, ...)    \
+  __device__ float name(parameters(float));   \
+  __device__ double name(parameters(double)); \
   static __device__ __forceinline__ float name##f(parameters(float)) { return name(__VA_ARGS__); }
 #define CL_ONE(T) T x
 #define CL_TWO(T) T x, T y
@@ -45,4 +45,4 @@ CL_1(tan) CL_1(asin) CL_1(acos) CL_1(atan) CL_1(sinh) CL_1(cosh) CL_1(tanh) CL_1
 CL_1(lgamma) CL_1(erf) CL_1(erfc) CL_1(floor) CL_1(ceil) CL_1(trunc) CL_1(rint)
 CL_2(pow) CL_2(copysign) CL_2(fmod) CL_2(atan2) CL_2(hypot) CL_2(fmin) CL_2(fmax)
 CL_FUNCTION(fma, CL_THREE, x, y, z)
-// clang-format on
+    // clang-format on

@@ -107,7 +107,10 @@ unsafe impl Streams for OpenCl {
         }
         let queue = queue(device, stream)?;
         // SAFETY: passed on from the caller, and the list is of one live marker.
-        unsafe { Marker::of(event)?.map_or(Ok(()), |marker| submit(queue, || enqueue_barrier_with_wait_list(queue, 1, &marker.0))) }
+        unsafe {
+            Marker::of(event)?
+                .map_or(Ok(()), |marker| submit(queue, || enqueue_barrier_with_wait_list(queue, 1, &marker.0)))
+        }
     }
 
     unsafe fn query_event(&self, _: usize, event: Event) -> Result<bool> {

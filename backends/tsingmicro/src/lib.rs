@@ -12,7 +12,9 @@ fn backend() -> Backend {
         .kernel(KernelSpec::new("tsingmicro_randn", "random", &["N"]).pow2_param("SPAN", 256, 1 << 18))
         .kernel(KernelSpec::new("tsingmicro_sum", "reduction", &["N"]).pow2_param("RUN", 2, 16))
         .heuristics("backends/tsingmicro/heuristics/tsingmicro.yaml", include_str!("../heuristics/tsingmicro.yaml"));
-    primitives::ALL.iter().fold(backend, |backend, &(op, plan)| backend.with_override(Override::new(op, "tsingmicro native", plan)))
+    primitives::ALL
+        .iter()
+        .fold(backend, |backend, &(op, plan)| backend.with_override(Override::new(op, "tsingmicro native", plan)))
 }
 
 gemcut_plugin::export_backend!(backend);

@@ -129,7 +129,8 @@ impl Builder {
             return self.cast(inputs[0], dtype);
         }
         let for_integers = if self.promoted(inputs) == I64 { math_integer::DERIVED } else { &[] };
-        if let Some((_, parameters, text)) = for_integers.iter().chain(math_f64::DERIVED).find(|known| known.0 == name) {
+        if let Some((_, parameters, text)) = for_integers.iter().chain(math_f64::DERIVED).find(|known| known.0 == name)
+        {
             let names: Vec<_> = parameters.iter().copied().zip(inputs.iter().copied()).collect();
             return self.formula(&Term::parse(text), &names);
         }

@@ -63,9 +63,11 @@ impl Expression {
         }
         let mut nodes = Vec::new();
         for (position, &[code, dtype, a, b, c]) in given.iter().enumerate() {
-            let known = Instruction::ALL.iter().find(|&&known| known as i64 == code).zip(DType::ALL.get(dtype as usize));
+            let known =
+                Instruction::ALL.iter().find(|&&known| known as i64 == code).zip(DType::ALL.get(dtype as usize));
             let node = known.map(|(&instruction, &dtype)| Node { instruction, dtype, fields: [a, b, c] });
-            let problem = "an unknown instruction or dtype, or inputs that are not earlier nodes of the dtypes that it takes";
+            let problem =
+                "an unknown instruction or dtype, or inputs that are not earlier nodes of the dtypes that it takes";
             let node = node.filter(|node| node.follows(&nodes));
             nodes.push(node.ok_or_else(|| invalid(format!("has, in node {position}, {problem}")))?);
         }
@@ -74,7 +76,10 @@ impl Expression {
 
     /// As an argument.
     pub fn encode(&self) -> Vec<i64> {
-        self.0.iter().flat_map(|node| [node.instruction as i64, node.dtype as i64].into_iter().chain(node.fields)).collect()
+        self.0
+            .iter()
+            .flat_map(|node| [node.instruction as i64, node.dtype as i64].into_iter().chain(node.fields))
+            .collect()
     }
 
     /// In order.

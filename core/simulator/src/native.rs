@@ -88,7 +88,8 @@ impl Chip {
 
     /// The seed and the offset of the op's generator.
     pub fn generator(&self) -> (u64, u64) {
-        let [seed, offset] = [2, 1].map(|back| self.tensor(self.tensors.len() - back).map(|own| u64::from_ne_bytes(own.bits(0))));
+        let [seed, offset] =
+            [2, 1].map(|back| self.tensor(self.tensors.len() - back).map(|own| u64::from_ne_bytes(own.bits(0))));
         (seed.unwrap_or(self.generator[0]), self.generator[1].wrapping_add(offset.unwrap_or(0)))
     }
 
@@ -120,21 +121,38 @@ impl Simulator {
                 Arg::Tensor(layout) => Some((layout, call.address(Memory::Input(position)).addr(), false)),
                 _ => None,
             });
-            let written = outputs.iter().enumerate().map(|(position, layout)| Some((layout, call.address(Memory::Output(position)).addr(), true)));
-            let others = [(&record, call.fault().addr(), true), (&word, state[2] as usize, false), (&word, state[3] as usize, false)];
+            let written = outputs
+                .iter()
+                .enumerate()
+                .map(|(position, layout)| Some((layout, call.address(Memory::Output(position)).addr(), true)));
+            let others = [
+                (&record, call.fault().addr(), true),
+                (&word, state[2] as usize, false),
+                (&word, state[3] as usize, false),
+            ];
             let describe = |heap: &Heap| {
                 let (mut tensors, mut accesses) = (Vec::new(), Vec::new());
-                for tensor in inputs.chain(written).chain(others.map(|other| Some(other).filter(|other| other.1 != 0))) {
+                for tensor in inputs.chain(written).chain(others.map(|other| Some(other).filter(|other| other.1 != 0)))
+                {
                     let Some((layout, address, writes)) = tensor else {
                         tensors.push(None);
                         continue;
                     };
                     let extent = layout.extent();
-                    let start = heap.translate(Owner::Device(call.device()), address.wrapping_add_signed(extent.start), extent.len())?;
+                    let start = heap.translate(
+                        Owner::Device(call.device()),
+                        address.wrapping_add_signed(extent.start),
+                        extent.len(),
+                    )?;
                     accesses.push(Access { addresses: start..start + extent.len(), writes });
-                    tensors.push(Some(ChipTensor { layout: layout.clone(), address: start.wrapping_add_signed(-extent.start), extent }));
+                    tensors.push(Some(ChipTensor {
+                        layout: layout.clone(),
+                        address: start.wrapping_add_signed(-extent.start),
+                        extent,
+                    }));
                 }
-                let (numbers, routine) = ((0..args.count()).map(|position| call.scalar(position)).collect(), routine.clone());
+                let (numbers, routine) =
+                    ((0..args.count()).map(|position| call.scalar(position)).collect(), routine.clone());
                 let chip = Chip { tensors, numbers, generator: state };
                 Ok(Work::Native(Box::new(move || routine(&chip)), accesses))
             };

@@ -66,7 +66,12 @@ impl Simulator {
     ///
     /// # Safety
     /// The work's memory is one of the heap's allocations, or stays valid until the stream has been waited for.
-    pub(crate) unsafe fn submit(&self, device: usize, stream: Stream, describe: impl FnOnce(&Heap) -> Result<Work>) -> Result<()> {
+    pub(crate) unsafe fn submit(
+        &self,
+        device: usize,
+        stream: Stream,
+        describe: impl FnOnce(&Heap) -> Result<Work>,
+    ) -> Result<()> {
         let mut state = self.lock(device)?;
         let (stream, work) = (state.stream(device, stream)?, describe(&state.heap)?);
         if self.finishes_on_return(stream) {

@@ -21,7 +21,8 @@ struct Choices {
 impl Choices {
     fn new(planner: &Planner<'_>, table: &Layout, plain: &Layout) -> Self {
         let (index, dim) = (planner.args.tensor(INDEX), wrapped(planner.args.int(1), table));
-        let strides = |own| [if own == dim { 0 } else { along(table, own).1 }, along(index, own).1, along(plain, own).1];
+        let strides =
+            |own| [if own == dim { 0 } else { along(table, own).1 }, along(index, own).1, along(plain, own).1];
         let (size, stride) = along(table, dim);
         Self { walk: Walk::new((0..index.rank()).rev().map(|own| (index.shape()[own], strides(own)))), size, stride }
     }
@@ -29,7 +30,9 @@ impl Choices {
     /// Calls `visit` with each offset in the table, and that in the other tensor.
     fn for_each(&self, chip: &Chip, mut visit: impl FnMut(isize, isize)) {
         for_each(&self.walk, 0..self.walk.count(), |[table, at, plain]| match chip.input(INDEX).get(at) {
-            Scalar::Int(index) if (0..self.size as i64).contains(&index) => visit(table + index as isize * self.stride, plain),
+            Scalar::Int(index) if (0..self.size as i64).contains(&index) => {
+                visit(table + index as isize * self.stride, plain)
+            }
             Scalar::Int(index) => chip.report(INDEX, index, self.size),
             _ => unreachable!("indices are integers"),
         });
@@ -38,7 +41,8 @@ impl Choices {
 
 pub(super) fn gather(planner: &mut Planner<'_>) -> Result<()> {
     let choices = Choices::new(planner, planner.args.tensor(0), &planner.outputs[0]);
-    let routine = move |chip: &Chip| choices.for_each(chip, |from, to| chip.output(0).set_bits(to, chip.input(0).bits(from)));
+    let routine =
+        move |chip: &Chip| choices.for_each(chip, |from, to| chip.output(0).set_bits(to, chip.input(0).bits(from)));
     // SAFETY: there is an index for each element, and the call fails if one is out of range.
     unsafe { queue(planner, routine) }
 }

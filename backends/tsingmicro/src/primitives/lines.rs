@@ -22,7 +22,8 @@ pub(super) fn scan(planner: &mut Planner<'_>) -> Result<()> {
             let mut total = None;
             for_each(&line, 0..line.count(), |[read, written]| {
                 let value = dtype.round(chip.input(0).get(from + read));
-                chip.output(0).set(to + written, *total.insert(total.map_or(value, |total| combine(dtype, total, value))));
+                chip.output(0)
+                    .set(to + written, *total.insert(total.map_or(value, |total| combine(dtype, total, value))));
             });
         });
     };
@@ -53,8 +54,16 @@ pub(super) fn sort(planner: &mut Planner<'_>) -> Result<()> {
 fn promoted(list: DType, values: &Arg) -> DType {
     let kind = |dtype: DType| u8::from(dtype != DType::Bool) + u8::from(dtype.is_float());
     match *values {
-        Arg::Tensor(ref values) if values.rank() > 0 || kind(values.dtype()) > kind(list) => list.promote(values.dtype()),
-        Arg::Number(dtype) if kind(dtype) > kind(list) => if dtype.is_float() { DType::F32 } else { dtype },
+        Arg::Tensor(ref values) if values.rank() > 0 || kind(values.dtype()) > kind(list) => {
+            list.promote(values.dtype())
+        }
+        Arg::Number(dtype) if kind(dtype) > kind(list) => {
+            if dtype.is_float() {
+                DType::F32
+            } else {
+                dtype
+            }
+        }
         _ => list,
     }
 }
@@ -66,13 +75,15 @@ pub(super) fn searchsorted(planner: &mut Planner<'_>) -> Result<()> {
     let values = walk(out.shape(), [planner.args.get_tensor(1).unwrap_or(out), out], |_| true);
     let routine = move |chip: &Chip| {
         for position in 0..values.count() {
-            let ([from, to], [start]) = (values.offsets(position), starts.offsets(position / (values.count() / starts.count())));
+            let ([from, to], [start]) =
+                (values.offsets(position), starts.offsets(position / (values.count() / starts.count())));
             let value = dtype.round(chip.tensor(1).map_or(chip.number(1), |values| values.get(from)));
             let (mut low, mut high) = (if value.to_f64().is_nan() { length } else { 0 }, length);
             while low < high {
                 let middle = low.midpoint(high);
                 let order = compare(dtype.round(chip.input(0).get(start + middle as isize * step)), value);
-                (low, high) = if order.is_lt() || is_right && order.is_eq() { (middle + 1, high) } else { (low, middle) };
+                (low, high) =
+                    if order.is_lt() || is_right && order.is_eq() { (middle + 1, high) } else { (low, middle) };
             }
             chip.output(0).set(to, Scalar::Int(low as i64));
         }

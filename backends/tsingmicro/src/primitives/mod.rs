@@ -46,7 +46,12 @@ unsafe fn queue(planner: &mut Planner<'_>, routine: impl Fn(&Chip) + Clone + Sen
 /// Steps in row-major order through those dimensions of `shape` that `keep` accepts. A tensor broadcasts to it.
 fn walk<const N: usize>(shape: &[usize], tensors: [&Layout; N], keep: impl Fn(usize) -> bool) -> Walk<N> {
     let strides = tensors.map(|tensor| tensor.broadcast_strides(tensor.rank(), shape.len().max(tensor.rank())));
-    Walk::new((0..shape.len()).rev().filter(|&dim| keep(dim)).map(|dim| (shape[dim], strides.each_ref().map(|own| own.get(dim).copied().unwrap_or(0)))))
+    Walk::new(
+        (0..shape.len())
+            .rev()
+            .filter(|&dim| keep(dim))
+            .map(|dim| (shape[dim], strides.each_ref().map(|own| own.get(dim).copied().unwrap_or(0)))),
+    )
 }
 
 /// Calls `visit` with the offsets of some positions, in order.

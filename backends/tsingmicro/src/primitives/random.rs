@@ -49,7 +49,9 @@ pub(super) fn randint(planner: &mut Planner<'_>) -> Result<()> {
     };
     let (low, last) = (-down(-i128::from(planner.args.int(1))), down(i128::from(planner.args.int(2)) - 1));
     draw(planner, 3, count, move |seed, counter, own| {
-        let share = (0..3).rev().fold(0, |share, high| (i128::from(philox(seed, counter, high)[own]) * (last - low + 1) + share) >> 32);
+        let share = (0..3)
+            .rev()
+            .fold(0, |share, high| (i128::from(philox(seed, counter, high)[own]) * (last - low + 1) + share) >> 32);
         Scalar::Int((low + share) as i64)
     })
 }
@@ -58,7 +60,8 @@ pub(super) fn randint(planner: &mut Planner<'_>) -> Result<()> {
 pub(super) fn randn(planner: &mut Planner<'_>) -> Result<()> {
     let [span] = planner.choose("tsingmicro_randn", &[("N", planner.outputs[0].numel())], ["SPAN"])?;
     draw(planner, 1, span, |seed, counter, own| {
-        let [radial, angular] = [own & 2, own | 1].map(|word| f64::from(philox(seed, counter, 0)[word]) / 4_294_967_296.0);
+        let [radial, angular] =
+            [own & 2, own | 1].map(|word| f64::from(philox(seed, counter, 0)[word]) / 4_294_967_296.0);
         let (sine, cosine) = (std::f64::consts::TAU * angular).sin_cos();
         ((-2.0 * (radial + 0.5 / 4_294_967_296.0).ln()).sqrt() * [cosine, sine][own % 2]).into()
     })

@@ -41,10 +41,15 @@ pub(crate) fn threads(
 ) -> Result<[usize; 2]> {
     let most_warps = if columns > 128 { 8 } else { 16 };
     let warps = 1 << (rows / FRAGMENT / slabs).min(device.max_threads / device.warp_size).clamp(1, most_warps).ilog2();
-    match device.warp_size * warps {
-        threads @ 8.. if device.warp_size <= 256 => Ok([threads, resident.min(most_warps / warps)]),
-        _ => Err(Error::unsupported("tiles need 8 threads in a block, and warps of no more than 256")),
+    match suit(device) {
+        true => Ok([device.warp_size * warps, resident.min(most_warps / warps)]),
+        false => Err(Error::unsupported("tiles need warps of 8 to 256 threads")),
     }
+}
+
+/// Whether a warp can share a fragment's 256 sums.
+pub(crate) fn suit(device: &DeviceInfo) -> bool {
+    (8..=256).contains(&device.warp_size)
 }
 
 /// Whether `dim` is contiguous, and each line along it starts on a vector.

@@ -39,7 +39,8 @@ pub(super) fn select_scatter(planner: &mut Planner<'_>) -> Result<()> {
 pub(super) fn window(planner: &mut Planner<'_>, window: Window<'_>) -> Result<()> {
     let (out, axes, source) = (planner.output(0), &window.axes, planner.input(window.source.position));
     let shape: Dims = axes.iter().map(|axis| axis.span.div_ceil(axis.step)).collect();
-    let source = source.as_strided(&shape, &Dims::from_iter(axes.iter().map(|axis| axis.source_stride)), window.origin)?;
+    let source =
+        source.as_strided(&shape, &Dims::from_iter(axes.iter().map(|axis| axis.source_stride)), window.origin)?;
     let placed = || axes.iter().zip(out.layout().strides());
     let strides: Dims<_> = placed().map(|(axis, stride)| stride * axis.step as isize).collect();
     let shown = out.as_strided(&shape, &strides, placed().map(|(axis, stride)| stride * axis.start as isize).sum())?;
@@ -49,7 +50,8 @@ pub(super) fn window(planner: &mut Planner<'_>, window: Window<'_>) -> Result<()
             && down.slope != 0
         {
             let row = reshaped(&positions(planner, &[down.size])?, &[down.size, 1])?;
-            let (column, diagonal, side) = (positions(planner, &[across.size])?, window.diagonal as i64, down.slope as i64);
+            let (column, diagonal, side) =
+                (positions(planner, &[across.size])?, window.diagonal as i64, down.slope as i64);
             let text = "select(diagonal + side * (row - column) >= 0, source, 0)";
             return map!(planner, text, source, row, column, diagonal, side => &out).map(drop);
         }

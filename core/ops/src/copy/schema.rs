@@ -69,7 +69,9 @@ pub(super) struct Cat;
 
 impl Operator for Cat {
     fn schema(&self) -> Schema {
-        schema("cat", "The tensors one after another along dim, in their promoted dtype").takes::<CatArgs>().composed_of(&["copy_"])
+        schema("cat", "The tensors one after another along dim, in their promoted dtype")
+            .takes::<CatArgs>()
+            .composed_of(&["copy_"])
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -114,7 +116,8 @@ pub(super) struct SelectScatter;
 impl Operator for SelectScatter {
     fn schema(&self) -> Schema {
         schema("select_scatter", "A copy of input in which the slice at index along dim is src")
-            .takes::<SelectScatterArgs>().composed_of(&["copy_"])
+            .takes::<SelectScatterArgs>()
+            .composed_of(&["copy_"])
             .updates("input", "out")
     }
 

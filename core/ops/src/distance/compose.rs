@@ -25,7 +25,9 @@ impl Block {
     /// Its part of `tensor`, whose last two dimensions are all of those three but the one at `absent`.
     fn of(self, tensor: &TensorRef, absent: usize) -> Result<TensorRef> {
         let (layout, first) = (tensor.layout(), self.rank - 3);
-        let mut shape = Dims::from_iter(std::iter::repeat_n(1, self.rank - 1 - layout.rank()).chain(layout.shape().iter().copied()));
+        let mut shape = Dims::from_iter(
+            std::iter::repeat_n(1, self.rank - 1 - layout.rank()).chain(layout.shape().iter().copied()),
+        );
         let mut strides = layout.broadcast_strides(layout.rank(), self.rank - 1);
         shape.insert(first + absent, 1);
         strides.insert(first + absent, 0);
@@ -91,7 +93,9 @@ pub(super) fn forward(planner: &mut Planner<'_>) -> Result<()> {
 fn term(power: Power) -> &'static str {
     match power {
         Power::One => "let d = x - y; grad * select(d == 0.0 || is_nan(d), d, copysign(1.0, d))",
-        Power::Largest => "let d = x - y; grad * select(d == 0.0 || is_nan(d), d, copysign(1.0, d)) * (abs(d) == distance)",
+        Power::Largest => {
+            "let d = x - y; grad * select(d == 0.0 || is_nan(d), d, copysign(1.0, d)) * (abs(d) == distance)"
+        }
         Power::Two => "select(distance == 0.0, 0.0, grad * ((x - y) / distance))",
         // By logarithms where the ratio is too small to hold.
         _ => {
@@ -121,7 +125,8 @@ pub(super) fn backward(planner: &mut Planner<'_>) -> Result<()> {
         }
         let shape = if norm.power == Power::Count { &[0, 0] } else { grad.layout().shape() };
         for_each_block(planner, shape, features, |planner, block| {
-            let (x, y, grad, distance) = (block.of(&x1, 1)?, block.of(&x2, 0)?, block.of(&grad, 2)?, block.of(&distances, 2)?);
+            let (x, y, grad, distance) =
+                (block.of(&x1, 1)?, block.of(&x2, 0)?, block.of(&grad, 2)?, block.of(&distances, 2)?);
             let (less, limit, tiny) = (norm.p - 1.0, norm.ratio_limit(), dtype.smallest_subnormal() / dtype.epsilon());
             let terms = map!(planner, term(norm.power), x, y, grad, distance, less, limit, tiny)?;
             sums.iter().try_for_each(|(side, sum)| {

@@ -27,7 +27,9 @@ pub(super) struct Cdist;
 
 impl Operator for Cdist {
     fn schema(&self) -> Schema {
-        begin("cdist", "The p-norm distance between each row of x1 and each row of x2").takes::<CdistArgs>().composed_of(compose::FORWARD_PARTS)
+        begin("cdist", "The p-norm distance between each row of x1 and each row of x2")
+            .takes::<CdistArgs>()
+            .composed_of(compose::FORWARD_PARTS)
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -59,7 +61,8 @@ pub(super) struct CdistBackward;
 impl Operator for CdistBackward {
     fn schema(&self) -> Schema {
         begin("cdist_backward", "The gradients of cdist for x1 and x2, each in its input's shape")
-            .takes::<CdistBackwardArgs>().composed_of(compose::BACKWARD_PARTS)
+            .takes::<CdistBackwardArgs>()
+            .composed_of(compose::BACKWARD_PARTS)
             .outputs(&["grad_x1", "grad_x2"])
     }
 

@@ -1,7 +1,9 @@
 //! A checked call.
 
 use gemcut_expression::Expression;
-use gemcut_runtime::{Arg, ArgSlot, Args, Dims, Error, FromArg, Layout, OperandArg, Result, arguments, broadcast_shapes};
+use gemcut_runtime::{
+    Arg, ArgSlot, Args, Dims, Error, FromArg, Layout, OperandArg, Result, arguments, broadcast_shapes,
+};
 
 pub(super) const FIRST_OPERAND: usize = 2;
 pub(super) const MAX_OPERANDS: usize = 16;
@@ -29,10 +31,12 @@ impl<'a> Evaluation<'a> {
         let count = args.count() - FIRST_OPERAND;
         let needed = expression.nodes().iter().filter_map(|node| node.operand()).max().unwrap_or(0).saturating_add(1);
         if !(needed..=MAX_OPERANDS).contains(&count) || args.iter().any(|arg| matches!(arg, Arg::None)) {
-            let problem = format!("must be the {needed} that `expression` reads, and at most {MAX_OPERANDS}, got {count}");
+            let problem =
+                format!("must be the {needed} that `expression` reads, and at most {MAX_OPERANDS}, got {count}");
             return Err(Error::invalid("operands", problem));
         }
-        if let Some(misfit) = args.tensors().find(|own| broadcast_shapes(own.shape(), &shape).as_ref() != Some(&shape)) {
+        if let Some(misfit) = args.tensors().find(|own| broadcast_shapes(own.shape(), &shape).as_ref() != Some(&shape))
+        {
             return Err(Error::invalid("operands", format!("must broadcast to {size:?}, got {:?}", misfit.shape())));
         }
         let operand = |position| OperandArg::read(args, ArgSlot { name: "operands", position, lists: 1 });

@@ -12,14 +12,16 @@ const FLOATS: &str = "let y = abs(y) * 0.4 + 0.3; fma(x, y, n) - copysign(y, x) 
     + asinh(x) + acosh(y + 1.0) + atanh(y) + erf(x) + erfc(x) + lgamma(y) + -x";
 const SPECIAL: &str = "let y = abs(y) * 0.4 + 0.3;
     digamma(y) + zeta(n, y) + erfcx(x) + erf_inverse(y, 1.0 - y) + scaled_bessel_i(1.0, x)";
-const INTEGERS: &str = "(x + y) * n - x / y + x % y ^ shift_left(x, y & 127) ^ shift_right(-x, y & 127) | gcd(x, y) & pow(x, y % 5)";
+const INTEGERS: &str =
+    "(x + y) * n - x / y + x % y ^ shift_left(x, y & 127) ^ shift_right(-x, y & 127) | gcd(x, y) & pow(x, y % 5)";
 const CHOICE: &str = "select(x < y || (x == n) ^ (y <= 0.5) && x > 0.0, x, y)";
 
 /// Of the tensors `x` and `y` and the number `n`.
 fn case(name: &str, text: &'static str, [x, y]: [Input; 2], result: DType) -> Case {
     let compute = if x.dtype.is_float() { x.dtype.accumulator() } else { I64 };
     let mut builder = Builder::new(compute);
-    let names = [("x", builder.operand(0, x.dtype)), ("y", builder.operand(1, y.dtype)), ("n", builder.number(2, compute))];
+    let names =
+        [("x", builder.operand(0, x.dtype)), ("y", builder.operand(1, y.dtype)), ("n", builder.number(2, compute))];
     let value = builder.formula(&Term::parse(text), &names);
     let result = builder.cast(value, result);
     let size: Vec<_> = x.shape.iter().map(|&size| size as i64).collect();
@@ -45,7 +47,8 @@ pub(super) fn cases() -> Vec<Case> {
         raw("cut-short", &[3], &load(0)[..4]).refused("expression"),
         raw("unknown-instruction", &[3], &[-1, 1, 0, 0, 0]).refused("expression"),
         raw("later-node", &[3], &[Instruction::Exp as i64, F32 as i64, 0, 0, 0]).refused("expression"),
-        raw("mistyped", &[3], &[load(0), [Instruction::Gcd as i64, I64 as i64, 0, 0, 0]].concat()).refused("expression"),
+        raw("mistyped", &[3], &[load(0), [Instruction::Gcd as i64, I64 as i64, 0, 0, 0]].concat())
+            .refused("expression"),
         raw("no-such-operand", &[3], &load(-1)).refused("operands"),
         raw("no-broadcast", &[4], &load(0)).refused("operands"),
         raw("negative-size", &[-3], &load(0)).refused("size"),

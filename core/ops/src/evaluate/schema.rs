@@ -9,11 +9,12 @@ pub(super) struct Evaluate;
 
 impl Operator for Evaluate {
     fn schema(&self) -> Schema {
-        let schema = Schema::new("evaluate", "expression", "A typed expression of the operands, which broadcast to size")
-            .takes::<EvaluateArgs>()
-            .arg("operands", ArgKind::Operands)
-            .kernel(KernelSpec::new("evaluate", "expression", &["N"]).pow2_param("BLOCK", 32, 1024))
-            .heuristics("core/ops/src/evaluate/defaults.yaml", include_str!("defaults.yaml"));
+        let schema =
+            Schema::new("evaluate", "expression", "A typed expression of the operands, which broadcast to size")
+                .takes::<EvaluateArgs>()
+                .arg("operands", ArgKind::Operands)
+                .kernel(KernelSpec::new("evaluate", "expression", &["N"]).pow2_param("BLOCK", 32, 1024))
+                .heuristics("core/ops/src/evaluate/defaults.yaml", include_str!("defaults.yaml"));
         (FIRST_OPERAND..FIRST_OPERAND + MAX_OPERANDS).fold(schema, Schema::in_place)
     }
 

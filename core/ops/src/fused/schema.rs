@@ -17,7 +17,8 @@ impl Operator for Formula {
         };
         let kernel =
             KernelSpec::new("halves", "fused", &["N", "VEC"]).pow2_param("BLOCK", 32, 1024).pow2_param("ITEMS", 1, 4);
-        let schema = Schema::new(self.name(), "fused", summary).outputs(&[output]).kernel(kernel).composed_of(&["evaluate"]);
+        let schema =
+            Schema::new(self.name(), "fused", summary).outputs(&[output]).kernel(kernel).composed_of(&["evaluate"]);
         let schema = schema.heuristics("core/ops/src/fused/defaults.yaml", include_str!("defaults.yaml"));
         match self {
             Self::SiluAndMul => schema.takes::<SiluArgs>(),

@@ -54,7 +54,10 @@ impl Selection<'_> {
         for subscript in &self.subscripts {
             let given = planner.input(subscript.position);
             let axes = self.shape.iter().zip(self.spread(given.layout(), self.index_end));
-            let index = view(&given, &Axes::from_iter(axes.map(|(&size, stride)| (if stride == 0 { size.min(1) } else { size }, stride))))?;
+            let index = view(
+                &given,
+                &Axes::from_iter(axes.map(|(&size, stride)| (if stride == 0 { size.min(1) } else { size }, stride))),
+            )?;
             let size = subscript.size;
             // SAFETY: each step reads an argument or what an earlier one wrote.
             unsafe {

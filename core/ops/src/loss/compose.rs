@@ -15,7 +15,11 @@ fn column(tensor: &TensorRef, rows: usize) -> Result<TensorRef> {
 }
 
 /// Each row's class, or 0 if it is ignored; whether it counts; and its weight.
-fn classes(planner: &mut Planner<'_>, args: ForwardArgs<'_>, loss: &Loss) -> Result<(TensorRef, TensorRef, OpArg<'static>)> {
+fn classes(
+    planner: &mut Planner<'_>,
+    args: ForwardArgs<'_>,
+    loss: &Loss,
+) -> Result<(TensorRef, TensorRef, OpArg<'static>)> {
     let target = column(&planner.input(args.target.position), loss.rows)?;
     // SAFETY: each step reads arguments or what an earlier one wrote.
     unsafe {
@@ -55,7 +59,8 @@ pub(super) fn backward(planner: &mut Planner<'_>) -> Result<()> {
     let (class, counts, weight) = classes(planner, args.forward(), &loss)?;
     let grad = column(&planner.input(args.grad_output.position), loss.rows)?;
     let total = or_else((loss.reduction == Reduction::Mean).then_some(args.total_weight.position), 1.0);
-    let (own, out) = (positions(planner, &[loss.target.size])?, expanded(&planner.output(0), &[loss.rows, loss.target.size])?);
+    let (own, out) =
+        (positions(planner, &[loss.target.size])?, expanded(&planner.output(0), &[loss.rows, loss.target.size])?);
     // SAFETY: they read arguments or what earlier steps wrote.
     unsafe {
         check_indices(planner, &class, loss.target.size)?;

@@ -26,7 +26,10 @@ pub(super) struct Forward;
 impl Operator for Forward {
     fn schema(&self) -> Schema {
         let summary = "Minus each row's weighted score at its target; reduction is 0 (none), 1 (mean) or 2 (sum)";
-        schema("nll_loss_forward", "indexing", summary).composed_of(compose::PARTS).takes::<ForwardArgs>().outputs(&["output", "total_weight"])
+        schema("nll_loss_forward", "indexing", summary)
+            .composed_of(compose::PARTS)
+            .takes::<ForwardArgs>()
+            .outputs(&["output", "total_weight"])
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {
@@ -56,7 +59,8 @@ pub(super) struct Backward;
 impl Operator for Backward {
     fn schema(&self) -> Schema {
         schema("nll_loss_backward", "indexing", "The gradient of nll_loss_forward for its input")
-            .composed_of(compose::PARTS).takes::<BackwardArgs>()
+            .composed_of(compose::PARTS)
+            .takes::<BackwardArgs>()
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

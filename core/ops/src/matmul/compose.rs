@@ -8,11 +8,13 @@ use crate::common::compose::{converted, copy, op};
 pub(super) fn product(planner: &mut Planner<'_>) -> Result<()> {
     let product @ Product { batches, rows, columns, depth, .. } = Product::new(planner);
     let view = |matrix: Matrix, [rows, columns]: [usize; 2]| {
-        let tensor = if let Memory::Input(position) = matrix.memory { planner.input(position) } else { planner.output(0) };
+        let tensor =
+            if let Memory::Input(position) = matrix.memory { planner.input(position) } else { planner.output(0) };
         tensor.as_strided(&[batches, rows, columns], &[matrix.batch, matrix.row, matrix.column], 0)
     };
     let (left, right) = (view(product.left, [rows, depth])?, view(product.right, [depth, columns])?);
-    let (addend, out) = (view(product.addend.unwrap_or(product.out), [rows, columns])?, view(product.out, [rows, columns])?);
+    let (addend, out) =
+        (view(product.addend.unwrap_or(product.out), [rows, columns])?, view(product.out, [rows, columns])?);
     let [beta, alpha] = match product.alpha {
         Some(alpha) => [alpha.position - 1, alpha.position].map(OpArg::Forward),
         None => [0, 1].map(OpArg::from),

@@ -63,4 +63,3 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         results.merge(planner)
     }
 }
-

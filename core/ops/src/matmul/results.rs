@@ -58,7 +58,8 @@ pub(super) fn kernel<'a>(
     product: &Product,
     sources: &[&'static str],
 ) -> Kernel<'a> {
-    let (functions, formula) = product.epilogue.map_or(("", "input".into()), |op| (Unary::FUNCTIONS, Unary::named(op).cpp()));
+    let (functions, formula) =
+        product.epilogue.map_or(("", "input".into()), |op| (Unary::FUNCTIONS, Unary::named(op).cpp()));
     let mut kernel = planner.kernel(entry, &[&[functions, include_str!("kernels/matmul.cuh")], sources].concat());
     kernel.define("EPILOGUE", &formula);
     kernel

@@ -27,7 +27,7 @@ pub(super) fn wanted(planner: &mut Planner<'_>, product: Product) -> Result<Opti
     let product = if has_few_rows { product.transposed() } else { product };
     let (sizes, dtype) = work(&product);
     let [is_used] = planner.choose(KERNEL, &ProductTiles::inputs(sizes, dtype), ["USE"])?;
-    Ok((is_used == 1 && product.depth > 0).then_some(product))
+    Ok((is_used == 1 && product.depth > 0 && tiles::suit(planner.device)).then_some(product))
 }
 
 /// Factor 0 or 1, as batches, rows or columns, and depth, with aligned lines. They are terms if it says so.

@@ -90,7 +90,10 @@ impl Map<'_> {
                 Source::Unread => {}
             }
         }
-        kernel.define("TENSORS(X)", &tensors).define("NUMBERS(X)", &numbers).define("FORMULA", &self.defined.term().cpp());
+        kernel
+            .define("TENSORS(X)", &tensors)
+            .define("NUMBERS(X)", &numbers)
+            .define("FORMULA", &self.defined.term().cpp());
         kernel
     }
 

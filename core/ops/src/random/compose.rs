@@ -58,14 +58,23 @@ pub(super) fn draw(planner: &mut Planner<'_>) -> Result<()> {
     // SAFETY: each step reads arguments or what an earlier one wrote.
     unsafe {
         if let Distribution::Normal { mean, std } = distribution {
-            let z = op!(planner, "randn", sizes(shape).as_slice(), OpArg::Forward(generator.position), dtype.accumulator())?;
+            let z = op!(
+                planner,
+                "randn",
+                sizes(shape).as_slice(),
+                OpArg::Forward(generator.position),
+                dtype.accumulator()
+            )?;
             return map!(planner, "mean + std * z", mean, std, z => &out).map(drop);
         }
         let word = draw_bits(planner, generator, shape, 32)?;
         match distribution {
             Distribution::Uniform(Interval { from, width, last }) => {
                 let dropped: i64 = if dtype == DType::F64 { 0 } else { 8 };
-                let (text, step) = ("minimum(fma(shift_right(word, dropped) * step, width, from), last)", (dropped as f64 - 32.0).exp2());
+                let (text, step) = (
+                    "minimum(fma(shift_right(word, dropped) * step, width, from), last)",
+                    (dropped as f64 - 32.0).exp2(),
+                );
                 map!(planner, text, word, dropped, step, width, from, last => &out)
             }
             Distribution::Exponential { scale, lowest } => {
@@ -87,7 +96,8 @@ pub(super) fn draw(planner: &mut Planner<'_>) -> Result<()> {
 }
 
 pub(super) fn dropout(planner: &mut Planner<'_>) -> Result<()> {
-    let (DropoutArgs { input, p, generator }, [out, mask]) = (planner.args.read(), [0, 1].map(|output| planner.output(output)));
+    let (DropoutArgs { input, p, generator }, [out, mask]) =
+        (planner.args.read(), [0, 1].map(|output| planner.output(output)));
     let (DropoutRule { limit, scale }, word) = (DropoutRule::new(p), draw_bits(planner, generator, input.shape(), 32)?);
     // SAFETY: each step reads the input or what an earlier one wrote.
     unsafe {
@@ -97,7 +107,8 @@ pub(super) fn dropout(planner: &mut Planner<'_>) -> Result<()> {
 }
 
 pub(super) fn multinomial(planner: &mut Planner<'_>) -> Result<()> {
-    let (Multinomial { input, generator, samples, replaces, .. }, out) = (Multinomial::new(planner.args)?, planner.output(0));
+    let (Multinomial { input, generator, samples, replaces, .. }, out) =
+        (Multinomial::new(planner.args)?, planner.output(0));
     let (weight, over) = (planner.input(input.position), Over::dims([input.rank() - 1]));
     // SAFETY: each step reads the input or what an earlier one wrote.
     unsafe {
@@ -113,7 +124,14 @@ pub(super) fn multinomial(planner: &mut Planner<'_>) -> Result<()> {
         }
         let standard = map!(planner, EXPONENTIAL, word = draw_bits(planner, generator, input.shape(), 32)?)?;
         let text = "select(weight > 0.0, maximum(weight / largest, smallest), 0.0) * 18446744073709551616.0 / standard";
-        let keys = map!(planner, text, weight, largest, standard, smallest = input.dtype().accumulator().smallest_subnormal())?;
+        let keys = map!(
+            planner,
+            text,
+            weight,
+            largest,
+            standard,
+            smallest = input.dtype().accumulator().smallest_subnormal()
+        )?;
         let best = planner.scratch(keys.layout().dtype(), out.layout().shape())?;
         planner.op("topk", &[(&keys).into(), (samples as i64).into()], &[&best, &out]).map(drop)
     }

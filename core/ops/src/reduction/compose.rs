@@ -50,7 +50,11 @@ pub(super) fn compose(planner: &mut Planner<'_>) -> Result<()> {
                 map!(planner, text, total, count => out)?;
             }
             Method::Fold(transform, combine, Finish::Same) => {
-                let terms = map!(planner, if transform == Transform::Magnitude { "abs(x)" } else { "select(is_nan(x), 0.0, x)" }, x)?;
+                let terms = map!(
+                    planner,
+                    if transform == Transform::Magnitude { "abs(x)" } else { "select(is_nan(x), 0.0, x)" },
+                    x
+                )?;
                 let op = if combine == Combine::Add { "sum" } else { extreme(combine == Combine::Larger) };
                 let total = over.reduce(planner, op, &terms)?;
                 copy(planner, &total, out)?;

@@ -29,7 +29,9 @@ impl Operator for &'static Entry {
             Kind::Norm => schema.takes::<NormArgs>(),
             _ => schema.takes::<ReduceArgs>(),
         };
-        let schema = kernels().into_iter().fold(schema.outputs(self.outputs).composed_of(compose::parts(self.name)), Schema::kernel);
+        let schema = kernels()
+            .into_iter()
+            .fold(schema.outputs(self.outputs).composed_of(compose::parts(self.name)), Schema::kernel);
         schema.heuristics("core/ops/src/reduction/defaults.yaml", include_str!("defaults.yaml"))
     }
 

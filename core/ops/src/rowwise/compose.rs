@@ -94,7 +94,8 @@ unsafe fn root_mean_square(planner: &mut Planner<'_>, x: &TensorRef, over: &Over
 
 fn norm(planner: &mut Planner<'_>, call: Norm<'_>) -> Result<()> {
     let (mut x, over) = (planner.input(call.rows.input.position), Over::dims(call.rows.dims()));
-    let (weight, count, out, second) = (or_else(position(call.weight), 1.0), over.count(&x), planner.output(0), planner.output(1));
+    let (weight, count, out, second) =
+        (or_else(position(call.weight), 1.0), over.count(&x), planner.output(0), planner.output(1));
     // SAFETY: each step reads arguments or what an earlier one wrote, and each kind writes all of its outputs.
     unsafe {
         if let NormKind::Layer { bias, .. } = call.kind {
@@ -140,7 +141,8 @@ fn norm_backward(planner: &mut Planner<'_>, call: NormBackward<'_>) -> Result<()
         let slope = over.sum(planner, &terms)?;
         map!(planner, "grad * weight", grad, weight => &terms)?;
         let level = if call.mean.is_some() { (&over.sum(planner, &terms)?).into() } else { or_else(None, 0.0) };
-        let (text, more) = ("(terms - level / count - normal * (slope / count)) * rstd + more", position(call.grad_sum));
+        let (text, more) =
+            ("(terms - level / count - normal * (slope / count)) * rstd + more", position(call.grad_sum));
         map!(planner, text, terms, level, count, normal, slope, rstd, more = or_else(more, -0.0) => out).map(drop)
     }
 }

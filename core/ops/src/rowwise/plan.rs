@@ -135,9 +135,7 @@ fn plan_tiled(planner: &mut Planner<'_>, pass: &Pass, vectorization: &Vectorizat
         let kernel = if vectorization.transposed { "rowwise_transposed" } else { "rowwise" };
         planner.choose(kernel, &inputs[..4], ["BLOCK", "LANES", "ITEMS", "SPLITS", "ROWS"])?
     };
-    // Two rounds of shuffles must reach all of a row's threads.
-    let most_lanes = if across { block } else { block.min(planner.device.warp_size.pow(2)) };
-    let lanes = lanes.max(if ragged { MIN_RAGGED_LANES } else { 1 }).min(most_lanes);
+    let lanes = lanes.max(if ragged { MIN_RAGGED_LANES } else { 1 }).min(block);
     let chunks = n.div_ceil(lanes * items);
     let chunks_per_split = chunks.div_ceil(splits).max(1);
     let splits = chunks.div_ceil(chunks_per_split).max(1);

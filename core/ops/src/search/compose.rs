@@ -21,8 +21,13 @@ pub(super) fn isin(planner: &mut Planner<'_>) -> Result<()> {
     unsafe {
         let list = flat(&copied(planner, &planner.input(lists.position), promoted)?)?;
         let sorted = op!(planner, "sort", &list)?;
-        let (lower, upper) = (op!(planner, "searchsorted", &sorted, values.clone())?, op!(planner, "searchsorted", &sorted, values, true)?);
-        planner.op(if answer == Answer::Present { "ne" } else { "eq" }, &[(&lower).into(), (&upper).into()], &[&out]).map(drop)
+        let (lower, upper) = (
+            op!(planner, "searchsorted", &sorted, values.clone())?,
+            op!(planner, "searchsorted", &sorted, values, true)?,
+        );
+        planner
+            .op(if answer == Answer::Present { "ne" } else { "eq" }, &[(&lower).into(), (&upper).into()], &[&out])
+            .map(drop)
     }
 }
 

@@ -12,12 +12,14 @@ pub(super) struct SearchOp(pub &'static str);
 impl Operator for SearchOp {
     fn schema(&self) -> Schema {
         let begin = |summary| Schema::new(self.0, "search", summary);
-        let schema = match self.0 {
-            "isin" => begin("Whether each element equals one of the test elements").takes::<IsinArgs>().composed_of(&["copy_", "eq", "ne", "searchsorted", "sort"]),
-            _ => {
-                begin("Where each value would go in the last dimension of a sorted tensor").takes::<SearchsortedArgs>()
-            }
-        };
+        let schema =
+            match self.0 {
+                "isin" => begin("Whether each element equals one of the test elements")
+                    .takes::<IsinArgs>()
+                    .composed_of(&["copy_", "eq", "ne", "searchsorted", "sort"]),
+                _ => begin("Where each value would go in the last dimension of a sorted tensor")
+                    .takes::<SearchsortedArgs>(),
+            };
         let kernel = KernelSpec::new("search", "search", &["N", "LENGTH"]);
         schema
             .kernel(kernel.pow2_param("BLOCK", 32, 1024).param("SORTS", &[0, 1]))

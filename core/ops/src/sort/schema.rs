@@ -54,7 +54,9 @@ pub(super) struct Topk;
 
 impl Operator for Topk {
     fn schema(&self) -> Schema {
-        begin("topk", "The k largest or smallest elements along dim in order, and their indices").takes::<TopkArgs>().composed_of(&["copy_", "sort"])
+        begin("topk", "The k largest or smallest elements along dim in order, and their indices")
+            .takes::<TopkArgs>()
+            .composed_of(&["copy_", "sort"])
     }
 
     fn infer(&self, args: &Args) -> Result<Vec<Layout>> {

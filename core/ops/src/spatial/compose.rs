@@ -32,8 +32,10 @@ pub(super) fn compose(planner: &mut Planner<'_>) -> Result<()> {
         // SAFETY: `values` is the source, or what the last axis gave.
         unsafe {
             if call.rule.is_max() {
-                let places = indices.map_or_else(|| positions(planner, &call.input.shape()[call.leading().len()..]), Ok)?;
-                let [best, at] = largest(planner, &windows, dim, [&values, &expanded(&places, values.layout().shape())?], &shape)?;
+                let places =
+                    indices.map_or_else(|| positions(planner, &call.input.shape()[call.leading().len()..]), Ok)?;
+                let [best, at] =
+                    largest(planner, &windows, dim, [&values, &expanded(&places, values.layout().shape())?], &shape)?;
                 (values, indices) = (best, Some(at));
             } else {
                 values = weighted(planner, call, &windows, dim, &values, &shape)?;
@@ -58,12 +60,24 @@ unsafe fn largest(
     [values, places]: [&TensorRef; 2],
     shape: &[usize],
 ) -> Result<[TensorRef; 2]> {
-    let (best, at) = (filled(planner, values.layout().dtype(), shape, f64::NEG_INFINITY)?, filled(planner, DType::I64, shape, -1.0)?);
+    let (best, at) = (
+        filled(planner, values.layout().dtype(), shape, f64::NEG_INFINITY)?,
+        filled(planner, DType::I64, shape, -1.0)?,
+    );
     // SAFETY: passed on from the caller.
     windows.for_each(planner, |planner, Tap { place, counts, .. }| unsafe {
         let index = expanded(&place, shape)?;
-        let (value, own) = (op!(planner, "gather", values, dim as i64, &index)?, op!(planner, "gather", places, dim as i64, &index)?);
-        let wins = map!(planner, "counts && own >= 0 && (at < 0 || value > best || is_nan(value))", counts, own, at, value, best)?;
+        let (value, own) =
+            (op!(planner, "gather", values, dim as i64, &index)?, op!(planner, "gather", places, dim as i64, &index)?);
+        let wins = map!(
+            planner,
+            "counts && own >= 0 && (at < 0 || value > best || is_nan(value))",
+            counts,
+            own,
+            at,
+            value,
+            best
+        )?;
         map!(planner, "select(wins, value, best)", wins, value, best => &best)?;
         map!(planner, "select(wins, own, at)", wins, own, at => &at).map(drop)
     })?;
@@ -83,7 +97,8 @@ unsafe fn weighted(
     shape: &[usize],
 ) -> Result<TensorRef> {
     let (dtype, only_moves) = (values.layout().dtype(), call.rule.moves() && call.grad.is_none());
-    let sums = if only_moves { planner.scratch(dtype, shape)? } else { filled(planner, dtype.accumulator(), shape, 0.0)? };
+    let sums =
+        if only_moves { planner.scratch(dtype, shape)? } else { filled(planner, dtype.accumulator(), shape, 0.0)? };
     // SAFETY: passed on from the caller.
     windows.for_each(planner, |planner, Tap { place, counts, weight }| unsafe {
         let dim = OpArg::from(dim as i64);

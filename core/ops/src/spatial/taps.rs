@@ -35,7 +35,8 @@ impl<'a> Windows<'a> {
         shape[0] = output as usize;
         let (at, reach, support) = (positions(planner, &shape)?, axis.reach(), support(call.rule, scale));
         let float = call.input.dtype().accumulator();
-        let [centre, total] = [if call.rule.moves() { DType::F32 } else { float }, float].map(|dtype| planner.scratch(dtype, &shape));
+        let [centre, total] =
+            [if call.rule.moves() { DType::F32 } else { float }, float].map(|dtype| planner.scratch(dtype, &shape));
         let (centre, total, [centre_text, first_text, end_text]) = (centre?, total?, bounds(call));
         // SAFETY: each step reads what an earlier one wrote.
         unsafe {
@@ -70,7 +71,9 @@ impl<'a> Windows<'a> {
             Rule::AdaptiveMax | Rule::AdaptiveAverage => input.min(input / output + 2),
             Rule::Linear => 2,
             Rule::Cubic => 4,
-            rule @ (Rule::LinearAntialiased | Rule::CubicAntialiased) => input.min((2.0 * support(rule, scale)) as i64 + 2),
+            rule @ (Rule::LinearAntialiased | Rule::CubicAntialiased) => {
+                input.min((2.0 * support(rule, scale)) as i64 + 2)
+            }
             _ => 1,
         }) as usize
     }
@@ -113,7 +116,9 @@ fn bounds(call: &Spatial<'_>) -> [&'static str; 3] {
             "let start = at * stride - padding; select(start < 0, modulo(start, dilation), start)",
             "minimum(at * stride - padding + reach, input)",
         ],
-        Rule::AdaptiveMax | Rule::AdaptiveAverage => ["at", "at * input / output", "((at + 1) * input + output - 1) / output"],
+        Rule::AdaptiveMax | Rule::AdaptiveAverage => {
+            ["at", "at * input / output", "((at + 1) * input + output - 1) / output"]
+        }
         Rule::Nearest => one("scale * at", "i64(centre)"),
         Rule::NearestExact => one(MIDDLE, "i64(centre)"),
         Rule::Linear => [centre, "minimum(i64(floor(centre)), input - 1)", "first + 2"],

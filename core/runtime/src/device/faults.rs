@@ -103,7 +103,12 @@ impl Device {
         let position = known.unwrap_or_else(|| {
             match state.sources.len() + 1 {
                 ..RECORDS => state.sources.push(source()),
-                RECORDS => state.sources.push(Source { op: "an earlier op", arguments: Vec::new(), checked: "index", draws: false }),
+                RECORDS => state.sources.push(Source {
+                    op: "an earlier op",
+                    arguments: Vec::new(),
+                    checked: "index",
+                    draws: false,
+                }),
                 _ => {}
             }
             state.sources.len() - 1

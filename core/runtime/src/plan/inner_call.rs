@@ -155,9 +155,7 @@ impl Caller<'_> {
     fn may_be_output(&self, input: Memory, output: Memory) -> bool {
         let (Memory::Input(arg), Memory::Output(position)) = (input, output) else { return false };
         let (input, output) = (self.call.args.tensor(arg), &self.call.outputs[position]);
-        self.call.in_place
-            && self.schema.updated_by(position).any(|updated| updated == arg)
-            && is_alike(input, output)
+        self.call.in_place && self.schema.updated_by(position).any(|updated| updated == arg) && is_alike(input, output)
     }
 
     /// For two tensors in one memory.

@@ -160,7 +160,8 @@ impl Plan {
         // An inner op's kernel counts that op's arguments. A list has an index for each dimension at most.
         let count = if self.has_own_kernels() { self.schema.args.len() + MAX_RANK } else { 0 };
         let arguments = (0..count).map_while(|position| self.schema.arg_at(position)).map(|spec| spec.name).collect();
-        let draws = self.schema.checked.is_some() && self.schema.args.iter().any(|spec| spec.kind == ArgKind::Generator);
+        let draws =
+            self.schema.checked.is_some() && self.schema.args.iter().any(|spec| spec.kind == ArgKind::Generator);
         Source { op: self.schema.name, arguments, checked: self.schema.checked.unwrap_or("index"), draws }
     }
 

@@ -186,7 +186,14 @@ unsafe extern "C" fn run(state: *mut c_void, run: *const GemcutRun, error: *cons
             let run = read(run)?;
             let (operands, outputs) =
                 (slice(run.operands, run.operand_count), slice(run.outputs.cast(), run.output_count));
-            let invocation = Invocation::new(operands, outputs, run.workspace.cast(), Stream(run.stream), run.device, run.fault.cast());
+            let invocation = Invocation::new(
+                operands,
+                outputs,
+                run.workspace.cast(),
+                Stream(run.stream),
+                run.device,
+                run.fault.cast(),
+            );
             (*state.cast::<HostStep>())(&invocation)
         })
     }

@@ -203,9 +203,7 @@ def _embedding_bag(
     else:
         out.index_add_(0, bags, rows if per_sample_weights is None else rows * per_sample_weights.unsqueeze(1))
         out = out / sizes.clamp_min(1).unsqueeze(1) if mode == _MEAN else out
-    return out[:count].to(weight.dtype), *(
-        x.to(indices.dtype) for x in (owners, sizes[:count], chosen[:count])
-    )
+    return out[:count].to(weight.dtype), *(x.to(indices.dtype) for x in (owners, sizes[:count], chosen[:count]))
 
 
 def _of_bags(grad: Tensor, bags: Tensor) -> Tensor:

@@ -32,7 +32,12 @@ def _multi_margin_backward(
 def _multilabel_margin(self: Tensor, target: Tensor, reduction: int) -> tuple[Tensor, Tensor]:
     """PyTorch's decomposition takes the padding for class 0."""
     rows, labels = torch.atleast_2d(upcast(self)), torch.atleast_2d(target)
-    if rows.dim() != 2 or not rows.shape[1] or labels.shape != rows.shape or not is_within(labels + 1, rows.shape[1] + 1):
+    if (
+        rows.dim() != 2
+        or not rows.shape[1]
+        or labels.shape != rows.shape
+        or not is_within(labels + 1, rows.shape[1] + 1)
+    ):
         wanted = f"the shape of a vector or matrix `input`, {list(self.shape)}, and classes of it or -1"
         raise RuntimeError(f"multilabel_margin_loss: `target` must have {wanted}")
     counts = (labels < 0).cumsum(1) == 0
