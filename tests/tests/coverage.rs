@@ -106,20 +106,23 @@ fn a_launch_past_the_devices_limits_is_declined_while_planning() {
         ("idle:1", "bytes of shared memory; the device has 1024"),
         ("idle:2", "threads in a block; the device has 128"),
     ] {
-        let (info, mut declined) = (device(name).info(), 0);
+        let (info, mut declined, mut composed) = (device(name).info(), 0, 0);
         for explanation in explanations(device(name)) {
             match explanation {
-                Ok(explanation) => assert!(explanation.all_launches().iter().all(|launch| {
-                    launch.threads <= info.max_threads && launch.shared_memory.unwrap_or(0) <= info.shared_memory
-                })),
+                Ok(explanation) => {
+                    assert!(explanation.all_launches().iter().all(|launch| {
+                        launch.threads <= info.max_threads && launch.shared_memory.unwrap_or(0) <= info.shared_memory
+                    }));
+                    composed += usize::from(explanation.declined.iter().any(|(_, why)| why.contains(reason)));
+                }
                 Err(error) => {
                     assert!(error.to_string().contains(reason), "{error}");
                     declined += 1;
                 }
             }
         }
-        assert!(declined > 0);
-        let report = suite(name).case("cdist/f32/largest-tile/p=2").run().unwrap();
+        assert!(declined > 0 && composed > 0, "{declined} and {composed}");
+        let report = suite(name).case("sort/f32/radix-1300/dim=0/up").run().unwrap();
         assert_eq!(report.count(Verdict::Unsupported), 1, "{report}");
     }
 }

@@ -227,7 +227,7 @@ fn an_override_sees_only_the_ops_that_it_was_written_for() {
     register_op(Bare("third", "ours")).unwrap();
     for (name, expected) in [
         ("sort", &["sort", "portable"][..]),
-        ("topk", &["portable"]),
+        ("topk", &["portable", "composition"]),
         ("shuffle", &["portable"]),
         ("cumsum", &["scan", "portable"]),
         ("cummin_late", &["portable"]),

@@ -36,7 +36,7 @@ impl Operator for Twice {
 #[test]
 fn a_plugin_runs_an_op_that_is_registered_after_it_was_built() {
     // SAFETY: the plugin is this workspace's own.
-    let name = unsafe { gemcut::load_plugin(common::dynamic_library("gemcut-tsingmicro")) }.unwrap();
+    let name = unsafe { gemcut::load_plugin(common::dynamic_library("gemcut-kunlunxin")) }.unwrap();
     let (twice, device) = (register_op(Twice).unwrap(), Device::named(name).unwrap());
     let x = Tensor::from_slice(&[1f32, -2.5, 4.0], &[3], device).unwrap();
     // SAFETY: the argument is a view of a live tensor.

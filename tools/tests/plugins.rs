@@ -55,26 +55,7 @@ fn kunlunxin_conforms_and_declines_to_the_portable_kernel() {
         "{text}"
     );
     on_it("run randn --arg size=3 --dtype f64").fails(1, "unsupported on kunlunxin:0 (it has no f64); cpu, ");
-    assert!(on_it("devices").ok().contains("default, simulated, no f64"));
-}
-
-#[test]
-#[ignore = "slow"]
-fn tsingmicro_conforms() {
-    let dir = dir_with(&["tsingmicro"]);
-    let passed = conform(&dir, "tsingmicro", "randn");
-    assert!(gemcut::host::ops().iter().map(|op| op.name()).chain(["i64"]).all(|name| passed.contains(name)));
-    assert!(!passed.contains("f64"));
-    assert!(dir.gemcut("devices --plugin tsingmicro.so").ok().contains("simulated, no f64, emulated i64"));
-    for size in [1 << 14, 1 << 22] {
-        let explained = dir
-            .gemcut(&format!("explain randn --arg size={size} --plugin tsingmicro.so --device tsingmicro --json"))
-            .json();
-        assert_eq!(
-            json!([explained["implementation"], explained["launches"][0]["blocks"]]),
-            json!(["tsingmicro polynomial", 16])
-        );
-    }
+    assert!(on_it("devices").ok().contains("default, simulated, no f64, emulated i64"));
 }
 
 #[test]
@@ -89,45 +70,38 @@ fn kunlunxin_has_every_optional_part_of_a_driver_and_tsingmicro_none() {
     assert_eq!(not_run("kunlunxin"), "max_allocation");
     assert_eq!(
         not_run("tsingmicro"),
-        "copy_peer free_memory query_event query_stream synchronize synchronize_event wait_event"
+        "copy_peer fragment_layout free_memory launch query_event query_stream synchronize synchronize_event \
+         tile_copies tile_products wait_event"
     );
 }
 
 #[test]
-fn every_case_fits_tsingmicros_few_bytes_of_parameters() {
+fn every_case_fits_kunlunxins_few_bytes_of_parameters() {
     // SAFETY: the plugin is this workspace's own.
-    let name = unsafe { gemcut::load_plugin(dynamic_library("gemcut-tsingmicro")) }.unwrap();
+    let name = unsafe { gemcut::load_plugin(dynamic_library("gemcut-kunlunxin")) }.unwrap();
     let device = gemcut::Device::named(name).unwrap();
     assert_eq!(device.info().max_param_bytes, 1024);
     for test in gemcut::host::ops().into_iter().flat_map(Test::all) {
-        if let Err(error) = Stage::new(&test, device).and_then(|stage| stage.explain(&[])) {
-            assert!(!error.exceeds_device(), "{}: {error}", test.id());
-        }
+        let planned = Stage::new(&test, device).and_then(|stage| stage.explain(&[]));
+        let reasons = planned.map_or_else(|error| error.to_string(), |found| format!("{:?}", found.declined));
+        assert!(!reasons.contains("; the device has"), "{}: {reasons}", test.id());
     }
 }
 
 #[test]
-fn tsingmicros_sine_and_cosine_are_within_a_millionth() {
+fn the_c_example_with_a_compiler_conforms_with_a_warp_of_one() {
     let dir = TestDir::new();
-    let program = format!(
-        "#include <cmath>\n#include <cstdio>\nusing u32 = unsigned; using i32 = int; using f32 = float;\n#define GC_INLINE
-         #include \"{ROOT}/backends/tsingmicro/src/cos_sin.cuh\"
-         int main() {{
-           double worst = 0;
-           for (double turns = 0; turns < 0x1p32; turns += 1021) {{
-             f32 c, s;
-             cos_sin(turns, c, s);
-             worst = std::fmax(worst, std::hypot(c - std::cos(turns * M_PI * 0x1p-31), s - std::sin(turns * M_PI * 0x1p-31)));
-           }}
-           std::printf(\"%g\", worst);
-         }}"
-    );
-    dir.write("sweep.cpp", program);
-    let worst: f64 = run(Command::new("sh").args(["-c", "g++ -O2 sweep.cpp && ./a.out"]).current_dir(dir.path("")))
-        .ok()
-        .parse()
-        .unwrap();
-    assert!(worst > 0.0 && worst < 1e-6, "{worst}");
+    cc(&dir, "turns.so", &[&format!("-I{ROOT}/core/abi/include"), &format!("{ROOT}/examples/c-plugin/compiler.c")]);
+    let on_it = |line: &str| dir.gemcut(&format!("{line} --plugin turns.so --device turns:0"));
+    let cases = on_it("conform --quick --op softmax --op cumsum --op mm --op topk --json").json()["cases"].take();
+    let passed = cases.as_array().unwrap().iter().filter(|case| case["verdict"] == "pass");
+    let passed: std::collections::BTreeSet<_> = passed.map(|case| case["op"].as_str().unwrap()).collect();
+    assert_eq!(Vec::from_iter(passed), ["cumsum", "mm", "softmax", "topk"]);
+
+    // The printed source is whole.
+    dir.write("kernel.cpp", on_it("explain softmax --arg input=3,500 --arg dim=1 --source").ok());
+    run(Command::new("c++").args(["-std=c++17", "-w", "-fsyntax-only"]).arg(dir.path("kernel.cpp"))).ok();
+    on_it("explain neg --arg input=3 --source=sort").fails(2, "the call launches only pointwise");
 }
 
 #[test]
@@ -144,9 +118,11 @@ fn the_plain_c_example_and_the_frozen_1_0_plugin_conform() {
 fn a_plugin_from_a_later_minor_version_loads() {
     let dir = TestDir::new();
     let longer = "static struct { GemcutPlugin known; char more[64]; } later; later.known = plugin; later.known.size = sizeof later; \
-                  later.known.abi_minor = 7; memset(later.more, 0xff, 64); return &later.known";
-    frozen(&dir, "later.so", longer);
-    assert!(dir.gemcut("devices --plugin later.so").ok().contains("frozen:0"));
+                  later.known.abi_minor = 77; memset(later.more, 0xff, 64); return &later.known";
+    let example = std::fs::read_to_string(format!("{ROOT}/examples/c-plugin/plugin.c")).unwrap();
+    dir.write("later.c", example.replace("return &plugin", longer));
+    cc(&dir, "later.so", &[&format!("-I{ROOT}/core/abi/include"), "later.c"]);
+    assert!(dir.gemcut("devices --plugin later.so").ok().contains("plain:0"));
     let asks = "const char *const *op = host->ops; while (strcmp(*op, \"cdist\")) op++; \
                 plugin.name = host->abi_major == 1 && host->kernels[0] ? strdup(*op) : NULL";
     frozen(&dir, "asks.so", asks);

@@ -2,6 +2,7 @@
 //!
 //! Clang 22 can write SPIR-V alone, but its sorts come out wrong.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{Seek, Write};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -15,6 +16,11 @@ const TO_IR: &str = "-x hip --offload=spirv64 --cuda-device-only -nogpulib -nogp
     -fno-strict-aliasing -fno-vectorize -fno-slp-vectorize -fno-jump-tables -S -emit-llvm - -o -";
 const TO_BITCODE: &str = "-x ir --target=spir64 -w -c -emit-llvm - -o -";
 const TO_SPIRV: &str = "--spirv-max-version=1.3 --spirv-ext=+SPV_INTEL_subgroups - -o -";
+
+/// The architectures.
+pub(crate) const GPU: &str = "spirv_gpu";
+pub(crate) const CPU: &str = "spirv_cpu";
+pub(crate) const POCL: &str = "spirv_pocl";
 
 /// The sub-group size that a kernel with shuffles asks for.
 pub(crate) const WARP: usize = 16;
@@ -41,15 +47,19 @@ pub(crate) fn identity() -> Result<String> {
             Ok(text.split_whitespace().skip_while(|&word| word != "version").nth(1).unwrap_or_default().to_owned())
         };
         let [clang, translator]: [Result<String>; 2] = [CLANG, TRANSLATOR].map(version);
-        Ok(format!("clang {} and llvm-spirv {}, for Gemcut {}", clang?, translator?, env!("CARGO_PKG_VERSION")))
+        // Cached binaries depend on all of this file.
+        let options = BuildHasherDefault::<DefaultHasher>::new().hash_one(include_str!("compiler.rs"));
+        Ok(format!("clang {} and llvm-spirv {}, options {options:x}", clang?, translator?))
     });
     IDENTITY.clone()
 }
 
-pub(crate) fn compile(source: &str, entry: &str, threads: usize) -> Result<Vec<u8>> {
+pub(crate) fn compile(architecture: &str, source: &str, entry: &str, threads: usize) -> Result<Vec<u8>> {
+    // A CPU's runtime takes minutes over unrolled tiles, which would not fit its registers anyway.
+    let unroll = if architecture != GPU && source.contains("SharedTile") { "-DGC_UNROLL=" } else { "" };
     let translate = |options: &str| {
-        let ir = run(CLANG, &format!("{options} {TO_IR}"), source.as_bytes())?;
-        let ir = as_opencl(&String::from_utf8_lossy(&ir), entry, threads);
+        let ir = run(CLANG, &format!("{options} {unroll} {TO_IR}"), source.as_bytes())?;
+        let ir = as_opencl(&String::from_utf8_lossy(&ir), entry, threads, architecture == POCL);
         run(TRANSLATOR, TO_SPIRV, &run(CLANG, TO_BITCODE, ir.as_bytes())?)
     };
     // The optimiser sometimes makes integers of a width that SPIR-V lacks.
@@ -57,35 +67,43 @@ pub(crate) fn compile(source: &str, entry: &str, threads: usize) -> Result<Vec<u
 }
 
 /// PoCL lets a block's threads share a local variable that is reached only through a generic pointer. It sees that each
-/// needs its own once the thread's number is stored there.
-fn keep_private(variables: &[&str]) -> String {
-    let stores = variables.iter().map(|variable| format!("  store volatile i8 %own.byte, ptr {variable}\n"));
-    let number = "  %own = call spir_func i64 @_Z12get_local_idj(i32 0)\n  %own.byte = trunc i64 %own to i8\n";
-    if variables.is_empty() { String::new() } else { [number.to_owned()].into_iter().chain(stores).collect() }
+/// needs its own once the thread's number is stored there, and cannot split one whose address is taken.
+fn keep_private(variable: &str) -> String {
+    let own = format!("%own.{}", variable.trim_start_matches('%'));
+    format!(
+        "  {own}.thread = call spir_func i64 @_Z12get_local_idj(i32 0)
+  {own}.address = ptrtoint ptr {variable} to i64
+  {own}.sum = add i64 {own}.thread, {own}.address
+  {own} = trunc i64 {own}.sum to i8
+  store volatile i8 {own}, ptr {variable}\n"
+    )
 }
 
 /// Makes HIP's module one of OpenCL 2.0, and states the kernel's work-group and sub-group sizes.
-fn as_opencl(ir: &str, entry: &str, threads: usize) -> String {
+fn as_opencl(ir: &str, entry: &str, threads: usize, is_for_pocl: bool) -> String {
     let mut sizes = format!("!reqd_work_group_size !{{i32 {threads}, i32 1, i32 1}} ");
     if ir.contains("sub_group_shuffle") {
         sizes += &format!("!intel_reqd_sub_group_size !{{i32 {WARP}}} ");
     }
-    let start = ir.lines().find(|line| line.starts_with("define") && line.contains(&format!("@{entry}(")));
-    let body = ir.lines().skip_while(|&line| Some(line) != start).take_while(|&line| line != "}");
-    let arrays: Vec<_> = body.filter_map(|line| Some(line.split_once(" = alloca ")?.0.trim())).collect();
-    let mut is_inside = false;
-    let mut changed = |line: &str| match line {
-        _ if Some(line) == start => {
-            is_inside = true;
-            format!("{}{sizes}{{", line.trim_end_matches('{'))
+    let (may_share, entry) = (is_for_pocl && ir.contains("@_Z7barrierj"), format!("@{entry}("));
+    let (mut module, mut stores) = (String::new(), String::new());
+    for line in ir.lines() {
+        match line.split_once(" = alloca ") {
+            Some((variable, _)) if may_share => stores += &keep_private(variable.trim()),
+            _ => module += &std::mem::take(&mut stores),
         }
-        "  ret void" if std::mem::take(&mut is_inside) && ir.contains("@_Z7barrierj") => keep_private(&arrays) + line,
-        _ if line.starts_with("!opencl.ocl.version") => {
-            "!opencl.ocl.version = !{!999999}\n!999999 = !{i32 2, i32 0}".into()
-        }
-        _ if line.starts_with("@__hip_cuid") || line.starts_with("@llvm.compiler.used") => String::new(),
-        // The translator makes invalid SPIR-V of hints on loops.
-        _ => line.split(", !llvm.loop ").next().unwrap_or(line).to_owned(),
-    };
-    ir.lines().map(|line| changed(line) + "\n").collect()
+        module += &match line {
+            _ if line.starts_with("define") && line.contains(&entry) => {
+                format!("{}{sizes}{{", line.trim_end_matches('{'))
+            }
+            _ if line.starts_with("!opencl.ocl.version") => {
+                "!opencl.ocl.version = !{!999999}\n!999999 = !{i32 2, i32 0}".into()
+            }
+            _ if line.starts_with("@__hip_cuid") || line.starts_with("@llvm.compiler.used") => String::new(),
+            // The translator makes invalid SPIR-V of hints on loops.
+            _ => line.split(", !llvm.loop ").next().unwrap_or(line).to_owned(),
+        };
+        module.push('\n');
+    }
+    module
 }

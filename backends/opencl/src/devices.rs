@@ -10,9 +10,8 @@ use cl3::platform::{CL_PLATFORM_VERSION, get_platform_ids, get_platform_info};
 use cl3::types::{cl_command_queue, cl_context, cl_device_id, cl_int};
 use gemcut_plugin::{DType, DeviceInfo, Error, ErrorKind, Result, Stream};
 
-use crate::compiler::{self, WARP};
+use crate::compiler::{self, CPU, GPU, POCL, WARP};
 
-pub(crate) const CPU: &str = "spirv_cpu";
 const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
 
 pub(crate) struct Device {
@@ -100,10 +99,16 @@ fn describe(id: cl_device_id) -> Option<Device> {
         && has(CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER)
         && number(CL_DEVICE_ADDRESS_BITS) == 64;
     let is_cpu = has(CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU);
-    let mut info = DeviceInfo::new(text(CL_DEVICE_NAME), if is_cpu { CPU } else { "spirv_gpu" });
+    let is_pocl = text(CL_DEVICE_VERSION).contains("PoCL");
+    let architecture = match (is_cpu, is_pocl) {
+        (true, true) => POCL,
+        (true, false) => CPU,
+        (false, _) => GPU,
+    };
+    let mut info = DeviceInfo::new(text(CL_DEVICE_NAME), architecture);
     info.dtypes.retain(|&dtype| dtype != DType::F64 || number(CL_DEVICE_DOUBLE_FP_CONFIG) != 0);
     let has_warps = data(CL_DEVICE_SUB_GROUP_SIZES_INTEL).as_chunks().0.contains(&WARP.to_ne_bytes());
-    info.warp_size = if has_warps && !text(CL_DEVICE_VERSION).contains("PoCL") { WARP } else { 1 };
+    info.warp_size = if has_warps && !is_pocl { WARP } else { 1 };
     info.units = number(CL_DEVICE_MAX_COMPUTE_UNITS);
     info.memory = number(CL_DEVICE_GLOBAL_MEM_SIZE);
     info.max_allocation = number(CL_DEVICE_MAX_MEM_ALLOC_SIZE);

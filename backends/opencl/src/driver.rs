@@ -14,7 +14,7 @@ use gemcut_plugin::{
 use parking_lot::Mutex;
 
 use crate::compiler;
-use crate::devices::{self, CPU, failure, open, queue};
+use crate::devices::{self, failure, open, queue};
 use crate::streams::submit;
 
 pub(crate) struct OpenCl;
@@ -89,9 +89,7 @@ unsafe impl Driver for OpenCl {
     }
 
     fn compile_entry(&self, architecture: &str, source: &str, entry: &str, threads: usize) -> Result<Vec<u8>> {
-        // A CPU's runtime takes minutes over unrolled tiles, which would not fit its registers anyway.
-        let unroll = if architecture == CPU && source.contains("SharedTile") { "#define GC_UNROLL\n" } else { "" };
-        compiler::compile(&[unroll, source].concat(), entry, threads)
+        compiler::compile(architecture, source, entry, threads)
     }
 
     unsafe fn load(&self, device: usize, binary: &[u8], entry: &str) -> Result<KernelHandle> {

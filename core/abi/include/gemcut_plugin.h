@@ -34,7 +34,7 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 #define GEMCUT_ABI_MAJOR 1
 
 // A minor version only appends.
-#define GEMCUT_ABI_MINOR 3
+#define GEMCUT_ABI_MINOR 4
 
 // The version of the C++ prelude that kernels are written against. A later one only adds.
 #define GEMCUT_PRELUDE_VERSION 2
@@ -70,6 +70,9 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 
 // Since 1.3. A kernel can stop with `gc_trap` and so fail its stream. If not, a bad index is recorded in memory.
 #define GEMCUT_CAN_TRAP 8
+
+// Since 1.4. The device is the host's own processor behind another runtime, and is never chosen unasked.
+#define GEMCUT_IS_CPU 16
 
 #define GEMCUT_HOST_TO_DEVICE 0
 
@@ -129,6 +132,139 @@ GEMCUT_EXPORT const struct GemcutPlugin *gemcut_plugin(const struct GemcutHost *
 // How deeply a planner's loops may nest.
 #define GEMCUT_MAX_LOOPS 3
 
+// Since 1.4. The argument `expression` of the op `evaluate` has so many integers for each node: its instruction, its
+// dtype, and a, b and c, which number earlier nodes unless the instruction says otherwise. The last node is the result.
+#define GEMCUT_NODE_LENGTH 5
+
+// The operand numbered a, converted to the dtype.
+#define GEMCUT_NODE_OPERAND 0
+
+// The number a, converted to the dtype. For a float dtype, a holds the bits of a double.
+#define GEMCUT_NODE_CONSTANT 1
+
+// Node a, converted to the dtype as by the op `clone`.
+#define GEMCUT_NODE_CAST 2
+
+// Node b if the bool node a is true, and else node c. It keeps their bits.
+#define GEMCUT_NODE_SELECT 3
+
+// These three compare two nodes of f64, f32 or i64, and give a bool.
+#define GEMCUT_NODE_EQUAL 4
+
+#define GEMCUT_NODE_LESS 5
+
+#define GEMCUT_NODE_LESS_EQUAL 6
+
+// The rest take nodes of their own dtype. These three are for bool and i64.
+#define GEMCUT_NODE_AND 7
+
+#define GEMCUT_NODE_OR 8
+
+#define GEMCUT_NODE_XOR 9
+
+// These six are for f64, f32 and i64. Integers wrap, a quotient is truncated, and dividing by zero gives 0.
+#define GEMCUT_NODE_ADD 10
+
+#define GEMCUT_NODE_SUBTRACT 11
+
+#define GEMCUT_NODE_MULTIPLY 12
+
+#define GEMCUT_NODE_DIVIDE 13
+
+#define GEMCUT_NODE_FMOD 14
+
+#define GEMCUT_NODE_NEGATE 15
+
+// For the same types. An integer to a negative power is 0, unless it is 1 or -1.
+#define GEMCUT_NODE_POW 16
+
+// These three are for i64. A shift by a negative count, or by 64 or more, moves every bit out.
+#define GEMCUT_NODE_SHIFT_LEFT 17
+
+#define GEMCUT_NODE_SHIFT_RIGHT 18
+
+#define GEMCUT_NODE_GCD 19
+
+// The rest are for f64 and f32. From here to LGAMMA they are as in C.
+#define GEMCUT_NODE_FMA 20
+
+#define GEMCUT_NODE_COPYSIGN 21
+
+#define GEMCUT_NODE_HYPOT 22
+
+#define GEMCUT_NODE_ATAN2 23
+
+#define GEMCUT_NODE_ABS 24
+
+#define GEMCUT_NODE_SQRT 25
+
+#define GEMCUT_NODE_FLOOR 26
+
+#define GEMCUT_NODE_CEIL 27
+
+#define GEMCUT_NODE_TRUNC 28
+
+#define GEMCUT_NODE_RINT 29
+
+#define GEMCUT_NODE_EXP 30
+
+#define GEMCUT_NODE_EXP2 31
+
+#define GEMCUT_NODE_EXPM1 32
+
+#define GEMCUT_NODE_LOG 33
+
+#define GEMCUT_NODE_LOG2 34
+
+#define GEMCUT_NODE_LOG10 35
+
+#define GEMCUT_NODE_LOG1P 36
+
+#define GEMCUT_NODE_SIN 37
+
+#define GEMCUT_NODE_COS 38
+
+#define GEMCUT_NODE_TAN 39
+
+#define GEMCUT_NODE_ASIN 40
+
+#define GEMCUT_NODE_ACOS 41
+
+#define GEMCUT_NODE_ATAN 42
+
+#define GEMCUT_NODE_SINH 43
+
+#define GEMCUT_NODE_COSH 44
+
+#define GEMCUT_NODE_TANH 45
+
+#define GEMCUT_NODE_ASINH 46
+
+#define GEMCUT_NODE_ACOSH 47
+
+#define GEMCUT_NODE_ATANH 48
+
+#define GEMCUT_NODE_ERF 49
+
+#define GEMCUT_NODE_ERFC 50
+
+#define GEMCUT_NODE_LGAMMA 51
+
+// Only the special functions use the last five, so a chip loses little by declining them.
+#define GEMCUT_NODE_DIGAMMA 52
+
+// Hurwitz's.
+#define GEMCUT_NODE_ZETA 53
+
+// exp(a * a) * erfc(a).
+#define GEMCUT_NODE_ERFCX 54
+
+// Of a, where b is 1 - |a| to full precision.
+#define GEMCUT_NODE_ERF_INVERSE 55
+
+// exp(-|b|) times the modified Bessel function of b, of the order a, which is 0 or 1.
+#define GEMCUT_NODE_SCALED_BESSEL_I 56
+
 // Any status but GEMCUT_OK comes with a message in the `error` sink. An unknown one counts as GEMCUT_DEVICE_ERROR.
 typedef int32_t GemcutStatus;
 
@@ -141,7 +277,7 @@ typedef struct GemcutDevice {
   const char *architecture;
   // Bit `1 << GEMCUT_F32`, and so on, for each dtype that it claims.
   uint64_t dtypes;
-  // GEMCUT_RUNS_PORTABLE_KERNELS, GEMCUT_SHARES_HOST_MEMORY, GEMCUT_SIMULATED and GEMCUT_CAN_TRAP.
+  // GEMCUT_RUNS_PORTABLE_KERNELS, GEMCUT_SHARES_HOST_MEMORY, GEMCUT_SIMULATED, GEMCUT_CAN_TRAP and GEMCUT_IS_CPU.
   uint64_t flags;
   // In bytes.
   size_t memory;
@@ -198,7 +334,7 @@ typedef struct GemcutLaunch {
   // The kernel's one argument, aligned to 8 bytes.
   const void *params;
   size_t params_size;
-  // For drivers that check or stage memory; hardware can ignore them.
+  // The memory that it may touch, for a runtime that must be told, as OpenCL must. Others can ignore them.
   const struct GemcutSpan *spans;
   size_t span_count;
   void *stream;
@@ -345,6 +481,14 @@ typedef struct GemcutDriver {
   GemcutStatus (*free_memory)(void *context, size_t device, size_t *bytes, const struct GemcutSink *error);
   // Without it, a device has one stream.
   const struct GemcutStreams *streams;
+  // Since 1.4. Takes the place of `compile`, for a compiler that must know the kernel's name or its block size.
+  GemcutStatus (*compile_entry)(void *context,
+                                const char *architecture,
+                                const char *source,
+                                const char *entry,
+                                size_t threads,
+                                const struct GemcutSink *binary,
+                                const struct GemcutSink *error);
 } GemcutDriver;
 
 // One speed choice of a kernel, with every value with which the kernel is correct.
@@ -463,6 +607,9 @@ typedef struct GemcutRun {
   void *workspace;
   void *stream;
   size_t device;
+  // Since 1.4. Where on the device an op that takes indices records one that is out of range, as three int64_t: one
+  // more than the argument's position, the index and the size. If it is NULL, fail the step or trap instead.
+  void *fault;
 } GemcutRun;
 
 // A step of a plan that the plugin runs itself. Several threads may run it at once.
@@ -579,6 +726,8 @@ typedef struct GemcutPlugin {
   const struct GemcutKernelSpec *const *kernels;
   const struct GemcutHeuristics *const *heuristics;
   const struct GemcutOverride *const *overrides;
+  // Since 1.4. The names of the ops that its devices must not run, in any way.
+  const char *const *disabled_ops;
 } GemcutPlugin;
 
 // What the entry symbol is told, so that one binary can leave out what an older host would refuse.

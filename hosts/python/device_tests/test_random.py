@@ -61,7 +61,7 @@ def test_masks_select_and_assign(device):
         x.to(device)[torch.ones(4, dtype=torch.bool, device=device)]
 
 
-@on("tsingmicro:0")
+@on("kunlunxin:0", "tsingmicro:0")
 def test_i64_never_wraps(device):
     x = torch.tensor([2**40 + 1, -(2**33), 2**30])
     there = x.to(device)

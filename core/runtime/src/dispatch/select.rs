@@ -181,6 +181,10 @@ impl Op {
             if request.overrides_only && is_generic(&candidate.name) {
                 return Ok((candidate.name, Program::default(), Explanation::default()));
             }
+            // Whoever forces a kernel's parameter wants that kernel.
+            if exceeds_device && !request.forced.is_empty() {
+                break;
+            }
             match self.try_candidate(&candidate, request, call, &stack) {
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
                     exceeds_device |= error.exceeds_device();
