@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
-use gemcut::{DeviceInfo, Result};
+use gemcut::host::{Value, View};
+use gemcut::{DType, DeviceInfo, Result};
 use gemcut_conformance::catalog::Test;
 use gemcut_conformance::stage::Stage;
 use gemcut_runtime::library::Signature;
@@ -122,6 +123,28 @@ fn rocm_compiles_every_kernel() {
     }
     let error = gemcut_amd::hiprtc::compile("gfx9999", "").err().unwrap();
     assert!(error.to_string().contains("\"gfx9999\" is not a target"), "{error}");
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn rocm_keeps_distances_and_sorts_in_registers() {
+    const SCRATCH: &[u8] = b".private_segment_fixed_size";
+    for (architecture, warp_size) in [("gfx942", 64), ("gfx1100", 32)] {
+        let mut info = DeviceInfo::new("imaginary", architecture);
+        (info.warp_size, info.units, info.runs_portable_kernels) = (warp_size, 4, true);
+        let device = registry::imaginary_device("amd", info).unwrap();
+        [DType::F32, DType::F64].into_par_iter().for_each(|dtype| {
+            let [points, lines] = [(&[1024, 256], &[256, 1]), (&[64, 100_000], &[100_000, 1])]
+                .map(|(shape, strides)| Value::Tensor(View::new(device, std::ptr::null_mut(), dtype, shape, strides)));
+            for (op, args) in [("cdist", [points, points]), ("topk", [lines, Value::Int(8)])] {
+                let explanation = gemcut::host::op(op).unwrap().explain(device, &args).unwrap();
+                let binary = gemcut_amd::hiprtc::compile(architecture, &explanation.launches[0].source).unwrap().binary;
+                // In MessagePack, a number below 128 is its own byte. A call saves a few registers.
+                let at = binary.windows(SCRATCH.len()).position(|bytes| bytes == SCRATCH).unwrap() + SCRATCH.len();
+                assert!(binary[at] <= 16, "{op} in {dtype} on {architecture}");
+            }
+        });
+    }
 }
 
 #[test]

@@ -12,6 +12,7 @@ fn backend() -> Backend {
         .architectures(hiprtc::TARGETS.iter().flat_map(|(_, names)| *names))
         .primitives(include_str!("primitives.cuh"))
         .primitives(include_str!("tiles.cuh"))
+        .heuristics("backends/amd/heuristics/amd.yaml", include_str!("../heuristics/amd.yaml"))
         .heuristics("backends/amd/heuristics/cdna.yaml", include_str!("../heuristics/cdna.yaml"))
         .heuristics("backends/amd/heuristics/rdna.yaml", include_str!("../heuristics/rdna.yaml"))
 }

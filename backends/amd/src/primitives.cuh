@@ -8,6 +8,17 @@
 #define gc_fast_exp2f __builtin_amdgcn_exp2f
 #define gc_fast_sqrtf __builtin_amdgcn_sqrtf
 
+// A kernel reads its parameters where the launch put them. Else each thread copies them to scratch memory as soon as
+// their address is taken.
+#ifdef __AMDGCN__
+#define GC_ENTRY(name, bounds)                                           \
+  GC_INLINE void name##_body(const Params& p);                           \
+  extern "C" __global__ void bounds name(const Params) {                 \
+    name##_body(*(const Params*)__builtin_amdgcn_kernarg_segment_ptr()); \
+  }                                                                      \
+  GC_INLINE void name##_body(const Params& p)
+#endif
+
 // The hardware's sine and cosine promise no absolute error, so the library's are kept.
 
 #define gc_f16_to_f32(bits) ((float)__builtin_bit_cast(_Float16, (unsigned short)(bits)))

@@ -63,12 +63,12 @@ pub(crate) fn queue(ordinal: usize, stream: Stream) -> Result<cl_command_queue> 
 
 fn find() -> Result<Vec<Device>> {
     const RUNTIMES: &str = "install your GPU's, or for the CPU, conda-forge's pocl-cpu";
-    // First, since loading a runtime is slow, and of no use without them.
-    compiler::identity()?;
+    // First, since loading a runtime is slow, and of no use without a compiler.
+    compiler::identity().map_err(|_| Error::device(format!("it needs clang-19, and an OpenCL runtime: {RUNTIMES}")))?;
     let platforms = get_platform_ids().map_err(|code| match code {
-        DLOPEN_RUNTIME_LOAD_FAILED => {
-            Error::device(format!("libOpenCL.so.1 was not found; it comes with an OpenCL runtime: {RUNTIMES}"))
-        }
+        DLOPEN_RUNTIME_LOAD_FAILED => Error::device(format!(
+            "libOpenCL.so.1 was not found, or named in OPENCL_DYLIB_PATH; it comes with a runtime: {RUNTIMES}"
+        )),
         code => Error::device(format!("there is no OpenCL runtime ({}); {RUNTIMES}", error_text(code))),
     })?;
     let is_pocl = |&platform: &_| {

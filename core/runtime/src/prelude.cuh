@@ -38,12 +38,15 @@ struct bool8 {
 #ifndef GC_PARAMS
 #define GC_PARAMS const Params p
 #endif
-#define GC_KERNEL(name) extern "C" __global__ void __launch_bounds__(THREADS) name(GC_PARAMS)
+#ifndef GC_ENTRY
+#define GC_ENTRY(name, bounds) extern "C" __global__ void bounds name(GC_PARAMS)
+#endif
+#define GC_KERNEL(name) GC_ENTRY(name, __launch_bounds__(THREADS))
 // The same, compiled to leave registers for `blocks` blocks on each compute unit.
 #ifndef GC_RESIDENT_BOUNDS
 #define GC_RESIDENT_BOUNDS(threads, blocks) __launch_bounds__(threads)
 #endif
-#define GC_RESIDENT_KERNEL(name, blocks) extern "C" __global__ void GC_RESIDENT_BOUNDS(THREADS, blocks) name(GC_PARAMS)
+#define GC_RESIDENT_KERNEL(name, blocks) GC_ENTRY(name, GC_RESIDENT_BOUNDS(THREADS, blocks))
 // This block's number in the whole grid, which may take several launches.
 #define GC_BLOCK ((Index)p.first_block + (Index)blockIdx.x)
 

@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 import transformers
-from conftest import assert_same
+from conftest import assert_same, on
 from torch import nn
 from torch.nn import functional
 
@@ -83,6 +83,7 @@ def experts():
 
 
 @pytest.mark.parametrize("make", [resnet, convnext, vit, unet, whisper, t5, experts])
+@on("kunlunxin:0", "tsingmicro:0")
 def test_a_training_step_gives_the_cpus_gradients(device, make):
     original, inputs = make()
 

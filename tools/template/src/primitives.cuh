@@ -1,6 +1,7 @@
 // What your compiler needs before Gemcut's prelude.
 
-// FILL IN: the 32-bit word that the lane `lanes` away by xor holds. The simulator defines its own.
+// FILL IN: the 32-bit word that the lane `lanes` away by xor holds. A warp of 1 needs none, and the simulator has its
+// own.
 #ifndef gc_shuffle_xor_word
 #define gc_shuffle_xor_word(word, lanes) __shfl_xor(word, lanes)
 #endif

@@ -41,7 +41,7 @@ template <bool MIRRORED, class E, int N>
 GC_INLINE void compare_exchange(Items<E, N>& items, const Items<E, N>& theirs, bool worse) {
   GC_UNROLL for (int i = 0; i < N; ++i) {
     const E other = theirs.at[MIRRORED ? N - 1 - i : i];
-    items.at[i] = (other < items.at[i]) != worse ? other : items.at[i];
+    items.at[i] = E::pick((other < items.at[i]) != worse, other, items.at[i]);
   }
 }
 
@@ -51,8 +51,8 @@ template <class E, int N> GC_INLINE void compare_exchange_own(Items<E, N>& items
     if ((i ^ apart) < i) continue;
     const E a = items.at[i], b = items.at[i ^ apart];
     const bool swaps = b < a;
-    items.at[i] = swaps ? b : a;
-    items.at[i ^ apart] = swaps ? a : b;
+    items.at[i] = E::pick(swaps, b, a);
+    items.at[i ^ apart] = E::pick(swaps, a, b);
   }
 }
 

@@ -59,6 +59,7 @@ template <int SIZE> struct Entry {
   __device__ u32 index() const { return bits << 16 * SIZE >> 16 * SIZE; }
   __device__ bool operator<(Entry other) const { return bits < other.bits; }
   __device__ Entry shuffled(int lanes) const { return {gc_shuffle_xor(bits, lanes)}; }
+  GC_INLINE Entry pick(bool first, Entry a, Entry b) { return first ? a : b; }
 };
 
 template <> struct Entry<3> {
@@ -71,4 +72,8 @@ template <> struct Entry<3> {
     return (key() < other.key()) | ((key() == other.key()) & (slot < other.slot));
   }
   __device__ Entry shuffled(int lanes) const { return of(gc_shuffle_xor(key(), lanes), gc_shuffle_xor(slot, lanes)); }
+  // Word by word, or clang chooses between addresses, and so keeps the entries in memory.
+  GC_INLINE Entry pick(bool first, Entry a, Entry b) {
+    return {first ? a.high : b.high, first ? a.low : b.low, first ? a.slot : b.slot};
+  }
 };

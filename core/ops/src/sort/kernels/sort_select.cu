@@ -21,7 +21,7 @@ GC_INLINE Items<Ranked, ITEMS> fetch(const Params& p, Index line, const T* input
   GC_UNROLL for (int item = 0; item < ITEMS; ++item) {
     const Index position = first + item * p.lanes.value;
     const Ranked entry = Ranked::of(Keys<T>::of(values[item], p.descending), position);
-    items.at[item] = position < end ? entry : Ranked::worst();
+    items.at[item] = Ranked::pick(position < end, entry, Ranked::worst());
   }
   return items;
 }
@@ -84,7 +84,7 @@ template <class Fetch> GC_INLINE Items<Ranked, ITEMS> best_of(const Params& p, I
 
 // The same, of the entries that entry_at(position) gives.
 template <class EntryAt> GC_INLINE Items<Ranked, ITEMS> best_among(const Params& p, Index count, EntryAt entry_at) {
-  return best_of(p, 0, count, [&](Index first) {
+  return best_of(p, 0, count, [&](Index first) __attribute__((always_inline)) {
     Items<Ranked, ITEMS> items;
     GC_UNROLL for (int item = 0; item < ITEMS; ++item)
       items.at[item] = entry_at(first + item * p.lanes.value);
