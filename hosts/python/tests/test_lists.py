@@ -45,11 +45,13 @@ def test_each_overload_gives_pytorchs_answers(target, dtype):
         assert gemcut.stats()[name]["served"], (name, gemcut.stats(why=True)[name])
 
 
-def test_a_tensor_that_is_listed_twice_is_updated_twice(target):
+def test_a_tensor_that_is_listed_twice_is_left_to_pytorch(target):
     x = torch.ones(3000, device=target.device)
     with target.use(include="_foreach_mul"):
         torch._foreach_mul_([x, x, x[1:]], 2)
-    assert x[:2].tolist() == [4, 8] and x.sum() == 8 * 3000 - 4
+    assert gemcut.stats()["_foreach_mul_.Scalar"] == {"served": 0, "declined": 1}
+    # PyTorch's CUDA kernel races with itself.
+    assert x.is_cuda or (x[:2].tolist() == [4, 8] and x.sum() == 8 * 3000 - 4)
 
 
 OPTIMISERS = {

@@ -90,6 +90,7 @@ def special_arguments(name, m):
             *(t(planes), t(planes), t([b, 1]), t([b, 1]), t([c])),
             *(b, c, n * k, 1, [True] * 3),
         ),
+        "scaled_dot_product_attention": lambda: [t([b, c, length, 8]) for length in (n, k, k)],
         "mm": lambda: (t([n, k]), t([k, c])),
         "bmm": lambda: (t([b, n, k]), t([b, k, c])),
         "mv": lambda: (t([n, k]), t([k])),
