@@ -67,9 +67,9 @@ pub(crate) fn compile(architecture: &str, source: &str, entry: &str, threads: us
 }
 
 /// PoCL lets a block's threads share a local variable that is reached only through a generic pointer. It sees that each
-/// needs its own once the thread's number is stored there, and cannot split one whose address is taken.
-fn keep_private(variable: &str) -> String {
-    let own = format!("%own.{}", variable.trim_start_matches('%'));
+/// needs its own if the thread's number is stored there after the last barrier, and cannot split one whose address is taken.
+fn keep_private(variable: &str, line: usize) -> String {
+    let own = format!("%own.{line}.{}", variable.trim_start_matches('%'));
     format!(
         "  {own}.thread = call spir_func i64 @_Z12get_local_idj(i32 0)
   {own}.address = ptrtoint ptr {variable} to i64
@@ -86,11 +86,13 @@ fn as_opencl(ir: &str, entry: &str, threads: usize, is_for_pocl: bool) -> String
         sizes += &format!("!intel_reqd_sub_group_size !{{i32 {WARP}}} ");
     }
     let (may_share, entry) = (is_for_pocl && ir.contains("@_Z7barrierj"), format!("@{entry}("));
-    let (mut module, mut stores) = (String::new(), String::new());
-    for line in ir.lines() {
+    let (mut module, mut variables) = (String::new(), Vec::new());
+    for (number, line) in ir.lines().enumerate() {
         match line.split_once(" = alloca ") {
-            Some((variable, _)) if may_share => stores += &keep_private(variable.trim()),
-            _ => module += &std::mem::take(&mut stores),
+            Some((variable, _)) if may_share => variables.push(variable.trim()),
+            _ if line.starts_with("  ret ") => module.extend(variables.iter().map(|own| keep_private(own, number))),
+            _ if line == "}" => variables.clear(),
+            _ => {}
         }
         module += &match line {
             _ if line.starts_with("define") && line.contains(&entry) => {
