@@ -55,7 +55,7 @@ pub(super) fn workloads(device: Device) -> Vec<Workload> {
             knn([8, 200, 8], 3),
         ];
     }
-    if device.info().shares_host_memory {
+    if device.info().shares_host_memory || device.info().is_cpu {
         let mut all = Vec::from(NORMS.map(|p| cdist("distance", [1, 1024, 1024, 256], p)));
         all.extend([forward_and_backward([1, 512, 512, 256], 1.0), knn([512, 50_000, 64], 10)]);
         let awkward = [[1, 333, 517, 77], [2000, 9, 11, 17], [1, 1, 100_000, 128], [1, 4, 4, 1 << 18]];

@@ -38,7 +38,7 @@ impl Timer {
     pub(super) fn new(device: Device) -> Result<Self> {
         let flush =
             || Buffer::new(device, FLUSH_BYTES.min(device.info().memory / 16).min(device.info().max_allocation));
-        let is_accelerator = !device.info().shares_host_memory && !device.info().simulated;
+        let is_accelerator = !(device.info().shares_host_memory || device.info().is_cpu || device.info().simulated);
         Ok(Self { device, seconds: SECONDS, flush: is_accelerator.then(flush).transpose()? })
     }
 

@@ -20,7 +20,7 @@ pub(crate) fn matching(device: Device, ops: &[String], only: Option<&str>) -> Ve
     let info = device.info();
     let (rows, columns) = if info.simulated {
         (16, 64)
-    } else if info.shares_host_memory {
+    } else if info.shares_host_memory || info.is_cpu {
         (1024, 4096)
     } else {
         (16384, 4096)
