@@ -87,7 +87,7 @@ pub(crate) struct Explain {
     #[command(flatten)]
     pub call: Call,
     /// Print instead all that the compiler is given for the call's first kernel, or for the one with this name
-    #[arg(long, value_name = "KERNEL", num_args = 0..=1, require_equals = true)]
+    #[arg(long, value_name = "KERNEL", num_args = 0..=1, require_equals = true, conflicts_with = "json")]
     pub source: Option<Option<String>>,
 }
 

@@ -1,7 +1,7 @@
 //! `devices`, `ops` and `doctor`.
 
-use gemcut::Device;
 use gemcut::host::{ArgKind, ArgSpec, Op, Value};
+use gemcut::{DType, Device};
 use gemcut_aten::{Defaults, Rule};
 use serde_json::json;
 
@@ -122,12 +122,20 @@ fn gaps(device: Device) -> Vec<String> {
         let blocked = || missing.iter().filter(|missing| missing.contains(op.name()));
         let (all, at_once) = (blocked().count(), blocked().filter(|missing| missing.len() == 1).count());
         let state = if op.is_turned_off(device) { "has turned off" } else { "lacks the primitive" };
-        let line = format!("{device} {state} {}: {all} ops need it, and it alone would unlock {at_once}", op.name());
+        // Which ops a kernel's planner calls depends on the call.
+        let counts = match device.info().runs_portable_kernels {
+            true => String::new(),
+            false => format!(": it is needed by {all} of the ops, and it alone would unlock {at_once}"),
+        };
+        let line = format!("{device} {state} {}{counts}", op.name());
         (all > 0).then_some((std::cmp::Reverse((all, at_once)), line))
     };
     let mut gaps: Vec<_> = ops.iter().filter_map(gap).collect();
     gaps.sort();
-    gaps.into_iter().map(|(_, line)| line).collect()
+    let unclaimed =
+        [DType::F32, DType::I64, DType::I32, DType::Bool].into_iter().filter(|&dtype| !device.info().runs(dtype));
+    let unclaimed = unclaimed.map(|dtype| format!("{device} does not claim {dtype}, which compositions use"));
+    gaps.into_iter().map(|(_, line)| line).chain(unclaimed).collect()
 }
 
 /// A missing vendor is ordinary. It fails only when the device that would be used cannot compute.
@@ -140,7 +148,7 @@ pub(crate) fn doctor(global: &Global) -> Outcome {
     }
     // A plugin that failed is among the findings, and does not stop a device that is asked for by name.
     let trial = global.device.as_deref().map_or_else(Device::preferred, Device::named).and_then(|device| {
-        gemcut::randn(&[4], &mut gemcut::Generator::new(0), gemcut::DType::F32, device)?;
+        gemcut::randn(&[4], &mut gemcut::Generator::new(0), DType::F32, device)?;
         Ok(format!("{device} would be used, and it ran an op"))
     });
     let works = trial.is_ok();

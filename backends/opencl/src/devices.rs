@@ -63,8 +63,10 @@ pub(crate) fn queue(ordinal: usize, stream: Stream) -> Result<cl_command_queue> 
 
 fn find() -> Result<Vec<Device>> {
     const RUNTIMES: &str = "install your GPU's, or for the CPU, conda-forge's pocl-cpu";
+    const METHOD: &str = "POCL_WORK_GROUP_METHOD";
     // First, since loading a runtime is slow, and of no use without a compiler.
-    compiler::identity().map_err(|_| Error::device(format!("it needs clang-19, and an OpenCL runtime: {RUNTIMES}")))?;
+    compiler::identity()
+        .map_err(|_| Error::device(format!("it needs its compiler, and an OpenCL runtime: {RUNTIMES}")))?;
     let platforms = get_platform_ids().map_err(|code| match code {
         DLOPEN_RUNTIME_LOAD_FAILED => Error::device(format!(
             "libOpenCL.so.1 was not found, or named in OPENCL_DYLIB_PATH; it comes with a runtime: {RUNTIMES}"
@@ -74,10 +76,11 @@ fn find() -> Result<Vec<Device>> {
     let is_pocl = |&platform: &_| {
         get_platform_info(platform, CL_PLATFORM_VERSION).is_ok_and(|version| String::from(version).contains("PoCL"))
     };
-    if platforms.iter().any(is_pocl) {
+    if platforms.iter().any(is_pocl) && std::env::var_os(METHOD).is_none_or(|method| method != "cbs") {
         // Its default method miscompiles barriers in loops and branches (pocl#1167, #1977), and only this chooses another.
-        // SAFETY: it is set once, before PoCL has threads of its own to read it.
-        unsafe { std::env::set_var("POCL_WORK_GROUP_METHOD", "cbs") };
+        // SAFETY: PoCL has no threads yet. Before glibc 2.41, a host's thread that is in `getenv` now can race with this;
+        // such a host sets the variable itself, as the docs say.
+        unsafe { std::env::set_var(METHOD, "cbs") };
     }
     let ids =
         platforms.into_iter().flat_map(|platform| get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_default());

@@ -1,7 +1,7 @@
 //! A typed expression, and the list of integers that stands for it in a call.
 
 use gemcut_abi::GEMCUT_NODE_LENGTH;
-use gemcut_runtime::{DType, Error, Result, Scalar};
+use gemcut_runtime::{DType, DeviceInfo, Error, Result, Scalar};
 
 use crate::instruction::{Domain, Instruction};
 
@@ -40,6 +40,7 @@ impl Node {
         let Some(dtypes) = dtypes else { return false };
         match (self.instruction, self.instruction.domain()) {
             (Instruction::Cast, _) => true,
+            (Instruction::Operand, _) => self.fields[0] >= 0,
             (Instruction::Select, _) => dtypes == [DType::Bool, self.dtype, self.dtype],
             (_, Domain::Comparison) => {
                 self.dtype == DType::Bool && dtypes[0] == dtypes[1] && Domain::Numbers.admits(dtypes[0])
@@ -59,7 +60,10 @@ impl Expression {
         let invalid = |problem: String| Error::invalid("expression", problem);
         let (given, rest) = integers.as_chunks::<GEMCUT_NODE_LENGTH>();
         if !rest.is_empty() || !(1..=MAX_NODES).contains(&given.len()) {
-            return Err(invalid(format!("must be 1 to {MAX_NODES} nodes of 5 integers, got {}", integers.len())));
+            return Err(invalid(format!(
+                "must be 1 to {MAX_NODES} nodes of 5 integers each, got {} integers",
+                integers.len()
+            )));
         }
         let mut nodes = Vec::new();
         for (position, &[code, dtype, a, b, c]) in given.iter().enumerate() {
@@ -85,6 +89,12 @@ impl Expression {
     /// In order.
     pub fn nodes(&self) -> &[Node] {
         &self.0
+    }
+
+    /// Declines a device that has no f64, if a node has.
+    pub fn check_device(&self, device: &DeviceInfo) -> Result<()> {
+        let lacking = self.0.iter().find(|node| node.dtype == DType::F64 && !device.runs(DType::F64));
+        lacking.map_or(Ok(()), |_| Err(Error::unsupported("the expression computes in f64, which the device lacks")))
     }
 
     /// That of the result.

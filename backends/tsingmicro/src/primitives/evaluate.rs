@@ -10,6 +10,7 @@ const FIRST_OPERAND: usize = 2;
 /// `Strips` is the simulated vector unit. A real chip translates each of `expression.nodes()` to its own instructions.
 pub(super) fn evaluate(planner: &mut Planner<'_>) -> Result<()> {
     let (expression, out) = (Expression::decode(planner.args.ints(1))?, &planner.outputs[0]);
+    expression.check_device(planner.device)?;
     let [strip] = planner.choose("tsingmicro_evaluate", &[("NODES", expression.nodes().len())], ["STRIP"])?;
     let through = |tensor| walk(out.shape(), [tensor], |_| true);
     let walks: Vec<_> =

@@ -4,23 +4,32 @@ use gemcut_runtime::{OpArg, Planner, Result, TensorArg, TensorRef};
 
 use super::call::{Norm, Statistics};
 use crate::common::compose::{copied, copy, op, reshaped};
+use crate::common::slices::{Slice, for_slices};
 
 pub(super) const PARTS: &[&str] =
     &["add", "addcmul", "copy_", "lerp", "mean", "mul", "rsqrt", "sub", "sum", "var_mean"];
 
 pub(super) fn compose(planner: &mut Planner<'_>, call: &Norm<'_>) -> Result<()> {
-    let (options, dtype, groups) = (call.options, call.input.dtype().accumulator(), call.channels / call.group_size);
+    let shape = [call.input.shape()[0], call.channels / call.group_size, call.group_size, call.plane];
+    for_slices(planner, &shape, [1], |planner, slice| some_groups(planner, call, slice))
+}
+
+fn some_groups(planner: &mut Planner<'_>, call: &Norm<'_>, slice: Slice) -> Result<()> {
+    // Channels or groups are a vector's one dimension, and any other tensor's second.
+    let part = |tensor: TensorRef| slice.along(usize::from(tensor.layout().rank() > 1), &tensor);
+    let groups = part(planner.input(call.input.position))?.layout().shape()[1] / call.group_size;
+    let (options, dtype) = (call.options, call.input.dtype().accumulator());
     let shape = [call.input.shape()[0], groups, call.group_size, call.plane];
     let (per_channel, per_group) = ([1, groups, call.group_size, 1], [call.samples, groups, 1, 1]);
     let dims: &[i64] = if options.groups.is_some() { &[2, 3] } else { &[0, 2, 3] };
     // SAFETY: each op reads the arguments or what an earlier one wrote, and `write` is called for every output.
     unsafe {
         let read = |planner: &mut Planner<'_>, tensor: TensorArg<'_>, shape: &[usize]| {
-            let given = planner.input(tensor.position);
+            let given = part(planner.input(tensor.position))?;
             reshaped(&copied(planner, &given, dtype)?, shape)
         };
         let write = |planner: &mut Planner<'_>, value: &TensorRef, position: usize| {
-            let out = planner.output(position);
+            let out = part(planner.output(position))?;
             if out.layout().numel() == 0 {
                 Ok(())
             } else {

@@ -4,6 +4,7 @@ pub(crate) mod compose;
 pub(crate) mod formula;
 pub mod lines;
 pub(crate) mod lists;
+pub(crate) mod slices;
 pub(crate) mod staging;
 pub(crate) mod statistics;
 pub mod strides;

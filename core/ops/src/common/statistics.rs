@@ -53,13 +53,12 @@ impl Over {
     /// # Safety
     /// As above.
     pub(crate) unsafe fn scale(&self, planner: &mut Planner<'_>, x: &TensorRef, least: f64) -> Result<TensorRef> {
-        const SCALE: &str = "let size = maximum(largest, least); let power = exp2(floor(log2(size)) - 1.0);
+        const SCALE: &str = "let size = maximum(maximum(high, -low), least); let power = exp2(floor(log2(size)) - 1.0);
             select(size > 0.0 && size < INF, select(power > 0.0, power, size), 1.0)";
         // SAFETY: passed on from the caller.
         unsafe {
-            let magnitudes = map!(planner, "abs(x)", x)?;
-            let largest = self.reduce(planner, "amax", &magnitudes)?;
-            map!(planner, SCALE, largest, least)
+            let (high, low) = (self.reduce(planner, "amax", x)?, self.reduce(planner, "amin", x)?);
+            map!(planner, SCALE, high, low, least)
         }
     }
 

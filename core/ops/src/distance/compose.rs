@@ -6,9 +6,10 @@ use super::call::{CdistArgs, CdistBackwardArgs, last_two};
 use super::norm::{Norm, Power};
 use crate::common::compose::{Rows, converted, copy, for_blocks, op};
 use crate::common::formula::map;
+use crate::common::slices::{Slice, for_slices};
 use crate::common::statistics::Over;
 
-pub(super) const FORWARD_PARTS: &[&str] = &["amax", "copy_", "evaluate", "sum"];
+pub(super) const FORWARD_PARTS: &[&str] = &["amax", "amin", "copy_", "evaluate", "sum"];
 pub(super) const BACKWARD_PARTS: &[&str] = &["cdist", "copy_", "evaluate", "fill", "sum"];
 
 /// About how many differences a block holds.
@@ -18,6 +19,7 @@ const BLOCK: usize = 1 << 20;
 #[derive(Clone, Copy)]
 struct Block {
     rank: usize,
+    batches: Slice,
     sides: [Rows; 2],
 }
 
@@ -31,7 +33,7 @@ impl Block {
         let mut strides = layout.broadcast_strides(layout.rank(), self.rank - 1);
         shape.insert(first + absent, 1);
         strides.insert(first + absent, 0);
-        let whole = tensor.as_strided(&shape, &strides, 0)?;
+        let whole = self.batches.of(&tensor.as_strided(&shape, &strides, 0)?)?;
         (0..2).filter(|&side| side != absent).try_fold(whole, |part, side| self.sides[side].along(first + side, &part))
     }
 }
@@ -45,9 +47,13 @@ fn for_each_block<'a>(
     let ([m, n], batch) = (last_two(distances), distances[..distances.len() - 2].iter().product::<usize>());
     let pairs = BLOCK / batch.saturating_mul(features).max(1);
     let columns = pairs.clamp(1, n.max(1));
-    for_blocks(planner, [0, m, (pairs / columns).max(1)], |planner, rows| {
-        for_blocks(planner, [0, n, columns], |planner, columns| {
-            body(planner, Block { rank: distances.len() + 1, sides: [rows, columns] })
+    // Even one pair of each batch may be too many.
+    let least = [&distances[..distances.len() - 2], &[1, 1, features]].concat();
+    for_slices(planner, &least, 0..distances.len() - 2, |planner, batches| {
+        for_blocks(planner, [0, m, (pairs / columns).max(1)], |planner, rows| {
+            for_blocks(planner, [0, n, columns], |planner, columns| {
+                body(planner, Block { rank: least.len(), batches, sides: [rows, columns] })
+            })
         })
     })
 }

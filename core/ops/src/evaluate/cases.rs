@@ -49,7 +49,8 @@ pub(super) fn cases() -> Vec<Case> {
         raw("later-node", &[3], &[Instruction::Exp as i64, F32 as i64, 0, 0, 0]).refused("expression"),
         raw("mistyped", &[3], &[load(0), [Instruction::Gcd as i64, I64 as i64, 0, 0, 0]].concat())
             .refused("expression"),
-        raw("no-such-operand", &[3], &load(-1)).refused("operands"),
+        raw("negative-operand", &[3], &load(-1)).refused("expression"),
+        raw("no-such-operand", &[3], &load(1)).refused("operands"),
         raw("no-broadcast", &[4], &load(0)).refused("operands"),
         raw("negative-size", &[-3], &load(0)).refused("size"),
     ];

@@ -60,6 +60,7 @@ fn cpp(kernel: &mut Kernel<'_>, call: &Evaluation<'_>, position: usize, node: No
 
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let (call, out) = (Evaluation::new(planner.args)?, &planner.outputs[0]);
+    call.expression.check_device(planner.device)?;
     let nodes = call.expression.nodes();
     let [block] = planner.choose("evaluate", &[("N", out.numel())], ["BLOCK"])?;
     let is_used = |dtype: &DType| nodes.iter().any(|node| node.dtype == *dtype && node.instruction.arity() > 0);

@@ -14,6 +14,7 @@ impl Operator for Evaluate {
                 .takes::<EvaluateArgs>()
                 .arg("operands", ArgKind::Operands)
                 .kernel(KernelSpec::new("evaluate", "expression", &["N"]).pow2_param("BLOCK", 32, 1024))
+                .kernel(crate::common::slices::spec())
                 .heuristics("core/ops/src/evaluate/defaults.yaml", include_str!("defaults.yaml"));
         (FIRST_OPERAND..FIRST_OPERAND + MAX_OPERANDS).fold(schema, Schema::in_place)
     }

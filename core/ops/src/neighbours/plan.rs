@@ -35,7 +35,8 @@ fn block_shape(
     let Search { m, n, features, k, .. } = search;
     let [rows, columns] = planner.choose("knn", &[("M", m), ("N", n), ("K", features)], ["ROWS", "COLUMNS"])?;
     let columns = n.div_ceil(n.div_ceil(columns)).max(k).next_multiple_of(STEP).min(n);
-    let affordable = MAX_BLOCK_BYTES / (columns.next_multiple_of(STEP) * dtype.size() + bytes_per_query);
+    let most_bytes = MAX_BLOCK_BYTES.min(planner.device.max_allocation / 2);
+    let affordable = most_bytes / (columns.next_multiple_of(STEP) * dtype.size() + bytes_per_query);
     Ok([rows.min((affordable / STEP).max(1) * STEP).min(m), columns])
 }
 

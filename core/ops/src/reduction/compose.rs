@@ -6,6 +6,7 @@ use super::call::Reduction;
 use super::table::{Combine, Finish, Method, Transform};
 use crate::common::compose::{converted, copy, positions};
 use crate::common::formula::map;
+use crate::common::slices::{Slice, for_slices};
 use crate::common::statistics::{Moments, Over};
 
 pub(super) fn parts(op: &str) -> &'static [&'static str] {
@@ -33,12 +34,18 @@ fn extreme(is_largest: bool) -> &'static str {
 
 pub(super) fn compose(planner: &mut Planner<'_>) -> Result<()> {
     let call = &Reduction::new(planner.op, planner.args)?;
+    let others = (0..call.input.rank()).filter(|&dim| !call.reduces(dim));
+    for_slices(planner, call.input.shape(), others, |planner, slice| reduce(planner, call, slice))
+}
+
+fn reduce(planner: &mut Planner<'_>, call: &Reduction<'_>, slice: Slice) -> Result<()> {
     let over = Over::dims((0..call.input.rank()).filter(|&dim| call.reduces(dim)));
-    let outputs = (0..planner.outputs.len()).map(|output| kept(planner, call, output)).collect::<Result<Vec<_>>>()?;
+    let outputs = (0..planner.outputs.len()).map(|output| slice.of(&kept(planner, call, output)?));
+    let outputs = outputs.collect::<Result<Vec<_>>>()?;
     let (out, count, divisor) = (&outputs[0], call.count, call.divisor);
     // SAFETY: each step reads the input or what an earlier one wrote, and every arm writes every output.
     unsafe {
-        let x = converted(planner, planner.input(call.input.position), call.rounded)?;
+        let x = converted(planner, slice.of(&planner.input(call.input.position))?, call.rounded)?;
         match call.method {
             Method::Fold(Transform::Same, combine, Finish::Same) => {
                 let total = over.sum(planner, &x)?;

@@ -24,8 +24,12 @@ impl Op {
 
     /// Whether it has a composition, and `device` has each op in that.
     pub(super) fn has_parts(self, device: Device) -> bool {
+        !self.is_primitive() && self.missing_parts(device).is_empty()
+    }
+
+    pub(super) fn missing_parts(self, device: Device) -> BTreeSet<&'static str> {
         let mut search = Search { device, callers: vec![self.name()], present: BTreeSet::new() };
-        !self.is_primitive() && self.schema().parts.iter().all(|part| search.missing(part).is_empty())
+        self.schema().parts.iter().flat_map(|part| search.missing(part)).collect()
     }
 
     pub(super) fn why_absent(self, device: Device) -> String {

@@ -197,6 +197,14 @@ impl Op {
                 }
             }
         }
+        // An op that is turned off is one of the device's stated limits.
+        let needed = self.missing_parts(device).into_iter().chain([self.name()]);
+        if let Some(off) = needed.filter_map(|name| registry::op(name).ok()).find(|op| op.is_turned_off(device)) {
+            exceeds_device = true;
+            declined.extend(
+                (off.name() != self.name()).then(|| (COMPOSITION.into(), format!("{} is turned off", off.name()))),
+            );
+        }
         let reasons: Vec<_> = declined.iter().map(|(name, reason)| format!("{name}: {reason}")).collect();
         let reason = if reasons.is_empty() { self.why_absent(device) } else { reasons.join("; ") };
         let message = self.why_not(device, &reason, &dtypes);
