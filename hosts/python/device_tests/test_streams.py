@@ -82,6 +82,7 @@ def test_backward_follows_the_streams_and_devices_of_forward(device):
     assert x.grad.tolist() == [6] * 8
 
 
+@pytest.mark.skipif(str(CHOSEN).startswith(("cpu", "opencl")), reason="one allocation cannot use up its memory")
 def test_memory_is_cached_counted_and_recovered(device):
     memory = torch.accelerator
     memory.empty_cache()
