@@ -25,8 +25,11 @@ def layers(device: str) -> Iterator[Work]:
     )
     few = x[:32].detach().requires_grad_()
     forwards: dict[str, tuple[Callable[[], Tensor], list[Tensor]]] = {
-        "Batch norm": (partial(functional.batch_norm, x, *running, *scales, training=True), [x, *scales]),
-        "Group norm": (partial(functional.group_norm, x, 32, *halves), [x, *halves]),
+        "Batch norm": (
+            partial(functional.batch_norm, x, running[0], running[1], scales[0], scales[1], True),
+            [x, *scales],
+        ),
+        "Group norm": (partial(functional.group_norm, x, 32, halves[0], halves[1]), [x, *halves]),
         "Max pooling": (partial(functional.max_pool2d, x, 3, 2, 1), [x]),
         "Bilinear × 2": (partial(functional.interpolate, few, scale_factor=2, mode="bilinear"), [few]),
     }

@@ -25,6 +25,7 @@ const WITHOUT_COMPILER: Files = template!(
     "src/lib.rs",
     "src/driver.rs",
     "src/primitives/mod.rs",
+    "src/primitives/common.rs",
     "src/primitives/evaluate.rs",
     "src/primitives/indexing.rs",
     "src/primitives/lines.rs",

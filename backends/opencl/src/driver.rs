@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use crate::compiler;
 use crate::devices::{self, failure, open, queue};
-use crate::streams::submit;
+use crate::streams::{Queues, submit};
 
 pub(crate) struct OpenCl;
 
@@ -77,7 +77,7 @@ unsafe impl Driver for OpenCl {
     }
 
     fn streams(&self) -> Option<&dyn Streams> {
-        Some(self)
+        Some(&Queues)
     }
 
     unsafe fn synchronize(&self, device: usize, stream: Stream) -> Result<()> {

@@ -10,7 +10,6 @@ use gemcut_plugin::{Error, Event, Result, Stream, Streams};
 use parking_lot::Mutex;
 
 use crate::devices::{self, failure, new_queue, open, queue};
-use crate::driver::OpenCl;
 
 /// An OpenCL event.
 struct Marker(cl_event);
@@ -69,8 +68,10 @@ impl Drop for Marker {
     }
 }
 
+pub(crate) struct Queues;
+
 // SAFETY: in an in-order queue, a marker completes only after all that came before it.
-unsafe impl Streams for OpenCl {
+unsafe impl Streams for Queues {
     fn create_stream(&self, device: usize) -> Result<Stream> {
         new_queue(open(device)?.context, devices::all()?[device].id).map(Stream)
     }

@@ -6,9 +6,9 @@ use std::ptr::with_exposed_provenance_mut;
 use gemcut_expression::{Bits, from_bits, to_bits};
 use gemcut_runtime::{Arg, DType, Invocation, Layout, Memory, Philox, Planner, Result, Scalar};
 
-use crate::Simulator;
 use crate::access::Access;
 use crate::heap::{Heap, Owner};
+use crate::simulator::Simulator;
 use crate::work::Work;
 
 /// A tensor as a routine sees it. An offset counts elements from the first, and one outside the tensor panics.

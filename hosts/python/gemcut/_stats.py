@@ -28,7 +28,8 @@ def stats(*, why: bool = False, reset: bool = False) -> dict[str, dict[str, Any]
     `invalid:` if PyTorch raises an error for the call, `unsupported:` if Gemcut does not serve it, and `not by
     default:` if the device's heuristics leave it to PyTorch. With `reset`, the counts then start again from zero.
     """
-    counts = dict.fromkeys(registered_ops(), (0, {})) | _native.counts(reset)
+    unused: dict[str, tuple[int, dict[str, int]]] = {name: (0, {}) for name in registered_ops()}
+    counts = unused | _native.counts(reset)
     return {
         name: {"served": served, "declined": sum(reasons.values()), **({"reasons": dict(reasons)} if why else {})}
         for name, (served, reasons) in counts.items()

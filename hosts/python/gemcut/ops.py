@@ -121,7 +121,7 @@ def _value(kind: str, value: Any, bound: dict[str, Any]) -> Any:
 
 def _interleaved(lists: dict[str, Any]) -> list[Any]:
     """The first of each list, then the second of each. After the first list, a single value stands for every item."""
-    first = next(iter(lists.values()), [])
+    first: Any = next(iter(lists.values()), [])
     if not isinstance(first, list | tuple):
         raise TypeError(f"a list of arrays is needed, got {type(first).__name__}")
     for name, items in lists.items():

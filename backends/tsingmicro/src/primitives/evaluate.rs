@@ -2,7 +2,7 @@
 
 use gemcut_plugin::{Chip, Expression, Planner, Result, Scalar, Strips, to_bits};
 
-use super::{add, for_each, multiply, queue, walk};
+use super::common::{add, for_each, multiply, queue, walk};
 
 /// After `size` and `expression`.
 const FIRST_OPERAND: usize = 2;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use gemcut_plugin::{Chip, Layout, Planner, Result, Scalar, Walk, to_bits};
 
-use super::{add, along, for_each, queue, walk, wrapped};
+use super::common::{add, along, for_each, queue, walk, wrapped};
 
 const INDEX: usize = 2;
 const SOURCE: usize = 3;

@@ -2,7 +2,7 @@
 
 use gemcut_plugin::{Arg, Chip, DType, Planner, Result, Scalar};
 
-use super::{add, along, arithmetic, compare, for_each, multiply, queue, walk, wrapped};
+use super::common::{add, along, arithmetic, compare, for_each, multiply, queue, walk, wrapped};
 
 fn add_logs(dtype: DType, a: Scalar, b: Scalar) -> Scalar {
     arithmetic(dtype, [a, b], i64::max, |a, b| a.max(b) + (-if a == b { 0.0 } else { (a - b).abs() }).exp().ln_1p())

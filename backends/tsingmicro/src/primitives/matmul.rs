@@ -2,7 +2,7 @@
 
 use gemcut_plugin::{Chip, ChipTensor, DType, Planner, Result};
 
-use super::{for_each, queue, walk};
+use super::common::{for_each, queue, walk};
 
 /// The lines of one matrix of a batch that run along `dim`.
 fn lines(tensor: &ChipTensor, batch: usize, dim: usize) -> Vec<Vec<f64>> {

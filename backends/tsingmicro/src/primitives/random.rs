@@ -4,7 +4,7 @@
 
 use gemcut_plugin::{Chip, Planner, Result, Scalar};
 
-use super::{for_each, walk};
+use super::common::{for_each, walk};
 use crate::driver::SIMULATOR;
 
 /// Philox4x32-10.

@@ -2,7 +2,7 @@
 
 use gemcut_plugin::{Chip, DType, Planner, Result, Scalar, TensorArg, arguments};
 
-use super::{add, compare, for_each, multiply, queue, walk, wrapped};
+use super::common::{add, compare, for_each, multiply, queue, walk, wrapped};
 
 arguments! {
     struct ReduceArgs<'a> { input: TensorArg<'a>, dim: Option<&'a [i64]> }

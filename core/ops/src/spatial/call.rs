@@ -3,7 +3,6 @@
 use gemcut_runtime::{Args, DType, Dims, Error, Layout, Result, TensorArg, arguments};
 
 use super::table::{Rule, entries};
-use super::window::Axis;
 use crate::common::strides::inherited;
 use crate::common::{require_float, require_like};
 
@@ -69,6 +68,26 @@ fn settings(name: &str, given: &[i64], rank: usize, least: i64) -> Result<Dims<i
         return Err(Error::invalid(name, format!("must be 1 or {rank} numbers from {least} to 2^28, got {given:?}")));
     }
     Ok((0..rank).map(|dim| given[dim % given.len()]).collect())
+}
+
+/// One dimension of a plane.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Axis {
+    pub input: i64,
+    pub output: i64,
+    pub kernel: i64,
+    pub stride: i64,
+    pub padding: i64,
+    pub dilation: i64,
+    /// The places for each position, where it resizes.
+    pub scale: f64,
+}
+
+impl Axis {
+    /// From a window's first tap to past its last.
+    pub(super) fn reach(self) -> i64 {
+        (self.kernel - 1) * self.dilation + 1
+    }
 }
 
 /// The last `rank` dimensions, as the list `name` counts them.

@@ -2,9 +2,8 @@
 
 use gemcut_runtime::{DType, Kernel, Layout, Memory, Planner, Result};
 
-use super::call::Spatial;
+use super::call::{Axis, Spatial};
 use super::table::Rule;
-use super::window::Axis;
 use crate::common::vector;
 
 const WINDOWS_SOURCE: &str = include_str!("kernels/windows.cuh");
@@ -100,7 +99,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         };
         width <= most
             && channels.is_multiple_of(width)
-            && tensors.iter().all(|tensor| suits(&tensor) && vector::is_aligned(tensor, width))
+            && tensors.iter().all(|tensor| suits(tensor) && vector::is_aligned(tensor, width))
     };
     let vectorized = vector::largest_width(&tensors[..2], takes_vectors);
     let width = if vectorized > 1 { vectorized } else { most };

@@ -2,9 +2,8 @@
 
 use gemcut_runtime::{DType, Dims, OpArg, Planner, Result, TensorRef};
 
-use super::call::Spatial;
+use super::call::{Axis, Spatial};
 use super::table::Rule;
-use super::window::Axis;
 use crate::common::compose::positions;
 use crate::common::formula::map;
 

@@ -2,28 +2,8 @@
 
 use gemcut_runtime::{DType, Dims};
 
-use super::call::Spatial;
+use super::call::{Axis, Spatial};
 use super::table::Rule;
-
-/// One dimension of a plane.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Axis {
-    pub input: i64,
-    pub output: i64,
-    pub kernel: i64,
-    pub stride: i64,
-    pub padding: i64,
-    pub dilation: i64,
-    /// The places for each position, where it resizes.
-    pub scale: f64,
-}
-
-impl Axis {
-    /// From a window's first tap to past its last.
-    pub(super) fn reach(self) -> i64 {
-        (self.kernel - 1) * self.dilation + 1
-    }
-}
 
 /// Keys' cubic, whose slope at 1 is `a`.
 fn cubic(x: f64, a: f64) -> f64 {

@@ -230,7 +230,8 @@ def _embedding_bag_dense_backward(
     rows = _of_bags(upcast(grad) / sizes.clamp_min(1).unsqueeze(1) if mode == _MEAN else upcast(grad), bags)
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.unsqueeze(1)
-    return aten.embedding_dense_backward(rows, indices, num_weights, padding_idx, scale_grad_by_freq).to(grad.dtype)
+    sums: Tensor = aten.embedding_dense_backward(rows, indices, num_weights, padding_idx, scale_grad_by_freq)
+    return sums.to(grad.dtype)
 
 
 @composes(aten._embedding_bag_backward.default)

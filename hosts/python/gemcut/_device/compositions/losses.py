@@ -24,7 +24,7 @@ def _multi_margin_backward(
         * (1 if weight is None else weight[target])
         / (rows.numel() if reduction == 1 else rows.shape[1])
     )
-    slopes = (excess > 0) * scale if p == 1 else 2 * excess * scale
+    slopes: Tensor = (excess > 0) * scale if p == 1 else 2 * excess * scale
     return slopes.scatter(1, target, -slopes.sum(1, keepdim=True)).view(self.shape).to(self.dtype)
 
 
@@ -66,7 +66,8 @@ def _binary_cross_entropy(self: Tensor, target: Tensor, *_: Any) -> Any:
 @composes(aten._pdist_forward.default)
 def _pdist(self: Tensor, p: float = 2) -> Tensor:
     rows, columns = torch.triu_indices(len(self), len(self), 1, device=self.device)
-    return torch.ops.gemcut.cdist(self, self, p)[rows, columns]
+    distances: Tensor = torch.ops.gemcut.cdist(self, self, p)
+    return distances[rows, columns]
 
 
 @composes(aten._pdist_backward.default)

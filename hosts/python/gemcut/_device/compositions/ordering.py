@@ -65,7 +65,7 @@ def _running_extreme(self: Tensor, values: Tensor, indices: Tensor, dim: int, *,
     """Each turn doubles the stretch that an element has seen. The last of a tie wins, and NaN beats any number."""
     values.copy_(self)
     length = self.shape[dim] if self.dim() else 1
-    indices.copy_(positions(self, dim) if self.dim() else 0)
+    indices.copy_(positions(self, dim) if self.dim() else torch.zeros_like(indices))
     for apart in (1 << power for power in range((length - 1).bit_length())):
         later, earlier = ([x.narrow(dim, start, length - apart) for x in (values, indices)] for start in (apart, 0))
         stays = holds(later[0], earlier[0]) | (later[0] != later[0])
