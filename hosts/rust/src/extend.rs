@@ -7,7 +7,7 @@
 //!
 //! // Declining passes the call on to the next implementation.
 //! register_override("cpu", Override::new("cdist", "mine", |_planner| Err(Error::unsupported("not written yet"))))?;
-//! assert_eq!(gemcut::host::op("cdist")?.implementations(Device::cpu()?), ["mine", "cpu simd"]);
+//! assert_eq!(gemcut::host::op("cdist")?.implementations(Device::cpu()?), ["mine", "cpu simd", "composition"]);
 //! # Ok(()) }
 //! ```
 

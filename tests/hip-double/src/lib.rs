@@ -28,6 +28,11 @@ const MEMORY: usize = 32 << 20;
 const BUILT_INS: &str = "#undef gc_shuffle_xor_word
 #define __shfl_xor sim_shuffle
 #define __umulhi(a, b) (unsigned)((unsigned long long)(a) * (b) >> 32)
+#define __popcll __builtin_popcountll
+#define __ballot(vote) [&] { \
+    u64 mask = (u64)(vote) << threadIdx.x % GC_WARP; \
+    for (int apart = 1; apart < GC_WARP; apart *= 2) mask |= gc_shuffle_xor(mask, apart); \
+    return mask; }()
 #define __builtin_amdgcn_logf log2f
 #define __builtin_amdgcn_exp2f exp2f
 #define __builtin_amdgcn_sqrtf sqrtf

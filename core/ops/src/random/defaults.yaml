@@ -27,4 +27,5 @@ kernels:
   # N is the categories or the samples in a row, whichever are more.
   multinomial:
     params:
-      BLOCK: clamp(min(next_pow2(cdiv(N, 16)), prev_pow2(device.max_threads)), 32, 1024)
+      # Less than a warp would leave lanes idle.
+      BLOCK: clamp(min(max(next_pow2(cdiv(N, 16)), device.warp_size), prev_pow2(device.max_threads)), 32, 1024)
