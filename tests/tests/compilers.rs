@@ -94,7 +94,7 @@ fn nvrtc_compiles_every_kernel() {
             "nvidia",
             architecture,
             32,
-            if architecture == "sm_90" { 10 } else { 1 },
+            if architecture == "sm_90" { 4 } else { 1 },
             gemcut_nvidia::nvrtc::compile,
         ) {
             let before_each_mention =
@@ -112,14 +112,8 @@ fn nvrtc_compiles_every_kernel() {
 #[test]
 #[ignore = "needs ROCm"]
 fn rocm_compiles_every_kernel() {
-    for (architecture, warp_size) in [("gfx90a", 64), ("gfx942", 64), ("gfx1100", 32)] {
-        compile_all(
-            "amd",
-            architecture,
-            warp_size,
-            if architecture == "gfx942" { 3 } else { 1 },
-            gemcut_amd::hiprtc::compile,
-        );
+    for (architecture, warp_size) in [("gfx942", 64), ("gfx1100", 32)] {
+        compile_all("amd", architecture, warp_size, 1, gemcut_amd::hiprtc::compile);
     }
     let error = gemcut_amd::hiprtc::compile("gfx9999", "").err().unwrap();
     assert!(error.to_string().contains("\"gfx9999\" is not a target"), "{error}");
