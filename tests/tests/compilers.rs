@@ -128,8 +128,10 @@ fn rocm_keeps_distances_and_sorts_in_registers() {
         (info.warp_size, info.units, info.runs_portable_kernels) = (warp_size, 4, true);
         let device = registry::imaginary_device("amd", info).unwrap();
         [DType::F32, DType::F64].into_par_iter().for_each(|dtype| {
-            let [points, lines] = [(&[1024, 256], &[256, 1]), (&[64, 100_000], &[100_000, 1])]
-                .map(|(shape, strides)| Value::Tensor(View::new(device, std::ptr::null_mut(), dtype, shape, strides)));
+            let [points, lines] =
+                [(&[1024, 256], &[256, 1]), (&[64, 100_000], &[100_000, 1])].map(|(shape, strides)| {
+                    Value::Tensor(View::new(device, std::ptr::without_provenance_mut(256), dtype, shape, strides))
+                });
             for (op, args) in [("cdist", [points, points]), ("topk", [lines, Value::Int(8)])] {
                 let explanation = gemcut::host::op(op).unwrap().explain(device, &args).unwrap();
                 let binary = gemcut_amd::hiprtc::compile(architecture, &explanation.launches[0].source).unwrap().binary;

@@ -182,7 +182,7 @@ impl Op {
                 return Ok((candidate.name, Program::default(), Explanation::default()));
             }
             // Whoever forces a kernel's parameter wants that kernel.
-            if exceeds_device && !request.forced.is_empty() {
+            if exceeds_device && !request.forced.is_empty() && candidate.name == COMPOSITION {
                 break;
             }
             match self.try_candidate(&candidate, request, call, &stack) {
