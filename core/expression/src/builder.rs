@@ -11,6 +11,7 @@ use crate::term::Term;
 use crate::{math_f64, math_integer};
 
 /// An expression that is being made. Its methods take and give the positions of nodes.
+#[derive(Clone)]
 pub struct Builder {
     nodes: Vec<Node>,
     /// That of literals with a point, and of arithmetic on nothing but bools.
@@ -45,7 +46,8 @@ impl Builder {
         node
     }
 
-    fn constant(&mut self, value: Scalar, dtype: DType) -> usize {
+    /// A number that is fixed.
+    pub fn constant(&mut self, value: Scalar, dtype: DType) -> usize {
         let bits = if let Scalar::Int(whole) = dtype.round(value) { whole } else { value.to_f64().to_bits() as i64 };
         self.add(Instruction::Constant, dtype, &[bits])
     }
@@ -58,6 +60,34 @@ impl Builder {
             (_, Some(position)) if self.numbers.contains(&node) => self.operand(position, dtype),
             _ => self.add(Instruction::Cast, dtype, &[node as i64]),
         }
+    }
+
+    /// Converts a node as if its value had been stored, so that a constant is rounded too.
+    pub fn convert(&mut self, node: usize, dtype: DType) -> usize {
+        match self.nodes[node].constant() {
+            Some(value) => self.constant(dtype.round(self.nodes[node].dtype.round(value)), dtype),
+            None => self.cast(node, dtype),
+        }
+    }
+
+    /// Adds a node of another expression that is not an operand. `placed` has the position here of each that it reads.
+    pub fn copy(&mut self, node: Node, placed: &[usize]) -> usize {
+        let inputs: Vec<_> = node.inputs().map(|input| placed[input] as i64).collect();
+        match node.instruction {
+            Instruction::Constant => self.add(node.instruction, node.dtype, &node.fields),
+            Instruction::Cast => self.convert(inputs[0] as usize, node.dtype),
+            _ => self.add(node.instruction, node.dtype, &inputs),
+        }
+    }
+
+    /// All that have been added.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// Every node, at its position, for an op that has several results.
+    pub fn finish_all(self) -> Expression {
+        Expression(self.nodes)
     }
 
     /// Adds a formula of these named nodes. Besides the functions of pointwise ops, a dtype's name converts.

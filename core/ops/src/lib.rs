@@ -13,6 +13,7 @@ pub mod foreach;
 pub mod fused;
 pub mod indexing;
 pub mod loss;
+mod map_reduce;
 pub mod matmul;
 mod neighbours;
 mod optimizer;
@@ -40,6 +41,7 @@ const FAMILIES: &[Family] = &[
     fused::FAMILY,
     indexing::FAMILY,
     loss::FAMILY,
+    map_reduce::FAMILY,
     matmul::FAMILY,
     neighbours::FAMILY,
     optimizer::FAMILY,

@@ -1,6 +1,7 @@
 //! What the families share.
 
 pub(crate) mod compose;
+pub(crate) mod cpp;
 pub(crate) mod formula;
 pub mod lines;
 pub(crate) mod lists;
