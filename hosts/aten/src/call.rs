@@ -91,7 +91,7 @@ impl<'a> AtenCall<'a> {
     }
 
     /// The elements in its largest tensor.
-    pub(crate) fn numel(&self) -> usize {
+    pub fn numel(&self) -> usize {
         let count = |arg: &Value<'_>| if let Value::Tensor(view) = arg { view.shape.iter().product() } else { 0 };
         self.args.iter().chain(self.list).map(count).max().unwrap_or(0)
     }

@@ -6,6 +6,7 @@ runs them on any DLPack array.
 
 from gemcut import _import_hook, ops
 from gemcut._device import device
+from gemcut._explain import explain
 from gemcut._native import VERSION as __version__
 from gemcut._native import devices, load_plugin
 from gemcut._record import record
@@ -21,6 +22,7 @@ __all__ = [
     "devices",
     "disable",
     "enable",
+    "explain",
     "fallbacks",
     "load_heuristics",
     "load_plugin",

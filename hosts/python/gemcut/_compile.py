@@ -21,7 +21,7 @@ from pathlib import Path
 from gemcut import _native
 
 SOURCES = Path(__file__).parent / "shim"
-_NEWEST_TESTED_TORCH = (2, 11)
+NEWEST_TESTED_TORCH = (2, 11)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _options() -> list[str]:
         # As PyTorch's own builds have it. Some of its classes differ without it.
         "-DNDEBUG",
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
-        f"-DGEMCUT_NEWER_THAN_TESTED={int(release(torch.__version__) > _NEWEST_TESTED_TORCH)}",
+        f"-DGEMCUT_NEWER_THAN_TESTED={int(release(torch.__version__) > NEWEST_TESTED_TORCH)}",
         *(f"-I{folder}" for folder in _header_folders()),
         *(f"-L{Path(torch.__file__).parent / 'lib'}", "-lc10", "-ltorch_cpu"),
         *([f"-DGEMCUT_{gpu.upper()}", f"-ltorch_{gpu}"] if gpu else []),

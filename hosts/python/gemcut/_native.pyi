@@ -1,6 +1,7 @@
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 VERSION: str
 
@@ -39,3 +40,33 @@ def configure(
     always: frozenset[str], by_default: frozenset[str], excluded: frozenset[str], cpu_route: str | None
 ) -> None: ...
 def counts(reset: bool) -> dict[str, tuple[int, dict[str, int]]]: ...
+def graph_overloads() -> dict[str, int]: ...
+def log_info(text: str) -> None: ...
+
+class Unavailable(Exception): ...
+
+class Segment:
+    buffers: list[int]
+    calls: list[list[str]]
+    @staticmethod
+    def use_threads_of(parallel_for: int) -> None: ...
+    def run(self, addresses: list[int], allocate: Callable[[int], Any], stream: int, threads: int) -> None: ...
+
+class Graph:
+    device: str
+    def __init__(
+        self, on: tuple[int, int], buffers: list[tuple[int, bool, bool]], settings: Sequence[bool], default_dtype: int
+    ) -> None: ...
+    def call(
+        self,
+        entry: int,
+        args: list[Any],
+        items: list[Any],
+        text: str | None,
+        memory_format: int | None,
+        outputs: list[Any],
+    ) -> str | None: ...
+    def external(self, id: int, reads: list[int], writes: list[int]) -> None: ...
+    def compile(
+        self, owns_inputs: bool
+    ) -> tuple[list[tuple[int | Segment, list[int], list[int]]], list[tuple[int, int]]]: ...

@@ -30,17 +30,23 @@ def replace_aten_kernels(prepare: Callable[[], None]) -> None:
         if ("aten", "CPU") not in _installed:
             load()
             prepare()
-        for key in ("CPU", "CUDA", *_port()):
+        for key in ("CPU", "CUDA", *port()):
             install("aten", key)
 
 
 def add_own_kernels() -> None:
     if ("_gemcut_kernels", "CUDA") not in _installed:
-        for key in (*_port(), "CPU", "CUDA"):
+        for key in (*port(), "CPU", "CUDA"):
             install("_gemcut_kernels", key)
 
 
-def _port() -> list[str]:
+def share_cuda() -> None:
+    import torch
+
+    _native.share_cuda(_DLPACK_ROCM if torch.version.hip else _DLPACK_CUDA)
+
+
+def port() -> list[str]:
     """The dispatch key of a vendor's port of PyTorch, if there is one and a backend shares its memory."""
     import torch
 
@@ -83,8 +89,6 @@ def load() -> ctypes.CDLL:
 @functools.cache
 def _load() -> ctypes.CDLL:
     require_torch()
-    import torch
-
     # This gives each overload a kernel that skips boxing, which costs little beside a call on whole lists.
     single = [name for name in aten_overloads() if not name.startswith(("_foreach_", "_fused_adam", "_fused_sgd"))]
     unboxed = "-DGEMCUT_OVERLOADS=" + ",".join(name.replace(".", "_") for name in single)
@@ -93,5 +97,5 @@ def _load() -> ctypes.CDLL:
     shim.gemcut_install.restype = ctypes.c_char_p
     for function in (shim.gemcut_verify, shim.gemcut_own_device, shim.gemcut_watch_route):
         function.argtypes = [ctypes.c_void_p]
-    _native.share_cuda(_DLPACK_ROCM if torch.version.hip else _DLPACK_CUDA)
+    share_cuda()
     return shim

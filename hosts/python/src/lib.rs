@@ -54,6 +54,8 @@ mod _native {
     #[pymodule_export]
     use super::dlpack::Array;
     #[pymodule_export]
+    use super::torch::{Graph, Segment, Unavailable, graph_overloads, log_info};
+    #[pymodule_export]
     use super::torch::{add_fallback, device_functions, fallback_counter, fallbacks, number_devices};
     #[pymodule_export]
     use super::torch::{configure, counts, entry_points, overloads, record, share_cuda, share_port};

@@ -69,7 +69,8 @@ impl<'a> Call<'a> {
         let nodes = |name: &str, list: &[i64], flag: bool| {
             let problem = || Error::invalid(name, format!("must be at most {MAX_TENSORS} nodes of `expression`"));
             let is_node = |node: &usize| *node < expression.nodes().len() && list.len() <= MAX_TENSORS;
-            let checked = |&node: &i64| Some(node as usize).filter(is_node).map(|node| (node, flag)).ok_or_else(problem);
+            let checked =
+                |&node: &i64| Some(node as usize).filter(is_node).map(|node| (node, flag)).ok_or_else(problem);
             list.iter().map(checked).collect::<Result<Vec<_>>>()
         };
         let results = [nodes("results", results, false)?, nodes("row_results", row_results, true)?].concat();

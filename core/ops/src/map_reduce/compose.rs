@@ -22,7 +22,9 @@ pub(super) fn compose(planner: &mut Planner<'_>) -> Result<()> {
                 false => op!(planner, "amax", &terms, &dims[..], true)?,
             });
         }
-        (0..).zip(&call.results).try_for_each(|(at, result)| write(planner, &call, &totals, result.0, &planner.output(at)))
+        (0..)
+            .zip(&call.results)
+            .try_for_each(|(at, result)| write(planner, &call, &totals, result.0, &planner.output(at)))
     }
 }
 

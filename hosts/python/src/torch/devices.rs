@@ -69,7 +69,7 @@ impl TorchDevice {
     }
 
     #[inline]
-    fn unrouted(self) -> Result<Device> {
+    pub(super) fn unrouted(self) -> Result<Device> {
         static DEVICES: [OnceBox<Result<Device>>; SHARED_PLACES * INDICES] = [const { OnceBox::new() }; _];
         let find = || match (self.place, KEYS[self.place as usize].get()) {
             (Place::Cpu, _) => Device::cpu(),

@@ -2,9 +2,11 @@
 
 mod device_api;
 mod devices;
+mod graph;
 mod on_cpu;
 mod own_device;
 mod recording;
+mod segment;
 mod serve;
 mod stats;
 mod table;
@@ -18,9 +20,11 @@ use pyo3::prelude::*;
 
 pub(crate) use self::device_api::device_functions;
 use self::devices::{Place, TorchDevice};
+pub(crate) use self::graph::{Graph, Unavailable, graph_overloads, log_info};
 pub(crate) use self::on_cpu::{add_fallback, fallback_counter, fallbacks};
 pub(crate) use self::own_device::number_devices;
 pub(crate) use self::recording::record;
+pub(crate) use self::segment::Segment;
 use self::table::ENTRIES;
 use crate::errors::to_python;
 

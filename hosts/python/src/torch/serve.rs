@@ -19,7 +19,7 @@ use super::table::{BY_DEFAULT, Entry};
 use super::wire::{Call, DECLINED, FAILED, Failure, Goal, SERVED};
 use crate::fork::without_fork;
 
-const MEMORY_FORMATS: [MemoryFormat; 4] =
+pub(super) const MEMORY_FORMATS: [MemoryFormat; 4] =
     [MemoryFormat::Contiguous, MemoryFormat::Preserve, MemoryFormat::ChannelsLast, MemoryFormat::ChannelsLast3d];
 
 const NO_OVERRIDE: &str = "the vendor's library did not take it, and PyTorch is faster than the portable kernel";

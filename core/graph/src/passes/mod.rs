@@ -1,0 +1,19 @@
+//! The rewrites of a graph, in the order in which they run.
+
+mod dead_code;
+mod epilogues;
+mod fuse;
+mod grouped_heads;
+mod in_place;
+
+use crate::graph::Graph;
+
+/// Gives each buffer that has become an input, with that input.
+pub(crate) fn run(graph: &mut Graph) -> Vec<(usize, usize)> {
+    grouped_heads::run(graph);
+    dead_code::run(graph);
+    epilogues::run(graph);
+    fuse::run(graph);
+    dead_code::run(graph);
+    in_place::run(graph)
+}

@@ -1,0 +1,131 @@
+"""A trace at one set of sizes: Rust's segments, and PyTorch's steps between them."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gemcut import _native
+from gemcut._graph import calls, host
+from gemcut._graph.sizes import Placed, Sizes, tensors_in
+from gemcut._graph.trace import DTYPES, Opaque, Trace, Unplannable
+from gemcut._explain import Graph
+
+# What each buffer holds during a run.
+Slots = list[Any]
+Reader = Callable[[Slots], Any]
+
+
+def conformed(x: Tensor, like: Placed) -> Tensor:
+    """`x` with the strides that were traced, which a real kernel need not give."""
+    if x.stride() == like.strides and x.shape == like.shape and x.dtype == like.dtype:
+        return x
+    if x.shape != like.shape or x.dtype != like.dtype:
+        raise RuntimeError(f"gemcut: a tensor was traced as {like.dtype}{like.shape}, but is {x.dtype}{tuple(x.shape)}")
+    copy = torch.empty_strided(like.shape, like.strides, dtype=x.dtype, device=x.device)
+    # Where it is expanded, one element stands for all.
+    once = tuple(slice(None, 1 if stride == 0 else None) for stride in like.strides)
+    copy[once].copy_(x[once])
+    return copy
+
+
+class Program:
+    def __init__(self, trace: Trace, sizes: Sizes, is_backward: bool) -> None:
+        place = host.place_of(trace.device)
+        if place is None:
+            raise Unplannable(f"no backend shares the memory of {trace.device}")
+        self._trace, self._is_backward = trace, is_backward
+        self._buffers, results = sizes.of(trace.buffers), sizes.of(trace.results)
+        given, wanted = trace.inputs + len(trace.constants), {x.buffer for x in tensors_in(results)}
+        buffers = [
+            (own.bytes() if isinstance(own, Placed) else 0, number < given, number in wanted)
+            for number, own in enumerate(self._buffers)
+        ]
+        default_dtype = list(DTYPES).index(torch.get_default_dtype())
+        graph = _native.Graph(place, buffers, host.settings(trace.device), default_dtype)
+        steps = [(step.target, *sizes.of((step.args, step.kwargs, step.result))) for step in trace.steps]
+        left = Counter(filter(None, (self._lower(graph, position, *step) for position, step in enumerate(steps))))
+        stages, renamed = graph.compile(is_backward)
+        self._renamed = dict(renamed)
+        self._stages = [
+            (self._external(*steps[work]) if isinstance(work, int) else self._segment(work, allocates), releases)
+            for work, allocates, releases in stages
+        ]
+        self._results = self._reader(results)
+        self._rest = trace.constants + [None] * (len(self._buffers) - given)
+        made = Counter(tuple(parts) for work, *_ in stages if not isinstance(work, int) for parts in work.calls)
+        self.summary = Graph(graph.device, is_backward, dict(made), dict(left))
+
+    def _lower(self, graph: _native.Graph, position: int, *step: Any) -> tuple[str, str] | None:
+        """Adds the step. If it is PyTorch's, this gives its name and the reason."""
+        (target, args, kwargs, result), trace = step, self._trace
+        outputs = result if isinstance(result, list) else [result]
+        used = [x if is_used else None for x, is_used in zip(outputs, trace.steps[position].is_used, strict=True)]
+        try:
+            if trace.has_hidden_views and any(x.buffer in trace.written for x in tensors_in(result)):
+                raise calls.Declined("it writes an input, which another tensor may be a view of")
+            calls.add(graph, trace.device, (target, args, kwargs), used)
+        except calls.Declined as reason:
+            reads, writes = ([x.buffer for x in tensors_in(own)] for own in ((args, kwargs), result))
+            graph.external(position, reads, writes)
+            return str(target), str(reason)
+        return None
+
+    def _reader(self, value: Any) -> Reader:
+        if isinstance(value, Placed | Opaque):
+            buffer = self._renamed.get(value.buffer, value.buffer)
+            if isinstance(value, Opaque) or value[1:] == self._buffers[buffer][1:]:
+                return lambda slots: slots[buffer]
+            shape, strides, offset = value.shape, value.strides, value.offset
+            # Autograd must not take it for a view, where the traced tensor may have been none.
+            return lambda slots: (x := slots[buffer]).as_strided(shape, strides, x.storage_offset() + offset).detach()
+        if not tensors_in(value):
+            return lambda _: value
+        if isinstance(value, dict):
+            named = {key: self._reader(item) for key, item in value.items()}
+            return lambda slots: {key: read(slots) for key, read in named.items()}
+        kind, items = list if isinstance(value, list) else tuple, [self._reader(item) for item in value]
+        return lambda slots: kind([read(slots) for read in items])
+
+    def _external(self, target: Any, args: Any, kwargs: Any, result: Any) -> Callable[[Slots], None]:
+        read_args, read_kwargs = self._reader(args), self._reader(kwargs)
+        is_list = isinstance(result, list)
+        outputs = result if is_list else [result]
+        new = [(at, own) for at, own in enumerate(outputs) if own is not None and own.buffer >= self._trace.inputs]
+
+        def run(slots: Slots) -> None:
+            given = target(*read_args(slots), **read_kwargs(slots))
+            for position, own in new:
+                x = given[position] if is_list else given
+                slots[own.buffer] = conformed(x, own) if isinstance(own, Placed) and x is not None else x
+
+        return run
+
+    def _segment(self, segment: _native.Segment, allocates: list[int]) -> Callable[[Slots], None]:
+        device, buffers, new = self._trace.device, segment.buffers, [self._buffers[buffer] for buffer in allocates]
+        workspace = functools.partial(torch.empty, dtype=torch.uint8, device=device)
+
+        def run(slots: Slots) -> None:
+            for own in new:
+                slots[own.buffer] = torch.empty_strided(own.shape, own.strides, dtype=own.dtype, device=device)
+            addresses = [slots[buffer].data_ptr() for buffer in buffers]
+            segment.run(addresses, workspace, host.current_stream(device), torch.get_num_threads())
+
+        return run
+
+    def __call__(self, inputs: list[Any]) -> Any:
+        """It empties `inputs`, so that each can be freed after its last use."""
+        slots = inputs + self._rest
+        inputs.clear()
+        # Dynamo guards a forward pass's inputs, but a hook may have laid a saved tensor out anew.
+        for position in range(self._trace.inputs if self._is_backward else 0):
+            if isinstance(own := self._buffers[position], Placed):
+                slots[position] = conformed(slots[position], own)
+        for run, releases in self._stages:
+            run(slots)
+            for buffer in releases:
+                slots[buffer] = None
+        return self._results(slots)

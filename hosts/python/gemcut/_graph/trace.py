@@ -1,0 +1,172 @@
+"""A graph of ATen ops as steps on buffers. A view is no step: it is other sizes and strides on the same buffer."""
+
+import operator
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+import torch
+from torch import Tensor
+from torch._ops import OpOverload
+from torch.fx import GraphModule, Node
+from torch.fx.node import map_arg
+
+aten = torch.ops.aten
+# In the order of Rust's.
+DTYPES = {
+    torch.float64: "f64",
+    torch.float32: "f32",
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.int64: "i64",
+    torch.int32: "i32",
+    torch.int16: "i16",
+    torch.int8: "i8",
+    torch.uint8: "u8",
+    torch.bool: "bool",
+}
+_SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+
+# A number, or an expression of the graph's symbols.
+Size = Any
+
+
+class Unplannable(Exception):
+    """Why PyTorch must run the whole graph."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    buffer: int
+    dtype: torch.dtype
+    device: torch.device
+    shape: tuple[Size, ...]
+    strides: tuple[Size, ...]
+    # From the start of the buffer's own tensor, in elements.
+    offset: Size = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Opaque:
+    """Anything else that a step or the caller gives, such as a sparse tensor. Only PyTorch's steps read it."""
+
+    buffer: int
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    target: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    # A `View`, an `Opaque`, or a list of those and of `None`.
+    result: Any
+    is_used: list[bool]
+
+
+def _size(value: Any) -> Size:
+    expression = value.node.expr if isinstance(value, _SYMBOLIC) else value
+    return int(expression) if isinstance(expression, sympy.Integer) else expression
+
+
+def _is_plain(x: Any) -> bool:
+    is_strided = isinstance(x, Tensor) and x.layout == torch.strided and not x.is_nested
+    return is_strided and x.dtype in DTYPES and not (x.is_conj() or x.is_neg() or x._is_zerotensor())
+
+
+def _aliases(target: Any) -> bool:
+    return isinstance(target, OpOverload) and (target.is_view or target is aten._unsafe_view.default)
+
+
+class Trace:
+    def __init__(self, module: GraphModule) -> None:
+        # Each buffer's own tensor. The inputs come first, and then the constants.
+        self.buffers: list[View | Opaque] = []
+        self.constants: list[Any] = []
+        self.steps: list[Step] = []
+        # Where a symbol is found among the inputs: a position, and a tensor's method with its dimension.
+        self.symbols: dict[Size, tuple[int, str | None, int]] = {}
+        self.written: set[int] = set()
+        # Whether some buffer is a view of another, in a way that only PyTorch knows.
+        self.has_hidden_views = False
+        self._values: dict[Node, Any] = {}
+
+        nodes = list(module.graph.nodes)
+        for node in (node for node in nodes if node.op == "placeholder"):
+            self._add_input(node)
+        self.inputs = len(self.buffers)
+        for node in (node for node in nodes if node.op == "get_attr"):
+            self.constants.append(operator.attrgetter(node.target)(module))
+            self._values[node] = self._new(self.constants[-1])
+        for node in (node for node in nodes if node.op not in ("placeholder", "get_attr", "output")):
+            self._values[node] = self._add_step(node)
+        self.results = map_arg(nodes[-1].args[0], self._values.__getitem__)
+        devices = Counter(own.device for own in self.buffers if isinstance(own, View) and own.device.type != "cpu")
+        self.device = devices.most_common(1)[0][0] if devices else torch.device("cpu")
+
+    def _new(self, example: Any) -> View | Opaque:
+        self.buffers.append(_view(len(self.buffers), example) if _is_plain(example) else Opaque(len(self.buffers)))
+        return self.buffers[-1]
+
+    def _add_input(self, node: Node) -> None:
+        position, example = len(self.buffers), node.meta.get("val")
+        value = self._values[node] = self._new(example)
+        found: list[tuple[Size, str | None, int]] = []
+        if isinstance(example, _SYMBOLIC):
+            self._values[node] = _size(example)
+            found = [(_size(example), None, 0)]
+        elif isinstance(value, View):
+            for method, sizes in (("size", value.shape), ("stride", value.strides)):
+                found += [(size, method, dim) for dim, size in enumerate(sizes)]
+        for size, method, dim in found:
+            if isinstance(size, sympy.Basic) and not size.free_symbols <= self.symbols.keys():
+                self.symbols.setdefault(size, (position, method, dim))
+
+    def _add_step(self, node: Node) -> Any:
+        target, example = node.target, node.meta.get("val")
+        args, kwargs = map_arg((node.args, node.kwargs), self._values.__getitem__)
+        if node.op != "call_function":
+            raise Unplannable(f"it has a node of the kind {node.op}")
+        if isinstance(example, _SYMBOLIC):
+            return _size(example)
+        if target is operator.getitem and isinstance(args[0], list):
+            return args[0][args[1]]
+        if _aliases(target):
+            if (views := self._views(node, args[0])) is not None:
+                return views
+            self.has_hidden_views = True
+        if isinstance(target, OpOverload) and target._schema.is_mutable:
+            if target is not aten.copy_.default or not isinstance(args[0], View) or args[0].buffer >= self.inputs:
+                raise Unplannable(f"{target} changes a tensor")
+            self.written.add(args[0].buffer)
+            self.steps.append(Step(target, args, dict(kwargs), args[0], [True]))
+            return args[0]
+        result: Any
+        if isinstance(example, tuple | list):
+            result = [None if item is None else self._new(item) for item in example]
+            used = {user.args[1] if user.target is operator.getitem else None for user in node.users}
+            is_used = [position in used or None in used for position in range(len(example))]
+        else:
+            result, is_used = self._new(example), [True]
+        self.steps.append(Step(target, args, dict(kwargs), result, is_used))
+        return result
+
+    def _views(self, node: Node, base: Any) -> View | list[View] | None:
+        """What a view op gives, if that is a plain view of the same buffer."""
+        target: Any = node.target
+        example = node.meta.get("val")
+        examples: list[Any] = list(example) if isinstance(example, tuple | list) else [example]
+        # One counts from the start of the storage, and the others may copy.
+        if "as_strided" in target.name() or target.has_kernel_for_dispatch_key("CompositeImplicitAutograd"):
+            return None
+        if not isinstance(base, View) or not all(_is_plain(x) and x.dtype == base.dtype for x in examples):
+            return None
+        if (parent := getattr(node.args[0], "meta", {}).get("val")) is None:
+            return None
+        start = base.offset - _size(parent.storage_offset())
+        views = [_view(base.buffer, x, _size(start + _size(x.storage_offset()))) for x in examples]
+        return views if isinstance(example, tuple | list) else views[0]
+
+
+def _view(buffer: int, x: Tensor, offset: Size = 0) -> View:
+    return View(buffer, x.dtype, x.device, tuple(map(_size, x.shape)), tuple(map(_size, x.stride())), offset)
