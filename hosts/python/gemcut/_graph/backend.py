@@ -94,21 +94,26 @@ class _Compiled:
 def compile_graph(module: GraphModule, examples: list[Any]) -> Callable[..., Any]:
     fakes = [node.meta.get("example_value") for node in module.graph.find_nodes(op="placeholder")]
     written = [position for position, x in enumerate(fakes) if isinstance(x, Tensor) and x._version > 0]
-    compiled: Callable[..., Any] = aot_autograd(
-        fw_compiler=functools.partial(_Compiled, may_overlap=not written),
-        bw_compiler=functools.partial(_Compiled, is_backward=True),
-        partition_fn=min_cut_rematerialization_partition,
-        keep_inference_input_mutations=True,
-    )(module, examples)
-    if not written:
-        return compiled
     in_pytorch = _InPyTorch(module, False, _OVERLAP)
+    # AOTAutograd assumes that inputs overlap as they did when it traced. Dynamo's own graph writes in place.
+    compiled = None if _overlap(examples, written) else _through_aot(module, examples, may_overlap=not written)
+    if compiled and not written:
+        return compiled
 
-    # AOTAutograd knows only of the overlaps in the call that it traced, and Dynamo's own graph writes in place.
     def run(*inputs: Any) -> Any:
-        if not _overlap(inputs, written):
+        if compiled and not _overlap(inputs, written):
             return compiled(*inputs)
         _explain.note(in_pytorch.summary)
         return in_pytorch(list(inputs))
 
     return run
+
+
+def _through_aot(module: GraphModule, examples: list[Any], may_overlap: bool) -> Callable[..., Any]:
+    compiled: Callable[..., Any] = aot_autograd(
+        fw_compiler=functools.partial(_Compiled, may_overlap=may_overlap),
+        bw_compiler=functools.partial(_Compiled, is_backward=True),
+        partition_fn=min_cut_rematerialization_partition,
+        keep_inference_input_mutations=True,
+    )(module, examples)
+    return compiled

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from gemcut import _native
+from gemcut._explain import Graph
 from gemcut._graph import calls, host
 from gemcut._graph.sizes import Placed, Sizes, tensors_in
 from gemcut._graph.trace import DTYPES, Opaque, Trace, Unplannable
-from gemcut._explain import Graph
 
 # What each buffer holds during a run.
 Slots = list[Any]

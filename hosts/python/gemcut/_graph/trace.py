@@ -74,6 +74,11 @@ def _is_plain(x: Any) -> bool:
     return is_strided and x.dtype in DTYPES and not (x.is_conj() or x.is_neg() or x._is_zerotensor())
 
 
+def _repeats(value: Any) -> bool:
+    dims = zip(value.shape, value.strides, strict=True) if isinstance(value, View) and 0 not in value.shape else ()
+    return any(stride == 0 and size != 1 for size, stride in dims)
+
+
 def _aliases(target: Any) -> bool:
     return isinstance(target, OpOverload) and (target.is_view or target is aten._unsafe_view.default)
 
@@ -148,6 +153,9 @@ class Trace:
             is_used = [position in used or None in used for position in range(len(example))]
         else:
             result, is_used = self._new(example), [True]
+        # The real kernel may give each element memory of its own, and then no later view's strides would hold.
+        if not _aliases(target) and any(map(_repeats, result if isinstance(result, list) else [result])):
+            raise Unplannable(f"the result of {target} was traced with a stride of 0")
         self.steps.append(Step(target, args, dict(kwargs), result, is_used))
         return result
 
