@@ -24,6 +24,11 @@ SMALL_LLAMA = {"hidden_size": 960, "intermediate_size": 2560, "num_hidden_layers
 SMALL_LLAMA |= {"num_attention_heads": 15, "num_key_value_heads": 5}
 
 Step = Callable[[], object]
+Compiler = Callable[[Any], Any]
+
+
+def as_it_is(model: Any) -> Any:
+    return model
 
 
 def build(auto: Any, kind: str, settings: dict[str, int], device: str, dtype: torch.dtype = torch.bfloat16) -> Any:
@@ -32,27 +37,25 @@ def build(auto: Any, kind: str, settings: dict[str, int], device: str, dtype: to
         return auto.from_config(config, dtype=dtype)
 
 
-def bert(device: str) -> Step:
-    model, tokens = (
-        build(transformers.AutoModel, "bert", {}, device).eval(),
-        torch.randint(1000, (1, 128), device=device),
-    )
+def bert(device: str, compiled: Compiler = as_it_is) -> Step:
+    model = compiled(build(transformers.AutoModel, "bert", {}, device).eval())
+    tokens = torch.randint(1000, (1, 128), device=device)
     return torch.no_grad()(lambda: model(tokens))
 
 
-def decoding(device: str) -> Step:
+def decoding(device: str, compiled: Compiler = as_it_is) -> Step:
     model = build(transformers.AutoModelForCausalLM, "llama", LLAMA_1B, device).eval()
     cache, tokens = transformers.StaticCache(model.config, 1024), torch.randint(1000, (1, 128), device=device)
 
     @torch.no_grad()
-    def step(tokens: torch.Tensor) -> Any:
+    def step(model: Any, tokens: torch.Tensor) -> Any:
         return model(tokens, past_key_values=cache, logits_to_keep=1).logits.argmax(-1)
 
-    return partial(step, step(tokens))
+    return partial(step, compiled(model), step(model, tokens))
 
 
-def prefill(device: str) -> Step:
-    model = build(transformers.AutoModelForCausalLM, "llama", LLAMA_1B, device).eval()
+def prefill(device: str, compiled: Compiler = as_it_is) -> Step:
+    model = compiled(build(transformers.AutoModelForCausalLM, "llama", LLAMA_1B, device).eval())
     tokens = torch.randint(1000, (4, 2048), device=device)
     return torch.no_grad()(lambda: model(tokens, logits_to_keep=1))
 
@@ -71,17 +74,17 @@ def training_step(model: Any, inputs: torch.Tensor, labels: torch.Tensor) -> Ste
     return step
 
 
-def training(device: str) -> Step:
+def training(device: str, compiled: Compiler = as_it_is) -> Step:
     model = build(transformers.AutoModelForCausalLM, "llama", SMALL_LLAMA, device, torch.float32)
     tokens = torch.randint(49152, (4, 1024), device=device)
-    return training_step(model, tokens, tokens)
+    return training_step(compiled(model), tokens, tokens)
 
 
-def resnet(device: str) -> Step:
+def resnet(device: str, compiled: Compiler = as_it_is) -> Step:
     model = build(transformers.AutoModelForImageClassification, "resnet", {"num_labels": 1000}, device, torch.float32)
     pictures = torch.randn(64, 3, 224, 224, device=device).contiguous(memory_format=torch.channels_last)
     labels = torch.randint(1000, (64,), device=device)
-    return training_step(model.to(memory_format=torch.channels_last), pictures, labels)
+    return training_step(compiled(model.to(memory_format=torch.channels_last)), pictures, labels)
 
 
 MODELS = {

@@ -202,7 +202,8 @@ fn rocm_headers_match_our_bindings() {
         let output = Command::new("g++").args(options).current_dir(&folder).output().unwrap();
         if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) }
     };
-    let functions = gemcut_amd::hip::Runtime::SIGNATURES.iter().map(|signature| declared_as("", signature));
+    let functions = gemcut_amd::hip::Runtime::SIGNATURES.iter().chain(gemcut_amd::hip::GraphApi::SIGNATURES);
+    let functions = functions.map(|signature| declared_as("", signature));
     let functions = functions.chain(Compiler::SIGNATURES.iter().map(|signature| declared_as("hiprtc", signature)));
     let constants =
         gemcut_amd::hip::CONSTANTS.iter().map(|(value, in_c)| format!("static_assert({in_c} == {value});\n"));

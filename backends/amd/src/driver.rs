@@ -2,62 +2,18 @@
 
 use std::ffi::{CStr, CString, c_int, c_uint, c_void};
 use std::ptr::null_mut;
-use std::sync::LazyLock;
 
 use gemcut_runtime::{
-    DeviceInfo, Direction, Driver, Error, ErrorKind, Event, KernelHandle, Launch, Result, Stream, Streams,
+    DeviceInfo, Direction, Driver, Error, Event, Graphs, KernelHandle, Launch, Result, Stream, Streams,
 };
 
+use crate::graphs::HipGraphs;
 use crate::hip::{self, Handle, Runtime};
 use crate::hiprtc;
+use crate::runtime::{check, on, runtime};
 
 /// The dispatch key of its memory, which ROCm shares with CUDA, and `kDLROCM`.
 const MEMORY_KIND: (&str, i32) = ("CUDA", 10);
-
-// SAFETY: a test checks the table's signatures against HIP's headers.
-static RUNTIME: LazyLock<Result<Runtime>> =
-    LazyLock::new(|| unsafe { Runtime::load(hip::open_runtime()?, str::to_owned) });
-
-fn runtime() -> Result<&'static Runtime> {
-    RUNTIME.as_ref().map_err(Error::clone)
-}
-
-pub(crate) fn check(status: c_int) -> Result<()> {
-    match status {
-        0 => Ok(()),
-        hip::NO_DEVICE => Err(Error::device("HIP found no AMD GPU; if there is one, check that you may open /dev/kfd")),
-        _ => {
-            // SAFETY: HIP returns a static string for every status.
-            let text = unsafe { CStr::from_ptr((runtime()?.hipGetErrorString)(status)) }.to_string_lossy();
-            let kind = match status {
-                hip::OUT_OF_MEMORY => ErrorKind::OutOfMemory,
-                hip::ECC_NOT_CORRECTABLE
-                | hip::ILLEGAL_ADDRESS
-                | hip::LAUNCH_TIME_OUT
-                | hip::ASSERT
-                | hip::LAUNCH_FAILURE => ErrorKind::DeviceLost,
-                _ => ErrorKind::Device,
-            };
-            Err(Error::new(kind, format!("{text} (HIP error {status})")))
-        }
-    }
-}
-
-/// Runs `work` on the device, and leaves the caller's current device as it was.
-pub(crate) fn on<T>(ordinal: usize, work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
-    let (hip, mut current) = (runtime()?, 0);
-    // SAFETY: the pointer is valid, and HIP checks the ordinals.
-    unsafe {
-        check((hip.hipGetDevice)(&mut current))?;
-        if current as usize == ordinal {
-            return work(hip);
-        }
-        check((hip.hipSetDevice)(ordinal as c_int))?;
-        let outcome = work(hip);
-        let restored = check((hip.hipSetDevice)(current));
-        outcome.and_then(|value| restored.map(|()| value))
-    }
-}
 
 fn text(bytes: &[u8]) -> String {
     CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
@@ -196,6 +152,10 @@ unsafe impl Driver for Hip {
 
     fn streams(&self) -> Option<&dyn Streams> {
         Some(self)
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        HipGraphs::find()
     }
 
     unsafe fn synchronize(&self, device: usize, stream: Stream) -> Result<()> {

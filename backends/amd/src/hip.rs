@@ -1,13 +1,13 @@
 //! The part of the HIP runtime's C interface that we use. A test checks all of it against HIP's headers.
 #![allow(missing_docs)]
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_ulonglong, c_void};
 use std::path::{Path, PathBuf};
 
 use gemcut_runtime::library::{Library, loaded_folders, loaded_path};
 use gemcut_runtime::{Error, Result};
 
-/// A stream, event, module or function.
+/// A stream, event, graph, module or function.
 pub type Handle = *mut c_void;
 
 gemcut_runtime::function_table! {
@@ -45,6 +45,20 @@ gemcut_runtime::function_table! {
     }
 }
 
+// A runtime without these still runs every op.
+gemcut_runtime::function_table! {
+    pub struct GraphApi {
+        fn hipStreamIsCapturing(Handle, *mut c_int) -> c_int;
+        fn hipStreamBeginCapture(Handle, c_int) -> c_int;
+        fn hipStreamEndCapture(Handle, *mut Handle) -> c_int;
+        fn hipGraphInstantiateWithFlags(*mut Handle, Handle, c_ulonglong) -> c_int;
+        fn hipGraphLaunch(Handle, Handle) -> c_int;
+        fn hipGraphExecDestroy(Handle) -> c_int;
+        fn hipGraphDestroy(Handle) -> c_int;
+        fn hipDeviceSynchronize() -> c_int;
+    }
+}
+
 macro_rules! constants {
     ($($name:ident = $value:literal, $in_c:literal;)*) => {
         $(pub const $name: c_int = $value;)*
@@ -64,6 +78,8 @@ constants! {
     ASSERT = 710, "hipErrorAssert";
     LAUNCH_FAILURE = 719, "hipErrorLaunchFailure";
     NON_BLOCKING = 1, "hipStreamNonBlocking";
+    NOT_CAPTURING = 0, "hipStreamCaptureStatusNone";
+    CAPTURE_RELAXED = 2, "hipStreamCaptureModeRelaxed";
     DISABLE_TIMING = 2, "hipEventDisableTiming";
     PORTABLE = 1, "hipHostMallocPortable";
     HOST_TO_DEVICE = 1, "hipMemcpyHostToDevice";

@@ -1,8 +1,10 @@
 //! The `amd` backend, for ROCm 6 and 7. It has been compiled for and run against a test double, but not on AMD hardware.
 
 mod driver;
+mod graphs;
 pub mod hip;
 pub mod hiprtc;
+mod runtime;
 mod streams;
 
 use gemcut_runtime::{Backend, BuiltinBackend};

@@ -5,8 +5,9 @@ use std::ptr::null_mut;
 
 use gemcut_runtime::{Event, Result, Stream, Streams};
 
-use crate::driver::{Hip, check, on};
+use crate::driver::Hip;
 use crate::hip::{self, Handle};
+use crate::runtime::{check, on};
 
 fn is_done(status: c_int) -> Result<bool> {
     if status == hip::NOT_READY { Ok(false) } else { check(status).map(|()| true) }

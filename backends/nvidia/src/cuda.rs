@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use gemcut_runtime::library::Library;
 use gemcut_runtime::{Error, ErrorKind, Result};
 
-/// A context, stream, event, library, kernel or function.
+/// A context, stream, event, graph, library, kernel or function.
 pub type Handle = *mut c_void;
 
 gemcut_runtime::function_table! {
@@ -43,6 +43,13 @@ gemcut_runtime::function_table! {
         fn cuStreamQuery(Handle) -> c_int;
         fn cuStreamWaitEvent(Handle, Handle, c_uint) -> c_int;
         fn cuStreamSynchronize(Handle) -> c_int;
+        fn cuStreamIsCapturing(Handle, *mut c_int) -> c_int;
+        fn cuStreamBeginCapture_v2(Handle, c_int) -> c_int;
+        fn cuStreamEndCapture(Handle, *mut Handle) -> c_int;
+        fn cuGraphInstantiateWithFlags(*mut Handle, Handle, c_ulonglong) -> c_int;
+        fn cuGraphLaunch(Handle, Handle) -> c_int;
+        fn cuGraphExecDestroy(Handle) -> c_int;
+        fn cuGraphDestroy(Handle) -> c_int;
         fn cuEventCreate(*mut Handle, c_uint) -> c_int;
         fn cuEventRecord(Handle, Handle) -> c_int;
         fn cuEventQuery(Handle) -> c_int;
@@ -88,6 +95,7 @@ constants! {
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76;
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8;
     CU_STREAM_CAPTURE_MODE_RELAXED = 2;
+    CU_STREAM_CAPTURE_STATUS_NONE = 0;
     CU_STREAM_NON_BLOCKING = 1;
     CU_EVENT_DISABLE_TIMING = 2;
     CU_MEMHOSTALLOC_PORTABLE = 1;

@@ -5,7 +5,9 @@ use std::ptr::null_mut;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, Event, KernelHandle, Launch, Result, Stream, Streams};
+use gemcut_runtime::{
+    DeviceInfo, Direction, Driver, Error, Event, Graphs, KernelHandle, Launch, Result, Stream, Streams,
+};
 
 use crate::context::{self, Context, enter, outside_capture};
 use crate::cuda::{self, Api, Handle, api, check};
@@ -117,6 +119,10 @@ unsafe impl Driver for Cuda {
     }
 
     fn streams(&self) -> Option<&dyn Streams> {
+        Some(self)
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs> {
         Some(self)
     }
 

@@ -6,6 +6,7 @@ pub mod cuda;
 mod devices;
 mod driver;
 mod euclidean;
+mod graphs;
 mod matmul;
 pub mod nvrtc;
 mod search;

@@ -379,4 +379,6 @@ pub struct GemcutDriver {
             error: *const GemcutSink,
         ) -> GemcutStatus,
     >,
+    /// Since 1.4. Without it, a compiled model is replayed by a loop of launches.
+    pub graphs: *const crate::GemcutGraphs,
 }

@@ -5,11 +5,13 @@
 mod constants;
 mod driver;
 mod expression;
+mod graphs;
 mod planner;
 mod plugin;
 
 pub use constants::*;
 pub use driver::*;
 pub use expression::*;
+pub use graphs::*;
 pub use planner::*;
 pub use plugin::*;

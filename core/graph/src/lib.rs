@@ -8,6 +8,7 @@ mod call;
 mod fusion;
 mod graph;
 mod passes;
+mod replay;
 mod schedule;
 mod segment;
 

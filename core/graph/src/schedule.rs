@@ -9,8 +9,8 @@ use crate::passes;
 use crate::segment::Segment;
 
 /// A segment ends once it holds this many bytes that the host could have released, or that share of all such bytes.
-const HELD_BYTES: usize = 32 << 20;
-const HELD_SHARE: usize = 16;
+const HELD_BYTES: usize = 8 << 20;
+const HELD_SHARE: usize = 32;
 
 /// What a stage does.
 pub enum Work {

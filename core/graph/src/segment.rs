@@ -10,11 +10,15 @@ use smallvec::SmallVec;
 
 use crate::arena::Arena;
 use crate::call::{Call, placeholder};
+use crate::replay::Replays;
 
 /// The most alignment that a plan relies on.
 const ALIGNMENT: usize = 16;
 /// Temporaries start on a cache line.
 const ARENA_ALIGNMENT: usize = 256;
+
+/// Fewer launches cost no more than a device graph would.
+const MIN_REPLAYED: usize = 4;
 
 /// Its calls number their buffers anew: first the host's, and then the temporaries.
 struct Calls {
@@ -42,6 +46,7 @@ pub struct Planned {
     plans: Vec<(Arc<Plan>, usize)>,
     offsets: Vec<usize>,
     workspace: usize,
+    replays: Mutex<Replays>,
 }
 
 impl Segment {
@@ -131,7 +136,7 @@ impl Planned {
             let offset = arena.place(plan.workspace(), position, position);
             plans.push((plan, offset));
         }
-        Ok(Self { calls, misalignments, plans, offsets, workspace: arena.bytes })
+        Ok(Self { calls, misalignments, plans, offsets, workspace: arena.bytes, replays: Mutex::default() })
     }
 
     /// The bytes that a run needs for itself.
@@ -145,6 +150,20 @@ impl Planned {
     /// `addresses` are those that this was planned for. Each buffer and the workspace are valid on the device, as the
     /// graph describes them, until the work is done. None that is written overlaps another. `stream` is the device's.
     pub unsafe fn run(&self, addresses: &[usize], workspace: usize, stream: Stream, may_trap: bool) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let queue = |stream| self.queue(addresses, workspace, stream, may_trap);
+            let place = || [addresses, &[workspace, may_trap.into()]].concat();
+            // While another thread has the graphs, this one launches for itself.
+            let replays = self.replays.try_lock().filter(|_| self.plans.len() >= MIN_REPLAYED);
+            let is_replayed = replays.map(|mut replays| replays.launch(self.calls.device, place(), stream, queue));
+            if is_replayed.transpose()? == Some(true) { Ok(()) } else { queue(stream) }
+        }
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run).
+    unsafe fn queue(&self, addresses: &[usize], workspace: usize, stream: Stream, may_trap: bool) -> Result<()> {
         let (device, at) = (self.calls.device, std::ptr::with_exposed_provenance_mut::<u8>);
         let start_of = |buffer: usize| match addresses.get(buffer) {
             Some(&address) => at(address),

@@ -26,7 +26,7 @@ pub use gemcut_runtime::{
 };
 pub use gemcut_runtime::{DType, DeviceInfo, Direction, Driver, Error, ErrorKind, Event, KernelHandle, Launch, Result};
 pub use gemcut_runtime::{GeneratorArg, OperandArg, ScalarArg, TensorArg, TensorList, arguments};
-pub use gemcut_runtime::{Loop, OpArg, Scalar, Span, Stream, Streams, TensorRef, Value};
+pub use gemcut_runtime::{GraphHandle, Graphs, Loop, OpArg, Scalar, Span, Stream, Streams, TensorRef, Value};
 #[cfg(feature = "simulator")]
 pub use gemcut_simulator::{Chip, ChipTensor, Simulator};
 

@@ -7,6 +7,7 @@
 mod access;
 mod block;
 mod compiler;
+mod graphs;
 mod heap;
 mod module;
 mod native;

@@ -1,5 +1,7 @@
 //! For a chip that is not SIMT: routines in Rust that run in stream order, on memory that the host cannot touch.
 
+use std::sync::Arc;
+
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
@@ -154,7 +156,7 @@ impl Simulator {
                 let (numbers, routine) =
                     ((0..args.count()).map(|position| call.scalar(position)).collect(), routine.clone());
                 let chip = Chip { tensors, numbers, generator: state };
-                Ok(Work::Native(Box::new(move || routine(&chip)), accesses))
+                Ok(Work::Native(Arc::new(move || routine(&chip)), accesses))
             };
             // SAFETY: the run's memory is valid as planned, and has just been found among the allocations.
             unsafe { simulator.submit(call.device(), call.stream(), describe) }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, KernelHandle, Launch, Result, Stream, Streams};
+use gemcut_runtime::{DeviceInfo, Direction, Driver, Error, Graphs, KernelHandle, Launch, Result, Stream, Streams};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::heap::{Heap, Owner, on_host};
@@ -74,6 +74,10 @@ impl Simulator {
     ) -> Result<()> {
         let mut state = self.lock(device)?;
         let (stream, work) = (state.stream(device, stream)?, describe(&state.heap)?);
+        if let Some(captured) = state.captures.get_mut(&stream) {
+            captured.push(work);
+            return Ok(());
+        }
         if self.finishes_on_return(stream) {
             // Without the lock, so that the host's threads run kernels side by side.
             drop(state);
@@ -202,9 +206,17 @@ unsafe impl Driver for Simulator {
         Some(self)
     }
 
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        Some(self)
+    }
+
     unsafe fn synchronize(&self, device: usize, stream: Stream) -> Result<()> {
         let mut state = self.lock(device)?;
-        let last = state.queue.last(state.stream(device, stream)?);
+        let stream = state.stream(device, stream)?;
+        if state.captures.contains_key(&stream) {
+            return Err(Error::device("a stream cannot be waited for while it is being captured"));
+        }
+        let last = state.queue.last(stream);
         state.synchronize(device, last)
     }
 

@@ -1,26 +1,32 @@
 //! All that a simulator keeps, behind its one lock.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use gemcut_runtime::{Error, Event, Result, Stream};
 
 use crate::heap::{Heap, Owner};
 use crate::queue::{EventState, Queue, StreamId};
+use crate::work::Work;
 
 pub(crate) struct State {
     pub heap: Heap,
     pub queue: Queue,
     /// Those that were created.
     pub streams: HashSet<StreamId>,
+    /// The work that each stream under capture has been given, and that of each graph, by its device and handle.
+    pub captures: HashMap<StreamId, Vec<Work>>,
+    pub graphs: HashMap<(usize, u64), Vec<Work>>,
+    pub graph_launches: usize,
     handles: usize,
 }
 
 impl State {
     pub(crate) fn new(heap: Heap) -> Self {
-        Self { heap, queue: Queue::default(), streams: HashSet::new(), handles: 0 }
+        let (queue, streams, captures, graphs) = Default::default();
+        Self { heap, queue, streams, captures, graphs, graph_launches: 0, handles: 0 }
     }
 
-    /// For a stream or an event. None is given twice, so a stale one is always refused.
+    /// For a stream, an event or a graph. None is given twice, so a stale one is always refused.
     pub(crate) fn new_handle(&mut self) -> usize {
         self.handles += 1;
         self.handles

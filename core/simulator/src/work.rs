@@ -1,6 +1,7 @@
 //! What a stream can be given to do. Every address here is the host's.
 
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use std::sync::Arc;
 
 use gemcut_runtime::{DeviceInfo, Error, KernelHandle, Launch, Result, Span, Stream};
 
@@ -8,10 +9,11 @@ use crate::access::{Access, pointer};
 use crate::heap::{Heap, Owner};
 use crate::module::Module;
 
+#[derive(Clone)]
 pub(crate) enum Work {
     Launch(Grid),
     /// A routine of the chip's own, and the memory that it uses.
-    Native(Box<dyn Fn() + Send>, Vec<Access>),
+    Native(Arc<dyn Fn() + Send + Sync>, Vec<Access>),
     Copy {
         to: usize,
         from: usize,
@@ -77,6 +79,7 @@ impl Work {
 }
 
 /// A launch that owns its parameters.
+#[derive(Clone)]
 pub(crate) struct Grid {
     module: &'static Module,
     size: [u32; 2],

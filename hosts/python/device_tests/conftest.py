@@ -45,6 +45,11 @@ def may_fall_back(monkeypatch, recwarn):
     monkeypatch.delenv("GEMCUT_FALLBACK")
 
 
+@pytest.fixture
+def no_graph_yet():
+    torch.compiler.reset()
+
+
 def assert_same(ours, theirs, **tolerances):
     torch.testing.assert_close(ours, theirs, check_device=False, **tolerances)
 

@@ -2,10 +2,11 @@
 
 import copy
 
+import gemcut
 import pytest
 import torch
 import transformers
-from conftest import assert_same, on
+from conftest import CHOSEN, assert_same, on
 from torch import nn
 from torch.nn import functional
 
@@ -82,13 +83,31 @@ def experts():
     return transformers.MixtralForCausalLM(config), inputs
 
 
-@pytest.mark.parametrize("make", [resnet, convnext, vit, unet, whisper, t5, experts])
+MODELS = [resnet, convnext, vit, unet, whisper, t5, experts]
+
+
+@pytest.mark.parametrize("make", MODELS)
 @on("kunlunxin:0", "tsingmicro:0")
 def test_a_training_step_gives_the_cpus_gradients(device, make):
+    check_a_step(device, make, is_compiled=False)
+
+
+# Tracing takes long, so only a chosen device gets them all.
+@pytest.mark.parametrize("make", MODELS if CHOSEN else [resnet])
+@on("kunlunxin:0", "tsingmicro:0")
+def test_so_does_a_compiled_one(device, make, no_graph_yet):
+    with gemcut.explain() as explanation:
+        check_a_step(device, make, is_compiled=True)
+    assert any(graph.is_backward and graph.calls for graph in explanation.graphs)
+
+
+def check_a_step(device, make, is_compiled):
     original, inputs = make()
 
     def step(place):
         model = copy.deepcopy(original).to(place).train()
+        if is_compiled and place == device:
+            model.compile(backend="gemcut")
         loss = model(**{name: x.to(place) if torch.is_tensor(x) else x for name, x in inputs.items()})["loss"]
         loss.backward()
         torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9).step()

@@ -18,6 +18,11 @@ def test_the_devices_page(may_fall_back):
     exec(second, {})
 
 
+def test_the_page_on_compiling(no_graph_yet):
+    for example in examples("docs/compile.md"):
+        exec(example, {})
+
+
 @pytest.mark.skipif(bool(CHOSEN), reason="it downloads a model, and names its own device")
 def test_the_readmes_pretrained_model_generates_the_cpus_text():
     exec(examples("README.md")[0], names := {})

@@ -6,7 +6,7 @@ import gemcut
 import pytest
 import torch
 import transformers
-from conftest import assert_same, on, run_python
+from conftest import CHOSEN, assert_same, on, run_python
 from torch.utils.checkpoint import checkpoint
 
 SIZES = {"vocab_size": 64, "hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -31,8 +31,9 @@ def batch(place):
     return {"input_ids": tokens.to(place), "attention_mask": mask.to(place)}
 
 
-def losses(model, place):
+def losses(model, place, backend=None):
     model, inputs, history = copy.deepcopy(model).to(place), batch(place), []
+    model = torch.compile(model, backend=backend) if backend else model
     optimiser = torch.optim.AdamW(model.parameters(), lr=1e-2)
     labels = inputs["input_ids"].masked_fill(inputs["attention_mask"] == 0, -100)
     for _ in range(10):
@@ -51,6 +52,29 @@ def test_training_gives_the_cpus_losses(device, make):
     model = make()
     ours = losses(model, device)
     assert ours == pytest.approx(losses(model, "cpu"), rel=1e-4) and ours[-1] < 0.8 * ours[0]
+
+
+@on("kunlunxin:0", "tsingmicro:0")
+@pytest.mark.parametrize("make", [llama, bert] if CHOSEN else [llama])
+def test_so_does_a_compiled_model(device, make, no_graph_yet):
+    model = make()
+    with gemcut.explain() as explanation:
+        assert losses(model, device, "gemcut") == pytest.approx(losses(model, "cpu"), rel=1e-4)
+    assert all(graph.calls and not graph.left for graph in explanation.graphs) and explanation.graphs, str(explanation)
+
+
+@on("kunlunxin:0")
+def test_a_compiled_model_generates_eagers_tokens_from_a_static_cache(device, no_graph_yet):
+    def generate(model, place):
+        options = {"max_new_tokens": 8, "pad_token_id": 0, "cache_implementation": "static", "disable_compile": True}
+        return model.to(place).generate(batch(place)["input_ids"][:1], **options).tolist()
+
+    model = llama().eval()
+    theirs = generate(copy.deepcopy(model), "cpu")
+    model.forward = torch.compile(model.forward, backend="gemcut")
+    with gemcut.explain() as explanation:
+        assert generate(model, device) == theirs
+    assert explanation.graphs[-1].calls and not explanation.graphs[-1].left
 
 
 @every_kind

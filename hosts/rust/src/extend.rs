@@ -17,5 +17,5 @@ pub use gemcut_runtime::{
 };
 pub use gemcut_runtime::{Arguments, GeneratorArg, OperandArg, ScalarArg, TensorArg, TensorList, arguments};
 pub use gemcut_runtime::{Arrangement, Case, Draw, Effort, Expected, Input, Inputs, OutputForm, Reference, Sample};
-pub use gemcut_runtime::{Direction, Driver, Event, KernelHandle, Launch, Span, Streams};
+pub use gemcut_runtime::{Direction, Driver, Event, GraphHandle, Graphs, KernelHandle, Launch, Span, Streams};
 pub use gemcut_runtime::{Loop, OpArg, TensorRef};

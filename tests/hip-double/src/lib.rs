@@ -10,7 +10,9 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::LazyLock;
 
-use gemcut_runtime::{DeviceInfo, Direction, Driver, Event, KernelHandle, Launch, Result, Span, Stream, Streams};
+use gemcut_runtime::{
+    DeviceInfo, Direction, Driver, Event, GraphHandle, Graphs, KernelHandle, Launch, Result, Span, Stream, Streams,
+};
 use gemcut_simulator::Simulator;
 use parking_lot::Mutex;
 
@@ -20,6 +22,7 @@ const NOT_READY: c_int = 600;
 const LAUNCH_FAILURE: c_int = 719;
 const PORTABLE: c_uint = 1;
 const NON_BLOCKING: c_uint = 1;
+const CAPTURE_RELAXED: c_int = 2;
 const DISABLE_TIMING: c_uint = 2;
 /// In place of a device, for pinned host memory.
 const PINNED: usize = usize::MAX;
@@ -201,6 +204,25 @@ exports! {
         require(flags == 0)?;
         shown(SIMULATOR.wait_event(CURRENT.get(), stream, event.device, event.event))?
     }
+
+    fn hipStreamIsCapturing(stream: Stream, status: *mut c_int) or INVALID {
+        *status = shown(SIMULATOR.is_capturing(CURRENT.get(), stream))?.into()
+    }
+    fn hipStreamBeginCapture(stream: Stream, mode: c_int) or INVALID {
+        require(mode == CAPTURE_RELAXED)?;
+        shown(SIMULATOR.begin_capture(CURRENT.get(), stream))?
+    }
+    fn hipStreamEndCapture(stream: Stream, graph: *mut *mut GraphHandle) or INVALID {
+        *graph = handle(shown(SIMULATOR.end_capture(CURRENT.get(), stream))?)
+    }
+    fn hipGraphInstantiateWithFlags(made: *mut *mut GraphHandle, graph: &GraphHandle, flags: u64) or INVALID {
+        require(flags == 0)?;
+        *made = handle(*graph)
+    }
+    fn hipGraphDestroy(graph: Box<GraphHandle>) or INVALID { drop(graph) }
+    fn hipGraphLaunch(graph: &GraphHandle, stream: Stream) or LAUNCH_FAILURE { shown(SIMULATOR.launch_graph(CURRENT.get(), *graph, stream))? }
+    fn hipGraphExecDestroy(graph: Box<GraphHandle>) or INVALID { shown(SIMULATOR.destroy_graph(CURRENT.get(), *graph))? }
+    fn hipDeviceSynchronize() or LAUNCH_FAILURE { shown(SIMULATOR.synchronize(CURRENT.get(), Stream::DEFAULT))? }
 
     fn hipEventCreateWithFlags(made: *mut *mut OwnedEvent, flags: c_uint) or INVALID {
         require(flags & !DISABLE_TIMING == 0)?;

@@ -1,7 +1,9 @@
-//! Checks of what a launch must do beyond computing: keep stream order, pass every parameter, and report a bad index.
+//! Checks of what a launch must do beyond computing: keep stream order, pass every parameter, replay, and report a bad index.
 
 use gemcut::extend::{Args, Case, Expected, Inputs, Memory, Operator, Planner, Reference, register_op};
-use gemcut_runtime::{ArgKind, Buffer, DType, ErrorKind, Layout, Result, Scalar, Schema, Value, View, registry};
+use gemcut_runtime::{
+    ArgKind, Buffer, Captured, DType, ErrorKind, Layout, Result, Scalar, Schema, Value, View, registry,
+};
 
 use super::rig::{BYTES, Block, Checked, FAMILY, Rig, Stop, new, old, require};
 
@@ -56,6 +58,32 @@ pub(super) fn launch(rig: &Rig) -> Checked {
     // SAFETY: the blocks and the stream are the rig's, and the plan has no workspace.
     unsafe { plan.run(&args, &[out.0], std::ptr::null_mut(), stream.stream) }?;
     stream.expect(out, &new(), "a launch is out of stream order, or lacks some of `max_param_bytes` of parameters")
+}
+
+pub(super) fn graph(rig: &Rig) -> Checked {
+    let (device, stream) = (rig.device, rig.stream()?);
+    // SAFETY: the stream is the rig's.
+    if !unsafe { Captured::suits(device, stream.stream) }? {
+        return Err(Stop::Lacks("it has no device graphs"));
+    }
+    let [input, between, out] = [rig.block(&old())?, rig.block(&old())?, rig.block(&old())?];
+    let source = rig.block(&new())?;
+    let args = |from: Block| [Value::Tensor(View::new(device, from.0, DType::U8, &[BYTES], &[1]))];
+    let plan = registry::op("clone")?.plan(device, &args(input))?;
+    let workspace = Buffer::new(device, plan.workspace())?;
+    // SAFETY: the tensors are the rig's blocks, and the workspace outlives the last wait.
+    let copy = |to: Block, from, stream| unsafe { plan.run(&args(from), &[to.0], workspace.data(), stream) };
+    copy(between, source, stream.stream).and(stream.synchronize())?;
+    let mut graph = Captured::new(device, |stream| copy(between, input, stream).and(copy(out, between, stream)))?;
+    stream.expect(between, &new(), "work ran while it was being captured")?;
+    // SAFETY: as above.
+    unsafe { graph.launch(stream.stream) }?;
+    stream.expect(out, &old(), "a graph does not do its work, in order")?;
+    stream.copy_late(input, source)?;
+    // SAFETY: as above.
+    unsafe { graph.launch(stream.stream) }?;
+    drop(graph);
+    stream.expect(out, &new(), "a graph's second launch is out of stream order, or is lost when it is destroyed")
 }
 
 pub(super) fn bad_index(rig: &Rig) -> Checked {

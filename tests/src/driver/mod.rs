@@ -1,4 +1,4 @@
-//! Checks of a driver's memory, copies, streams, events and tile primitives, which no op's cases single out.
+//! Checks of a driver's memory, copies, streams, events, graphs and tile primitives, which no op's cases single out.
 
 mod launches;
 mod memory;
@@ -14,7 +14,7 @@ use crate::protocol::{Outcome, Phase, Verdict};
 
 type Check = fn(&Rig) -> Checked;
 
-const CHECKS: [(&str, Check); 20] = [
+const CHECKS: [(&str, Check); 21] = [
     ("alignment", memory::alignment),
     ("out_of_memory", memory::out_of_memory),
     ("max_allocation", memory::max_allocation),
@@ -32,6 +32,7 @@ const CHECKS: [(&str, Check); 20] = [
     ("timing", streams::timing),
     ("launch", launches::launch),
     ("bad_index", launches::bad_index),
+    ("graph", launches::graph),
     ("tile_copies", tiles::copies),
     ("fragment_layout", tiles::fragment_layout),
     ("tile_products", tiles::products),

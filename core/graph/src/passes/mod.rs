@@ -1,5 +1,6 @@
 //! The rewrites of a graph, in the order in which they run.
 
+mod batch_copies;
 mod dead_code;
 mod epilogues;
 mod fuse;
@@ -15,5 +16,7 @@ pub(crate) fn run(graph: &mut Graph) -> Vec<(usize, usize)> {
     epilogues::run(graph);
     fuse::run(graph);
     dead_code::run(graph);
-    in_place::run(graph)
+    let renamed = in_place::run(graph);
+    batch_copies::run(graph);
+    renamed
 }

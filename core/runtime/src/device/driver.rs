@@ -2,6 +2,7 @@
 
 pub use gemcut_abi::GemcutSpan as Span;
 
+use crate::device::graphs::Graphs;
 use crate::device::streams::Streams;
 pub use crate::device::streams::{Event, Stream};
 use crate::types::dtype::DType;
@@ -337,6 +338,11 @@ pub unsafe trait Driver: Send + Sync + 'static {
 
     /// Its streams and events: `Some(self)` in a driver that implements [`Streams`]. Otherwise a device has one stream.
     fn streams(&self) -> Option<&dyn Streams> {
+        None
+    }
+
+    /// Likewise its device graphs. Without them, a compiled model is replayed by a loop of launches.
+    fn graphs(&self) -> Option<&dyn Graphs> {
         None
     }
 

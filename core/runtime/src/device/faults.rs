@@ -116,8 +116,18 @@ impl Device {
         drop(state);
         let queued = queue(records.wrapping_add(position * size_of::<Fault>()));
         // Only now, or another thread's wait could count this run as covered.
-        self.faults().note(stream);
+        self.expect_faults(stream);
         queued
+    }
+
+    /// Says that work with a record has been queued on `stream`.
+    pub(crate) fn expect_faults(self, stream: Stream) {
+        self.faults().note(stream);
+    }
+
+    /// Undoes that, and says whether there was any.
+    pub(crate) fn forget_faults(self, stream: Stream) -> bool {
+        self.faults().unchecked.extract_if(.., |entry| entry.0 == stream).count() > 0
     }
 
     /// Calls `wait`, and then reports and clears any bad index that has been recorded.

@@ -2,9 +2,11 @@
 
 pub(crate) mod allocator;
 pub(crate) mod buffer;
+pub(crate) mod captured;
 pub(crate) mod driver;
 pub(crate) mod event;
 pub(crate) mod faults;
+pub(crate) mod graphs;
 pub(crate) mod handle;
 pub mod host_memory;
 pub mod library;

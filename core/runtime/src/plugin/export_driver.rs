@@ -8,6 +8,7 @@ use gemcut_abi::*;
 use super::exported::{Exported, kept, leak_list, leak_text};
 use super::wire::{DIRECTIONS, answer, read, slice, text, write};
 use crate::device::driver::{DeviceInfo, Direction, Event, KernelHandle, Launch, Stream};
+use crate::device::graphs::{GraphHandle, Graphs};
 use crate::device::streams::Streams;
 use crate::types::error::{Error, Result};
 
@@ -46,9 +47,10 @@ fn c_device(info: &DeviceInfo) -> Result<GemcutDevice> {
 }
 
 pub(super) fn leak_table(exported: &Exported) -> *const GemcutDriver {
-    static KEPT: GemcutStreams = STREAMS;
-    let streams = exported.driver.streams().map_or(null(), |_| &raw const KEPT);
-    Box::into_raw(Box::new(GemcutDriver { streams, ..DRIVER }))
+    static KEPT: (GemcutStreams, GemcutGraphs) = (STREAMS, GRAPHS);
+    let streams = exported.driver.streams().map_or(null(), |_| &raw const KEPT.0);
+    let graphs = exported.driver.graphs().map_or(null(), |_| &raw const KEPT.1);
+    Box::into_raw(Box::new(GemcutDriver { streams, graphs, ..DRIVER }))
 }
 
 fn direction_of(code: u32) -> Result<Direction> {
@@ -57,6 +59,10 @@ fn direction_of(code: u32) -> Result<Direction> {
 
 fn streams(exported: &Exported) -> Result<&dyn Streams> {
     exported.driver.streams().ok_or_else(|| Error::device("the driver no longer has streams"))
+}
+
+fn graphs(exported: &Exported) -> Result<&dyn Graphs> {
+    exported.driver.graphs().ok_or_else(|| Error::device("the driver no longer has graphs"))
 }
 
 /// Each slot takes the context before its arguments and the error sink after them, and its body gives a `Result<()>`.
@@ -74,7 +80,7 @@ macro_rules! slots {
 }
 
 slots! {
-    DRIVER: GemcutDriver { streams: null() }, this;
+    DRIVER: GemcutDriver { streams: null(), graphs: null() }, this;
     fn devices(list: *mut *const *const GemcutDevice) { leak_list(this.devices()?, c_device).map(|made| *list = kept(made)) }
     fn alloc(device: usize, bytes: usize, data: *mut *mut c_void) { this.driver.alloc(device, bytes).map(|made| *data = made.cast()) }
     fn free(device: usize, data: *mut c_void, bytes: usize) { this.driver.free(device, data.cast(), bytes) }
@@ -146,4 +152,17 @@ slots! {
     fn seconds_between(device: usize, start: u64, end: u64, seconds: *mut f64) {
         streams(this)?.seconds_between(device, Event(start), Event(end)).map(|measured| *seconds = measured)
     }
+}
+
+slots! {
+    GRAPHS: GemcutGraphs {}, this;
+    fn is_capturing(device: usize, stream: *mut c_void, capturing: *mut u32) {
+        graphs(this)?.is_capturing(device, Stream(stream)).map(|answer| *capturing = answer.into())
+    }
+    fn begin_capture(device: usize, stream: *mut c_void) { graphs(this)?.begin_capture(device, Stream(stream)) }
+    fn end_capture(device: usize, stream: *mut c_void, graph: *mut u64) {
+        graphs(this)?.end_capture(device, Stream(stream)).map(|made| *graph = made.0)
+    }
+    fn launch_graph(device: usize, graph: u64, stream: *mut c_void) { graphs(this)?.launch_graph(device, GraphHandle(graph), Stream(stream)) }
+    fn destroy_graph(device: usize, graph: u64) { graphs(this)?.destroy_graph(device, GraphHandle(graph)) }
 }

@@ -11,6 +11,7 @@ use crate::device::driver::{
     DeviceInfo, Direction, Driver, Event, KernelHandle, Launch, Stream, host_clock, memset_by_copies, no_compiler,
     no_peer_copy,
 };
+use crate::device::graphs::{GraphHandle, Graphs};
 use crate::device::host_memory;
 use crate::device::streams::Streams;
 use crate::types::dtype::DType;
@@ -19,13 +20,14 @@ use crate::types::layout::ALIGNMENT;
 
 pub(super) struct ForeignDriver {
     table: GemcutDriver,
-    /// All null if the driver has none.
+    /// Each is all null if the driver has none.
     streams: GemcutStreams,
+    graphs: GemcutGraphs,
     context: Opaque,
     origin: Origin,
 }
 
-// SAFETY: the table's one pointer is followed only in `new`, and the ABI lets any thread call any slot.
+// SAFETY: the table's pointers are followed only in `new`, and the ABI lets any thread call any slot.
 unsafe impl Send for ForeignDriver {}
 // SAFETY: as above.
 unsafe impl Sync for ForeignDriver {}
@@ -55,6 +57,9 @@ impl ForeignDriver {
         let has_streams = !table.streams.is_null();
         // SAFETY: passed on from the caller. A table of zeros is one of null slots.
         let streams = unsafe { if has_streams { wire::read(table.streams)? } else { std::mem::zeroed() } };
+        let has_graphs = !table.graphs.is_null();
+        // SAFETY: as above.
+        let graphs = unsafe { if has_graphs { wire::read(table.graphs)? } else { std::mem::zeroed() } };
         let compiles = [("compile", table.compile.is_some() || table.compile_entry.is_some())];
         // Whether a group is required; any other is all or nothing.
         let groups = [
@@ -64,6 +69,7 @@ impl ForeignDriver {
             (false, filled!(table: alloc_pinned, free_pinned)),
             (has_streams, filled!(streams: create_stream, destroy_stream, query_stream, wait_event, seconds_between)),
             (has_streams, filled!(streams: create_event, destroy_event, record_event, query_event, synchronize_event)),
+            (has_graphs, filled!(graphs: is_capturing, begin_capture, end_capture, launch_graph, destroy_graph)),
         ];
         for (is_required, group) in groups {
             let needed = is_required || group.iter().any(|slot| slot.1);
@@ -71,7 +77,7 @@ impl ForeignDriver {
                 return Err(Error::registration(format!("its driver's `{name}` slot is null")));
             }
         }
-        Ok(Self { table, streams, context, origin })
+        Ok(Self { table, streams, graphs, context, origin })
     }
 
     /// What `slot` gave, unless it breaks the ABI.
@@ -225,6 +231,10 @@ unsafe impl Driver for ForeignDriver {
         self.streams.create_stream.map(|_| self as &dyn Streams)
     }
 
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        self.graphs.launch_graph.map(|_| self as &dyn Graphs)
+    }
+
     unsafe fn synchronize(&self, device: usize, stream: Stream) -> Result<()> {
         slot!(self.synchronize(device, stream.0))
     }
@@ -336,5 +346,30 @@ unsafe impl Streams for ForeignDriver {
     unsafe fn seconds_between(&self, device: usize, start: Event, end: Event) -> Result<f64> {
         let mut seconds = 0.0;
         slot!(self.streams.seconds_between(device, start.0, end.0, &mut seconds)).map(|()| seconds)
+    }
+}
+
+// SAFETY: as for `Driver`.
+unsafe impl Graphs for ForeignDriver {
+    unsafe fn is_capturing(&self, device: usize, stream: Stream) -> Result<bool> {
+        let mut capturing = 0;
+        slot!(self.graphs.is_capturing(device, stream.0, &mut capturing)).map(|()| capturing != 0)
+    }
+
+    unsafe fn begin_capture(&self, device: usize, stream: Stream) -> Result<()> {
+        slot!(self.graphs.begin_capture(device, stream.0))
+    }
+
+    unsafe fn end_capture(&self, device: usize, stream: Stream) -> Result<GraphHandle> {
+        let mut graph = 0;
+        slot!(self.graphs.end_capture(device, stream.0, &mut graph)).map(|()| GraphHandle(graph))
+    }
+
+    unsafe fn launch_graph(&self, device: usize, graph: GraphHandle, stream: Stream) -> Result<()> {
+        slot!(self.graphs.launch_graph(device, graph.0, stream.0))
+    }
+
+    unsafe fn destroy_graph(&self, device: usize, graph: GraphHandle) -> Result<()> {
+        slot!(self.graphs.destroy_graph(device, graph.0))
     }
 }

@@ -117,7 +117,7 @@ macro_rules! versioned {
 versioned! {
     GemcutDevice 88, GemcutLaunch 64, GemcutDriver 96, GemcutLayout 40, GemcutArg 56, GemcutRun 64, GemcutStep 32,
     GemcutKernel 88, GemcutPlanner 80, GemcutOverride 48, GemcutParam 32, GemcutKernelSpec 40, GemcutHeuristics 24,
-    GemcutPlugin 80, GemcutTensorRef 72, GemcutOpArg 72, GemcutStreams 88
+    GemcutPlugin 80, GemcutTensorRef 72, GemcutOpArg 72, GemcutStreams 88, GemcutGraphs 48
 }
 
 /// Copies as much of the struct as both sides know. Fields that the other side lacks are zero.

@@ -9,6 +9,7 @@ import sympy
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
@@ -136,6 +137,11 @@ class Trace:
             return _size(example)
         if target is operator.getitem and isinstance(args[0], list):
             return args[0][args[1]]
+        # `torch.tensor(0.0, device=...)` is traced as a copy from the host, which would wait for the device.
+        if target is aten.lift_fresh_copy.default and (number := self._moved_number(node, args[0])) is not None:
+            return number
+        if target is aten._to_copy.default and isinstance(args[0], int | float) and example is not None:
+            target, args, kwargs = aten.full.default, ([], args[0]), {"dtype": example.dtype, "device": example.device}
         if _aliases(target):
             if (views := self._views(node, args[0])) is not None:
                 return views
@@ -158,6 +164,16 @@ class Trace:
             raise Unplannable(f"the result of {target} was traced with a stride of 0")
         self.steps.append(Step(target, args, dict(kwargs), result, is_used))
         return result
+
+    def _moved_number(self, node: Node, constant: Any) -> Any:
+        """The value of a 0-d constant on the host that is only ever moved to a device."""
+        if not isinstance(constant, View) or constant.shape or constant.device.type != "cpu":
+            return None
+        is_moved = all(x.target is aten._to_copy.default and x.meta["val"].dtype == constant.dtype for x in node.users)
+        if not is_moved or not 0 <= constant.buffer - self.inputs < len(self.constants):
+            return None
+        with unset_fake_temporarily():
+            return self.constants[constant.buffer - self.inputs].item()
 
     def _views(self, node: Node, base: Any) -> View | list[View] | None:
         """What a view op gives, if that is a plain view of the same buffer."""
