@@ -223,8 +223,11 @@ fn plans_keep_within_the_devices_limits() -> Result<()> {
     assert_eq!(unsafe { gemcut::host::call(op("cat")?, device, &args) }?[0].to_vec::<i32>()?, Vec::from_iter(0..20));
 
     let points = Value::Tensor(View::new(device, parts[0].view().data, DType::F32, &[1000, 2], &[2, 1]));
-    assert!(op("knn")?.explain(device, &[points, points, Value::Int(1)])?.workspace <= 1 << 16);
-    let error = op("knn")?.explain(device, &[points, points, Value::Int(1000)]).unwrap_err();
+    for k in [1, 1000] {
+        assert!(op("knn")?.explain(device, &[points, points, Value::Int(k)])?.workspace <= 1 << 16);
+    }
+    let many = Value::Tensor(View::new(device, parts[0].view().data, DType::F32, &[20_000, 2], &[2, 1]));
+    let error = op("knn")?.explain(device, &[points, many, Value::Int(20_000)]).unwrap_err();
     assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("largest allocation is 65536"));
     Ok(())
 }

@@ -236,7 +236,7 @@ fn an_override_sees_only_the_ops_that_it_was_written_for() {
     ] {
         assert_eq!(op(name).unwrap().implementations(device), expected, "{name}");
     }
-    assert_eq!(op("topk").unwrap().implementations(Device::cpu().unwrap()), ["cpu simd"]);
+    assert_eq!(op("topk").unwrap().implementations(Device::cpu().unwrap()), ["cpu simd", "composition"]);
 }
 
 #[test]
