@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use gemcut::extend::{Backend, Direction, Driver, Event, KernelHandle, Launch, Streams, register_backend};
+use gemcut::extend::{
+    Backend, Direction, Driver, Event, GraphHandle, Graphs, KernelHandle, Launch, Streams, register_backend,
+};
 use gemcut::host::Stream;
 use gemcut::{DeviceInfo, Error, Result};
 use gemcut_conformance::{Suite, Verdict};
 use gemcut_simulator::Simulator;
 
 /// Each fault, the check that finds it, and what that says.
-const FAULTS: [(&str, &str, &str); 28] = [
+const FAULTS: [(&str, &str, &str); 30] = [
     ("overstated_alignment", "alignment", "the device's alignment is 4096 bytes"),
     ("vague_errors", "out_of_memory", "should have been of the out-of-memory kind"),
     ("overstated_allocation", "max_allocation", "the stated `max_allocation`"),
@@ -35,6 +37,8 @@ const FAULTS: [(&str, &str, &str); 28] = [
     ("stray_launch", "launch", "a launch is out of stream order"),
     ("overstated_parameters", "launch", "4096 bytes of parameters, past the device's limit of 1024"),
     ("no_launch", "bad_index", "a bad index was not reported"),
+    ("no_graph_launch", "graph", "a graph does not do its work"),
+    ("stray_graph", "graph", "a graph does not do its work"),
     ("no_zero_fill", "tile_copies", "does not fill the rest with zeros"),
     ("repeated_columns", "fragment_layout", "do not hold each column of one row once"),
     ("no_product", "tile_products", "in f16, a product of tiles is wrong"),
@@ -157,6 +161,10 @@ unsafe impl Driver for Broken {
         Some(self)
     }
 
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        Some(self)
+    }
+
     unsafe fn synchronize(&self, device: usize, stream: Stream) -> Result<()> {
         unsafe { self.simulator.synchronize(device, self.stream("no_synchronize", stream)) }
     }
@@ -186,6 +194,26 @@ unsafe impl Streams for Broken {
         // SAFETY: passed on from the caller.
         let seconds = unsafe { self.simulator.seconds_between(device, start, end) }?;
         Ok(if self.fault == "milliseconds" { seconds * 1e3 } else { seconds })
+    }
+}
+
+// SAFETY: as above.
+unsafe impl Graphs for Broken {
+    forward! {
+        [unsafe fn] is_capturing(device: usize, stream: Stream) -> bool;
+        [unsafe fn] begin_capture(device: usize, stream: Stream) -> ();
+        [unsafe fn] end_capture(device: usize, stream: Stream) -> GraphHandle;
+        [unsafe fn] destroy_graph(device: usize, graph: GraphHandle) -> ();
+    }
+
+    unsafe fn launch_graph(&self, device: usize, graph: GraphHandle, stream: Stream) -> Result<()> {
+        let stream = self.stream("stray_graph", stream);
+        // SAFETY: passed on from the caller.
+        if self.fault == "no_graph_launch" {
+            Ok(())
+        } else {
+            unsafe { self.simulator.launch_graph(device, graph, stream) }
+        }
     }
 }
 

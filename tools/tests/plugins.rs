@@ -69,7 +69,7 @@ fn kunlunxin_has_every_optional_part_of_a_driver_and_tsingmicro_none() {
     assert_eq!(not_run("kunlunxin"), "max_allocation");
     assert_eq!(
         not_run("tsingmicro"),
-        "copy_peer fragment_layout free_memory launch query_event query_stream synchronize synchronize_event \
+        "copy_peer fragment_layout free_memory graph launch query_event query_stream synchronize synchronize_event \
          tile_copies tile_products wait_event"
     );
 }

@@ -398,6 +398,36 @@ typedef struct GemcutStreams {
                                   const struct GemcutSink *error);
 } GemcutStreams;
 
+// Since 1.4. A driver's device graphs, which record a stream's work once and replay it with one call. No slot may be NULL.
+//
+// They need streams, and overrides that do all of their work on the stream that they are given. No two threads use one
+// graph at once.
+typedef struct GemcutGraphs {
+  size_t size;
+  // Sets `*capturing` to non-zero if the stream is being captured, by Gemcut or by its host.
+  GemcutStatus (*is_capturing)(void *context,
+                               size_t device,
+                               void *stream,
+                               uint32_t *capturing,
+                               const struct GemcutSink *error);
+  // From here on the work of `stream`, which is from `create_stream`, is recorded and does not run.
+  GemcutStatus (*begin_capture)(void *context, size_t device, void *stream, const struct GemcutSink *error);
+  // Ends the capture, even if it fails.
+  GemcutStatus (*end_capture)(void *context,
+                              size_t device,
+                              void *stream,
+                              uint64_t *graph,
+                              const struct GemcutSink *error);
+  // Queues the graph's work on any stream of the device.
+  GemcutStatus (*launch_graph)(void *context,
+                               size_t device,
+                               uint64_t graph,
+                               void *stream,
+                               const struct GemcutSink *error);
+  // Launches of it that are pending still run.
+  GemcutStatus (*destroy_graph)(void *context, size_t device, uint64_t graph, const struct GemcutSink *error);
+} GemcutGraphs;
+
 // A vendor's access to its devices. `context` is the plugin's, and `device` an ordinal. A stream is the vendor's own
 // handle, which the host framework lends or `create_stream` gave, or NULL for the default stream.
 typedef struct GemcutDriver {
@@ -489,6 +519,8 @@ typedef struct GemcutDriver {
                                 size_t threads,
                                 const struct GemcutSink *binary,
                                 const struct GemcutSink *error);
+  // Since 1.4. Without it, a compiled model is replayed by a loop of launches.
+  const struct GemcutGraphs *graphs;
 } GemcutDriver;
 
 // One speed choice of a kernel, with every value with which the kernel is correct.

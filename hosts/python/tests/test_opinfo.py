@@ -7,6 +7,7 @@ of that op, in PyTorch and in Gemcut.
 import contextlib
 import copy
 import os
+import random
 import re
 from collections import defaultdict
 
@@ -44,6 +45,12 @@ def infos(function):
     found = [info for info in op_db + EXTRA_OPINFOS if info.name in names]
     assert found, f"no OpInfo reaches {function}"
     return found
+
+
+def samples_of(info, *args, **options):
+    """Max pooling has more than a thousand, of which a seeded choice is enough."""
+    samples = list(info.sample_inputs(*args, **options))
+    return samples if len(samples) <= 1000 else random.Random(0).sample(samples, 200)
 
 
 def is_random(overload):
@@ -92,7 +99,7 @@ def recorded_calls(function, target):
             dtypes = [dtype for dtype in SIMULATED_DTYPES if dtype in supported][:2]
         for dtype in dtypes:
             differentiates = has_backward and dtype in info.supported_backward_dtypes(target.device)
-            for sample in info.sample_inputs(target.device, dtype, requires_grad=differentiates):
+            for sample in samples_of(info, target.device, dtype, requires_grad=differentiates):
                 for arranged in (sample, sample.noncontiguous()):
                     # A few samples fail in PyTorch itself while they are recorded.
                     with contextlib.suppress(RuntimeError), recorder:
@@ -230,7 +237,7 @@ def test_gradients_are_right(function, target):
     # The gradients' own ops have their own tests, and would each cost the simulator more compiles.
     include = OVERLOADS[function] if target.route else "all"
     for info in (info for info in infos(function) if info.supports_autograd):
-        samples = info.sample_inputs(target.device, torch.float64, requires_grad=True)
+        samples = samples_of(info, target.device, torch.float64, requires_grad=True)
         samples = [sample for sample in samples if sum(x.numel() for x in leaves_of(sample)) <= SIMULATED_ELEMENTS]
         # A norm's samples update running statistics that they share.
         theirs = [gradients(info, sample) for sample in copy.deepcopy(samples)]

@@ -32,13 +32,20 @@ pub(super) fn run(graph: &mut Graph) {
     for (position, step) in graph.steps.iter().enumerate() {
         let (reads, writes) = (step.reads(), step.writes());
         let is_barrier = writes.iter().any(|&buffer| graph.buffers[buffer].is_input);
-        let kernel = step.call().filter(|_| !is_barrier).and_then(|call| fusion::lower(call, graph.device));
         fuser.slots.push(Slot::default());
-        fuser.put(position, Slot { kernel, reads, writes, is_barrier, is_changed: false });
+        fuser.put(position, Slot { reads, writes, is_barrier, ..Slot::default() });
     }
-    for mut position in 0..graph.steps.len() {
-        while let Some(moved) = fuser.grow(position) {
-            position = moved;
+    // Products come second, or one would take the first ops of the norm after it, and cut that in pieces.
+    for takes_products in [false, true] {
+        for (slot, step) in fuser.slots.iter_mut().zip(&graph.steps).filter(|pair| !pair.0.is_barrier) {
+            if let Some(call) = step.call().filter(|call| (call.op.schema().family == "matmul") == takes_products) {
+                slot.kernel = fusion::lower(call, graph.device);
+            }
+        }
+        for mut position in 0..graph.steps.len() {
+            while let Some(moved) = fuser.grow(position) {
+                position = moved;
+            }
         }
     }
     let slots = fuser.slots;

@@ -10,13 +10,13 @@ pub(super) struct MapReduce;
 impl Operator for MapReduce {
     fn schema(&self) -> Schema {
         let summary = "Nodes of a typed expression, which may read sums and maxima over the last row_rank dimensions";
-        let rows = KernelSpec::new("map_reduce", "map_reduce", &["M", "N", "TENSORS"]);
-        Schema::new("map_reduce", "map_reduce", summary)
+        let rows = KernelSpec::new("map_reduce", "fusion", &["M", "N", "TENSORS"]);
+        Schema::new("map_reduce", "fusion", summary)
             .takes::<MapReduceArgs>()
             .arg("operands", ArgKind::Operands)
             .outputs_and_lists(&[], &["out"])
             .composed_of(&["amax", "arange", "evaluate", "sum"])
-            .kernel(KernelSpec::new("map", "map_reduce", &["N", "TENSORS"]).pow2_param("BLOCK", 32, 1024))
+            .kernel(KernelSpec::new("map", "fusion", &["N", "TENSORS"]).pow2_param("BLOCK", 32, 1024))
             .kernel(rows.pow2_param("ITEMS", 1, 8).pow2_param("LANES", 1, 1024).pow2_param("BLOCK", 32, 1024))
             .heuristics("core/ops/src/map_reduce/defaults.yaml", include_str!("defaults.yaml"))
     }
