@@ -3,13 +3,8 @@
 use core::ffi::{c_char, c_void};
 
 use crate::constants::GemcutStatus;
-
-/// Takes text or bytes of any length, which it copies; several writes are joined. Frozen.
-#[repr(C)]
-pub struct GemcutSink {
-    pub context: *mut c_void,
-    pub write: unsafe extern "C" fn(context: *mut c_void, data: *const c_void, size: usize),
-}
+use crate::graphs::GemcutGraphs;
+use crate::sink::GemcutSink;
 
 /// A device's capabilities.
 #[repr(C)]
@@ -380,5 +375,5 @@ pub struct GemcutDriver {
         ) -> GemcutStatus,
     >,
     /// Since 1.4. Without it, a compiled model is replayed by a loop of launches.
-    pub graphs: *const crate::GemcutGraphs,
+    pub graphs: *const GemcutGraphs,
 }

@@ -2,7 +2,8 @@
 
 use core::ffi::c_void;
 
-use crate::{GemcutSink, GemcutStatus};
+use crate::constants::GemcutStatus;
+use crate::sink::GemcutSink;
 
 /// Since 1.4. A driver's device graphs, which record a stream's work once and replay it with one call. No slot may be NULL.
 ///

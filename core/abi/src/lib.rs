@@ -8,6 +8,7 @@ mod expression;
 mod graphs;
 mod planner;
 mod plugin;
+mod sink;
 
 pub use constants::*;
 pub use driver::*;
@@ -15,3 +16,4 @@ pub use expression::*;
 pub use graphs::*;
 pub use planner::*;
 pub use plugin::*;
+pub use sink::*;

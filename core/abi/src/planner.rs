@@ -3,7 +3,8 @@
 use core::ffi::{c_char, c_void};
 
 use crate::constants::{GEMCUT_MAX_LOOPS, GemcutStatus};
-use crate::driver::{GemcutSink, GemcutSpan};
+use crate::driver::GemcutSpan;
+use crate::sink::GemcutSink;
 
 /// A checked tensor, without its data.
 #[repr(C)]

@@ -3,8 +3,9 @@
 use core::ffi::{c_char, c_void};
 
 use crate::constants::GemcutStatus;
-use crate::driver::{GemcutDriver, GemcutSink};
+use crate::driver::GemcutDriver;
 use crate::planner::GemcutPlanner;
+use crate::sink::GemcutSink;
 
 /// An implementation that is tried before the portable kernel.
 #[repr(C)]

@@ -13,6 +13,7 @@ from torch.nn import functional
 # More than CI has time for can be asked for.
 SEEDS = int(os.environ.get("GEMCUT_TEST_GRAPHS", 8))
 pytestmark = [pytest.mark.usefixtures("no_graph_yet"), pytest.mark.filterwarnings("ignore:Tensor.mT")]
+fuses_rows = pytest.mark.skipif(CHOSEN in ("cpu", "tsingmicro:0"), reason="the device has no compiler")
 
 
 def compiled(function, **options):
@@ -56,6 +57,7 @@ def test_a_random_programs_gradients(device, seed):
         assert_same(ours, theirs, rtol=2e-4, atol=2e-4, msg=lambda text: f"{text}\n{source}")
 
 
+@fuses_rows
 def test_a_rotation_a_norm_and_a_gated_layer_are_one_call_each(device):
     def rotate(x, cos, sin):
         first, second = (heads := x.view(2, 3, 4, 8).transpose(1, 2)).chunk(2, -1)
@@ -142,6 +144,7 @@ def test_random_ops_draw_anew_and_follow_the_seed(device):
     assert not torch.equal(ours[-1], ours[-2])
 
 
+@fuses_rows
 def test_what_gemcut_lacks_runs_through_pytorch(device, may_fall_back):
     def mixed(x):
         return torch.fft.rfft(x * 2 + 1).abs().view(torch.int32).view(torch.float32) * torch.linalg.det(x).cpu() + 1
@@ -183,6 +186,7 @@ def test_a_backward_pass_releases_activations_as_it_goes():
     assert peak(compiled(total)) <= peak(total)
 
 
+@fuses_rows
 def test_replays_and_new_lengths_leave_memory_level_and_compile_little():
     code = f"""
 import os, sys, tempfile, gemcut, torch

@@ -13,7 +13,7 @@ use super::tiles::MAX_OPERANDS;
 use crate::simd::LEVEL;
 
 /// Takes the operands' addresses, the results', and how many there are.
-pub(super) type Loop = Box<dyn Fn(&[*mut u8; MAX_OPERANDS], *mut u8, usize) + Send + Sync>;
+pub(crate) type Loop = Box<dyn Fn(&[*mut u8; MAX_OPERANDS], *mut u8, usize) + Send + Sync>;
 
 struct Loops(HashMap<(&'static str, DType), Loop>);
 
@@ -39,7 +39,7 @@ unsafe fn apply<T: Copy, const N: usize>(
     }
 }
 
-// SAFETY: for each block here, `Work::strip` is the only caller, and passes what `apply` needs.
+// SAFETY: for each block here, `Work::strip` and `evaluate` are the only callers, and pass what `apply` needs.
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Formulas for Loops {
     fn float<const N: usize>(
@@ -76,6 +76,6 @@ static LOOPS: LazyLock<Loops> = LazyLock::new(|| {
     loops
 });
 
-pub(super) fn find(op: &str, dtype: DType) -> Option<&'static Loop> {
+pub(crate) fn find(op: &str, dtype: DType) -> Option<&'static Loop> {
     LOOPS.0.iter().find(|(key, _)| **key == (op, dtype)).map(|found| found.1)
 }

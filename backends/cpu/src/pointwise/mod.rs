@@ -10,6 +10,7 @@ use std::ops::Range;
 use gemcut_ops::pointwise::{Map, Source};
 use gemcut_runtime::{Backend, DType, Error, Invocation, KernelSpec, Layout, Override, Planner, Result, Walk};
 
+pub(crate) use self::loops::{Loop, find as find_loop};
 use self::tiles::{OUT, TENSORS, Tiles};
 use self::work::{Operand, Work};
 use crate::threads::share;

@@ -4,7 +4,7 @@ use gemcut_runtime::{Planner, Result, Walk};
 
 use crate::grid::Shape;
 
-pub(super) const MAX_OPERANDS: usize = 6;
+pub(crate) const MAX_OPERANDS: usize = 6;
 /// Tensors are numbered by their argument's position, and the output comes last.
 pub(super) const OUT: usize = MAX_OPERANDS;
 pub(super) const TENSORS: usize = OUT + 1;

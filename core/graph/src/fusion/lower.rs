@@ -15,7 +15,8 @@ const MAX_PARTS: usize = 4;
 const LONG_ROW: usize = 1 << 14;
 
 pub(crate) fn lower(call: &Call, device: Device) -> Option<Kernel> {
-    if call.inputs().chain(&call.outputs).any(|tensor| tensor.layout.numel() == 0) {
+    let is_empty = |tensor: &Tensor| tensor.layout.numel() == 0;
+    if call.outputs.iter().any(is_empty) || (call.inputs().any(is_empty) && call.op.name() != "cat") {
         return None;
     }
     let mut kernel = match call.op.name() {
@@ -167,7 +168,7 @@ fn arange(call: &Call) -> Option<Space> {
 }
 
 fn cat(call: &Call) -> Option<Space> {
-    let (parts, out) = (Vec::from_iter(call.inputs()), &call.outputs[0]);
+    let (parts, out) = (Vec::from_iter(call.inputs().filter(|part| part.layout.numel() > 0)), &call.outputs[0]);
     let dim = dim_of(call, out.layout.rank())?;
     let is_alike = |part: &&Tensor| part.shape() == parts[0].shape() && part.dtype() == out.dtype();
     let out = in_parts(out, dim, parts.len()).filter(|_| parts.len() <= MAX_PARTS && parts.iter().all(is_alike))?;

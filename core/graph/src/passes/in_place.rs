@@ -8,7 +8,7 @@ use crate::graph::{Graph, Step};
 pub(super) fn run(graph: &mut Graph) -> Vec<(usize, usize)> {
     let [mut readers, writers] = graph.uses();
     let (mut is_removed, mut renamed) = (vec![false; graph.steps.len()], Vec::new());
-    for copy in 0..graph.steps.len() {
+    for (copy, is_removed) in is_removed.iter_mut().enumerate() {
         let Some((writer, result, input)) = candidate(graph, &readers, &writers, copy) else { continue };
         for &position in readers[result].iter().chain([&writer]) {
             match &mut graph.steps[position] {
@@ -18,7 +18,7 @@ pub(super) fn run(graph: &mut Graph) -> Vec<(usize, usize)> {
         }
         let moved = std::mem::take(&mut readers[result]);
         readers[input].extend(moved);
-        is_removed[copy] = true;
+        *is_removed = true;
         renamed.push((result, input));
     }
     graph.remove(&is_removed);

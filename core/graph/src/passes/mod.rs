@@ -14,8 +14,11 @@ pub(crate) fn run(graph: &mut Graph) -> Vec<(usize, usize)> {
     grouped_heads::run(graph);
     dead_code::run(graph);
     epilogues::run(graph);
-    fuse::run(graph);
-    dead_code::run(graph);
+    // On the host's own processor, each op's compiled loop is faster than an expression that is interpreted.
+    if graph.device.info().runs_portable_kernels || !graph.device.info().shares_host_memory {
+        fuse::run(graph);
+        dead_code::run(graph);
+    }
     let renamed = in_place::run(graph);
     batch_copies::run(graph);
     renamed

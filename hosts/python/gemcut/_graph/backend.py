@@ -20,6 +20,7 @@ from gemcut._graph.trace import Trace, Unplannable
 # For each graph. A program holds no tensor, and its kernels are shared.
 MAX_PROGRAMS = 64
 _PLAIN = (Tensor, torch.nn.Parameter)
+_storage_address = torch._C._storage_address  # type: ignore[attr-defined]
 _OVERLAP = "an input that is written shares memory with another"
 
 
@@ -41,7 +42,7 @@ def _bytes(x: Tensor) -> range:
 
 def _overlap(inputs: Sequence[Any], written: Collection[int]) -> bool:
     """Whether an input that is written may share memory with another."""
-    storages = [torch._C._storage_address(x) if type(x) in _PLAIN and torch._C._has_storage(x) else 0 for x in inputs]
+    storages = [_storage_address(x) if type(x) in _PLAIN and torch._C._has_storage(x) else 0 for x in inputs]
     counts = Counter(storages)
     for position in (position for position in written if storages[position] and counts[storages[position]] > 1):
         own = _bytes(inputs[position])

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -45,5 +46,5 @@ def current_stream(device: torch.device) -> int:
         return 0
     if device.type == "cuda":
         return torch._C._cuda_getCurrentRawStream(device.index)
-    stream = torch.accelerator.current_stream(device.index)
+    stream: Any = torch.accelerator.current_stream(device.index)
     return int(stream.stream_id if device.type == TYPE else stream.native_handle)

@@ -122,14 +122,15 @@ class Trace:
             self._values[node] = _size(example)
             found = [(_size(example), None, 0)]
         elif isinstance(value, View):
-            for method, sizes in (("size", value.shape), ("stride", value.strides)):
-                found += [(size, method, dim) for dim, size in enumerate(sizes)]
+            for name, sizes in (("size", value.shape), ("stride", value.strides)):
+                found += [(size, name, dim) for dim, size in enumerate(sizes)]
         for size, method, dim in found:
             if isinstance(size, sympy.Basic) and not size.free_symbols <= self.symbols.keys():
                 self.symbols.setdefault(size, (position, method, dim))
 
     def _add_step(self, node: Node) -> Any:
         target, example = node.target, node.meta.get("val")
+        args: Any
         args, kwargs = map_arg((node.args, node.kwargs), self._values.__getitem__)
         if node.op != "call_function":
             raise Unplannable(f"it has a node of the kind {node.op}")
@@ -141,7 +142,11 @@ class Trace:
         if target is aten.lift_fresh_copy.default and (number := self._moved_number(node, args[0])) is not None:
             return number
         if target is aten._to_copy.default and isinstance(args[0], int | float) and example is not None:
-            target, args, kwargs = aten.full.default, ([], args[0]), {"dtype": example.dtype, "device": example.device}
+            target, args, kwargs = (
+                aten.full.default,
+                (list(example.shape), args[0]),
+                {"dtype": example.dtype, "device": example.device},
+            )
         if _aliases(target):
             if (views := self._views(node, args[0])) is not None:
                 return views
@@ -166,14 +171,14 @@ class Trace:
         return result
 
     def _moved_number(self, node: Node, constant: Any) -> Any:
-        """The value of a 0-d constant on the host that is only ever moved to a device."""
-        if not isinstance(constant, View) or constant.shape or constant.device.type != "cpu":
+        """The value of a 0-d or empty constant on the host that is only ever moved to a device."""
+        if not isinstance(constant, View) or constant.shape not in ((), (0,)) or constant.device.type != "cpu":
             return None
         is_moved = all(x.target is aten._to_copy.default and x.meta["val"].dtype == constant.dtype for x in node.users)
         if not is_moved or not 0 <= constant.buffer - self.inputs < len(self.constants):
             return None
         with unset_fake_temporarily():
-            return self.constants[constant.buffer - self.inputs].item()
+            return 0 if constant.shape else self.constants[constant.buffer - self.inputs].item()
 
     def _views(self, node: Node, base: Any) -> View | list[View] | None:
         """What a view op gives, if that is a plain view of the same buffer."""

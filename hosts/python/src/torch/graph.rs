@@ -17,8 +17,9 @@ use super::table::{ENTRIES, Entry};
 use crate::errors::to_python;
 use crate::fork::without_fork;
 
-/// On a GPU, a call of fewer elements costs less than a return to Python would, whoever has the faster kernel.
-const SMALL: usize = 1 << 20;
+/// A call of fewer elements costs less than a return to Python would, whoever has the faster kernel.
+const SMALL_ON_GPU: usize = 1 << 20;
+const SMALL_ON_CPU: usize = 1 << 12;
 
 pyo3::create_exception!(gemcut._native, Unavailable, PyException, "Why Gemcut cannot run a graph that PyTorch may.");
 
@@ -161,12 +162,9 @@ impl Graph {
         let mut scratch = Scratch::default();
         let adapted = (overload.adapt)(call, &mut scratch)
             .map_err(|(Decline::Invalid(reason) | Decline::Unsupported(reason))| Error::unsupported(reason))?;
-        let fuses = match overload.family {
-            "pointwise" | "copy" => true,
-            "reduction" | "rowwise" => call.on_gpu,
-            _ => false,
-        };
-        let has_rival = overload.is_aten && !call.on_own_device && !fuses && (!call.on_gpu || call.numel() >= SMALL);
+        let fuses = call.on_gpu && matches!(overload.family, "pointwise" | "copy" | "reduction" | "rowwise");
+        let is_small = call.numel() < if call.on_gpu { SMALL_ON_GPU } else { SMALL_ON_CPU };
+        let has_rival = overload.is_aten && !call.on_own_device && !fuses && !is_small;
         let decision = match has_rival {
             true => self.on.defaults()?.of_overload(entry.position, adapted.op).decide(call)?,
             false => Decision::Serve,
