@@ -2,13 +2,18 @@
 
 import gc
 import os
+from copy import deepcopy
 
 import gemcut
 import pytest
 import random_graphs
 import torch
 from conftest import CHOSEN, assert_same, on, run_python
+from gemcut import _native
+from gemcut._graph import calls
+from gemcut._graph.sizes import Placed
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 # More than CI has time for can be asked for.
 SEEDS = int(os.environ.get("GEMCUT_TEST_GRAPHS", 8))
@@ -144,6 +149,12 @@ def test_random_ops_draw_anew_and_follow_the_seed(device):
     assert not torch.equal(ours[-1], ours[-2])
 
 
+def test_a_checkpoint_has_the_same_dropout_in_both_passes(device):
+    x = torch.ones(256, device=device, requires_grad=True)
+    y = compiled(lambda x: checkpoint(lambda x: functional.dropout(x, 0.5) * x, x, use_reentrant=False))(x)
+    assert torch.equal(torch.autograd.grad(y.sum(), x)[0], 2 * y) and 64 < y.count_nonzero() < 192
+
+
 @fuses_rows
 def test_what_gemcut_lacks_runs_through_pytorch(device, may_fall_back):
     def mixed(x):
@@ -170,6 +181,54 @@ def test_a_saved_tensor_may_come_back_with_other_strides(device):
     with torch.autograd.graph.saved_tensors_hooks(lambda x: x.mT.contiguous().mT, lambda x: x):
         loss = compiled(lambda x: (x @ x.mT).sin().sum())(x)
     assert_same(torch.autograd.grad(loss, x), torch.autograd.grad((x @ x.mT).sin().sum(), x), rtol=1e-4, atol=1e-4)
+
+
+def test_a_gradient_need_not_be_plain_memory():
+    x, run = torch.tensor([1.0, 2.0], requires_grad=True), compiled(lambda x: x * x, mode="reduce-overhead")
+    assert torch.autograd.grad(run(x), x, torch._neg_view(torch.ones(2)))[0].tolist() == [-2, -4]
+    assert torch.autograd.grad(run(x).sgn().sum(), x)[0].clone().tolist() == [0, 0]
+    assert torch.autograd.functional.jacobian(run, x, vectorize=True).tolist() == [[2, 0], [0, 4]]
+    assert run(torch._efficientzerotensor(2)).clone().tolist() == [0, 0]
+
+
+def test_a_saved_tensor_on_the_wrong_device_is_eagers_error(device):
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: x.cpu(), lambda x: x):
+        loss = compiled(lambda x: (x * x).sin().sum())(torch.ones(4, device=device, requires_grad=True))
+    with pytest.raises(RuntimeError, match="same device"):
+        loss.backward()
+
+
+def test_a_kernel_may_give_other_dtypes_and_shapes_than_were_traced(device):
+    def outcome(model, x, run):
+        with torch.autocast("cpu", torch.bfloat16, enabled=x.is_cpu):
+            y = run(copy := deepcopy(model))(x)
+        return y, *torch.autograd.grad(y.float().square().sum(), list(copy.parameters())), *copy.buffers()
+
+    for model, x in [
+        (torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.LayerNorm(8)), torch.randn(3, 8)),
+        (torch.nn.BatchNorm1d(4).to(device, torch.bfloat16), torch.randn(6, 4, device=device).bfloat16()),
+        (torch.nn.EmbeddingBag(5, 3).to(device), torch.tensor([[0, 1], [4, 1]], device=device)),
+    ]:
+        assert_same(outcome(model, x, compiled), outcome(model, x, lambda model: model), rtol=0.02, atol=0.02)
+
+
+def test_two_results_are_two_tensors_and_a_check_of_data_is_kept(device):
+    first, second = compiled(lambda x: ((y := x.sin()), y.view(y.shape)))(torch.ones(2, 3, device=device))
+    assert (first.t_().shape, second.shape) == ((3, 2), (2, 3))
+
+    def checked(x, count):
+        torch._check((count := count.item()) == 3)
+        return x * count
+
+    with pytest.raises(RuntimeError, match="assertion"):
+        compiled(checked)(first, torch.tensor(4, device=device))
+
+
+def test_flash_attention_keeps_its_own_causal_alignment():
+    flash, graph = torch.ops.aten._scaled_dot_product_flash_attention.default, _native.Graph((0, 0), [], [False] * 7, 1)
+    query, key = (Placed(0, 0, torch.float32, (1, 1, n, 8), (0, 0, 8, 1), torch.device("cpu")) for n in (2, 5))
+    with pytest.raises(calls.Declined, match="aligned to the last key"):
+        calls.add(graph, query.device, (flash, (query, key, key, 0.0, True), {}), [query, None])
 
 
 def test_a_backward_pass_releases_activations_as_it_goes():

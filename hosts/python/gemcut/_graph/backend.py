@@ -1,8 +1,8 @@
 """The backend that Dynamo calls, and the programs that it keeps for each graph."""
 
 import functools
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,18 +10,21 @@ from torch import Tensor
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
+from torch.utils._pytree import tree_leaves
+from torch.utils.checkpoint import CheckpointPolicy
 
 from gemcut import _explain, _native
+from gemcut._device import TYPE
 from gemcut._graph import host
 from gemcut._graph.program import Program
 from gemcut._graph.sizes import Sizes
+from gemcut._graph.tensors import overlap
 from gemcut._graph.trace import Trace, Unplannable
 
 # For each graph. A program holds no tensor, and its kernels are shared.
 MAX_PROGRAMS = 64
-_PLAIN = (Tensor, torch.nn.Parameter)
-_storage_address = torch._C._storage_address  # type: ignore[attr-defined]
 _OVERLAP = "an input that is written shares memory with another"
+_NOT_PLAIN = "an input is batched, lazily negated or zero, or not as it was traced"
 
 
 class _InPyTorch:
@@ -30,33 +33,23 @@ class _InPyTorch:
     def __init__(self, module: GraphModule, is_backward: bool, reason: str) -> None:
         self._module = module
         self.summary = _explain.Graph("PyTorch", is_backward, {}, {("the whole graph", reason): 1})
+        _native.log_info(str(self.summary))
 
     def __call__(self, inputs: list[Any]) -> Any:
         return self._module(*inputs)
 
 
-def _bytes(x: Tensor) -> range:
-    reach = 1 + sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
-    return range(x.data_ptr(), x.data_ptr() + (reach * x.itemsize if x.numel() else 0))
-
-
-def _overlap(inputs: Sequence[Any], written: Collection[int]) -> bool:
-    """Whether an input that is written may share memory with another."""
-    storages = [_storage_address(x) if type(x) in _PLAIN and torch._C._has_storage(x) else 0 for x in inputs]
-    counts = Counter(storages)
-    for position in (position for position in written if storages[position] and counts[storages[position]] > 1):
-        own = _bytes(inputs[position])
-        others = (_bytes(x) for at, x in enumerate(inputs) if at != position and storages[at] == storages[position])
-        if any(max(own.start, other.start) < min(own.stop, other.stop) for other in others):
-            return True
-    return False
+def _run(program: Program | _InPyTorch, inputs: list[Any]) -> Any:
+    _explain.note(program.summary)
+    return program(inputs)
 
 
 class _Compiled:
     def __init__(self, module: GraphModule, _: Any, is_backward: bool = False, may_overlap: bool = True) -> None:
-        self._module, self._is_backward, self._may_overlap = module, is_backward, may_overlap
+        self._is_backward, self._may_overlap = is_backward, may_overlap
         # It takes a list. Dynamo's wrapper copies only the attributes of the instance.
         self._boxed_call = True
+        self._in_pytorch = functools.cache(functools.partial(_InPyTorch, module, is_backward))
         self._program = functools.lru_cache(MAX_PROGRAMS)(self._new_program)
         self._trace: Trace | str
         try:
@@ -64,57 +57,53 @@ class _Compiled:
         except Unplannable as reason:
             self._trace = str(reason)
 
-    def _new_program(self, numbers: tuple[Any, ...], *_: Any) -> Program | _InPyTorch:
-        program: Program | _InPyTorch
+    def _new_program(self, trace: Trace, numbers: tuple[Any, ...], _settings: object) -> Program | _InPyTorch:
         try:
-            if isinstance(self._trace, str):
-                raise Unplannable(self._trace)
-            program = Program(
-                self._trace, Sizes(dict(zip(self._trace.symbols, numbers, strict=True))), self._is_backward
-            )
-        # The second is Rust's, for a device that no backend has or that lacks a compiler.
+            program = Program(trace, Sizes(dict(zip(trace.symbols, numbers, strict=True))), self._is_backward)
+        # The second is Rust's, for a device that no backend has or whose compiler is missing.
         except (Unplannable, _native.Unavailable) as reason:
-            program = _InPyTorch(self._module, self._is_backward, str(reason))
+            return self._in_pytorch(str(reason))
         _native.log_info(str(program.summary))
         return program
 
+    def _choose(self, inputs: list[Any]) -> Program | _InPyTorch:
+        if isinstance(trace := self._trace, str):
+            return self._in_pytorch(trace)
+        if self._may_overlap and trace.written and overlap(inputs, trace.written):
+            return self._in_pytorch(_OVERLAP)
+        found = trace.symbols.values()
+        numbers = tuple(getattr(inputs[at], method)(dim) if method else inputs[at] for at, method, dim in found)
+        program = self._program(trace, numbers, host.settings(trace.device))
+        return self._in_pytorch(_NOT_PLAIN) if isinstance(program, Program) and not program.takes(inputs) else program
+
     def __call__(self, inputs: list[Any]) -> Any:
-        trace = self._trace
-        if isinstance(trace, str):
-            program = self._program(())
-        elif self._may_overlap and trace.written and _overlap(inputs, trace.written):
-            program = _InPyTorch(self._module, self._is_backward, _OVERLAP)
-        else:
-            found = trace.symbols.values()
-            numbers = tuple(getattr(inputs[at], method)(dim) if method else inputs[at] for at, method, dim in found)
-            program = self._program(numbers, host.settings(trace.device))
-        _explain.note(program.summary)
-        return program(inputs)
+        return _run(self._choose(inputs), inputs)
 
 
-def compile_graph(module: GraphModule, examples: list[Any]) -> Callable[..., Any]:
+def _partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
+    """Under checkpointing PyTorch would draw again, but it can rewind only its own devices' generators."""
+    for node in joint.graph.nodes:
+        draws = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+        if draws and any(isinstance(x, Tensor) and x.device.type == TYPE for x in tree_leaves(node.meta.get("val"))):
+            for own in (node, *(user for user in node.users if user.target is operator.getitem)):
+                own.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    return min_cut_rematerialization_partition(joint, *args, **kwargs)
+
+
+def compile_graph(module: GraphModule, examples: list[Any], **_inductors_options: Any) -> Callable[..., Any]:
+    in_pytorch = functools.cache(functools.partial(_InPyTorch, module, False))
     fakes = [node.meta.get("example_value") for node in module.graph.find_nodes(op="placeholder")]
     written = [position for position, x in enumerate(fakes) if isinstance(x, Tensor) and x._version > 0]
-    in_pytorch = _InPyTorch(module, False, _OVERLAP)
+    has_zeros = any(isinstance(x, Tensor) and x._is_zerotensor() for x in examples)
     # AOTAutograd assumes that inputs overlap as they did when it traced. Dynamo's own graph writes in place.
-    compiled = None if _overlap(examples, written) else _through_aot(module, examples, may_overlap=not written)
-    if compiled and not written:
-        return compiled
-
-    def run(*inputs: Any) -> Any:
-        if compiled and not _overlap(inputs, written):
-            return compiled(*inputs)
-        _explain.note(in_pytorch.summary)
-        return in_pytorch(list(inputs))
-
-    return run
-
-
-def _through_aot(module: GraphModule, examples: list[Any], may_overlap: bool) -> Callable[..., Any]:
+    if has_zeros or overlap(examples, written):
+        return lambda *inputs: _run(in_pytorch(_NOT_PLAIN if has_zeros else _OVERLAP), list(inputs))
     compiled: Callable[..., Any] = aot_autograd(
-        fw_compiler=functools.partial(_Compiled, may_overlap=may_overlap),
+        fw_compiler=functools.partial(_Compiled, may_overlap=not written),
         bw_compiler=functools.partial(_Compiled, is_backward=True),
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=_partition,
         keep_inference_input_mutations=True,
     )(module, examples)
-    return compiled
+    if not written:
+        return compiled
+    return lambda *inputs: _run(in_pytorch(_OVERLAP), list(inputs)) if overlap(inputs, written) else compiled(*inputs)

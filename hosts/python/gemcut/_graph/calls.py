@@ -55,6 +55,10 @@ def _as_eager(op: OpOverload, values: dict[str, Any], outputs: list[Any]) -> tup
         return aten.native_batch_norm.default, values | {"training": False}, outputs
     # A backward pass would need the statistics of PyTorch's own kernel.
     if op.name() in _ATTENTION_NAMES and all(output is None for output in outputs[1:]):
+        # This one's causal mask ends at the bottom right, where that of the others starts at the top left.
+        is_flash = op is aten._scaled_dot_product_flash_attention.default
+        if is_flash and values.get("is_causal") and values["query"].shape[2] != values["key"].shape[2]:
+            raise Declined("its causal mask is aligned to the last key")
         mask = values.get("attn_bias", values.get("attn_mask"))
         return aten.scaled_dot_product_attention.default, values | {"attn_mask": mask, "enable_gqa": True}, outputs[:1]
     return op, values, outputs

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from gemcut import _native
 from gemcut._explain import Graph
 from gemcut._graph import calls, host
 from gemcut._graph.sizes import Placed, Sizes, tensors_in
+from gemcut._graph.tensors import conformed, is_like
 from gemcut._graph.trace import DTYPES, Opaque, Trace, Unplannable
 
 # What each buffer holds during a run.
@@ -19,25 +19,12 @@ Slots = list[Any]
 Reader = Callable[[Slots], Any]
 
 
-def conformed(x: Tensor, like: Placed) -> Tensor:
-    """`x` with the strides that were traced, which a real kernel need not give."""
-    if x.stride() == like.strides and x.shape == like.shape and x.dtype == like.dtype:
-        return x
-    if x.shape != like.shape or x.dtype != like.dtype:
-        raise RuntimeError(f"gemcut: a tensor was traced as {like.dtype}{like.shape}, but is {x.dtype}{tuple(x.shape)}")
-    copy = torch.empty_strided(like.shape, like.strides, dtype=x.dtype, device=x.device)
-    # Where it is expanded, one element stands for all.
-    once = tuple(slice(None, 1 if stride == 0 else None) for stride in like.strides)
-    copy[once].copy_(x[once])
-    return copy
-
-
 class Program:
     def __init__(self, trace: Trace, sizes: Sizes, is_backward: bool) -> None:
         place = host.place_of(trace.device)
         if place is None:
             raise Unplannable(f"no backend shares the memory of {trace.device}")
-        self._trace, self._is_backward = trace, is_backward
+        self._trace = trace
         self._buffers, results = sizes.of(trace.buffers), sizes.of(trace.results)
         given, wanted = trace.inputs + len(trace.constants), {x.buffer for x in tensors_in(results)}
         buffers = [
@@ -50,11 +37,15 @@ class Program:
         left = Counter(filter(None, (self._lower(graph, position, *step) for position, step in enumerate(steps))))
         stages, renamed = graph.compile(is_backward)
         self._renamed = dict(renamed)
+        # The buffers that a segment or a view reads by their traced layouts. Any other may be as its kernel likes.
+        self._laid_out: set[int] = set()
         self._stages = [
             (self._external(*steps[work]) if isinstance(work, int) else self._segment(work, allocates), releases)
             for work, allocates, releases in stages
         ]
         self._results = self._reader(results)
+        # Dynamo guards only a forward pass's inputs. Hooks may change saved tensors, and a gradient is anyone's.
+        self._unguarded = [self._buffers[at] for at in self._laid_out if is_backward and at < trace.inputs]
         self._rest = trace.constants + [None] * (len(self._buffers) - given)
         made = Counter(tuple(parts) for work, *_ in stages if not isinstance(work, int) for parts in work.calls)
         self.summary = Graph(graph.device, is_backward, dict(made), dict(left))
@@ -77,8 +68,9 @@ class Program:
     def _reader(self, value: Any) -> Reader:
         if isinstance(value, Placed | Opaque):
             buffer = self._renamed.get(value.buffer, value.buffer)
-            if isinstance(value, Opaque) or value[1:] == self._buffers[buffer][1:]:
+            if isinstance(value, Opaque) or value is self._buffers[buffer]:
                 return lambda slots: slots[buffer]
+            self._laid_out.add(buffer)
             shape, strides, offset = value.shape, value.strides, value.offset
             # Autograd must not take it for a view, where the traced tensor may have been none.
             return lambda slots: (x := slots[buffer]).as_strided(shape, strides, x.storage_offset() + offset).detach()
@@ -100,12 +92,14 @@ class Program:
             given = target(*read_args(slots), **read_kwargs(slots))
             for position, own in new:
                 x = given[position] if is_list else given
-                slots[own.buffer] = conformed(x, own) if isinstance(own, Placed) and x is not None else x
+                conforms = isinstance(own, Placed) and (own.buffer in self._laid_out or is_like(x, own))
+                slots[own.buffer] = conformed(x, own) if conforms else x
 
         return run
 
     def _segment(self, segment: _native.Segment, allocates: list[int]) -> Callable[[Slots], None]:
         device, buffers, new = self._trace.device, segment.buffers, [self._buffers[buffer] for buffer in allocates]
+        self._laid_out.update(buffers)
         workspace = functools.partial(torch.empty, dtype=torch.uint8, device=device)
 
         def run(slots: Slots) -> None:
@@ -116,14 +110,15 @@ class Program:
 
         return run
 
+    def takes(self, inputs: list[Any]) -> bool:
+        return all(is_like(inputs[own.buffer], own) for own in self._unguarded)
+
     def __call__(self, inputs: list[Any]) -> Any:
         """It empties `inputs`, so that each can be freed after its last use."""
         slots = inputs + self._rest
         inputs.clear()
-        # Dynamo guards a forward pass's inputs, but a hook may have laid a saved tensor out anew.
-        for position in range(self._trace.inputs if self._is_backward else 0):
-            if isinstance(own := self._buffers[position], Placed):
-                slots[position] = conformed(slots[position], own)
+        for own in self._unguarded:
+            slots[own.buffer] = conformed(slots[own.buffer], own)
         for run, releases in self._stages:
             run(slots)
             for buffer in releases:

@@ -48,7 +48,7 @@ class Sizes:
     def _number(self, expression: sympy.Basic) -> int | float | bool:
         value = sympy.sympify(expression.xreplace(self._symbols))
         if value.free_symbols:
-            raise Unplannable("a size or a number depends on the data")
+            raise Unplannable(f"the inputs do not give {expression}")
         if value in (sympy.true, sympy.false):
             return bool(value)
         return int(value) if value.is_Integer else float(value)

@@ -134,6 +134,8 @@ class Trace:
         args, kwargs = map_arg((node.args, node.kwargs), self._values.__getitem__)
         if node.op != "call_function":
             raise Unplannable(f"it has a node of the kind {node.op}")
+        if node.meta.get("unbacked_bindings") or target is aten._local_scalar_dense.default:
+            raise Unplannable("a size or a number depends on the data")
         if isinstance(example, _SYMBOLIC):
             return _size(example)
         if target is operator.getitem and isinstance(args[0], list):
@@ -153,7 +155,7 @@ class Trace:
             self.has_hidden_views = True
         if isinstance(target, OpOverload) and target._schema.is_mutable:
             if target is not aten.copy_.default or not isinstance(args[0], View) or args[0].buffer >= self.inputs:
-                raise Unplannable(f"{target} changes a tensor")
+                raise Unplannable(f"{target} writes in place, and is no copy into a plain input")
             self.written.add(args[0].buffer)
             self.steps.append(Step(target, args, dict(kwargs), args[0], [True]))
             return args[0]

@@ -47,6 +47,8 @@ pub(crate) fn log_info(text: &str) {
 type GivenTensor = (usize, usize, usize, Vec<usize>, Vec<isize>);
 /// An external step's id or a segment, the buffers to allocate before it, and those to release after.
 type Stage = (Py<PyAny>, Vec<usize>, Vec<usize>);
+/// The stages, and each buffer that has become an input with that input.
+type Compiled = (Vec<Stage>, Vec<(usize, usize)>);
 
 fn tensor((buffer, offset, dtype, shape, strides): GivenTensor) -> Result<Tensor> {
     Ok(Tensor { buffer, offset, layout: Layout::new("a tensor", DType::ALL[dtype], &shape, &strides)? })
@@ -138,8 +140,8 @@ impl Graph {
         self.graph.external(id, reads, writes);
     }
 
-    /// Gives the stages, and each buffer that has become an input with that input. The graph is left empty.
-    fn compile(&mut self, py: Python<'_>, owns_inputs: bool) -> PyResult<(Vec<Stage>, Vec<(usize, usize)>)> {
+    /// The graph is left empty.
+    fn compile(&mut self, py: Python<'_>, owns_inputs: bool) -> PyResult<Compiled> {
         let empty = gemcut_graph::Graph::new(self.graph.device(), Vec::new());
         let (device, graph) = (empty.device(), std::mem::replace(&mut self.graph, empty));
         let program = py.detach(|| without_fork(|| graph.compile(owns_inputs))).map_err(unavailable)?;
