@@ -167,7 +167,8 @@ template <class T> struct Abi<T, true> { using type = std::make_signed_t<T>; };
 template <class T> struct Abi<T*> { using type = typename Abi<std::remove_const_t<T>>::type*; };
 template <class R, class... A> auto reduced(R (*)(A...)) -> typename Abi<R>::type (*)(typename Abi<A>::type...);
 template <class Ours, class Theirs> constexpr bool same = std::is_same_v<Ours, decltype(reduced(Theirs()))>;
-using c_int = int; using c_uint = unsigned; using c_char = char; using c_void = void; using usize = size_t;
+using c_int = int; using c_uint = unsigned; using c_ulonglong = unsigned long long;
+using c_char = char; using c_void = void; using usize = size_t;
 using f32 = float; using Handle = void*; using Program = void*;
 ";
 

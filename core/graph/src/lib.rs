@@ -15,4 +15,4 @@ mod segment;
 pub use call::{Argument, Call, Tensor};
 pub use graph::{Buffer, Graph};
 pub use schedule::{Program, Stage, Work};
-pub use segment::{Planned, Segment};
+pub use segment::{PLANNER_THREAD, Planned, Segment};

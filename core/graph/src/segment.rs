@@ -12,6 +12,8 @@ use crate::arena::Arena;
 use crate::call::{Call, placeholder};
 use crate::replay::Replays;
 
+/// The name of the threads that plan and compile on behalf of the caller.
+pub const PLANNER_THREAD: &str = "gemcut-planner";
 /// The most alignment that a plan relies on.
 const ALIGNMENT: usize = 16;
 /// Temporaries start on a cache line.
@@ -118,7 +120,8 @@ fn plan_all(calls: &Calls, misalignments: &[usize]) -> Result<Vec<Arc<Plan>>> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(calls.calls.len());
     std::thread::scope(|scope| {
         // If no thread can be had, this one does all the work.
-        (1..threads).for_each(|_| _ = std::thread::Builder::new().spawn_scoped(scope, work));
+        (1..threads)
+            .for_each(|_| _ = std::thread::Builder::new().name(PLANNER_THREAD.into()).spawn_scoped(scope, work));
         work();
     });
     plans.into_inner().into_values().collect()

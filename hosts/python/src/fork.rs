@@ -20,7 +20,8 @@ pub(crate) fn install(py: Python<'_>) -> PyResult<()> {
     extern "C" fn before() {
         // A fork from within our own work starts a compiler, and that child takes no lock.
         FORKING.fetch_add(1, SeqCst);
-        wait_until(|| IS_BUSY.get() || BUSY.load(SeqCst) == 0);
+        let is_ours = IS_BUSY.get() || std::thread::current().name() == Some(gemcut_graph::PLANNER_THREAD);
+        wait_until(|| is_ours || BUSY.load(SeqCst) == 0);
     }
     extern "C" fn in_parent() {
         FORKING.fetch_sub(1, SeqCst);

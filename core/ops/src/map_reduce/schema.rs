@@ -17,7 +17,7 @@ impl Operator for MapReduce {
             .outputs_and_lists(&[], &["out"])
             .composed_of(&["amax", "arange", "evaluate", "sum"])
             .kernel(KernelSpec::new("map", "fusion", &["N", "TENSORS"]).pow2_param("BLOCK", 32, 1024))
-            .kernel(rows.pow2_param("ITEMS", 1, 8).pow2_param("LANES", 1, 1024).pow2_param("BLOCK", 32, 1024))
+            .kernel(rows.pow2_param("ITEMS", 1, 8).pow2_param("LANES", 1, 1024).pow2_param("BLOCK", 64, 1024))
             .heuristics("core/ops/src/map_reduce/defaults.yaml", include_str!("defaults.yaml"))
     }
 
