@@ -83,6 +83,9 @@ impl Graph {
                 alive += self.buffers[buffer].bytes;
                 made.insert(buffer);
             }
+            // A result is allocated when its segment starts, so the calls before it hold it too.
+            let results = step.writes().into_iter().map(|buffer| self.buffers[buffer]).filter(|own| own.is_result);
+            held += results.filter(|_| owns_inputs).map(|own| own.bytes).sum::<usize>();
             let is_crowded = alive > self.device.info().max_allocation / 4;
             for buffer in touched(step).filter(|&buffer| last_use[buffer] == position) {
                 let own = self.buffers[buffer];

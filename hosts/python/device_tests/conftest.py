@@ -55,7 +55,8 @@ def assert_same(ours, theirs, **tolerances):
 
 
 def run_python(code, **environment):
-    environment = {**os.environ, "GEMCUT_PLUGIN_PATH": os.pathsep.join(map(str, PLUGINS)), **environment}
+    plugins = [*map(str, PLUGINS), *filter(None, [os.environ.get("GEMCUT_PLUGIN_PATH")])]
+    environment = {**os.environ, "GEMCUT_PLUGIN_PATH": os.pathsep.join(plugins), **environment}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

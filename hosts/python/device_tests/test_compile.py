@@ -48,7 +48,7 @@ def test_a_random_program_that_writes_in_place(device, seed, may_fall_back):
 
 @pytest.mark.parametrize("seed", range(1000, 1000 + SEEDS // 2))
 @on("sim:1")
-def test_a_random_programs_gradients(device, seed):
+def test_a_random_programs_gradients(device, seed, may_fall_back):
     source, function = random_graphs.program(seed, 24, writes=False)
 
     def outcome(run, place):

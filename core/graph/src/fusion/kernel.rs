@@ -8,7 +8,7 @@ const MAX_TENSORS: usize = 14;
 const MAX_RANK: usize = 6;
 const MAX_NODES: usize = 256;
 const MAX_CONSTANTS: usize = 32;
-/// From this many elements, a tensor that is read across its memory is worth the transposing kernel of its own op.
+/// From this many elements, memory costs more than a launch, and a transposed tensor is worth its own op's kernel.
 const LARGE: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -166,6 +166,17 @@ impl Kernel {
         };
         let computed = self.nodes().iter().filter(|node| node.instruction.arity() > 0);
         computed.clone().all(|node| is_simple(&node)) && computed.count() <= 12
+    }
+
+    /// Whether it gains from sharing a kernel with another that reads `buffers`. Where that saves only a launch, large
+    /// results are better made one at a time, so that each can be released before the next.
+    pub(crate) fn gains_by_sharing(&self, buffers: &[usize]) -> bool {
+        let elements = |access: &Access| {
+            self.dims.iter().zip(&access.strides).filter(|dim| *dim.1 != 0).map(|dim| dim.0.size).product::<usize>()
+        };
+        let is_small = self.stores.iter().all(|store| elements(&store.1) < LARGE);
+        let mut shared = self.loads().filter(|load| load.buffer.is_some_and(|buffer| buffers.contains(&buffer)));
+        shared.any(|load| is_small || elements(load) == self.count())
     }
 
     /// Whether `device` can run it, and faster than its parts. With no compiler, each store is a pass of its own.

@@ -79,7 +79,8 @@ impl Fuser<'_> {
         producers.sort_unstable_by_key(|&earlier| Reverse(earlier));
         producers.dedup();
         let recent = (0..position).rev().filter(|&earlier| !self.slots[earlier].writes.is_empty()).take(NEIGHBOURS);
-        let shares = |earlier: &usize| self.slots[*earlier].reads.iter().any(|buffer| reads.contains(buffer));
+        let shares =
+            |earlier: &usize| self.slots[*earlier].kernel.as_ref().is_some_and(|own| own.gains_by_sharing(&reads));
         let siblings = Vec::from_iter(recent.filter(is_kernel).filter(shares).filter(|at| !producers.contains(at)));
         (producers.iter().find_map(|&earlier| self.merge(earlier, position).or_else(|| self.inline(earlier, position))))
             .or_else(|| siblings.iter().find_map(|&earlier| self.merge(earlier, position)))
