@@ -66,7 +66,7 @@ pub(super) fn graph(rig: &Rig) -> Checked {
     if !unsafe { Captured::suits(device, stream.stream) }? {
         return Err(Stop::Lacks("it has no device graphs"));
     }
-    let [input, between, out] = [rig.block(&old())?, rig.block(&old())?, rig.block(&old())?];
+    let [input, between, out] = [rig.block(&old())?, rig.block(&old())?, rig.block(&new())?];
     let source = rig.block(&new())?;
     let args = |from: Block| [Value::Tensor(View::new(device, from.0, DType::U8, &[BYTES], &[1]))];
     let plan = registry::op("clone")?.plan(device, &args(input))?;
