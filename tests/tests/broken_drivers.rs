@@ -207,13 +207,11 @@ unsafe impl Graphs for Broken {
     }
 
     unsafe fn launch_graph(&self, device: usize, graph: GraphHandle, stream: Stream) -> Result<()> {
-        let stream = self.stream("stray_graph", stream);
-        // SAFETY: passed on from the caller.
         if self.fault == "no_graph_launch" {
-            Ok(())
-        } else {
-            unsafe { self.simulator.launch_graph(device, graph, stream) }
+            return Ok(());
         }
+        // SAFETY: passed on from the caller.
+        unsafe { self.simulator.launch_graph(device, graph, self.stream("stray_graph", stream)) }
     }
 }
 

@@ -62,7 +62,7 @@ template <bool VECTORIZED, class S> GC_INLINE void put(S* to, Index step, const 
 #define GATHER(name, ...) name.at[lane] = kept.name;
 #define PUT(name, is_vectorized, offset, step) put<is_vectorized>(p.name + (offset), step, name);
 GC_INLINE void store(const Params& p, const Place& place, const Held& held, const Totals& totals) {
-  OUTPUTS(DECLARE)
+  OUTPUTS(DECLARE);
   GC_UNROLL for (int lane = 0; lane < VEC; ++lane) {
     const Kept kept = evaluate(p, place, held, totals, lane);
     OUTPUTS(GATHER)

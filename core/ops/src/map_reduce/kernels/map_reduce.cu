@@ -8,7 +8,8 @@ template <bool IS_SUM, class T> GC_INLINE T combine(T a, T b) { return IS_SUM ? 
 #define ADD(name, type, is_sum, own) \
   if (own == stage) partial.name = combine<is_sum>(partial.name, kept.name);
 #define FINISH(name, type, is_sum, own) \
-  if (own == stage) totals.name = reduce_group(partial.name, lanes, [](type a, type b) { return combine<is_sum>(a, b); });
+  if (own == stage)                     \
+    totals.name = reduce_group(partial.name, lanes, [](type a, type b) { return combine<is_sum>(a, b); });
 #define PUT_ROW(name, is_vectorized, offset, step) p.name[offset] = kept.name;
 
 GC_KERNEL(map_reduce) {
