@@ -191,13 +191,7 @@ impl Builder {
 
     /// The nodes that `result` needs.
     pub fn finish(self, result: usize) -> Expression {
-        let mut is_needed = vec![false; result + 1];
-        is_needed[result] = true;
-        for position in (0..=result).rev() {
-            if is_needed[position] {
-                self.nodes[position].inputs().for_each(|input| is_needed[input] = true);
-            }
-        }
+        let is_needed = Node::needed_by(&self.nodes, result);
         let renumbered = |mut node: Node| {
             for field in &mut node.fields[..node.instruction.arity()] {
                 *field = is_needed[..*field as usize].iter().filter(|&&is_needed| is_needed).count() as i64;

@@ -35,6 +35,18 @@ impl Node {
         (self.instruction == Instruction::Constant).then_some(value)
     }
 
+    /// For each of `nodes` up to `result`, whether that reads it or is it.
+    pub fn needed_by(nodes: &[Self], result: usize) -> Vec<bool> {
+        let mut is_needed = vec![false; result + 1];
+        is_needed[result] = true;
+        for position in (0..=result).rev() {
+            if is_needed[position] {
+                nodes[position].inputs().for_each(|input| is_needed[input] = true);
+            }
+        }
+        is_needed
+    }
+
     fn follows(&self, earlier: &[Self]) -> bool {
         let dtypes = self.inputs().map(|node| Some(earlier.get(node)?.dtype)).collect::<Option<Vec<_>>>();
         let Some(dtypes) = dtypes else { return false };

@@ -28,6 +28,7 @@ pub use device::graphs::{GraphHandle, Graphs};
 pub use device::handle::Device;
 pub use device::streams::Streams;
 pub use device::{host_memory, library, rtc};
+pub use dispatch::select::is_generic;
 pub use gemcut_heuristics::{KernelSpec, ParamSpec, ServeClause, ServeSpec, did_you_mean};
 pub use half::{bf16, f16};
 pub use kernel::builder::Kernel;

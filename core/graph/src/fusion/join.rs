@@ -12,16 +12,16 @@ fn shared<'a>(host: &'a Kernel, guest: &'a Kernel) -> impl Iterator<Item = (usiz
     })
 }
 
-fn joined(earlier: &Kernel, later: &Kernel, known: &[(usize, Access)], is_wanted: impl Fn(usize) -> bool) -> Kernel {
+fn joined(earlier: &Kernel, later: &Kernel, is_wanted: impl Fn(usize) -> bool) -> Kernel {
     let mut both = Kernel::new(later.dims.clone(), DType::F32);
-    let (nodes, accesses): (Vec<_>, Vec<_>) = known.iter().cloned().unzip();
+    let (nodes, accesses): (Vec<_>, Vec<_>) = earlier.stores.iter().cloned().unzip();
     both.stores = both.absorb(earlier, &nodes, &[]).into_iter().zip(accesses).collect();
     let known = both.stores.clone();
     both.stores.retain(|store| store.1.buffer.is_some_and(&is_wanted));
-    both.absorb_stores(later, &known, |_| true);
+    both.absorb_stores(later, &known);
     // Again, without the nodes that no store needs any longer.
     let mut kernel = Kernel::new(later.dims.clone(), DType::F32);
-    kernel.absorb_stores(&both, &[], |_| true);
+    kernel.absorb_stores(&both, &[]);
     kernel.parts = [&earlier.parts[..], &later.parts].concat();
     kernel.coalesce();
     kernel
@@ -33,7 +33,7 @@ pub(crate) fn merge(earlier: &Kernel, later: &Kernel, is_wanted: impl Fn(usize) 
         // A thread can take only what it computed itself.
         let is_at_hand =
             |load: &Access| earlier.stores.iter().all(|store| store.1.buffer != load.buffer || store.1 == *load);
-        later.loads().all(is_at_hand).then(|| joined(earlier, later, &earlier.stores, &is_wanted))
+        later.loads().all(is_at_hand).then(|| joined(earlier, later, &is_wanted))
     };
     let [host, guest] = if earlier.has_rows() { [earlier, later] } else { [later, earlier] };
     let embedded = shared(host, guest).filter_map(|(seen, own)| embed(host, seen, guest, own));
@@ -57,5 +57,5 @@ pub(crate) fn inline(earlier: &Kernel, later: &Kernel, is_only_reader: impl Fn(u
     }
     let seen = later.accesses().position(|load| load.buffer == store.buffer)?;
     let Pair { host, guest, .. } = embed(later, seen, earlier, 0)?;
-    Some(joined(&guest, &host, &guest.stores, |_| false))
+    Some(joined(&guest, &host, |_| false))
 }

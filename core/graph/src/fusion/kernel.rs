@@ -55,6 +55,11 @@ impl Kernel {
         self.dims.iter().map(|dim| dim.size).product()
     }
 
+    /// The elements in a row.
+    pub(super) fn width(&self) -> usize {
+        self.dims.iter().filter(|dim| dim.is_reduced).map(|dim| dim.size).product()
+    }
+
     pub(super) fn has_rows(&self) -> bool {
         self.dims.iter().any(|dim| dim.is_reduced)
     }
@@ -127,10 +132,9 @@ impl Kernel {
         wanted.iter().map(|&node| placed[node]).collect()
     }
 
-    /// Likewise adds the stores of `other` that are wanted.
-    pub(super) fn absorb_stores(&mut self, other: &Self, known: &[(usize, Access)], is_wanted: impl Fn(usize) -> bool) {
-        let stores = other.stores.iter().filter(|store| store.1.buffer.is_some_and(&is_wanted));
-        let (nodes, accesses): (Vec<_>, Vec<_>) = stores.cloned().unzip();
+    /// Likewise adds the stores of `other`.
+    pub(super) fn absorb_stores(&mut self, other: &Self, known: &[(usize, Access)]) {
+        let (nodes, accesses): (Vec<_>, Vec<_>) = other.stores.iter().cloned().unzip();
         let nodes = self.absorb(other, &nodes, known);
         self.stores.extend(nodes.into_iter().zip(accesses));
     }
@@ -160,12 +164,12 @@ impl Kernel {
     /// Whether it has only such arithmetic as costs less than a load.
     pub(super) fn is_cheap(&self) -> bool {
         use Instruction::*;
-        let is_simple = |node: &&Node| {
+        let is_simple = |node: &Node| {
             matches!(node.instruction, Cast | Select | Equal | Less | LessEqual | And | Or | Xor)
                 || matches!(node.instruction, Add | Subtract | Multiply | Negate | Abs)
         };
         let computed = self.nodes().iter().filter(|node| node.instruction.arity() > 0);
-        computed.clone().all(|node| is_simple(&node)) && computed.count() <= 12
+        computed.clone().all(is_simple) && computed.count() <= 12
     }
 
     /// Whether it gains from sharing a kernel with another that reads `buffers`. Where that saves only a launch, large

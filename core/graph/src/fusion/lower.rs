@@ -34,7 +34,7 @@ pub(crate) fn lower(call: &Call, device: Device) -> Option<Kernel> {
     .kernel;
     kernel.parts = call.parts.clone();
     kernel.coalesce();
-    let width: usize = kernel.dims.iter().filter(|dim| dim.is_reduced).map(|dim| dim.size).product();
+    let width = kernel.width();
     (width <= LONG_ROW * (kernel.count() / width).div_ceil(device.info().units).min(16)).then_some(kernel)
 }
 
@@ -103,8 +103,7 @@ impl Space {
     }
 
     fn mean(&mut self, text: &'static str, names: &[(&str, usize)]) -> usize {
-        let width: usize = self.kernel.dims.iter().filter(|dim| dim.is_reduced).map(|dim| dim.size).product();
-        let names = [("sum", self.sum(text, names)), ("width", self.number(width as f64))];
+        let names = [("sum", self.sum(text, names)), ("width", self.number(self.kernel.width() as f64))];
         self.map("sum / width", &names)
     }
 

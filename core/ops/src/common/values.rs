@@ -1,6 +1,7 @@
 //! An operand that is read by row-major position, whether it is a tensor or a number.
 
-use gemcut_runtime::{DType, Inputs, Kernel, Layout, Memory, OperandArg, Scalar, ScalarArg, Walk};
+use gemcut_runtime::{ArgSlot, Args, DType, Dims, Error, FromArg, Inputs, Kernel, Layout, Memory, OperandArg};
+use gemcut_runtime::{Result, Scalar, ScalarArg, Walk, broadcast_shapes};
 
 /// Where the values are.
 #[derive(Clone, Debug)]
@@ -42,6 +43,21 @@ impl Values {
         };
         kernel.define(&format!("{name}_at(position)"), &element);
     }
+}
+
+/// Checks an expression's `size`, to which each of its `operands`, the arguments from `first` on, must broadcast.
+pub(crate) fn shape_and_operands<'a>(
+    args: &'a Args,
+    size: &[i64],
+    first: usize,
+) -> Result<(Dims, Vec<OperandArg<'a>>)> {
+    let shape = size.iter().map(|&size| usize::try_from(size)).collect::<Result<Dims, _>>();
+    let shape = shape.map_err(|_| Error::invalid("size", format!("must not be negative, got {size:?}")))?;
+    if let Some(misfit) = args.tensors().find(|own| broadcast_shapes(own.shape(), &shape).as_ref() != Some(&shape)) {
+        return Err(Error::invalid("operands", format!("must broadcast to {size:?}, got {:?}", misfit.shape())));
+    }
+    let operand = |position| OperandArg::read(args, ArgSlot { name: "operands", position, lists: 1 });
+    Ok((shape, (first..args.count()).map(operand).collect()))
 }
 
 /// For references: the element of `operand` at `index` of a shape that it broadcasts to.

@@ -1,9 +1,9 @@
 //! A checked call.
 
 use gemcut_expression::Expression;
-use gemcut_runtime::{
-    Arg, ArgSlot, Args, Dims, Error, FromArg, Layout, OperandArg, Result, arguments, broadcast_shapes,
-};
+use gemcut_runtime::{Arg, Args, Error, Layout, OperandArg, Result, arguments};
+
+use crate::common::values::shape_and_operands;
 
 pub(super) const FIRST_OPERAND: usize = 2;
 pub(super) const MAX_OPERANDS: usize = 16;
@@ -26,8 +26,6 @@ impl<'a> Evaluation<'a> {
     pub fn new(args: &'a Args) -> Result<Self> {
         let EvaluateArgs { size, expression } = args.read();
         let expression = Expression::decode(expression)?;
-        let shape = size.iter().map(|&size| usize::try_from(size)).collect::<Result<Dims, _>>();
-        let shape = shape.map_err(|_| Error::invalid("size", format!("must not be negative, got {size:?}")))?;
         let count = args.count() - FIRST_OPERAND;
         let needed = expression.nodes().iter().filter_map(|node| node.operand()).max().unwrap_or(0).saturating_add(1);
         if !(needed..=MAX_OPERANDS).contains(&count) || args.iter().any(|arg| matches!(arg, Arg::None)) {
@@ -35,12 +33,8 @@ impl<'a> Evaluation<'a> {
                 format!("must be the {needed} that `expression` reads, and at most {MAX_OPERANDS}, got {count}");
             return Err(Error::invalid("operands", problem));
         }
-        if let Some(misfit) = args.tensors().find(|own| broadcast_shapes(own.shape(), &shape).as_ref() != Some(&shape))
-        {
-            return Err(Error::invalid("operands", format!("must broadcast to {size:?}, got {:?}", misfit.shape())));
-        }
-        let operand = |position| OperandArg::read(args, ArgSlot { name: "operands", position, lists: 1 });
+        let (shape, operands) = shape_and_operands(args, size, FIRST_OPERAND)?;
         let layout = Layout::contiguous("size", expression.dtype(), &shape)?;
-        Ok(Self { expression, operands: (FIRST_OPERAND..args.count()).map(operand).collect(), layout })
+        Ok(Self { expression, operands, layout })
     }
 }

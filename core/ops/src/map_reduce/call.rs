@@ -1,9 +1,9 @@
 //! A checked call.
 
 use gemcut_expression::Expression;
-use gemcut_runtime::{
-    Arg, ArgSlot, Args, DType, Dims, Error, FromArg, Layout, OperandArg, Result, arguments, broadcast_shapes,
-};
+use gemcut_runtime::{Arg, Args, DType, Dims, Error, Layout, OperandArg, Result, arguments};
+
+use crate::common::values::shape_and_operands;
 
 pub(super) const FIRST_OPERAND: usize = 7;
 const MAX_TENSORS: usize = 16;
@@ -53,19 +53,14 @@ impl<'a> Call<'a> {
     pub(super) fn new(args: &'a Args) -> Result<Self> {
         let MapReduceArgs { size, row_rank, expression, results, row_results, sums, maxima } = args.read();
         let expression = Expression::decode(expression)?;
-        let shape = size.iter().map(|&size| usize::try_from(size)).collect::<Result<Dims, _>>();
-        let shape = shape.map_err(|_| Error::invalid("size", format!("must not be negative, got {size:?}")))?;
+        if args.count() > FIRST_OPERAND + MAX_TENSORS || args.iter().any(|arg| matches!(arg, Arg::None)) {
+            return Err(Error::invalid("operands", format!("must be 1 to {MAX_TENSORS} tensors or numbers")));
+        }
+        let (shape, operands) = shape_and_operands(args, size, FIRST_OPERAND)?;
         Layout::contiguous("size", DType::F64, &shape)?;
         let row_start = shape.len().checked_sub(row_rank as usize).filter(|&start| !shape[start..].contains(&0));
         let problem = || format!("must count last dimensions of {size:?} that have elements, got {row_rank}");
         let row_start = row_start.ok_or_else(|| Error::invalid("row_rank", problem()))?;
-        if let Some(misfit) = args.tensors().find(|own| broadcast_shapes(own.shape(), &shape).as_ref() != Some(&shape))
-        {
-            return Err(Error::invalid("operands", format!("must broadcast to {size:?}, got {:?}", misfit.shape())));
-        }
-        if args.count() > FIRST_OPERAND + MAX_TENSORS || args.iter().any(|arg| matches!(arg, Arg::None)) {
-            return Err(Error::invalid("operands", format!("must be 1 to {MAX_TENSORS} tensors or numbers")));
-        }
         let nodes = |name: &str, list: &[i64], flag: bool| {
             let problem = || Error::invalid(name, format!("must be at most {MAX_TENSORS} nodes of `expression`"));
             let is_node = |node: &usize| *node < expression.nodes().len() && list.len() <= MAX_TENSORS;
@@ -79,8 +74,6 @@ impl<'a> Call<'a> {
         }
         let reductions = [nodes("sums", sums, true)?, nodes("maxima", maxima, false)?].concat();
         let reductions = reductions.into_iter().map(|(node, is_sum)| Reduction { node, is_sum, stage: 0 }).collect();
-        let operand = |position| OperandArg::read(args, ArgSlot { name: "operands", position, lists: 1 });
-        let operands = (FIRST_OPERAND..args.count()).map(operand).collect();
         Self { expression, operands, shape, row_start, results, reductions }.staged()
     }
 

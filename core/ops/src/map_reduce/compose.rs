@@ -1,6 +1,6 @@
 //! A call of `evaluate` for each reduction's terms and each result.
 
-use gemcut_expression::Builder;
+use gemcut_expression::{Builder, Node};
 use gemcut_runtime::{Dims, OpArg, Planner, Result, TensorRef};
 
 use super::call::{Call, FIRST_OPERAND, Source};
@@ -37,13 +37,9 @@ unsafe fn write(
     node: usize,
     out: &TensorRef,
 ) -> Result<()> {
-    let nodes = &call.expression.nodes()[..=node];
-    let mut is_needed = Vec::from_iter((0..=node).map(|position| position == node));
-    for position in (0..=node).rev() {
-        nodes[position].inputs().for_each(|input| is_needed[input] |= is_needed[position]);
-    }
+    let nodes = call.expression.nodes();
     let (mut builder, mut placed, mut operands) = (Builder::new(out.layout().dtype()), Vec::new(), Vec::new());
-    for (&node, is_needed) in nodes.iter().zip(is_needed) {
+    for (&node, is_needed) in nodes.iter().zip(Node::needed_by(nodes, node)) {
         placed.push(match node.operand() {
             _ if !is_needed => usize::MAX,
             None => builder.copy(node, &placed),

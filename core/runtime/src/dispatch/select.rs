@@ -26,7 +26,9 @@ const COMPOSITION: &str = "composition";
 static PORTABLE_ONLY: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("GEMCUT_PORTABLE").is_some_and(|value| !value.is_empty() && value != "0"));
 
-fn is_generic(implementation: &str) -> bool {
+/// Whether the implementation of this name is no backend's own.
+#[doc(hidden)]
+pub fn is_generic(implementation: &str) -> bool {
     matches!(implementation, PORTABLE | COMPOSITION)
 }
 

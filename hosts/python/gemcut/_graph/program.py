@@ -10,7 +10,7 @@ import torch
 from gemcut import _native
 from gemcut._explain import Graph
 from gemcut._graph import calls, host
-from gemcut._graph.sizes import Placed, Sizes, tensors_in
+from gemcut._graph.sizes import Placed, Sizes, bytes_reached, tensors_in
 from gemcut._graph.tensors import conformed, is_like
 from gemcut._graph.trace import DTYPES, Opaque, Trace, Unplannable
 
@@ -27,10 +27,8 @@ class Program:
         self._trace = trace
         self._buffers, results = sizes.of(trace.buffers), sizes.of(trace.results)
         given, wanted = trace.inputs + len(trace.constants), {x.buffer for x in tensors_in(results)}
-        buffers = [
-            (own.bytes() if isinstance(own, Placed) else 0, number < given, number in wanted)
-            for number, own in enumerate(self._buffers)
-        ]
+        spans = (bytes_reached(x.shape, x.strides, x.dtype) if isinstance(x, Placed) else 0 for x in self._buffers)
+        buffers = [(span, number < given, number in wanted) for number, span in enumerate(spans)]
         default_dtype = list(DTYPES).index(torch.get_default_dtype())
         graph = _native.Graph(place, buffers, host.settings(trace.device), default_dtype)
         steps = [(step.target, *sizes.of((step.args, step.kwargs, step.result))) for step in trace.steps]
@@ -114,11 +112,12 @@ class Program:
         return all(is_like(inputs[own.buffer], own) for own in self._unguarded)
 
     def __call__(self, inputs: list[Any]) -> Any:
-        """It empties `inputs`, so that each can be freed after its last use."""
+        """For `inputs` that it `takes`. It empties the list, so that each can be freed after its last use."""
         slots = inputs + self._rest
         inputs.clear()
         for own in self._unguarded:
-            slots[own.buffer] = conformed(slots[own.buffer], own)
+            if slots[own.buffer].stride() != own.strides:
+                slots[own.buffer] = conformed(slots[own.buffer], own)
         for run, releases in self._stages:
             run(slots)
             for buffer in releases:

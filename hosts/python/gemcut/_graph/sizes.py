@@ -1,5 +1,6 @@
 """A trace's values, once its symbols are numbers."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import sympy
@@ -18,9 +19,10 @@ class Placed(NamedTuple):
     strides: tuple[int, ...]
     device: torch.device
 
-    def bytes(self) -> int:
-        reach = 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
-        return 0 if 0 in self.shape else reach * self.dtype.itemsize
+
+def bytes_reached(shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype) -> int:
+    reach = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    return 0 if 0 in shape else reach * dtype.itemsize
 
 
 class Sizes:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gemcut._graph.sizes import Placed
+from gemcut._graph.sizes import Placed, bytes_reached
 
 _storage_address = torch._C._storage_address  # type: ignore[attr-defined]
 
@@ -36,8 +36,7 @@ def conformed(x: Tensor, traced: Placed) -> Tensor:
 
 
 def _bytes(x: Tensor) -> range:
-    reach = 1 + sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
-    return range(x.data_ptr(), x.data_ptr() + (reach * x.itemsize if x.numel() else 0))
+    return range(x.data_ptr(), x.data_ptr() + bytes_reached(x.shape, x.stride(), x.dtype))
 
 
 def overlap(inputs: Sequence[Any], written: Collection[int]) -> bool:

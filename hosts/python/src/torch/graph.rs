@@ -174,7 +174,7 @@ impl Graph {
         if let Decision::Leave(_) = decision {
             return Err(Error::unsupported("PyTorch's own kernel is faster"));
         }
-        let accepts = |name: &str| decision == Decision::Serve || !matches!(name, "portable" | "composition");
+        let accepts = |name: &str| decision == Decision::Serve || !gemcut_runtime::is_generic(name);
         let op = entry.ops[adapted.op].clone()?;
         without_fork(|| self.graph.call(op, &adapted.args, outputs, accepts))
     }
