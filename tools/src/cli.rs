@@ -95,7 +95,7 @@ pub(crate) struct Explain {
 pub(crate) struct Run {
     #[command(flatten)]
     pub call: Call,
-    /// Write the result to a .npy, .npz or .safetensors file instead of summarising it
+    /// Write the result to a .npy, .npz or .safetensors file instead of summarising it; `-` prints all of it as JSON
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
 }

@@ -14,7 +14,8 @@ const CORNER: usize = 6;
 
 pub(crate) fn run(global: &Global, options: &Run) -> Outcome {
     let (op, device) = (gemcut::host::op(&options.call.op)?, global.device()?);
-    let target = options.out.as_deref().map(|path| Format::of(path).map(|format| (format, path))).transpose()?;
+    let file = options.out.as_deref().filter(|path| path.as_os_str() != "-");
+    let target = file.map(|path| Format::of(path).map(|format| (format, path))).transpose()?;
     let arguments = Arguments::parse(op, &options.call, device, false)?;
     if let Some((format, _)) = target {
         format.check(
@@ -28,6 +29,12 @@ pub(crate) fn run(global: &Global, options: &Run) -> Outcome {
     let arrays = named.collect::<Outcome<Vec<_>>>()?;
     if let Some((format, path)) = target {
         format.write(path, &arrays)?;
+    } else if options.out.is_some() {
+        let whole = |(name, array): &(&str, Array)| {
+            let values: Vec<_> = (0..array.len()).map(|position| number(array.at(position))).collect();
+            (name.to_string(), json!({"dtype": array.dtype.name(), "shape": array.shape, "values": values}))
+        };
+        return print(serde_json::Value::Object(arrays.iter().map(whole).collect()));
     }
 
     if global.json {

@@ -103,6 +103,17 @@ fn npz_is_matched_by_name() {
 }
 
 #[test]
+fn a_pipe_gets_every_value_of_every_output() {
+    let dir = dir();
+    dir.write("line.npy", npy("'<f4'", false, "(50, 1)", &little(&Vec::from_iter((0..50u8).map(f32::from)))));
+    let found = dir.gemcut("run knn line.npy line.npy --arg k=2 --out -").json();
+    let nearest = Vec::from_iter((0..50).flat_map(|point| [point, if point == 0 { 1 } else { point - 1 }]));
+    assert_eq!(found["indices"], json!({"dtype": "i64", "shape": [50, 2], "values": nearest}));
+    assert_eq!(found["distances"]["values"], json!([0.0, 1.0].repeat(50)));
+    assert!(!dir.path("-").exists());
+}
+
+#[test]
 fn explain_reads_only_a_files_header() {
     let dir = dir();
     dir.write("vast.npy", npy("'<u2'", true, "(1000000, 2000000)", &[]));
