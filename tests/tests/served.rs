@@ -43,6 +43,7 @@ fn outcome(device: Device, overload: &str, args: &[Value<'_>]) -> Outcome {
         device,
         on_gpu: device.backend() != "cpu",
         on_own_device: false,
+        in_graph: false,
         spans_storage: true,
         default_dtype: DType::F32,
         setting: &|_| false,

@@ -29,12 +29,20 @@ serve:
     upsample_nearest_backward: TAPS <= 16
     upsample_linear_backward: TAPS <= 16
     # cuDNN is faster but for large depthwise filters.
-    convolution: >-
-      DEPTHWISE and CHANNELS_LAST and CHANNELS % 2 == 0 and itemsize <= 4 and STRIDE <= 2 and WIDTH >= 7
-      and TAPS >= 25 and TAPS <= 49 and NUMEL >= 4_194_304
-    convolution_backward: >-
-      DEPTHWISE and CHANNELS_LAST and CHANNELS % 2 == 0 and itemsize <= 4 and STRIDE <= 2 and WIDTH >= 28
-      and TAPS >= 25 and TAPS <= 49 and NUMEL >= 16_777_216
+    convolution:
+      - &in_graph
+        when: GRAPH and CHANNELS_LAST and itemsize == 2 and GROUPS == 1 and TAPS == 1 and STRIDE == 1
+        then: true
+      - >-
+        DEPTHWISE and CHANNELS_LAST and CHANNELS % 2 == 0 and itemsize <= 4 and STRIDE <= 2 and WIDTH >= 7
+        and TAPS >= 25 and TAPS <= 49 and NUMEL >= 4_194_304
+    convolution_backward:
+      - *in_graph
+      - >-
+        DEPTHWISE and CHANNELS_LAST and CHANNELS % 2 == 0 and itemsize <= 4 and STRIDE <= 2 and WIDTH >= 28
+        and TAPS >= 25 and TAPS <= 49 and NUMEL >= 16_777_216
+    # A few queries run as fast as on cuDNN, and a small call loses less than a return to Python would.
+    attention: GRAPH and itemsize == 2 and K <= 128 and (M <= 64 or HEADS * K <= 4_294_967_296 / M / N)
     # PyTorch has cuBLAS's own routines for vectors.
     mv: false
     addmv: false

@@ -7,6 +7,7 @@ mod devices;
 mod driver;
 mod euclidean;
 mod graphs;
+mod kernel;
 mod matmul;
 pub mod nvrtc;
 mod search;

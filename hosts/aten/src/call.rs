@@ -69,6 +69,8 @@ pub struct AtenCall<'a> {
     /// Whether they are on the `gemcut` device, where PyTorch has no kernel of its own. Then `on_gpu` is true, dtypes
     /// follow CUDA's rules and values the CPU's, and neither strides nor PyTorch's random stream need be reproduced.
     pub on_own_device: bool,
+    /// Whether it is a step of a compiled graph, which it would cut in two if it were left to PyTorch.
+    pub in_graph: bool,
     /// Whether the first tensor starts its storage and reaches to the end of it.
     pub spans_storage: bool,
     /// `torch.get_default_dtype()`.

@@ -9,7 +9,7 @@ use crate::call::{AtenCall, Setting};
 
 /// Every op has these, ahead of its own.
 pub(crate) const COMMON: [&str; 2] = ["OVERRIDE", "NUMEL"];
-pub(crate) const MAX_OWN: usize = 7;
+pub(crate) const MAX_OWN: usize = 8;
 
 /// An op's own inputs.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ pub(crate) struct Inputs {
 
 type Values = [usize; MAX_OWN];
 
-const CONVOLUTION: &[&str] = &["DEPTHWISE", "CHANNELS", "TAPS", "STRIDE", "CHANNELS_LAST", "WIDTH"];
+const CONVOLUTION: &[&str] = &["DEPTHWISE", "CHANNELS", "TAPS", "STRIDE", "CHANNELS_LAST", "WIDTH", "GROUPS", "GRAPH"];
 const IMAGES: &[&str] = &["CHANNELS", "CHANNELS_LAST", "PLANE"];
 const SCATTER: &[&str] = &["LENGTH", "INDICES", "SLOTS", "COLUMNS", "SORTS"];
 
@@ -29,15 +29,15 @@ pub(crate) fn of(op: &str) -> Inputs {
     let inputs = |names, read| Inputs { names, read };
     match op {
         "argmax" | "argmin" => inputs(&["LENGTH", "ROWS", "TRANSPOSED"], position),
-        "attention" => inputs(&["HEADS", "M", "N", "K", "MASKED"], attention),
+        "attention" => inputs(&["HEADS", "M", "N", "K", "MASKED", "GRAPH"], attention),
         "batch_norm" | "group_norm" => inputs(IMAGES, |call| images(call, 0)),
         "batch_norm_backward" | "group_norm_backward" => inputs(IMAGES, |call| images(call, 1)),
         "max_pool" | "avg_pool" => inputs(&["TAPS"], pool),
         "upsample_nearest_backward" | "upsample_linear_backward" => inputs(&["TAPS"], upsample_backward),
         "cat" => inputs(&["TENSORS"], |call| padded([call.list.len()])),
         "cdist" => inputs(&["M", "N", "K", "TERMS", "BATCHED", "MATMUL", "TF32"], cdist),
-        "convolution" => inputs(CONVOLUTION, |call| convolution(call.args)),
-        "convolution_backward" => inputs(CONVOLUTION, |call| convolution(&call.args[1..])),
+        "convolution" => inputs(CONVOLUTION, |call| convolution(call, 0)),
+        "convolution_backward" => inputs(CONVOLUTION, |call| convolution(call, 1)),
         "cumsum" | "cumprod" => inputs(&["LENGTH", "ROWS", "VECTOR", "CONVERTS"], scan),
         "embedding_dense_backward" => inputs(SCATTER, embedding_backward),
         "index_add" | "index_copy" | "index_fill" => inputs(SCATTER, scatter_of_slices),
@@ -110,7 +110,7 @@ fn cdist(call: &AtenCall<'_>) -> Values {
     // `_euclidean_dist` is PyTorch's matrix product, which `_cdist_forward` may take too at p=2.
     let is_matmul = matches!(rest, [] | [Value::Float(2.0), Value::None | Value::Int(0 | 1)]);
     let allows_tf32 = is_matmul && (call.setting)(Setting::AllowTf32);
-    [m, n, k, terms, is_batched.into(), is_matmul.into(), allows_tf32.into()]
+    padded([m, n, k, terms, is_batched.into(), is_matmul.into(), allows_tf32.into()])
 }
 
 fn attention(call: &AtenCall<'_>) -> Values {
@@ -125,6 +125,7 @@ fn attention(call: &AtenCall<'_>) -> Values {
         keys,
         size,
         is_masked.into(),
+        call.in_graph.into(),
     ])
 }
 
@@ -152,9 +153,10 @@ fn upsample_backward(call: &AtenCall<'_>) -> Values {
     padded([call.numel().div_ceil(product(call.args[2]).max(1))])
 }
 
-fn convolution(args: &[Value<'_>]) -> Values {
+/// The input is the argument at `first`.
+fn convolution(call: &AtenCall<'_>, first: usize) -> Values {
     let [Value::Tensor(input), Value::Tensor(weight), _, Value::Ints(stride), _, Value::Ints(dilation), rest @ ..] =
-        args
+        &call.args[first..]
     else {
         return Values::default();
     };
@@ -164,7 +166,8 @@ fn convolution(args: &[Value<'_>]) -> Values {
     let is_plain = matches!(rest, [Value::Bool(false), ..]) && dilation.iter().all(|&step| step == 1);
     let is_depthwise = is_plain && taps.len() <= 2 && (*filters, *per_group) == (channels, 1);
     let (stride, is_last) = (stride.iter().max().map_or(1, |&step| step as usize), input.strides[1] == 1);
-    padded([is_depthwise.into(), channels, taps.iter().product(), stride, is_last.into(), width])
+    let groups = if let [_, _, Value::Int(groups), ..] = rest { *groups as usize } else { 1 };
+    [is_depthwise.into(), channels, taps.iter().product(), stride, is_last.into(), width, groups, call.in_graph.into()]
 }
 
 /// A write of `lists` lists of `length` indices each, which choose among `slots` rows of `columns` elements.

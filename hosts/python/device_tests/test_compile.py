@@ -95,16 +95,40 @@ def test_each_result_in_a_fused_chain_is_rounded_as_in_eager(device):
     assert torch.equal(compiled(chain)(x, y), chain(x, y))
 
 
-def test_a_cache_is_updated_where_it_lies_and_its_heads_are_not_copied(device):
-    def step(cache, position, key, query):
-        heads = cache.index_copy_(2, position, key)[:, :, None].expand(-1, -1, 3, -1, -1).flatten(1, 2)
-        return functional.scaled_dot_product_attention(query, heads, heads)
+def test_a_channels_last_network_is_never_transposed_and_its_statistics_share_a_launch(device):
+    def outcome(run, place):
+        copy = deepcopy(model).to(place, memory_format=torch.channels_last)
+        y = run(copy)(x.to(place))
+        return y, *torch.autograd.grad(y.square().sum(), list(copy.parameters())), *copy.buffers()
 
-    given = [torch.randn(1, 2, 9, 8), torch.tensor([4]), torch.randn(1, 2, 1, 8), torch.randn(1, 6, 1, 8)]
-    ours = [x.to(device) for x in given]
+    layers = torch.nn.Conv2d(3, 4, 3), torch.nn.BatchNorm2d(4), torch.nn.ReLU(), torch.nn.Conv2d(4, 6, 1)
+    model = torch.nn.Sequential(*layers, torch.nn.AdaptiveAvgPool2d(1))
+    x = torch.randn(2, 3, 6, 6).contiguous(memory_format=torch.channels_last)
     with gemcut.explain() as explanation:
-        assert_same([compiled(step)(*ours), ours[0]], [step(*given), given[0]])
-    assert explanation.graphs[0].calls == {("index_copy",): 1, ("attention",): 1}
+        ours = outcome(compiled, device)
+    theirs = outcome(lambda model: model, "cpu")
+    assert_same(ours, theirs, rtol=1e-4, atol=1e-4)
+    assert ours[1].stride() == theirs[1].stride() and "aten.copy_" not in str(explanation)
+
+
+@fuses_rows
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+def test_the_gradient_of_cross_entropy_is_one_call(device, reduction):
+    def gradient(run):
+        loss = run(functional.cross_entropy)(scores, classes, ignore_index=2, reduction=reduction)
+        return torch.autograd.grad(loss.square().sum(), scores)
+
+    scores, classes = torch.randn(4, 24, device=device, requires_grad=True), torch.tensor([0, 2, 23, 7], device=device)
+    with gemcut.explain() as explanation:
+        assert_same(gradient(compiled), gradient(lambda function: function))
+    assert explanation.graphs[1].calls == {("nll_loss_backward", "log_softmax_backward"): 1}
+
+
+def test_two_like_draws_stay_two_in_training(device):
+    def noisy(x):
+        return x * (torch.empty_like(x).exponential_() - torch.empty_like(x).exponential_())
+
+    assert compiled(noisy)(torch.ones(8, device=device, requires_grad=True)).count_nonzero() == 8
 
 
 def test_results_are_the_callers_while_inputs_move_and_weights_change(device):

@@ -28,6 +28,7 @@ pub(crate) fn lower(call: &Call, device: Device) -> Option<Kernel> {
         "softmax" | "safe_softmax" | "log_softmax" => softmax(call),
         "softmax_backward" | "log_softmax_backward" => softmax_backward(call),
         "layer_norm" | "rms_norm" => norm(call),
+        "nll_loss_backward" => nll_loss_backward(call),
         "mm" | "addmm" => product_of_one_row(call),
         _ => None,
     }?
@@ -279,6 +280,28 @@ fn norm(call: &Call) -> Option<Space> {
         }
     }
     space.store(x, &call.outputs[0])?.store(rstd, call.outputs.last()?)
+}
+
+/// With no weights. A class that is out of range has failed the forward call.
+fn nll_loss_backward(call: &Call) -> Option<Space> {
+    const MEAN: f64 = 1.0;
+    let out = Some(&call.outputs[0]).filter(|out| out.layout.rank() == 2 && call.named("weight").is_none())?;
+    let of_rows = |name| {
+        let tensor = call.tensor(name)?;
+        viewed(tensor, &[tensor.layout.numel(), 1], &[*tensor.layout.strides().first().unwrap_or(&0), 0])
+    };
+    let mut space = Space::flat(&out.layout)?;
+    let mut grad = space.value(&of_rows("grad_output")?);
+    if call.number("reduction")? == MEAN {
+        let names = [("grad", grad), ("total", space.value(call.tensor("total_weight")?))];
+        grad = space.map("grad / total", &names);
+    }
+    let target = space.load(&of_rows("target")?);
+    let target = space.kernel.builder.cast(target, DType::I64);
+    let ignored = space.kernel.builder.constant(Scalar::Int(call.number("ignore_index")? as i64), DType::I64);
+    let names = [("grad", grad), ("target", target), ("ignored", ignored), ("class", space.counter(1, 0, 1))];
+    let node = space.map("select(class == target, select(target == ignored, 0.0, -grad), 0.0)", &names);
+    space.store(node, out)
 }
 
 /// Each column of the matrix is a row of the kernel, as a linear layer's weights lie.

@@ -4,14 +4,12 @@ mod batch_copies;
 mod dead_code;
 mod epilogues;
 mod fuse;
-mod grouped_heads;
 mod in_place;
 
 use crate::graph::Graph;
 
 /// Gives each buffer that has become an input, with that input.
 pub(crate) fn run(graph: &mut Graph) -> Vec<(usize, usize)> {
-    grouped_heads::run(graph);
     dead_code::run(graph);
     epilogues::run(graph);
     // On the host's own processor, each op's compiled loop is faster than an expression that is interpreted.

@@ -5,7 +5,7 @@ use gemcut_runtime::{Dims, Planner, Result, TensorRef};
 use super::window::{Method, SPATIAL, Window};
 use crate::common::compose::{copied, copy, each_slice, for_blocks, op, reshaped, transposed};
 
-pub(super) const PARTS: &[&str] = &["add", "baddbmm", "bmm", "copy_", "fill", "sum"];
+pub(super) const PARTS: &[&str] = &["add", "addmm", "baddbmm", "bmm", "copy_", "fill", "mm", "sum"];
 
 /// The most elements in a block's copy, unless one position of the outermost dimension has more.
 const MAX_COPIED: usize = 1 << 20;

@@ -1,10 +1,11 @@
-//! Plans the portable kernels: a product whose factor is gathered, or for one channel a group, the direct kernel.
+//! Plans the portable kernels: a product whose factor is gathered, or for one channel a group, the direct kernel. A
+//! filter of one tap may need no gathering, and is then the device's best matrix product.
 
 use gemcut_runtime::{DType, Error, Kernel, Planner, Result, TILES, TensorRef, Value};
 
 use super::depthwise;
 use super::window::{Method, SPATIAL, Window};
-use crate::common::compose::{copy, op};
+use crate::common::compose::{copy, op, transposed};
 use crate::common::tiles::{self, MAX_SCRATCH, PANEL_BYTES, ProductTiles, with_aligned_lines};
 use crate::common::vector::full_width;
 
@@ -72,7 +73,7 @@ unsafe fn merge(planner: &mut Planner<'_>, partials: &TensorRef, weight: &Tensor
 
 impl Method for Kernels {
     fn prepare(&self, planner: &mut Planner<'_>, window: Window) -> Result<Window> {
-        if depthwise::takes(&window) {
+        if depthwise::takes(&window) || window.matrices().is_some() {
             return Ok(window);
         }
         let source = with_aligned_lines(planner, window.source, 2)?;
@@ -83,6 +84,16 @@ impl Method for Kernels {
         if depthwise::takes(window) {
             // SAFETY: passed on from the caller.
             return unsafe { depthwise::result(planner, window) };
+        }
+        if let Some([source, result, weight]) = window.matrices() {
+            let weight = transposed(&weight, [0, 1])?;
+            let as_row = |bias: &TensorRef| bias.as_strided(&window.counts()[3..], &bias.layout().strides()[2..3], 0);
+            // SAFETY: passed on from the caller.
+            return match window.bias.as_ref().map(as_row).transpose()? {
+                Some(bias) => unsafe { op!(planner, "addmm", &bias, &source, &weight => &result) },
+                None => unsafe { op!(planner, "mm", &source, &weight => &result) },
+            }
+            .map(drop);
         }
         let ([_, groups, _, filters], [rows, terms]) = (window.counts(), sides(window)?);
         let dtype = window.source.layout().dtype();
@@ -107,6 +118,10 @@ impl Method for Kernels {
             return unsafe {
                 depthwise::partial_sums(planner, &window).and_then(|sums| merge(planner, &sums, &window.weight))
             };
+        }
+        if let Some([source, result, weight]) = window.matrices() {
+            // SAFETY: passed on from the caller.
+            return unsafe { op!(planner, "mm", &transposed(&result, [0, 1])?, &source => &weight) }.map(drop);
         }
         let source = with_aligned_lines(planner, window.source, 2)?;
         let window = Window { source, result: with_aligned_lines(planner, window.result, 2)?, ..window };

@@ -3,7 +3,7 @@
 use gemcut_runtime::{Dims, Kernel, Planner, Result, TensorRef, Value};
 
 use super::call::{Axis, Convolution, Gradient};
-use crate::common::compose::{copy, op, transposed};
+use crate::common::compose::{copy, op, reshaped, transposed};
 
 /// Where the spatial dimensions start, in each tensor of a [`Window`].
 pub(super) const SPATIAL: usize = 3;
@@ -92,6 +92,22 @@ impl Window {
 
     pub(super) fn taps(&self) -> &[usize] {
         &self.weight.layout().shape()[SPATIAL..]
+    }
+
+    /// For a filter of one tap that reads each place: the source, the result and the weight as the matrices of a plain
+    /// product, if the channels are innermost.
+    pub(super) fn matrices(&self) -> Option<[TensorRef; 3]> {
+        let [_, groups, channels, filters] = self.counts();
+        let is_plain = self.slides.iter().all(|slide| (slide.step, slide.offset) == (1, 0))
+            && self.taps().iter().all(|&taps| taps == 1)
+            && self.source.layout().shape()[SPATIAL..] == *self.positions();
+        let rows = |tensor: &TensorRef, columns: usize| {
+            let layout = tensor.layout();
+            let is_packed = layout.is_packed_in([2].into_iter().chain((SPATIAL..layout.rank()).rev()).chain([1, 0]));
+            reshaped(tensor, &[layout.numel() / columns, columns]).ok().filter(|_| is_packed && is_plain && groups == 1)
+        };
+        let weight = self.weight.as_strided(&[filters, channels], &self.weight.layout().strides()[1..SPATIAL], 0);
+        Some([rows(&self.source, channels)?, rows(&self.result, filters)?, weight.ok()?])
     }
 
     /// With no bias, its fields are the source's, and are never read.

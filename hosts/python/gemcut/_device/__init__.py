@@ -84,6 +84,7 @@ def _take_slot(first: int, capacity: int) -> None:
     for namespace in ("aten", "_gemcut_kernels"):
         _shim.install(namespace, KEY, on_own_device=True)
     importlib.import_module("gemcut._device.recurrent").register()
+    importlib.import_module("gemcut._device.fakes").register()
     if torch.distributed.is_available():
         importlib.import_module("gemcut._device.collectives").register()
 

@@ -8,14 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch import config
+from torch._functorch.compile_utils import get_aten_target, rand_ops
 from torch._functorch.partitioners import min_cut_rematerialization_partition
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import CheckpointPolicy
 
 from gemcut import _explain, _native
 from gemcut._device import TYPE
-from gemcut._graph import host
+from gemcut._graph import attention, host
 from gemcut._graph.program import Program
 from gemcut._graph.sizes import Sizes
 from gemcut._graph.tensors import overlap
@@ -80,14 +82,32 @@ class _Compiled:
         return _run(self._choose(inputs), inputs)
 
 
+def _simplified(module: GraphModule) -> GraphModule:
+    attention.simplify(module.graph)
+    module.graph.eliminate_dead_code()
+    module.recompile()
+    return module
+
+
+def _draws(node: Node) -> bool:
+    names = [argument.name for argument in getattr(getattr(node.target, "_schema", None), "arguments", ())]
+    has_no_dropout = "dropout_p" in names and not (dict(zip(names, node.args, strict=False)) | node.kwargs).get(
+        "dropout_p"
+    )
+    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) and not has_no_dropout
+
+
 def _partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
-    """Under checkpointing PyTorch would draw again, but it can rewind only its own devices' generators."""
-    for node in joint.graph.nodes:
-        draws = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-        if draws and any(isinstance(x, Tensor) and x.device.type == TYPE for x in tree_leaves(node.meta.get("val"))):
+    random = list(filter(_draws, _simplified(joint).graph.nodes))
+    for node in random:
+        # Under checkpointing PyTorch would draw again, but it can rewind only its own devices' generators.
+        if any(isinstance(x, Tensor) and x.device.type == TYPE for x in tree_leaves(node.meta.get("val"))):
             for own in (node, *(user for user in node.users if user.target is operator.getitem)):
                 own.meta["recompute"] = CheckpointPolicy.MUST_SAVE
-    return min_cut_rematerialization_partition(joint, *args, **kwargs)
+    # PyTorch's list of random ops is short, and it would make one draw of two others that have the same arguments.
+    unlisted = [node for node in random if get_aten_target(node) not in rand_ops]
+    with config.patch(cse=config.cse and len(unlisted) < 2):
+        return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
 
 def compile_graph(module: GraphModule, examples: list[Any], **_inductors_options: Any) -> Callable[..., Any]:
@@ -98,7 +118,9 @@ def compile_graph(module: GraphModule, examples: list[Any], **_inductors_options
     # AOTAutograd assumes that inputs overlap as they did when it traced. Dynamo's own graph writes in place.
     if has_zeros or overlap(examples, written):
         return lambda *inputs: _run(in_pytorch(_NOT_PLAIN if has_zeros else _OVERLAP), list(inputs))
+    attention.keep_whole(module)
     compiled: Callable[..., Any] = aot_autograd(
+        inference_compiler=lambda traced, inputs: _Compiled(_simplified(traced), inputs, may_overlap=not written),
         fw_compiler=functools.partial(_Compiled, may_overlap=not written),
         bw_compiler=functools.partial(_Compiled, is_backward=True),
         partition_fn=_partition,

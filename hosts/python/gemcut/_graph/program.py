@@ -12,7 +12,7 @@ from gemcut._explain import Graph
 from gemcut._graph import calls, host
 from gemcut._graph.sizes import Placed, Sizes, bytes_reached, tensors_in
 from gemcut._graph.tensors import conformed, is_like
-from gemcut._graph.trace import DTYPES, Opaque, Trace, Unplannable
+from gemcut._graph.trace import DTYPES, Opaque, Trace, Unplannable, aten
 
 # What each buffer holds during a run.
 Slots = list[Any]
@@ -54,8 +54,8 @@ class Program:
         outputs = result if isinstance(result, list) else [result]
         used = [x if is_used else None for x, is_used in zip(outputs, trace.steps[position].is_used, strict=True)]
         try:
-            if trace.has_hidden_views and any(x.buffer in trace.written for x in tensors_in(result)):
-                raise calls.Declined("it writes an input, which another tensor may be a view of")
+            if target is aten.copy_.default and any(x.buffer in trace.viewed for x in tensors_in(args)):
+                raise calls.Declined("it writes an input, and another tensor may be a view of either side")
             calls.add(graph, trace.device, (target, args, kwargs), used)
         except calls.Declined as reason:
             reads, writes = ([x.buffer for x in tensors_in(own)] for own in ((args, kwargs), result))

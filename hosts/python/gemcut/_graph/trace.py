@@ -12,6 +12,7 @@ from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
+from torch.utils._pytree import tree_leaves
 
 aten = torch.ops.aten
 # In the order of Rust's.
@@ -93,8 +94,8 @@ class Trace:
         # Where a symbol is found among the inputs: a position, and a tensor's method with its dimension.
         self.symbols: dict[Size, tuple[int, str | None, int]] = {}
         self.written: set[int] = set()
-        # Whether some buffer is a view of another, in a way that only PyTorch knows.
-        self.has_hidden_views = False
+        # The buffers that another may be a view of, in a way that only PyTorch knows.
+        self.viewed: set[int] = set()
         self._values: dict[Node, Any] = {}
 
         nodes = list(module.graph.nodes)
@@ -152,7 +153,7 @@ class Trace:
         if _aliases(target):
             if (views := self._views(node, args[0])) is not None:
                 return views
-            self.has_hidden_views = True
+            self.viewed.update(x.buffer for x in tree_leaves(args) if isinstance(x, View | Opaque))
         if isinstance(target, OpOverload) and target._schema.is_mutable:
             if target is not aten.copy_.default or not isinstance(args[0], View) or args[0].buffer >= self.inputs:
                 raise Unplannable(f"{target} writes in place, and is no copy into a plain input")

@@ -124,6 +124,7 @@ impl Graph {
             device,
             on_gpu: self.on.place != Place::Cpu,
             on_own_device: self.on.place == Place::Own,
+            in_graph: true,
             // Only the layout of the result depends on it, and that is given.
             spans_storage: true,
             default_dtype: self.default_dtype,

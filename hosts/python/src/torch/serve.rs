@@ -133,6 +133,7 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
             device,
             on_gpu,
             on_own_device: on.place == Place::Own,
+            in_graph: false,
             spans_storage,
             default_dtype: DType::ALL[(*call).default_dtype as usize],
             setting: &move |setting| ((*call).setting)(call, setting),
