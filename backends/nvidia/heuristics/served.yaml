@@ -30,8 +30,11 @@ serve:
     upsample_linear_backward: TAPS <= 16
     # cuDNN is faster but for large depthwise filters.
     convolution:
+      # One tap is cuBLASLt's. Up to this size the others lose a fifth, which is less than a return to Python costs.
       - &in_graph
-        when: GRAPH and CHANNELS_LAST and itemsize == 2 and GROUPS == 1 and TAPS == 1 and STRIDE == 1
+        when: >-
+          GRAPH and CHANNELS_LAST and itemsize == 2 and GROUPS == 1
+          and (TAPS == 1 and STRIDE == 1 or TERMS <= 34_359_738_368)
         then: true
       - >-
         DEPTHWISE and CHANNELS_LAST and CHANNELS % 2 == 0 and itemsize <= 4 and STRIDE <= 2 and WIDTH >= 7

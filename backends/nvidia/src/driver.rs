@@ -3,9 +3,7 @@
 use std::ffi::c_uint;
 use std::ptr::null_mut;
 
-use gemcut_runtime::{
-    DeviceInfo, Direction, Driver, Event, Graphs, KernelHandle, Launch, Result, Stream, Streams,
-};
+use gemcut_runtime::{DeviceInfo, Direction, Driver, Event, Graphs, KernelHandle, Launch, Result, Stream, Streams};
 
 use crate::context::{self, enter, outside_capture};
 use crate::cuda::{self, Api, check};

@@ -36,9 +36,8 @@ impl Loaded {
     /// # Safety
     /// As for [`gemcut_runtime::Driver::load`].
     pub(crate) unsafe fn new(device: usize, binary: &[u8], entry: &str) -> Result<Self> {
-        let named = |suffix| {
-            CString::new([entry, suffix].concat()).map_err(|_| Error::device("a kernel's name holds a NUL"))
-        };
+        let named =
+            |suffix| CString::new([entry, suffix].concat()).map_err(|_| Error::device("a kernel's name holds a NUL"));
         let (api, gpu, entry, marker) = (api()?, context::gpu(device)?, named("")?, named("_can_wait")?);
         let (mut library, mut kernel, mut function, mut version) = (null_mut(), null_mut(), null_mut(), 0);
         // SAFETY: the caller vouches for the binary, which the driver copies, and the names outlive the calls.
@@ -48,7 +47,8 @@ impl Loaded {
             check((api.cuLibraryGetKernel)(&mut kernel, library, entry.as_ptr()))?;
             check((api.cuKernelGetFunction)(&mut function, kernel))?;
             check((api.cuDriverGetVersion)(&mut version))?;
-            Ok(version >= FIRST_DRIVER_TO_OVERLAP && (api.cuLibraryGetGlobal)(&mut 0, &mut 0, library, marker.as_ptr()) == 0)
+            Ok(version >= FIRST_DRIVER_TO_OVERLAP
+                && (api.cuLibraryGetGlobal)(&mut 0, &mut 0, library, marker.as_ptr()) == 0)
         };
         let may_overlap = gpu.in_primary(api, || outside_capture(load))? && std::env::var("NOPDL").is_err();
         Ok(Self { kernel, function, allowed_bytes: AtomicUsize::new(0), may_overlap })
@@ -58,7 +58,11 @@ impl Loaded {
     /// As for [`gemcut_runtime::Driver::launch`].
     #[inline]
     pub(crate) unsafe fn launch(&self, device: usize, launch: &Launch<'_>) -> Result<()> {
-        let mut overlaps = self.may_overlap && IS_CAPTURING.get();
+        let mut overlaps: u8 = if self.may_overlap && IS_CAPTURING.get() {
+            std::env::var("PDL").map_or(1, |x| x.parse().unwrap())
+        } else {
+            0
+        };
         let mut params = [launch.params.as_ptr().cast::<c_void>().cast_mut(), (&raw mut overlaps).cast()];
         enter(device, |api, context| {
             let bytes = launch.dynamic_shared_memory;
@@ -78,10 +82,12 @@ impl Loaded {
                 shared_bytes: bytes as c_uint,
                 stream: launch.stream.0,
                 attributes: &OVERLAPS,
-                attribute_count: overlaps.into(),
+                attribute_count: (overlaps > 0).into(),
             };
             // SAFETY: passed on from the caller. The driver copies the parameters before it returns.
-            check(unsafe { (api.cuLaunchKernelEx)((&raw const config).cast(), function, params.as_mut_ptr(), null_mut()) })
+            check(unsafe {
+                (api.cuLaunchKernelEx)((&raw const config).cast(), function, params.as_mut_ptr(), null_mut())
+            })
         })
     }
 }

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gemcut_runtime::Result;
 
-use crate::graph::{Graph, Step};
+use crate::graph::{Buffer, Graph, Step};
 use crate::passes;
 use crate::segment::Segment;
 
-/// A segment ends once it holds this many bytes that the host could have released, or that share of all such bytes.
+/// A segment ends once it holds this many bytes that the host could have released or not yet allocated, and also a share
+/// of the inputs if it owns them, or else of the results.
 const HELD_BYTES: usize = 8 << 20;
-const HELD_SHARE: usize = 32;
+const INPUTS_SHARE: usize = 24;
+const RESULTS_SHARE: usize = 8;
 
 /// What a stage does.
 pub enum Work {
@@ -75,8 +77,12 @@ impl Graph {
     /// An external step is a stage by itself. Calls are cut where they hold too much, as a backward pass would its
     /// activations, or where their workspace might not fit in one allocation.
     fn stage_ends(&self, last_use: &[usize], owns_inputs: bool) -> Vec<usize> {
-        let inputs = self.buffers.iter().filter(|buffer| buffer.is_input && owns_inputs);
-        let most_held = HELD_BYTES.max(inputs.map(|buffer| buffer.bytes).sum::<usize>() / HELD_SHARE);
+        let total =
+            |counts: fn(&&Buffer) -> bool| self.buffers.iter().filter(counts).map(|own| own.bytes).sum::<usize>();
+        let most_held = HELD_BYTES.max(match owns_inputs {
+            true => total(|buffer| buffer.is_input) / INPUTS_SHARE,
+            false => total(|buffer| buffer.is_result && !buffer.is_input) / RESULTS_SHARE,
+        });
         let (mut ends, mut made, mut held, mut alive) = (Vec::new(), BTreeSet::new(), 0, 0);
         for (position, step) in self.steps.iter().enumerate() {
             for buffer in step.writes().into_iter().filter(|&buffer| self.buffers[buffer].is_temporary()) {
@@ -85,7 +91,7 @@ impl Graph {
             }
             // A result is allocated when its segment starts, so the calls before it hold it too.
             let results = step.writes().into_iter().map(|buffer| self.buffers[buffer]).filter(|own| own.is_result);
-            held += results.filter(|_| owns_inputs).map(|own| own.bytes).sum::<usize>();
+            held += results.filter(|own| !own.is_input).map(|own| own.bytes).sum::<usize>();
             let is_crowded = alive > self.device.info().max_allocation / 4;
             for buffer in touched(step).filter(|&buffer| last_use[buffer] == position) {
                 let own = self.buffers[buffer];

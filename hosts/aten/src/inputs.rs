@@ -9,7 +9,7 @@ use crate::call::{AtenCall, Setting};
 
 /// Every op has these, ahead of its own.
 pub(crate) const COMMON: [&str; 2] = ["OVERRIDE", "NUMEL"];
-pub(crate) const MAX_OWN: usize = 8;
+pub(crate) const MAX_OWN: usize = 9;
 
 /// An op's own inputs.
 #[derive(Clone, Copy)]
@@ -21,7 +21,8 @@ pub(crate) struct Inputs {
 
 type Values = [usize; MAX_OWN];
 
-const CONVOLUTION: &[&str] = &["DEPTHWISE", "CHANNELS", "TAPS", "STRIDE", "CHANNELS_LAST", "WIDTH", "GROUPS", "GRAPH"];
+const CONVOLUTION: &[&str] =
+    &["DEPTHWISE", "CHANNELS", "TAPS", "STRIDE", "CHANNELS_LAST", "WIDTH", "GROUPS", "TERMS", "GRAPH"];
 const IMAGES: &[&str] = &["CHANNELS", "CHANNELS_LAST", "PLANE"];
 const SCATTER: &[&str] = &["LENGTH", "INDICES", "SLOTS", "COLUMNS", "SORTS"];
 
@@ -167,7 +168,11 @@ fn convolution(call: &AtenCall<'_>, first: usize) -> Values {
     let is_depthwise = is_plain && taps.len() <= 2 && (*filters, *per_group) == (channels, 1);
     let (stride, is_last) = (stride.iter().max().map_or(1, |&step| step as usize), input.strides[1] == 1);
     let groups = if let [_, _, Value::Int(groups), ..] = rest { *groups as usize } else { 1 };
-    [is_depthwise.into(), channels, taps.iter().product(), stride, is_last.into(), width, groups, call.in_graph.into()]
+    let (taps, in_graph) = (taps.iter().product(), call.in_graph.into());
+    let skipped =
+        if let [Value::Bool(true), ..] = rest { 1 } else { stride.saturating_pow(input.shape.len() as u32 - 2) };
+    let terms = numel(input).saturating_mul(numel(weight) / channels.max(1)) / skipped.max(1);
+    [is_depthwise.into(), channels, taps, stride, is_last.into(), width, groups, terms, in_graph]
 }
 
 /// A write of `lists` lists of `length` indices each, which choose among `slots` rows of `columns` elements.

@@ -112,6 +112,29 @@ def test_a_channels_last_network_is_never_transposed_and_its_statistics_share_a_
 
 
 @fuses_rows
+@pytest.mark.parametrize("training", [False, True])
+def test_batch_norms_take_their_relu_and_their_residual(device, training):
+    def block(x, norms):
+        y = norms[0](x).relu()
+        y = (norms[1](y) + norms[2](x)).relu()
+        return torch.add(norms[3](y), y, alpha=2).relu(), (norms[4](x) + x[:1]).relu()
+
+    def outcome(run):
+        norms = [torch.nn.BatchNorm2d(4, device=device).train(training).requires_grad_(False) for _ in range(5)]
+        return *run(block)(x, norms), *(norm.running_var for norm in norms)
+
+    x = torch.randn(2, 4, 3, 3, device=device)
+    with gemcut.explain() as explanation:
+        assert_same(outcome(compiled), outcome(lambda function: function))
+    calls = explanation.graphs[0].calls
+    assert [calls[parts] for parts in [("batch_norm", "relu"), ("batch_norm", "add", "relu"), ("batch_norm",)]] == [
+        1,
+        1,
+        3,
+    ]
+
+
+@fuses_rows
 @pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
 def test_the_gradient_of_cross_entropy_is_one_call(device, reduction):
     def gradient(run):
@@ -209,6 +232,7 @@ def test_a_saved_tensor_may_come_back_with_other_strides(device):
 
 def test_a_gradient_need_not_be_plain_memory():
     x, run = torch.tensor([1.0, 2.0], requires_grad=True), compiled(lambda x: x * x, mode="reduce-overhead")
+    assert torch.autograd.grad(run(x), x, torch.ones(2))[0].tolist() == [2, 4]
     assert torch.autograd.grad(run(x), x, torch._neg_view(torch.ones(2)))[0].tolist() == [-2, -4]
     assert torch.autograd.grad(run(x).sgn().sum(), x)[0].clone().tolist() == [0, 0]
     assert torch.autograd.functional.jacobian(run, x, vectorize=True).tolist() == [[2, 0], [0, 4]]

@@ -77,6 +77,23 @@ def test_attention_that_was_traced_as_each_of_pytorchs_kernels(kernel, keys):
         torch.testing.assert_close(compiled(attend)(*inputs), attend(*inputs), rtol=4e-3, atol=4e-3)
 
 
+@pytest.mark.parametrize("kernel", ["EFFICIENT_ATTENTION", "CUDNN_ATTENTION"])
+def test_a_causal_mask_and_repeated_heads_are_dropped_from_pytorchs_kernels(kernel):
+    def attend(query, key):
+        positions, heads = torch.arange(4096, device="cuda"), key[:, :, None].expand(-1, -1, 4, -1, -1).flatten(1, 2)
+        return functional.scaled_dot_product_attention(query, heads, heads, positions <= positions[:, None])
+
+    def outcome(run):
+        with torch.no_grad():
+            inferred = run(*inputs)
+        return inferred, *torch.autograd.grad(run(*inputs), inputs, inferred)
+
+    inputs = [torch.randn(1, heads, 4096, 64, device="cuda").half().requires_grad_() for heads in (8, 2)]
+    with sdpa_kernel(getattr(SDPBackend, kernel)), gemcut.explain() as explanation:
+        torch.testing.assert_close(outcome(compiled(attend)), outcome(attend), rtol=2e-2, atol=2e-2)
+    assert "arange" not in str(explanation)
+
+
 def test_a_static_cache_gives_eagers_tokens():
     def generate():
         options = {"max_new_tokens": 24, "pad_token_id": 0, "cache_implementation": "static", "disable_compile": True}

@@ -60,6 +60,10 @@ impl Kernel {
         self.dims.iter().filter(|dim| dim.is_reduced).map(|dim| dim.size).product()
     }
 
+    pub(crate) fn is_scalar(&self) -> bool {
+        self.dims.is_empty()
+    }
+
     pub(super) fn has_rows(&self) -> bool {
         self.dims.iter().any(|dim| dim.is_reduced)
     }

@@ -1,7 +1,7 @@
 //! A checked call. The input is `[samples, channels, positions]`, where a batch norm's whole batch is one sample, and each
 //! of its channels is a group.
 
-use gemcut_runtime::{Args, DType, Error, Layout, Result, ScalarArg, TensorArg, arguments};
+use gemcut_runtime::{ArgSlot, Args, DType, Error, FromArg, Layout, Result, ScalarArg, TensorArg, arguments};
 
 use crate::common::strides::{channels_innermost, is_channels_last};
 use crate::common::{require_float, require_like};
@@ -52,16 +52,21 @@ arguments! {
     }
 }
 
+/// The argument that `batch_norm_relu` has after [`BatchArgs`].
+const ADDEND: ArgSlot = ArgSlot { name: "addend", position: 9, lists: 0 };
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Batch,
+    BatchRelu,
     BatchBackward,
     Group,
     GroupBackward,
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 4] = [Self::Batch, Self::BatchBackward, Self::Group, Self::GroupBackward];
+    pub(super) const ALL: [Self; 5] =
+        [Self::Batch, Self::BatchRelu, Self::BatchBackward, Self::Group, Self::GroupBackward];
 }
 
 /// Where the mean and the spread come from.
@@ -87,6 +92,9 @@ pub(super) struct Options<'a> {
     pub eps: f64,
     /// Of the mean and rstd that a forward call gives.
     pub dtype: Option<DType>,
+    /// Whether the result goes through `relu`, and what is added before that.
+    pub has_relu: bool,
+    pub addend: Option<TensorArg<'a>>,
     /// A backward call's `grad_output` and `output_mask`.
     pub gradient: Option<(TensorArg<'a>, &'a [i64])>,
 }
@@ -110,10 +118,13 @@ fn pair<'a>(given: [Option<TensorArg<'a>>; 2], names: [&str; 2]) -> Result<[Tens
 fn read(kind: Kind, args: &Args) -> Result<(TensorArg<'_>, Options<'_>)> {
     let running = |mean, var| pair([mean, var], ["running_mean", "running_var"]);
     Ok(match kind {
-        Kind::Batch => {
+        Kind::Batch | Kind::BatchRelu => {
             let BatchArgs { input, weight, bias, running_mean, running_var, training, momentum, eps, dtype } =
                 args.read();
             let mut options = Options { weight, bias, eps, dtype, ..Options::default() };
+            if kind == Kind::BatchRelu {
+                (options.has_relu, options.addend) = (true, FromArg::read(args, ADDEND));
+            }
             if !training {
                 options.statistics = Statistics::Running(running(running_mean, running_var)?);
             } else if running_mean.or(running_var).is_some() {
@@ -176,6 +187,7 @@ impl<'a> Norm<'a> {
             require_like(tensor.name, &tensor, wanted, &shape)?;
         }
         options.dtype.map_or(Ok(()), |dtype| require_float("dtype", dtype))?;
+        options.addend.map_or(Ok(()), |addend| require_like("addend", &addend, dtype, input.shape()))?;
         if let Some((grad, mask)) = options.gradient {
             require_like("grad_output", &grad, dtype, input.shape())?;
             if !matches!(mask, [0 | 1, 0 | 1, 0 | 1]) {
@@ -229,6 +241,6 @@ impl<'a> Norm<'a> {
         let running =
             |which: usize| vector(options.tracked.map_or(dtype, |own| own.0[which].dtype()), options.tracked.is_some());
         let all = [self.dense(), statistic(), statistic(), running(0), running(1)];
-        all.into_iter().take(if kind == Kind::Batch { 5 } else { 3 }).collect()
+        all.into_iter().take(if matches!(kind, Kind::Batch | Kind::BatchRelu) { 5 } else { 3 }).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! The conformance cases of the four ops, which are the same calls.
+//! The conformance cases of the ops, which are the same calls.
 
 use gemcut_runtime::DType::{BF16, F16, F32, F64, I32};
 use gemcut_runtime::{Arrangement, Case, CaseArg, DType, Effort, Input, OutputForm, Value};
@@ -9,13 +9,16 @@ use crate::indexing::cases::{changed, reshaped};
 
 /// A group norm has 2 groups. A batch norm is in training.
 fn case(kind: Kind, what: &str, input: Input, parameters: DType) -> Case {
-    let is_batch = matches!(kind, Kind::Batch | Kind::BatchBackward);
+    let is_batch = matches!(kind, Kind::Batch | Kind::BatchRelu | Kind::BatchBackward);
     let (batch, channels) = (input.shape[0], input.shape.get(1).copied().unwrap_or(1));
     let vector = || Input::new(parameters, &[channels]);
     let statistic = || if is_batch { vector() } else { Input::new(parameters, &[batch, 2]) };
     let positive = || statistic().filled(|draw| 1.5 + draw.uniform());
     let case = Case::new(format!("{}/{what}", name_of(&input))).tensor(input.clone());
     match kind {
+        Kind::BatchRelu => {
+            self::case(Kind::Batch, what, input.clone(), parameters).value(Value::None).value(Value::None).tensor(input)
+        }
         Kind::Batch => case
             .tensor(vector())
             .tensor(vector())
@@ -84,6 +87,13 @@ pub(super) fn cases(kind: Kind) -> Vec<Case> {
             last(F32, &[2, 8, 9, 10]).sweep_heuristics(),
             with("no-statistics", &[(3, Value::None), (5, false.into())]).refused("running_mean"),
             short(4).refused("running_var"),
+        ],
+        Kind::BatchRelu => vec![
+            with("running", &[(5, false.into())]),
+            with("no-addend", &[(9, Value::None)]),
+            in_turn(with("no-addend", &[(9, Value::None)])),
+            changed(usual(), "sliced-addend", 9, |input| input.arranged(Arrangement::Sliced)),
+            short(9).refused("addend"),
         ],
         Kind::BatchBackward => vec![
             with("running", &[(7, false.into())]),

@@ -7,7 +7,7 @@ use crate::common::compose::{copied, copy, op, reshaped};
 use crate::common::slices::{Slice, for_slices};
 
 pub(super) const PARTS: &[&str] =
-    &["add", "addcmul", "copy_", "lerp", "mean", "mul", "rsqrt", "sub", "sum", "var_mean"];
+    &["add", "addcmul", "copy_", "lerp", "mean", "mul", "relu", "rsqrt", "sub", "sum", "var_mean"];
 
 pub(super) fn compose(planner: &mut Planner<'_>, call: &Norm<'_>) -> Result<()> {
     let shape = [call.input.shape()[0], call.channels / call.group_size, call.group_size, call.plane];
@@ -68,6 +68,13 @@ fn some_groups(planner: &mut Planner<'_>, call: &Norm<'_>, slice: Slice) -> Resu
         let Some((grad, _)) = options.gradient else {
             apply(planner, "mul", x, options.weight)?;
             apply(planner, "add", x, options.bias)?;
+            if let Some(addend) = options.addend {
+                let addend = read(planner, addend, &shape)?;
+                op!(planner, "add", x, &addend => x)?;
+            }
+            if options.has_relu {
+                op!(planner, "relu", x => x)?;
+            }
             return [x, mean, spread]
                 .into_iter()
                 .zip(0..)

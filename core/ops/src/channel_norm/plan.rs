@@ -19,6 +19,7 @@ struct Passes<'a> {
     call: &'a Norm<'a>,
     input: TensorRef,
     grad: Option<TensorRef>,
+    addend: Option<TensorRef>,
     width: usize,
     accumulator: DType,
 }
@@ -45,7 +46,8 @@ impl Passes<'_> {
 
     fn tiling(&self, planner: &mut Planner<'_>, kernel: &str) -> Result<Tiling> {
         let ([channels, positions], samples) = (self.vectors(), self.call.samples);
-        let (is_last, tensors) = (self.call.has_channels_last().into(), 1 + self.grad.iter().len());
+        let adds = self.addend.is_some() && kernel == "channel_apply";
+        let (is_last, tensors) = (self.call.has_channels_last().into(), 1 + usize::from(self.grad.is_some() || adds));
         let inputs =
             [("BATCH", samples), ("M", channels), ("N", positions), ("CHANNELS_LAST", is_last), ("TENSORS", tensors)];
         let [block, items, across, waves] = planner.choose(kernel, &inputs, ["BLOCK", "ITEMS", "ACROSS", "WAVES"])?;
@@ -72,6 +74,8 @@ impl Passes<'_> {
             dtype,
             self.grad.as_ref().unwrap_or(&self.input).memory(),
         );
+        kernel.constant("RELU", call.options.has_relu.into()).constant("ADDS", self.addend.is_some().into());
+        kernel.reads("addend", dtype, self.addend.as_ref().unwrap_or(&self.input).memory());
         kernel.divisor("channels", call.channels).divisor("group_size", call.group_size).size("samples", call.samples);
         kernel.size("positions", self.vectors()[1]).divisor("plane", call.plane / self.width);
         kernel
@@ -227,12 +231,18 @@ pub(super) fn plan(planner: &mut Planner<'_>, call: &Norm<'_>) -> Result<()> {
     };
     let (input, grad) =
         (as_dense(call.input)?, call.options.gradient.map(|gradient| as_dense(gradient.0)).transpose()?);
+    let addend = call.options.addend.map(as_dense).transpose()?;
     let written = if is_staged { scratch_like(planner, &dense)? } else { out.clone() };
-    let tensors: Vec<_> =
-        [&input].into_iter().chain(&grad).chain(is_wanted.then_some(&written)).map(TensorRef::layout).collect();
+    let tensors: Vec<_> = [&input]
+        .into_iter()
+        .chain(&grad)
+        .chain(&addend)
+        .chain(is_wanted.then_some(&written))
+        .map(TensorRef::layout)
+        .collect();
     let innermost = if call.has_channels_last() { call.channels } else { call.plane };
     let width = vector::largest_width(&tensors, |width| innermost.is_multiple_of(width));
-    let passes = Passes { call, input, grad, width, accumulator: dense.dtype().accumulator() };
+    let passes = Passes { call, input, grad, addend, width, accumulator: dense.dtype().accumulator() };
     if !passes.whole(planner, &written)? {
         passes.in_turn(planner, is_wanted.then_some(&written))?;
     }

@@ -86,9 +86,11 @@ pub(super) fn reference<'a>(inputs: &'a Inputs, call: Norm<'a>) -> Reference<'a>
             return match (output, options.tracked) {
                 (0, _) => {
                     let bias = options.bias.map_or(0.0, |bias| data.at(bias, index[1]));
+                    let addend = options.addend.map_or(0.0, |addend| inputs[addend].at(index).to_f64());
+                    let value = normal(index) * weight(index) + bias + addend;
                     within(
-                        normal(index) * weight(index) + bias,
-                        unit * (bias.abs() + weight(index).abs() * (1.0 + normal(index).abs())),
+                        if options.has_relu && value < 0.0 { 0.0 } else { value },
+                        unit * (bias.abs() + addend.abs() + weight(index).abs() * (1.0 + normal(index).abs())),
                     )
                 }
                 (1, _) => within(mean, 16.0 * dtype.accumulator().epsilon() * (mean.abs() + spread)),

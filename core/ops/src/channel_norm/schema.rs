@@ -1,6 +1,8 @@
-//! The four ops.
+//! The ops.
 
-use gemcut_runtime::{Args, Case, Inputs, KernelSpec, Layout, Operator, Planner, Reference, Result, Schema};
+use gemcut_runtime::{
+    ArgKind, Args, Case, Inputs, KernelSpec, Layout, Operator, Planner, Reference, Result, Schema, Value,
+};
 
 use super::call::{BatchArgs, BatchBackwardArgs, GroupArgs, GroupBackwardArgs, Kind, Norm};
 use super::{cases, compose, plan, reference};
@@ -10,16 +12,23 @@ const GRADIENTS: &[&str] = &["grad_input", "grad_weight", "grad_bias"];
 
 impl Operator for Kind {
     fn schema(&self) -> Schema {
+        let batch = |name, summary| {
+            Schema::new(name, FAMILY, summary)
+                .takes::<BatchArgs>()
+                .outputs(&["out", "mean", "rstd", "running_mean", "running_var"])
+                .updates("running_mean", "running_mean")
+                .updates("running_var", "running_var")
+        };
         let schema = match self {
-            Self::Batch => Schema::new(
+            Self::Batch => batch(
                 "batch_norm",
-                FAMILY,
                 "Normalises each channel over the batch, and in training moves the running statistics",
-            )
-            .takes::<BatchArgs>()
-            .outputs(&["out", "mean", "rstd", "running_mean", "running_var"])
-            .updates("running_mean", "running_mean")
-            .updates("running_var", "running_var"),
+            ),
+            Self::BatchRelu => batch("batch_norm_relu", "relu(batch_norm + addend), rounded once").optional(
+                "addend",
+                ArgKind::Tensor,
+                Value::None,
+            ),
             Self::BatchBackward => Schema::new(
                 "batch_norm_backward",
                 FAMILY,

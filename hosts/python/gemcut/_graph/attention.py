@@ -1,5 +1,6 @@
 """Undoes what models do for attention only because they are traced, or for kernels that lack grouped heads."""
 
+import math
 import operator
 from typing import Any
 
@@ -20,6 +21,8 @@ _KERNELS = {
     for name in (*_TAKE_GROUPS, "aten::_scaled_dot_product_efficient_attention")
     for end in ("", "_backward")
 }
+# PyTorch makes this of a bool mask's False, in place of -inf.
+_HIDDEN_FROM_CUDNN = -65504.0
 # The elements that PyTorch's kernels need each row to be aligned to.
 _ALIGNMENT = 8
 
@@ -59,7 +62,7 @@ def _drop_mask(node: Node, names: list[str]) -> None:
     if name is None or values.get("is_causal"):
         return
     queries, keys = (_example(values[side]).shape[2] for side in ("query", "key"))
-    pattern = masks.pattern_of(values[name])  # type: ignore[arg-type]
+    pattern = masks.pattern_of(values[name], _HIDDEN_FROM_CUDNN if "cudnn" in str(node.target) else -math.inf)  # type: ignore[arg-type]
     if pattern is masks.Pattern.NONE or (pattern is masks.Pattern.CAUSAL and statically_known_true(queries == keys)):
         for changed, value in ((name, None), ("is_causal", pattern is masks.Pattern.CAUSAL)):
             if names.index(changed) < len(node.args):

@@ -1,11 +1,14 @@
 """What a graph needs of PyTorch at large: its switches, its devices and their streams."""
 
+import contextlib
 import ctypes
 import functools
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch._C._dynamo import guards
 
 from gemcut import _compile, _native, _shim
 from gemcut._device import TYPE
@@ -39,6 +42,17 @@ def settings(device: torch.device) -> tuple[bool, ...]:
         _IS_NEWER_THAN_TESTED,
         on_cpu or (on_cuda and torch.backends.cudnn.enabled and torch.backends.cudnn.is_available()),
     )
+
+
+def allocator(device: torch.device) -> Callable[[Sequence[int], Sequence[int], torch.dtype], torch.Tensor]:
+    """From a shape, strides and a dtype. On CUDA it skips the dispatcher, and needs `made_current`."""
+    if device.type == "cuda":
+        return guards._empty_strided_cuda
+    return lambda shape, strides, dtype: torch.empty_strided(shape, strides, dtype=dtype, device=device)
+
+
+def made_current(device: torch.device) -> contextlib.AbstractContextManager[Any]:
+    return torch.cuda._DeviceGuard(device.index) if device.type == "cuda" else contextlib.nullcontext()
 
 
 def current_stream(device: torch.device) -> int:

@@ -42,9 +42,10 @@ class _Unknown(Exception):
     pass
 
 
-def pattern_of(mask: Node) -> Pattern:
+def pattern_of(mask: Node, hidden: float) -> Pattern:
+    """A mask that is added has `hidden` where it hides a key."""
     try:
-        seen = _Formula().of(mask, [_BATCH, _HEAD, _QUERY, _KEY])
+        seen = _Formula(hidden).of(mask, [_BATCH, _HEAD, _QUERY, _KEY])
     except _Unknown:
         return Pattern.OTHER
     if isinstance(seen, sympy.Piecewise) and len(seen.args) == 2:
@@ -62,24 +63,30 @@ def _number(value: Any) -> Any:
     value = value.meta.get("val") if isinstance(value, Node) else value
     if isinstance(value, torch.SymInt):
         return value.node.expr
-    # Arithmetic on any other float would be rounded.
-    if not isinstance(value, int | float) or not (value == 0 or value == -sympy.oo or isinstance(value, int)):
+    if not (isinstance(value, int) or (isinstance(value, float) and value == 0)):
         raise _Unknown
-    return sympy.sympify(int(value) if value == 0 else value)
+    return sympy.sympify(int(value) if isinstance(value, float) else value)
 
 
 def _sizes(x: Tensor) -> list[Any]:
     return [_number(size) for size in x.shape]
 
 
+def _is_exact(x: Node, op: Any) -> bool:
+    """Floats are only chosen among, and logic is only on truth values."""
+    dtypes = {own.meta["val"].dtype for own in x.all_input_nodes if isinstance(own.meta.get("val"), Tensor)}
+    is_choice = op in (aten.where, aten.masked_fill)
+    return is_choice or dtypes == {torch.bool if op in _LOGIC else torch.int64}
+
+
 class _Formula:
-    def __init__(self) -> None:
-        self._ops = 0
+    def __init__(self, hidden: float) -> None:
+        self._hidden, self._ops = hidden, 0
 
     def of(self, x: Any, index: list[Any]) -> Any:
         """The element of `x` at `index`, to which it broadcasts. An integer is an i64, and a float is 0 or -inf."""
         if not isinstance(x, Node) or not isinstance(example := x.meta.get("val"), Tensor):
-            return _number(x)
+            return -sympy.oo if x == self._hidden else _number(x)
         self._ops += 1
         if self._ops > _MAX_OPS or example.dim() > len(index):
             raise _Unknown
@@ -100,11 +107,11 @@ class _Formula:
         if op in _FILLS:
             return _FILLS[op]
         if op in (aten.scalar_tensor, aten.full, aten.full_like):
-            return _number(args[-1])
+            return self.of(args[-1], index)
         if op is aten.arange:
             start, step = (0, 1) if len(args) == 1 else (args[0], [*args, 1][2])
             return _number(start) + _number(step) * index[0]
-        if op in _POINTWISE and not x.kwargs and (op not in _LOGIC or x.meta["val"].dtype == torch.bool):
+        if op in _POINTWISE and not x.kwargs and _is_exact(x, op):
             try:
                 return _POINTWISE[op](*(self.of(arg, index) for arg in args))
             # SymPy mixes no numbers with truth values.

@@ -1,11 +1,11 @@
 """A trace at one set of sizes: Rust's segments, and PyTorch's steps between them."""
 
-import functools
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._C._dynamo import guards
 
 from gemcut import _native
 from gemcut._explain import Graph
@@ -44,6 +44,7 @@ class Program:
         self._results = self._reader(results)
         # Dynamo guards only a forward pass's inputs. Hooks may change saved tensors, and a gradient is anyone's.
         self._unguarded = [self._buffers[at] for at in self._laid_out if is_backward and at < trace.inputs]
+        self._guard: Any = None
         self._rest = trace.constants + [None] * (len(self._buffers) - given)
         made = Counter(tuple(parts) for work, *_ in stages if not isinstance(work, int) for parts in work.calls)
         self.summary = Graph(graph.device, is_backward, dict(made), dict(left))
@@ -96,30 +97,42 @@ class Program:
         return run
 
     def _segment(self, segment: _native.Segment, allocates: list[int]) -> Callable[[Slots], None]:
-        device, buffers, new = self._trace.device, segment.buffers, [self._buffers[buffer] for buffer in allocates]
+        device, buffers, allocate = self._trace.device, segment.buffers, host.allocator(self._trace.device)
+        new = [(own.buffer, own.shape, own.strides, own.dtype) for own in map(self._buffers.__getitem__, allocates)]
         self._laid_out.update(buffers)
-        workspace = functools.partial(torch.empty, dtype=torch.uint8, device=device)
+
+        def workspace(size: int) -> torch.Tensor:
+            return allocate((size,), (1,), torch.uint8)
 
         def run(slots: Slots) -> None:
-            for own in new:
-                slots[own.buffer] = torch.empty_strided(own.shape, own.strides, dtype=own.dtype, device=device)
+            for buffer, shape, strides, dtype in new:
+                slots[buffer] = allocate(shape, strides, dtype)
             addresses = [slots[buffer].data_ptr() for buffer in buffers]
             segment.run(addresses, workspace, host.current_stream(device), torch.get_num_threads())
 
         return run
 
     def takes(self, inputs: list[Any]) -> bool:
-        return all(is_like(inputs[own.buffer], own) for own in self._unguarded)
+        """If it does, each of `inputs` that needs other strides is replaced by a copy that has them."""
+        given = [inputs[own.buffer] for own in self._unguarded]
+        # It is much quicker to see that they are like the last that passed.
+        if not given or (self._guard and self._guard.check(*given)):
+            return True
+        if not all(map(is_like, given, self._unguarded)):
+            return False
+        given = list(map(conformed, given, self._unguarded))
+        for own, x in zip(self._unguarded, given, strict=True):
+            inputs[own.buffer] = x
+        self._guard = guards.TensorGuards(*given, dynamic_dims_sizes=None, dynamic_dims_strides=None)
+        return True
 
     def __call__(self, inputs: list[Any]) -> Any:
         """For `inputs` that it `takes`. It empties the list, so that each can be freed after its last use."""
         slots = inputs + self._rest
         inputs.clear()
-        for own in self._unguarded:
-            if slots[own.buffer].stride() != own.strides:
-                slots[own.buffer] = conformed(slots[own.buffer], own)
-        for run, releases in self._stages:
-            run(slots)
-            for buffer in releases:
-                slots[buffer] = None
+        with host.made_current(self._trace.device):
+            for run, releases in self._stages:
+                run(slots)
+                for buffer in releases:
+                    slots[buffer] = None
         return self._results(slots)

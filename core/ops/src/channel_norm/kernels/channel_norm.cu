@@ -35,8 +35,13 @@ GC_KERNEL(channel_norm) {
       const Index channel = first_channel + (p.is_batch ? 0 : plane);
       const Acc slope = own.rstd * READ(weight, channel, 1), bias = READ(bias, channel, 0);
       auto values = gc_unpack<Acc, T, VEC>(held[item]);
-      GC_UNROLL for (int i = 0; i < VEC; ++i)
+      const auto addend =
+          gc_unpack<Acc, T, VEC>(ADDS ? gc_hold<VEC>(p.addend + offset(first + item * THREADS)) : held[item]);
+      GC_UNROLL for (int i = 0; i < VEC; ++i) {
         values.at[i] = (values.at[i] - own.mean) * slope + bias;
+        if (ADDS) values.at[i] += addend.at[i];
+        if (RELU && values.at[i] < 0) values.at[i] = 0;
+      }
       gc_store(p.out + offset(first + item * THREADS), gc_convert<T>(values));
     }
   }
