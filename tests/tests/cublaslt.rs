@@ -6,7 +6,6 @@ use std::process::Command;
 use gemcut::host::{Value, View};
 use gemcut::{DType, DeviceInfo};
 use gemcut_nvidia::cublaslt::api::{Api, CONSTANTS, Candidate, Descriptor};
-use gemcut_nvidia::cuda::{LaunchAttribute, LaunchConfig};
 use gemcut_runtime::library::Signature;
 use gemcut_runtime::registry;
 
@@ -77,17 +76,7 @@ fn the_cublaslt_bindings_match_the_real_headers() {
 fn the_driver_bindings_match_the_real_header() {
     let functions = gemcut_nvidia::cuda::Api::SIGNATURES.iter().map(declared_as);
     let constants = gemcut_nvidia::cuda::CONSTANTS.iter().map(|(value, in_c)| format!("{in_c} == {value}"));
-    let fields = [
-        ("offsetof(CUlaunchConfig, blockDimX)", offset_of!(LaunchConfig, block)),
-        ("offsetof(CUlaunchConfig, sharedMemBytes)", offset_of!(LaunchConfig, shared_bytes)),
-        ("offsetof(CUlaunchConfig, hStream)", offset_of!(LaunchConfig, stream)),
-        ("offsetof(CUlaunchConfig, attrs)", offset_of!(LaunchConfig, attributes)),
-        ("offsetof(CUlaunchConfig, numAttrs)", offset_of!(LaunchConfig, attribute_count)),
-        ("offsetof(CUlaunchAttribute, value)", offset_of!(LaunchAttribute, value)),
-        ("sizeof(CUlaunchAttribute)", size_of::<LaunchAttribute>()),
-    ];
-    let fields = fields.map(|(in_c, value)| format!("{in_c} == {value}"));
-    compiles(functions.chain(constants).chain(fields)).unwrap_or_else(|errors| panic!("{errors}"));
+    compiles(functions.chain(constants)).unwrap_or_else(|errors| panic!("{errors}"));
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn device(name: &str) -> (Device, Simulator) {
 
 /// Looks four indices up in themselves, and each result up in them again.
 fn lookups(device: Device) -> Result<Segment> {
-    let buffer = |at| gemcut_graph::Buffer { bytes: 16, is_input: at == 0, is_result: at == LOOKUPS };
+    let buffer = |at| gemcut_graph::Buffer { bytes: 16, is_input: at == 0, is_owned: false, is_result: at == LOOKUPS };
     let layout = Layout::contiguous("indices", DType::I32, &[4])?;
     let tensors =
         Vec::from_iter((0..=LOOKUPS).map(|buffer| gemcut_graph::Tensor { buffer, offset: 0, layout: layout.clone() }));
@@ -29,7 +29,7 @@ fn lookups(device: Device) -> Result<Segment> {
         let [table, indices] = [&tensors[0], &pair[0]].map(|tensor| Value::Tensor(tensor.placeholder(device)));
         graph.call(op("index_select")?, &[table, Value::Int(0), indices], &[Some(pair[1].clone())], |_| true)?;
     }
-    let Work::Calls(allocates, segment) = graph.compile(false)?.stages.remove(0).work else { panic!("it is external") };
+    let Work::Calls(allocates, segment) = graph.compile()?.stages.remove(0).work else { panic!("it is external") };
     assert_eq!((&allocates[..], segment.buffers()), (&[LOOKUPS][..], &[0, LOOKUPS][..]));
     Ok(segment)
 }

@@ -58,29 +58,10 @@ gemcut_runtime::function_table! {
         fn cuEventDestroy_v2(Handle) -> c_int;
         fn cuLibraryLoadData(*mut Handle, *const c_void, *mut c_int, *mut *mut c_void, c_uint, *mut c_int, *mut *mut c_void, c_uint) -> c_int;
         fn cuLibraryGetKernel(*mut Handle, Handle, *const c_char) -> c_int;
-        fn cuLibraryGetGlobal(*mut c_ulonglong, *mut usize, Handle, *const c_char) -> c_int;
         fn cuKernelGetFunction(*mut Handle, Handle) -> c_int;
         fn cuKernelSetAttribute(c_int, c_int, Handle, c_int) -> c_int;
-        fn cuLaunchKernelEx(*const c_void, Handle, *mut *mut c_void, *mut *mut c_void) -> c_int;
+        fn cuLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void) -> c_int;
     }
-}
-
-/// `CUlaunchConfig`.
-#[repr(C)]
-pub struct LaunchConfig {
-    pub grid: [c_uint; 3],
-    pub block: [c_uint; 3],
-    pub shared_bytes: c_uint,
-    pub stream: Handle,
-    pub attributes: *const LaunchAttribute,
-    pub attribute_count: c_uint,
-}
-
-/// `CUlaunchAttribute`.
-#[repr(C)]
-pub struct LaunchAttribute {
-    pub id: c_int,
-    pub value: [u64; 8],
 }
 
 macro_rules! constants {
@@ -113,7 +94,6 @@ constants! {
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75;
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76;
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8;
-    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6;
     CU_STREAM_CAPTURE_MODE_RELAXED = 2;
     CU_STREAM_CAPTURE_STATUS_NONE = 0;
     CU_STREAM_NON_BLOCKING = 1;

@@ -1,14 +1,26 @@
 //! The driver, on the CUDA driver API.
 
-use std::ffi::c_uint;
+use std::ffi::{CString, c_int, c_uint, c_void};
 use std::ptr::null_mut;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-use gemcut_runtime::{DeviceInfo, Direction, Driver, Event, Graphs, KernelHandle, Launch, Result, Stream, Streams};
+use gemcut_runtime::{
+    DeviceInfo, Direction, Driver, Error, Event, Graphs, KernelHandle, Launch, Result, Stream, Streams,
+};
 
-use crate::context::{self, enter, outside_capture};
-use crate::cuda::{self, Api, check};
-use crate::kernel::Loaded;
+use crate::context::{self, Context, enter, outside_capture};
+use crate::cuda::{self, Api, Handle, api, check};
 use crate::nvrtc;
+
+struct Loaded {
+    /// It launches in any context.
+    kernel: Handle,
+    /// The same in the primary context, which spares the driver a look-up at each launch.
+    function: Handle,
+    /// The dynamic shared memory that the driver has been told to allow it.
+    allowed_bytes: AtomicUsize,
+}
 
 pub(crate) struct Cuda;
 
@@ -144,13 +156,53 @@ unsafe impl Driver for Cuda {
     }
 
     unsafe fn load(&self, device: usize, binary: &[u8], entry: &str) -> Result<KernelHandle> {
-        // SAFETY: passed on from the caller.
-        let loaded = unsafe { Loaded::new(device, binary, entry) }?;
+        let entry = CString::new(entry).map_err(|_| Error::device("a kernel's name holds a NUL"))?;
+        let (api, gpu) = (api()?, context::gpu(device)?);
+        let (mut library, mut kernel, mut function) = (null_mut(), null_mut(), null_mut());
+        // SAFETY: the caller vouches for the binary, which the driver copies, and the name outlives the call.
+        let load = || unsafe {
+            let code = binary.as_ptr().cast();
+            check((api.cuLibraryLoadData)(&mut library, code, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0))?;
+            check((api.cuLibraryGetKernel)(&mut kernel, library, entry.as_ptr()))?;
+            check((api.cuKernelGetFunction)(&mut function, kernel))
+        };
+        gpu.in_primary(api, || outside_capture(load))?;
+        let loaded = Loaded { kernel, function, allowed_bytes: AtomicUsize::new(0) };
         Ok(KernelHandle(Box::into_raw(Box::new(loaded)) as u64))
     }
 
     unsafe fn launch(&self, device: usize, launch: &Launch<'_>) -> Result<()> {
-        // SAFETY: passed on from the caller. The handle is a box that `load` leaked.
-        unsafe { (*(launch.kernel.0 as *const Loaded)).launch(device, launch) }
+        // SAFETY: the handle is a box that `load` leaked.
+        let loaded = unsafe { &*(launch.kernel.0 as *const Loaded) };
+        let mut params = launch.params.as_ptr().cast::<c_void>().cast_mut();
+        enter(device, |api, context| {
+            let bytes = launch.dynamic_shared_memory;
+            if bytes > loaded.allowed_bytes.load(Acquire) {
+                let (limit, gpu) = (cuda::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, context::gpu(device)?);
+                // SAFETY: the kernel is loaded.
+                check(unsafe { (api.cuKernelSetAttribute)(limit, bytes as c_int, loaded.kernel, gpu.handle) })?;
+                loaded.allowed_bytes.store(bytes, Release);
+            }
+            let function = match context {
+                Context::Primary => loaded.function,
+                Context::Callers => loaded.kernel,
+            };
+            // SAFETY: passed on from the caller. The driver copies the parameters before it returns.
+            check(unsafe {
+                (api.cuLaunchKernel)(
+                    function,
+                    launch.blocks,
+                    1,
+                    1,
+                    launch.threads,
+                    1,
+                    1,
+                    bytes as c_uint,
+                    launch.stream.0,
+                    &mut params,
+                    null_mut(),
+                )
+            })
+        })
     }
 }

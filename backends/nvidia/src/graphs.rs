@@ -1,6 +1,5 @@
 //! CUDA graphs, made by stream capture.
 
-use std::cell::Cell;
 use std::ptr::null_mut;
 
 use gemcut_runtime::{GraphHandle, Graphs, Result, Stream};
@@ -8,11 +7,6 @@ use gemcut_runtime::{GraphHandle, Graphs, Result, Stream};
 use crate::context::{enter, outside_capture};
 use crate::cuda::{self, Handle, check};
 use crate::driver::Cuda;
-
-thread_local! {
-    /// Whether this thread's launches go into one of our graphs.
-    pub(crate) static IS_CAPTURING: Cell<bool> = const { Cell::new(false) };
-}
 
 // SAFETY: each method is the driver call of the same meaning, made in a context of the device.
 unsafe impl Graphs for Cuda {
@@ -27,13 +21,10 @@ unsafe impl Graphs for Cuda {
         // In any other mode, another thread's allocation would fail.
         let mode = cuda::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: passed on from the caller.
-        enter(device, |api, _| check(unsafe { (api.cuStreamBeginCapture_v2)(stream.0, mode) }))?;
-        IS_CAPTURING.set(true);
-        Ok(())
+        enter(device, |api, _| check(unsafe { (api.cuStreamBeginCapture_v2)(stream.0, mode) }))
     }
 
     unsafe fn end_capture(&self, device: usize, stream: Stream) -> Result<GraphHandle> {
-        IS_CAPTURING.set(false);
         let (mut graph, mut executable) = (null_mut(), null_mut());
         // SAFETY: passed on from the caller. An executable graph does not need the one that it was made from.
         enter(device, |api, _| unsafe {

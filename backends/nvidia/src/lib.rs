@@ -7,7 +7,6 @@ mod devices;
 mod driver;
 mod euclidean;
 mod graphs;
-mod kernel;
 mod matmul;
 pub mod nvrtc;
 mod search;

@@ -14,27 +14,6 @@
 #define GC_PARAMS const __grid_constant__ Params p
 #endif
 
-#if __CUDA_ARCH__ >= 900
-// A kernel that `overlaps` has started before the one that it follows has ended. It lets the next do the same.
-#define GC_ENTRY(name, bounds)                                                                  \
-  extern "C" __device__ char name##_can_wait = 1;                                               \
-  GC_INLINE void name##_body(const Params& p);                                                  \
-  extern "C" __global__ void bounds name(GC_PARAMS, unsigned char overlaps) {                   \
-    if (overlaps) {                                                                             \
-      asm volatile("griddepcontrol.launch_dependents;");                                        \
-      if (overlaps == 1 || overlaps == 3 && blockIdx.x * THREADS < 270336) gc_while_waiting(p); \
-      asm volatile("griddepcontrol.wait;" ::: "memory");                                        \
-    }                                                                                           \
-    name##_body(p);                                                                             \
-  }                                                                                             \
-  GC_INLINE void name##_body(const Params& p)
-
-static __device__ __forceinline__ void nv_prefetch(const void* start, unsigned bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(start), "r"(bytes));
-}
-#define gc_prefetch nv_prefetch
-#endif
-
 template <class V> static __device__ __forceinline__ V nv_load_once(const V* from) {
   V vector;
   *(int4*)&vector = __ldcs((const int4*)from);

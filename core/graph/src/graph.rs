@@ -11,6 +11,8 @@ pub struct Buffer {
     pub bytes: usize,
     /// Whether the host has it from the start. One that is written shares no memory with another.
     pub is_input: bool,
+    /// Whether it is an input whose memory is freed when the host releases it.
+    pub is_owned: bool,
     /// Whether the host wants it at the end.
     pub is_result: bool,
 }

@@ -46,16 +46,12 @@ impl Replays {
             known.and_then(|at| self.places.remove(at)).unwrap_or(Place { addresses, runs: 0, graph: None });
         place.runs += 1;
         if place.graph.is_none() && place.runs > 2 + self.dropped {
-            log::debug!("capturing a device graph");
             let captured = Captured::new(device, queue);
             place.graph = captured.inspect_err(|error| log::info!("a graph runs as a loop of launches: {error}")).ok();
             self.has_failed = place.graph.is_none();
         }
         // SAFETY: passed on from the caller.
         let launched = place.graph.as_mut().map(|graph| unsafe { graph.launch(stream) }).transpose();
-        if launched.as_ref().is_ok_and(Option::is_none) {
-            log::debug!("TEMP loop");
-        }
         self.places.push_front(place);
         self.trim();
         launched.map(|launched| launched.is_some())

@@ -8,11 +8,9 @@ use crate::graph::{Buffer, Graph, Step};
 use crate::passes;
 use crate::segment::Segment;
 
-/// A segment ends once it holds this many bytes that the host could have released or not yet allocated, and also a share
-/// of the inputs if it owns them, or else of the results.
-const HELD_BYTES: usize = 8 << 20;
-const INPUTS_SHARE: usize = 24;
-const RESULTS_SHARE: usize = 8;
+/// Fewer stages may raise the peak by this many bytes, or that share of it.
+const SLACK_BYTES: usize = 8 << 20;
+const SLACK_SHARE: usize = 256;
 
 /// What a stage does.
 pub enum Work {
@@ -43,14 +41,14 @@ fn touched(step: &Step) -> impl Iterator<Item = usize> + use<> {
 }
 
 impl Graph {
-    /// Runs the passes, and compiles what no cache has. With `owns_inputs`, releasing an input frees its memory.
-    pub fn compile(mut self, owns_inputs: bool) -> Result<Program> {
+    /// Runs the passes, and compiles what no cache has.
+    pub fn compile(mut self) -> Result<Program> {
         let renamed = passes::run(&mut self);
         let mut last_use = vec![0; self.buffers.len()];
         for (position, step) in self.steps.iter().enumerate() {
             touched(step).for_each(|buffer| last_use[buffer] = position);
         }
-        let (ends, mut steps) = (self.stage_ends(&last_use, owns_inputs), self.steps.into_iter());
+        let (ends, mut steps) = (self.stage_ends(&last_use), self.steps.into_iter());
         let (mut stages, mut start) = (Vec::new(), 0);
         for end in ends {
             let own = Vec::from_iter(steps.by_ref().take(end - start));
@@ -74,38 +72,46 @@ impl Graph {
         Ok(Program { stages, renamed })
     }
 
-    /// An external step is a stage by itself. Calls are cut where they hold too much, as a backward pass would its
-    /// activations, or where their workspace might not fit in one allocation.
-    fn stage_ends(&self, last_use: &[usize], owns_inputs: bool) -> Vec<usize> {
-        let total =
-            |counts: fn(&&Buffer) -> bool| self.buffers.iter().filter(counts).map(|own| own.bytes).sum::<usize>();
-        let most_held = HELD_BYTES.max(match owns_inputs {
-            true => total(|buffer| buffer.is_input) / INPUTS_SHARE,
-            false => total(|buffer| buffer.is_result && !buffer.is_input) / RESULTS_SHARE,
-        });
-        let (mut ends, mut made, mut held, mut alive) = (Vec::new(), BTreeSet::new(), 0, 0);
+    /// An external step is a stage by itself. A segment's results are allocated when it starts, and what it reads is
+    /// released when it ends, so it ends before that would raise the peak, or its workspace not fit in one allocation.
+    fn stage_ends(&self, last_use: &[usize]) -> Vec<usize> {
+        let bytes = |buffers: Vec<usize>, counts: &dyn Fn(usize, Buffer) -> bool| {
+            buffers
+                .into_iter()
+                .filter(|&at| counts(at, self.buffers[at]))
+                .map(|at| self.buffers[at].bytes)
+                .sum::<usize>()
+        };
+        let ends_at = |position: usize, counts: fn(Buffer) -> bool| {
+            let buffers = Vec::from_iter(BTreeSet::from_iter(touched(&self.steps[position])));
+            bytes(buffers, &|at, own| last_use[at] == position && !own.is_result && counts(own))
+        };
+        // What would be allocated before each step, and at most, if each were a stage.
+        let mut live = self.buffers.iter().filter(|own| own.is_owned).map(|own| own.bytes).sum::<usize>();
+        let (mut before, mut peak) = (Vec::new(), live);
         for (position, step) in self.steps.iter().enumerate() {
-            for buffer in step.writes().into_iter().filter(|&buffer| self.buffers[buffer].is_temporary()) {
-                alive += self.buffers[buffer].bytes;
-                made.insert(buffer);
-            }
-            // A result is allocated when its segment starts, so the calls before it hold it too.
-            let results = step.writes().into_iter().map(|buffer| self.buffers[buffer]).filter(|own| own.is_result);
-            held += results.filter(|own| !own.is_input).map(|own| own.bytes).sum::<usize>();
-            let is_crowded = alive > self.device.info().max_allocation / 4;
-            for buffer in touched(step).filter(|&buffer| last_use[buffer] == position) {
-                let own = self.buffers[buffer];
-                match made.remove(&buffer) {
-                    true => alive -= own.bytes,
-                    false if !own.is_result && (owns_inputs || !own.is_input) => held += own.bytes,
-                    false => {}
-                }
-            }
-            let continues = step.call().and(self.steps.get(position + 1).and_then(Step::call)).is_some();
-            if !continues || held > most_held || is_crowded {
-                ends.push(position + 1);
-                (made, held, alive) = (BTreeSet::new(), 0, 0);
-            }
+            before.push(live);
+            live += bytes(step.writes(), &|_, own| !own.is_input);
+            peak = peak.max(live);
+            live -= ends_at(position, |own| !own.is_input || own.is_owned);
+        }
+        let most = peak + SLACK_BYTES.max(peak / SLACK_SHARE);
+
+        let (mut ends, mut start) = (Vec::new(), 0);
+        while start < self.steps.len() {
+            let (mut made, mut results, mut alive, mut workspace) = (BTreeSet::new(), 0, 0, 0);
+            let fits = |&(position, step): &(usize, &Step)| {
+                results += bytes(step.writes(), &|_, own| own.is_result && !own.is_input);
+                alive += bytes(step.writes(), &|_, own| own.is_temporary());
+                workspace = workspace.max(alive);
+                made.extend(step.writes().into_iter().filter(|&at| self.buffers[at].is_temporary()));
+                let dead = touched(step).filter(|&at| last_use[at] == position && made.remove(&at));
+                alive -= bytes(dead.collect(), &|_, _| true);
+                let has_room = before[start] + results + workspace <= most;
+                step.call().is_some() && has_room && workspace <= self.device.info().max_allocation / 4
+            };
+            start += self.steps.iter().enumerate().skip(start).take_while(fits).count().max(1);
+            ends.push(start);
         }
         ends
     }

@@ -41,13 +41,6 @@ struct bool8 {
 #ifndef GC_ENTRY
 #define GC_ENTRY(name, bounds) extern "C" __global__ void bounds name(GC_PARAMS)
 #endif
-// A backend may start a kernel before the one that it follows has ended, and call this meanwhile. A kernel's overload
-// may prefetch, but must neither read nor write memory.
-template <class P> GC_INLINE void gc_while_waiting(const P&) {}
-#ifndef gc_prefetch
-// Starts to bring memory into the cache. Both arguments are multiples of 16.
-GC_INLINE void gc_prefetch(const void* start, u32 bytes) {}
-#endif
 #define GC_KERNEL(name) GC_ENTRY(name, __launch_bounds__(THREADS))
 // The same, compiled to leave registers for `blocks` blocks on each compute unit.
 #ifndef GC_RESIDENT_BOUNDS

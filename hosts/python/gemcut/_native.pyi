@@ -55,7 +55,11 @@ class Segment:
 class Graph:
     device: str
     def __init__(
-        self, on: tuple[int, int], buffers: list[tuple[int, bool, bool]], settings: Sequence[bool], default_dtype: int
+        self,
+        on: tuple[int, int],
+        buffers: list[tuple[int, bool, bool, bool]],
+        settings: Sequence[bool],
+        default_dtype: int,
     ) -> None: ...
     def call(
         self,
@@ -67,6 +71,4 @@ class Graph:
         outputs: list[Any],
     ) -> str | None: ...
     def external(self, id: int, reads: list[int], writes: list[int]) -> None: ...
-    def compile(
-        self, owns_inputs: bool
-    ) -> tuple[list[tuple[int | Segment, list[int], list[int]]], list[tuple[int, int]]]: ...
+    def compile(self) -> tuple[list[tuple[int | Segment, list[int], list[int]]], list[tuple[int, int]]]: ...

@@ -7,8 +7,6 @@ use crate::graph::{Graph, Step};
 
 /// How far back a kernel looks for another that reads the same buffer.
 const NEIGHBOURS: usize = 12;
-/// Likewise a scalar for any other, in steps.
-const SCALAR_REACH: usize = 512;
 
 /// What a step has become. One that has been merged into another is empty.
 #[derive(Default)]
@@ -50,6 +48,7 @@ pub(super) fn run(graph: &mut Graph) {
             }
         }
     }
+    fuser.join_scalars();
     let slots = fuser.slots;
     for (step, slot) in graph.steps.iter_mut().zip(&slots).filter(|pair| pair.1.is_changed) {
         if let Some(kernel) = &slot.kernel {
@@ -84,12 +83,18 @@ impl Fuser<'_> {
         let shares =
             |earlier: &usize| self.slots[*earlier].kernel.as_ref().is_some_and(|own| own.gains_by_sharing(&reads));
         let siblings = Vec::from_iter(recent.filter(is_kernel).filter(shares).filter(|at| !producers.contains(at)));
-        // Scalars cost only their launches, so any two gain.
-        let is_scalar = |&at: &usize| self.slots[at].kernel.as_ref().is_some_and(Kernel::is_scalar);
-        let scalar =
-            is_scalar(&position).then(|| (position.saturating_sub(SCALAR_REACH)..position).rfind(is_scalar)).flatten();
         (producers.iter().find_map(|&earlier| self.merge(earlier, position).or_else(|| self.inline(earlier, position))))
-            .or_else(|| siblings.iter().chain(&scalar).find_map(|&earlier| self.merge(earlier, position)))
+            .or_else(|| siblings.iter().find_map(|&earlier| self.merge(earlier, position)))
+    }
+
+    /// Scalars cost only their launches, so any two gain from sharing one.
+    fn join_scalars(&mut self) {
+        let mut last = None;
+        for position in 0..self.slots.len() {
+            if self.slots[position].kernel.as_ref().is_some_and(Kernel::is_scalar) {
+                last = last.and_then(|earlier| self.merge(earlier, position)).or(Some(position));
+            }
+        }
     }
 
     /// Whether a step between the two is a barrier, or `conflicts`.

@@ -25,13 +25,6 @@ impl<'a> Tensor<'a> {
         self.strides.last().copied().unwrap_or(0)
     }
 
-    fn is_vectorized(&self, width: usize) -> bool {
-        let piece = width.min(full_width(self.layout.dtype())) as isize;
-        self.step() == 1
-            && is_aligned(self.layout, width)
-            && self.strides.iter().rev().skip(1).all(|stride| stride % piece == 0)
-    }
-
     /// Adds its pointer and strides, and gives its entry in the kernel's lists.
     fn declare(&self, kernel: &mut Kernel<'_>, name: &str, width: usize) -> String {
         let (dtype, last) = (self.layout.dtype(), self.strides.len().saturating_sub(1));
@@ -39,7 +32,10 @@ impl<'a> Tensor<'a> {
             Memory::Input(_) => kernel.reads(name, dtype, self.memory),
             _ => kernel.writes(name, dtype, self.memory),
         };
-        let is_vectorized = self.is_vectorized(width);
+        let piece = width.min(full_width(dtype)) as isize;
+        let is_vectorized = self.step() == 1
+            && is_aligned(self.layout, width)
+            && self.strides[..last].iter().all(|stride| stride % piece == 0);
         let mut offset = String::from("0");
         for (dim, &stride) in self.strides.iter().enumerate().filter(|dim| *dim.1 != 0) {
             offset += &format!(" + place.at[{dim}]");
@@ -112,14 +108,9 @@ fn declare_tensors(
     outputs: &[Tensor<'_>],
     width: usize,
 ) {
-    let [mut read, mut matrices, mut written, mut row_written, mut kept] = [const { String::new() }; 5];
-    // Where only rows have results, the operands that fill them are likely to be weights, which no cache holds.
-    let is_product = call.row_start + 1 == call.shape.len() && call.results.iter().all(|result| result.1);
-    for (position, tensor) in inputs.iter().enumerate().filter_map(|(at, own)| Some((at, own.as_ref()?))) {
-        let entry = tensor.declare(kernel, &format!("in{position}"), width);
-        let fills_vectors = tensor.is_vectorized(width) && width >= full_width(tensor.layout.dtype());
-        matrices.extend((is_product && fills_vectors && !tensor.strides.contains(&0)).then_some(&*entry));
-        read += &entry;
+    let [mut read, mut written, mut row_written, mut kept] = [const { String::new() }; 4];
+    for (position, tensor) in inputs.iter().enumerate() {
+        read.extend(tensor.as_ref().map(|tensor| tensor.declare(kernel, &format!("in{position}"), width)));
     }
     let nodes = call.expression.nodes();
     for (position, (tensor, &(node, is_row))) in outputs.iter().zip(&call.results).enumerate() {
@@ -135,7 +126,7 @@ fn declare_tensors(
     }
     kernel.constant("HAS_OUTPUTS", usize::from(!written.is_empty()));
     kernel.define("INPUTS(X)", &read).define("OUTPUTS(X)", &written).define("ROW_OUTPUTS(X)", &row_written);
-    kernel.define("KEPT(X)", &kept).define("REDUCTIONS(X)", &reductions).define("MATRICES(X)", &matrices);
+    kernel.define("KEPT(X)", &kept).define("REDUCTIONS(X)", &reductions);
 }
 
 fn declare_nodes(kernel: &mut Kernel<'_>, call: &Call<'_>) {

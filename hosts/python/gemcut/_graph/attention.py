@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
-from torch.fx import Graph, GraphModule, Node
+from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.fx.node import map_arg
 
@@ -38,9 +38,9 @@ def keep_whole(module: GraphModule) -> None:
             module.recompile()
 
 
-def simplify(graph: Graph) -> None:
+def simplified(module: GraphModule) -> GraphModule:
     """In a functional graph of ATen ops, before it is cut into its two passes."""
-    for node in list(graph.nodes):
+    for node in list(module.graph.nodes):
         if isinstance(node.target, OpOverload) and node.target.name() in _KERNELS:
             names = [argument.name for argument in node.target._schema.arguments]
             _drop_mask(node, names)
@@ -49,6 +49,9 @@ def simplify(graph: Graph) -> None:
             )
             if node.target.name() in _TAKE_GROUPS and has_one_result:
                 _group_heads(node)
+    module.graph.eliminate_dead_code()
+    module.recompile()
+    return module
 
 
 def _example(value: Any) -> Any:

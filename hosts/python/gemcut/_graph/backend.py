@@ -1,23 +1,16 @@
 """The backend that Dynamo calls, and the programs that it keeps for each graph."""
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch import config
-from torch._functorch.compile_utils import get_aten_target, rand_ops
-from torch._functorch.partitioners import min_cut_rematerialization_partition
-from torch.fx import GraphModule, Node
-from torch.utils._pytree import tree_leaves
-from torch.utils.checkpoint import CheckpointPolicy
+from torch.fx import GraphModule
 
 from gemcut import _explain, _native
-from gemcut._device import TYPE
 from gemcut._graph import attention, host
+from gemcut._graph.partition import partition
 from gemcut._graph.program import Program
 from gemcut._graph.sizes import Sizes
 from gemcut._graph.tensors import overlap
@@ -82,34 +75,6 @@ class _Compiled:
         return _run(self._choose(inputs), inputs)
 
 
-def _simplified(module: GraphModule) -> GraphModule:
-    attention.simplify(module.graph)
-    module.graph.eliminate_dead_code()
-    module.recompile()
-    return module
-
-
-def _draws(node: Node) -> bool:
-    names = [argument.name for argument in getattr(getattr(node.target, "_schema", None), "arguments", ())]
-    has_no_dropout = "dropout_p" in names and not (dict(zip(names, node.args, strict=False)) | node.kwargs).get(
-        "dropout_p"
-    )
-    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) and not has_no_dropout
-
-
-def _partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
-    random = list(filter(_draws, _simplified(joint).graph.nodes))
-    for node in random:
-        # Under checkpointing PyTorch would draw again, but it can rewind only its own devices' generators.
-        if any(isinstance(x, Tensor) and x.device.type == TYPE for x in tree_leaves(node.meta.get("val"))):
-            for own in (node, *(user for user in node.users if user.target is operator.getitem)):
-                own.meta["recompute"] = CheckpointPolicy.MUST_SAVE
-    # PyTorch's list of random ops is short, and it would make one draw of two others that have the same arguments.
-    unlisted = [node for node in random if get_aten_target(node) not in rand_ops]
-    with config.patch(cse=config.cse and len(unlisted) < 2):
-        return min_cut_rematerialization_partition(joint, *args, **kwargs)
-
-
 def compile_graph(module: GraphModule, examples: list[Any], **_inductors_options: Any) -> Callable[..., Any]:
     in_pytorch = functools.cache(functools.partial(_InPyTorch, module, False))
     fakes = [node.meta.get("example_value") for node in module.graph.find_nodes(op="placeholder")]
@@ -120,10 +85,12 @@ def compile_graph(module: GraphModule, examples: list[Any], **_inductors_options
         return lambda *inputs: _run(in_pytorch(_NOT_PLAIN if has_zeros else _OVERLAP), list(inputs))
     attention.keep_whole(module)
     compiled: Callable[..., Any] = aot_autograd(
-        inference_compiler=lambda traced, inputs: _Compiled(_simplified(traced), inputs, may_overlap=not written),
+        inference_compiler=lambda traced, inputs: _Compiled(
+            attention.simplified(traced), inputs, may_overlap=not written
+        ),
         fw_compiler=functools.partial(_Compiled, may_overlap=not written),
         bw_compiler=functools.partial(_Compiled, is_backward=True),
-        partition_fn=_partition,
+        partition_fn=partition,
         keep_inference_input_mutations=True,
     )(module, examples)
     if not written:

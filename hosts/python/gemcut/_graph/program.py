@@ -28,12 +28,12 @@ class Program:
         self._buffers, results = sizes.of(trace.buffers), sizes.of(trace.results)
         given, wanted = trace.inputs + len(trace.constants), {x.buffer for x in tensors_in(results)}
         spans = (bytes_reached(x.shape, x.strides, x.dtype) if isinstance(x, Placed) else 0 for x in self._buffers)
-        buffers = [(span, number < given, number in wanted) for number, span in enumerate(spans)]
+        buffers = [(span, at < given, at in trace.owned, at in wanted) for at, span in enumerate(spans)]
         default_dtype = list(DTYPES).index(torch.get_default_dtype())
         graph = _native.Graph(place, buffers, host.settings(trace.device), default_dtype)
         steps = [(step.target, *sizes.of((step.args, step.kwargs, step.result))) for step in trace.steps]
         left = Counter(filter(None, (self._lower(graph, position, *step) for position, step in enumerate(steps))))
-        stages, renamed = graph.compile(is_backward)
+        stages, renamed = graph.compile()
         self._renamed = dict(renamed)
         # The buffers that a segment or a view reads by their traced layouts. Any other may be as its kernel likes.
         self._laid_out: set[int] = set()

@@ -28,6 +28,8 @@ DTYPES = {
     torch.uint8: "u8",
     torch.bool: "bool",
 }
+# In a node's `meta`: a forward pass made its memory, which a backward pass can free.
+IS_ACTIVATION = "gemcut_is_activation"
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 # A number, or an expression of the graph's symbols.
@@ -94,6 +96,8 @@ class Trace:
         # Where a symbol is found among the inputs: a position, and a tensor's method with its dimension.
         self.symbols: dict[Size, tuple[int, str | None, int]] = {}
         self.written: set[int] = set()
+        # The inputs that nothing else is likely to hold.
+        self.owned: set[int] = set()
         # The buffers that another may be a view of, in a way that only PyTorch knows.
         self.viewed: set[int] = set()
         self._values: dict[Node, Any] = {}
@@ -118,6 +122,8 @@ class Trace:
     def _add_input(self, node: Node) -> None:
         position, example = len(self.buffers), node.meta.get("val")
         value = self._values[node] = self._new(example)
+        if node.meta.get(IS_ACTIVATION):
+            self.owned.add(position)
         found: list[tuple[Size, str | None, int]] = []
         if isinstance(example, _SYMBOLIC):
             self._values[node] = _size(example)

@@ -79,17 +79,22 @@ pub(crate) struct Graph {
 
 #[pymethods]
 impl Graph {
-    /// Each buffer is its bytes, and whether it is an input and a result.
+    /// Each buffer is its bytes, and whether it is an input, owned and a result.
     #[new]
     fn new(
         on: (usize, u8),
-        buffers: Vec<(usize, bool, bool)>,
+        buffers: Vec<(usize, bool, bool, bool)>,
         settings: Vec<bool>,
         default_dtype: usize,
     ) -> PyResult<Self> {
         let on = TorchDevice { place: [Place::Cpu, Place::Cuda, Place::Port, Place::Own][on.0], index: on.1 };
         let device = if on.place == Place::Own { on.device() } else { on.unrouted() }.map_err(unavailable)?;
-        let buffers = buffers.into_iter().map(|(bytes, is_input, is_result)| Buffer { bytes, is_input, is_result });
+        let buffers = buffers.into_iter().map(|(bytes, is_input, is_owned, is_result)| Buffer {
+            bytes,
+            is_input,
+            is_owned,
+            is_result,
+        });
         let graph = gemcut_graph::Graph::new(device, buffers.collect());
         Ok(Self { graph, on, settings, default_dtype: DType::ALL[default_dtype] })
     }
@@ -142,10 +147,10 @@ impl Graph {
     }
 
     /// The graph is left empty.
-    fn compile(&mut self, py: Python<'_>, owns_inputs: bool) -> PyResult<Compiled> {
+    fn compile(&mut self, py: Python<'_>) -> PyResult<Compiled> {
         let empty = gemcut_graph::Graph::new(self.graph.device(), Vec::new());
         let (device, graph) = (empty.device(), std::mem::replace(&mut self.graph, empty));
-        let program = py.detach(|| without_fork(|| graph.compile(owns_inputs))).map_err(unavailable)?;
+        let program = py.detach(|| without_fork(|| graph.compile())).map_err(unavailable)?;
         let stages = program.stages.into_iter().map(|stage| match stage.work {
             Work::External(id) => Ok((id.into_pyobject(py)?.into_any().unbind(), Vec::new(), stage.releases)),
             Work::Calls(allocates, segment) => {

@@ -12,16 +12,6 @@ template <bool IS_SUM, class T> GC_INLINE T combine(T a, T b) { return IS_SUM ? 
     totals.name = reduce_group(partial.name, lanes, [](type a, type b) { return combine<is_sum>(a, b); });
 #define PUT_ROW(name, is_vectorized, offset, step) p.name[offset] = kept.name;
 
-#define PREFETCH(name, is_vectorized, offset, step) gc_prefetch(p.name + (offset), p.width * sizeof(name##_stored));
-
-GC_INLINE void gc_while_waiting(const Params& p) {
-  const Index row = GC_BLOCK * (THREADS >> p.lane_bits) + (Index)(threadIdx.x >> p.lane_bits);
-  if (threadIdx.x & ((1 << p.lane_bits) - 1) || row >= p.rows) return;
-  Place place = {};
-  locate<0, ROW_START>(p, row, place);
-  MATRICES(PREFETCH)
-}
-
 GC_KERNEL(map_reduce) {
   const int lanes = 1 << p.lane_bits, lane = threadIdx.x & (lanes - 1);
   const Index row = GC_BLOCK * (THREADS >> p.lane_bits) + (Index)(threadIdx.x >> p.lane_bits);

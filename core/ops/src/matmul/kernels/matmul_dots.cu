@@ -22,13 +22,6 @@ template <class S> GC_INLINE Acc dot_of_vectors(const S* left, const S* right, I
   return sum;
 }
 
-GC_INLINE void gc_while_waiting(const Params& p) {
-  const Index position = GC_BLOCK * (THREADS / LANES) + (Index)(threadIdx.x / LANES);
-  if (VEC == 1 || p.span < p.depth || threadIdx.x % LANES != 0 || position >= p.count) return;
-  const Coordinates at = coordinates_of(p, position);
-  gc_prefetch(p.left + (at.batch * p.left_batch + at.row * p.left_row), p.depth / VEC * 16);
-}
-
 GC_KERNEL(matmul_dots) {
   const Index position = GC_BLOCK * (THREADS / LANES) + (Index)(threadIdx.x / LANES);
   const int lane = threadIdx.x % LANES;
