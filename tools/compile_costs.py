@@ -1,6 +1,8 @@
-"""Times whole models under `torch.compile`, each way in a new process with cold caches. The weights are random.
+"""Times whole models under `torch.compile`. The weights are random.
 
-Usage: python tools/compile_costs.py [WAY ...]
+Each way of running a model has its own process, with cold caches. They warm up side by side, and are timed in turns.
+
+Usage: python tools/compile_costs.py [TEXT]    # the models whose names have that text
 """
 
 import json
@@ -10,13 +12,20 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from functools import partial
+from typing import Any
 
+import device_costs
 import gemcut
 import torch
-from device_costs import MODELS, Compiler, Step, as_it_is
+import transformers
+import turns
+from device_costs import Compiler, Step, as_it_is, build, training_step
 
-WARM_UP, STEPS, ROUNDS = 4, 10, 7
+WARM_UP, ROUNDS = 4, 5
+# A round takes about this long, and so many steps at most, which a cache of keys has room for.
+SECONDS, MOST_STEPS = 0.2, 100
 # The last is what a new vendor's chip gets: `gemcut.device("nvidia:0")` with GEMCUT_PORTABLE=1.
 WAYS: dict[str, Compiler] = {
     "eager": as_it_is,
@@ -25,6 +34,22 @@ WAYS: dict[str, Compiler] = {
     "gemcut": partial(torch.compile, backend="gemcut"),
     "portable": partial(torch.compile, backend="gemcut"),
 }
+
+
+def gpt2(device: str, compiled: Compiler) -> Step:
+    model = compiled(build(transformers.AutoModelForCausalLM, "gpt2", {}, device).eval())
+    tokens = torch.randint(1000, (8, 512), device=device)
+    return torch.no_grad()(lambda: model(tokens, use_cache=False))
+
+
+def vit(device: str, compiled: Compiler) -> Step:
+    model = build(transformers.AutoModelForImageClassification, "vit", {"num_labels": 1000}, device, torch.float32)
+    pictures, labels = torch.randn(64, 3, 224, 224, device=device), torch.randint(1000, (64,), device=device)
+    return training_step(compiled(model), pictures, labels)
+
+
+# Nothing was tuned on the last two.
+MODELS = {**device_costs.MODELS, "GPT-2, 8 × 512": gpt2, "ViT-base, a training step on 64 × 224²": vit}
 
 
 def seconds(step: Step, steps: int) -> float:
@@ -38,33 +63,59 @@ def seconds(step: Step, steps: int) -> float:
 
 
 def work(name: str, way: str) -> None:
-    step = MODELS[name](str(gemcut.device("nvidia:0")) if way == "portable" else "cuda", WAYS[way])
+    device = str(gemcut.device("nvidia:0")) if way == "portable" else "cuda"
+    torch.manual_seed(0)
+    step = MODELS[name](device, WAYS[way])
     warm_up = seconds(step, WARM_UP)
+    sample = step()[0].flatten()[:1000].tolist()
     torch.accelerator.reset_peak_memory_stats()
-    each = statistics.median(seconds(step, STEPS) for _ in range(ROUNDS)) / STEPS
+    steps = max(5, min(MOST_STEPS, int(SECONDS * 10 / seconds(step, 10))))
+    peak = torch.accelerator.max_memory_allocated() / 2**20
     assert not gemcut.fallbacks(), gemcut.fallbacks()
-    print(json.dumps([each * 1e3, warm_up, torch.accelerator.max_memory_allocated() / 2**20]))
+    print(json.dumps([{"warm_up": warm_up, "mib": peak}, sample]))
+    turns.answer({name: lambda: seconds(step, steps) / steps})
 
 
-def measure(name: str, way: str) -> list[float]:
-    with tempfile.TemporaryDirectory() as cache:
-        # The device's C++ is compiled once for an installation, and no graph needs any.
-        os.symlink(gemcut._native.cache_dir("shims"), f"{cache}/shims")
-        cold = dict.fromkeys(["GEMCUT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"], cache)
-        environment = os.environ | cold | {"CUDA_CACHE_DISABLE": "1", "GEMCUT_PORTABLE": str(int(way == "portable"))}
-        command = [sys.executable, __file__, "--one", name, way]
-        return list(json.loads(subprocess.check_output(command, env=environment).splitlines()[-1]))
+def start(stack: ExitStack, name: str, way: str) -> "subprocess.Popen[str]":
+    cache = stack.enter_context(tempfile.TemporaryDirectory())
+    # The device's C++ is compiled once for an installation, and no graph needs any.
+    os.symlink(gemcut._native.cache_dir("shims"), f"{cache}/shims")
+    cold = dict.fromkeys(["GEMCUT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"], cache)
+    environment = os.environ | cold | {"CUDA_CACHE_DISABLE": "1", "GEMCUT_PORTABLE": str(int(way == "portable"))}
+    command, pipe = [sys.executable, __file__, "--one", name, way], subprocess.PIPE
+    return stack.enter_context(subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True))
+
+
+def measure(name: str) -> dict[str, Any]:
+    with ExitStack() as stack:
+        workers = {way: start(stack, name, way) for way in WAYS}
+        figures, samples = {}, {}
+        for way, worker in workers.items():
+            figures[way], samples[way] = json.loads(turns.reply(worker))
+            turns.reply(worker)
+        # The other device draws other weights. bf16 moves a deep model's results by a few hundredths.
+        ours, theirs = (torch.tensor(samples[way]) for way in ("gemcut", "eager"))
+        if not (error := (ours - theirs).norm() / theirs.norm()) < 0.05:
+            sys.exit(f"error: the results of {name} differ from eager's by {error:.1%}")
+        times = [[turns.ask(worker, name) for worker in workers.values()] for _ in range(ROUNDS)]
+    medians = map(statistics.median, zip(*times, strict=True))
+    return {way: {"seconds": median} | figures[way] for way, median in zip(WAYS, medians, strict=True)}
 
 
 def main() -> None:
     if sys.argv[1:2] == ["--one"]:
         return work(*sys.argv[2:])
-    if unknown := set(sys.argv[1:]) - set(WAYS):
-        sys.exit(f"error: there is no way called {min(unknown)}; choose from {', '.join(WAYS)}")
+    if not (names := [name for name in MODELS if " ".join(sys.argv[1:]) in name]):
+        sys.exit(f"error: no model's name has that text; they are {'; '.join(MODELS)}")
     print("| Model | Way | ms a step | Seconds to warm up | Peak MiB |\n|---|---|--:|--:|--:|")
-    for name in MODELS:
-        for way in sys.argv[1:] or WAYS:
-            print("| {} | {} | {:.2f} | {:.1f} | {:.0f} |".format(name, way, *measure(name, way)), flush=True)
+    rows = []
+    for name in names:
+        rows.append({"group": "compiled", "op": name, "name": ""} | (ways := measure(name)))
+        for way, own in ways.items():
+            print(
+                f"| {name} | {way} | {own['seconds'] * 1e3:.2f} | {own['warm_up']:.1f} | {own['mib']:.0f} |", flush=True
+            )
+        turns.save_rows("compile.json", f"nvidia:0 is {torch.cuda.get_device_name(0)}", rows)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,8 @@ LLAMA_1B |= {"num_attention_heads": 32, "num_key_value_heads": 8}
 SMALL_LLAMA = {"hidden_size": 960, "intermediate_size": 2560, "num_hidden_layers": 12, "vocab_size": 49152}
 SMALL_LLAMA |= {"num_attention_heads": 15, "num_key_value_heads": 5}
 
-Step = Callable[[], object]
+# It gives the model's results, or the loss.
+Step = Callable[[], Any]
 Compiler = Callable[[Any], Any]
 
 
@@ -49,9 +50,11 @@ def decoding(device: str, compiled: Compiler = as_it_is) -> Step:
 
     @torch.no_grad()
     def step(model: Any, tokens: torch.Tensor) -> Any:
-        return model(tokens, past_key_values=cache, logits_to_keep=1).logits.argmax(-1)
+        logits = model(tokens, past_key_values=cache, logits_to_keep=1).logits
+        return logits, logits.argmax(-1)
 
-    return partial(step, compiled(model), step(model, tokens))
+    step(model, tokens)
+    return partial(step, compiled(model), tokens[:, :1].clone())
 
 
 def prefill(device: str, compiled: Compiler = as_it_is) -> Step:
@@ -63,13 +66,14 @@ def prefill(device: str, compiled: Compiler = as_it_is) -> Step:
 def training_step(model: Any, inputs: torch.Tensor, labels: torch.Tensor) -> Step:
     optimiser = torch.optim.AdamW(model.parameters())
 
-    def step() -> None:
+    def step() -> Any:
         with torch.autocast(inputs.device.type, torch.bfloat16):
             loss = model(inputs, labels=labels).loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
         optimiser.zero_grad()
+        return (loss.detach(),)
 
     return step
 
