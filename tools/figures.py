@@ -1,4 +1,4 @@
-"""Saves a benchmark's rows in docs/results, and writes every table of figures, and the chart, from what is saved."""
+"""Saves a benchmark's rows in docs/results, and writes every table of figures, and the charts, from what is saved."""
 
 import argparse
 import json
@@ -13,7 +13,7 @@ from gemcut import _native
 from gemcut.bench.__main__ import Row, write
 
 Table = Iterator[list[str]]
-RUN_FILES = ("peers.json", "calls.json", "models.json", "device.json", "matrix.json", "training.json")
+RUN_FILES = ("peers.json", "calls.json", "models.json", "device.json", "matrix.json", "training.json", "compile.json")
 DISTANCES = [
     *(f"cdist 4096x4096x4096 p={p}" for p in ("1", "10", "2.7", "2", "2 in 4 clusters")),
     "cdist 16384x16384x3 p=2",
@@ -105,6 +105,15 @@ def on_matrix_units(rows: list[Row]) -> Table:
     yield from ([label(row), duration(row, 1e3), over(row)] for row in in_group(rows, "portable models"))
 
 
+def compiled(rows: list[Row]) -> Table:
+    yield ["Model", "ms", "Over eager", "Over Inductor", "Portable, over eager", "Warm-up, s", "Peak, of eager's"]
+    for row in in_group(rows, "compiled"):
+        ours, eager = row["gemcut"], row["eager"]
+        gains = over(row), over(row, "inductor"), times(eager["seconds"] / row["portable"]["seconds"])
+        warm_up = f"{ours['warm_up'] - row['aot_eager']['warm_up']:+.1f}"
+        yield [label(row), duration(row, 1e3), *gains, warm_up, f"{ours['mib'] / eager['mib']:.0%}"]
+
+
 def headlines(rows: list[Row]) -> Table:
     yield ["On an H200", "Speed-up"]
     yield from ([label(row), over(row)] for row in named(rows, [DISTANCES[i] for i in (0, 3, 4, 7)]))
@@ -120,6 +129,7 @@ TABLES: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "models": ("h200", lambda rows: in_milliseconds(in_group(rows, "models"))),
     "device": ("h100", on_the_device),
     "matrix": ("h100", on_matrix_units),
+    "compiled": ("h100", compiled),
     "layers": ("h100", lambda rows: in_milliseconds(in_group(rows, "layers"))),
     "cpu": ("cpu", lambda rows: in_milliseconds(named(rows, ON_THE_CPU))),
     "headlines": ("h200", headlines),
@@ -136,10 +146,14 @@ def with_tables(page: str, results: dict[str, Any]) -> str:
     return re.sub(r"(<!-- figures: (\S+) -->\n)(?:\|.*\n)*", table, page)
 
 
-def chart(rows: list[Row]) -> str:
-    bars = [{"label": label(row), "values": [gain(row)]} for row in named(rows, DISTANCES + MEMORY_BOUND)]
-    title = "Times faster than PyTorch eager on an H200"
-    return _native.chart(json.dumps({"title": title, "unit": "×", "baseline": 1, "series": ["Gemcut"], "rows": bars}))
+def chart(title: str, rows: list[Row], series: dict[str, str]) -> str:
+    """`series` has each side's name in the legend."""
+    bars = [
+        {"label": label(row), "values": [row["eager"]["seconds"] / row[side]["seconds"] for side in series]}
+        for row in rows
+    ]
+    fields = {"title": title, "unit": "×", "baseline": 1, "series": list(series.values()), "rows": bars}
+    return _native.chart(json.dumps(fields))
 
 
 def merge(results: dict[str, Any], run: dict[str, Any]) -> None:
@@ -178,9 +192,12 @@ def main() -> None:
         for path in paths:
             merge(results, json.loads(path.read_bytes()))
     texts = {docs / "results" / f"{device}.json": as_json(result) for device, result in results.items()}
-    for page in (docs / "performance.md", options.root / "README.md"):
+    for page in (docs / "performance.md", docs / "compile.md", options.root / "README.md"):
         texts[page] = with_tables(page.read_text(encoding="utf-8"), results).removesuffix("\n")
-    texts[docs / "speed.svg"] = chart(results["h200"]["rows"])
+    ops, models = named(results["h200"]["rows"], DISTANCES + MEMORY_BOUND), in_group(results["h100"]["rows"], "compiled")
+    texts[docs / "speed.svg"] = chart("Times faster than PyTorch eager on an H200", ops, {"gemcut": "Gemcut"})
+    ways = {"gemcut": "Gemcut", "portable": "Gemcut, portable", "inductor": "Inductor"}
+    texts[docs / "compile.svg"] = chart("Compiled models: times faster than eager on an H100", models, ways)
     for path, text in texts.items():
         write(path, text)
 
