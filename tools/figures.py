@@ -129,7 +129,7 @@ TABLES: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "models": ("h200", lambda rows: in_milliseconds(in_group(rows, "models"))),
     "device": ("h100", on_the_device),
     "matrix": ("h100", on_matrix_units),
-    "compiled": ("h100", compiled),
+    "compiled": ("h200", compiled),
     "layers": ("h100", lambda rows: in_milliseconds(in_group(rows, "layers"))),
     "cpu": ("cpu", lambda rows: in_milliseconds(named(rows, ON_THE_CPU))),
     "headlines": ("h200", headlines),
@@ -194,10 +194,10 @@ def main() -> None:
     texts = {docs / "results" / f"{device}.json": as_json(result) for device, result in results.items()}
     for page in (docs / "performance.md", docs / "compile.md", options.root / "README.md"):
         texts[page] = with_tables(page.read_text(encoding="utf-8"), results).removesuffix("\n")
-    ops, models = named(results["h200"]["rows"], DISTANCES + MEMORY_BOUND), in_group(results["h100"]["rows"], "compiled")
+    ops, models = named(results["h200"]["rows"], DISTANCES + MEMORY_BOUND), in_group(results["h200"]["rows"], "compiled")
     texts[docs / "speed.svg"] = chart("Times faster than PyTorch eager on an H200", ops, {"gemcut": "Gemcut"})
     ways = {"gemcut": "Gemcut", "portable": "Gemcut, portable", "inductor": "Inductor"}
-    texts[docs / "compile.svg"] = chart("Compiled models: times faster than eager on an H100", models, ways)
+    texts[docs / "compile.svg"] = chart("Compiled models: times faster than eager on an H200", models, ways)
     for path, text in texts.items():
         write(path, text)
 

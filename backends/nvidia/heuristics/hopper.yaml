@@ -1,7 +1,18 @@
 # Found on an H100 and an H200, by `gemcut tune` and by sweeps. A winner is kept only if it wins on nearby shapes too.
 version: 1
 arch: sm_90
+# cuBLAS has no wgmma kernel for lines that are not aligned, such as GPT-2's logits.
+serve:
+  families:
+    matmul:
+      - when: itemsize == 2 and UNALIGNED >= 512 and NUMEL >= 2_097_152
+        then: true
 kernels:
+  cublaslt:
+    params:
+      UNALIGNED:
+        - when: itemsize == 2 and min(M, min(N, K)) >= 512 and BATCH * max(M, N) * K >= 2_097_152
+          then: 0
   cdist:
     params:
       # A whole stage of powers would not fit in the instruction cache.

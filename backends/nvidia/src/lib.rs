@@ -28,11 +28,11 @@ fn backend() -> Backend {
         .heuristics("backends/nvidia/heuristics/tiles.yaml", include_str!("../heuristics/tiles.yaml"))
         .heuristics("backends/nvidia/heuristics/hopper_tiles.yaml", include_str!("../heuristics/hopper_tiles.yaml"))
         .heuristics("backends/nvidia/heuristics/nvidia.yaml", include_str!("../heuristics/nvidia.yaml"))
+        .kernel(cublaslt::kernel_spec())
+        .heuristics("backends/nvidia/src/matmul.yaml", include_str!("matmul.yaml"))
         .heuristics("backends/nvidia/heuristics/hopper.yaml", include_str!("../heuristics/hopper.yaml"))
         .heuristics("backends/nvidia/heuristics/served.yaml", include_str!("../heuristics/served.yaml"))
         .heuristics("backends/nvidia/heuristics/before_ampere.yaml", include_str!("../heuristics/before_ampere.yaml"))
-        .kernel(cublaslt::kernel_spec())
-        .heuristics("backends/nvidia/src/matmul.yaml", include_str!("matmul.yaml"))
         .with_override(Override::new("matmul", "cuBLASLt", matmul::plan))
 }
 

@@ -1,6 +1,6 @@
 //! The matmul family on cuBLASLt.
 
-use gemcut_ops::matmul::Product;
+use gemcut_ops::matmul::{Matrix, Product};
 use gemcut_runtime::{Error, Planner, Result};
 
 use crate::cublaslt::{Addend, Gemm, Problem};
@@ -13,6 +13,10 @@ pub(crate) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     }
     if product.by_vectors().is_some() && planner.choose("cublaslt", &product.sizes(), ["GEMV"])? == [0] {
         return Err(Error::unsupported("the portable kernel is faster for one row"));
+    }
+    let is_aligned = |matrix: &Matrix| (matrix.row.max(matrix.column) * dtype.size() as isize) % 16 == 0;
+    if ![left, right, out].iter().all(is_aligned) && planner.choose("cublaslt", &product.sizes(), ["UNALIGNED"])? == [0] {
+        return Err(Error::unsupported("the portable kernel is faster for lines that are not aligned"));
     }
     let (sizes, addend) = ([batches, rows, columns, depth], addend(&product));
     let problem = Problem { sizes, factors: dtype, result: dtype, allow_tf32, left, right, addend, out };

@@ -10,3 +10,5 @@ kernels:
         - 32
       # Whether it takes a matrix by one vector, along the rows of both. The portable kernel streams a large one faster.
       GEMV: K < 1024 or max(M, N) < 1024 or itemsize != 2
+      # Whether it takes a product whose lines are not all aligned to 16 bytes.
+      UNALIGNED: true

@@ -44,7 +44,7 @@ pub(crate) fn of(op: &str) -> Inputs {
         "index_add" | "index_copy" | "index_fill" => inputs(SCATTER, scatter_of_slices),
         "index_put" => inputs(SCATTER, index_put),
         "mm" | "bmm" | "addmm" | "baddbmm" => {
-            inputs(&["BLAS", "GEMV"], |call| padded([suits_blas(call).into(), gemv(call)]))
+            inputs(&["BLAS", "GEMV", "UNALIGNED"], |call| padded([suits_blas(call).into(), gemv(call), unaligned(call)]))
         }
         "pow" => inputs(&["HALF_EXPONENT"], pow),
         "scatter" | "scatter_add" => inputs(SCATTER, scatter_of_elements),
@@ -237,14 +237,28 @@ fn embedding_backward(call: &AtenCall<'_>) -> Values {
 
 /// For one row by a matrix whose columns are aligned runs of 16 bytes, as a linear layer's are: its shorter side.
 fn gemv(call: &AtenCall<'_>) -> usize {
-    let mut factors =
-        call.args.iter().rev().filter_map(|arg| if let Value::Tensor(view) = arg { Some(view) } else { None });
-    let (Some(right), Some(left)) = (factors.next(), factors.next()) else { return 0 };
+    let Some([left, right]) = factors(call) else { return 0 };
     let ([1, depth], [_, 1], [_, columns], &[1, pitch]) = (left.shape, left.strides, right.shape, right.strides) else {
         return 0;
     };
     let bytes = (depth | pitch as usize).wrapping_mul(left.dtype.size());
     if (left.data.addr() | right.data.addr() | bytes).is_multiple_of(16) { *depth.min(columns) } else { 0 }
+}
+
+/// A product's last two tensors.
+fn factors<'a>(call: &AtenCall<'a>) -> Option<[View<'a>; 2]> {
+    let mut tensors = call.args.iter().filter_map(|arg| if let Value::Tensor(view) = *arg { Some(view) } else { None });
+    let right = tensors.next_back()?;
+    Some([tensors.next_back()?, right])
+}
+
+/// A product's shortest side, if the lines of a factor or of the result are not aligned to 16 bytes.
+fn unaligned(call: &AtenCall<'_>) -> usize {
+    let Some([left, right]) = factors(call) else { return 0 };
+    let (&[.., rows, _], &[.., depth, columns]) = (left.shape, right.shape) else { return 0 };
+    let pitch = |view: &View<'_>| view.strides.iter().rev().take(2).max().map_or(0, |pitch| pitch.unsigned_abs());
+    let bytes = (pitch(&left) | pitch(&right) | columns).wrapping_mul(left.dtype.size());
+    if bytes.is_multiple_of(16) { 0 } else { rows.min(depth).min(columns) }
 }
 
 /// Whether a BLAS takes these layouts in one call, with no copy.

@@ -23,6 +23,7 @@ const WORKSPACE_ALIGNMENT: usize = 256;
 pub(crate) fn kernel_spec() -> KernelSpec {
     KernelSpec::new("cublaslt", "matmul", &["BATCH", "M", "N", "K"])
         .param("GEMV", &[0, 1])
+        .param("UNALIGNED", &[0, 1])
         .param("WORKSPACE_MIB", &[0, 1, 4, 32])
 }
 
