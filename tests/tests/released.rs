@@ -17,14 +17,23 @@ fn updates() -> bool {
 
 #[test]
 fn no_released_op_has_changed() {
-    let line = |op: &Op| {
+    let line = |op: Op, count: usize| {
         let schema = op.schema();
-        let args: Vec<_> = schema.args.iter().map(|arg| format!("{:?} {}", arg.kind, arg.name)).collect();
+        let args: Vec<_> = schema.args[..count].iter().map(|arg| format!("{:?} {}", arg.kind, arg.name)).collect();
         format!("{}({}) -> {} in {}", schema.name, args.join(", "), schema.outputs.join(", "), schema.family)
     };
-    let (path, now) = (format!("{ROOT}/tests/tests/released/ops.txt"), BTreeSet::from_iter(ops().iter().map(line)));
+    let path = format!("{ROOT}/tests/tests/released/ops.txt");
+    let now = BTreeSet::from_iter(ops().into_iter().map(|op| line(op, op.schema().args.len())));
     let released: BTreeSet<_> = std::fs::read_to_string(&path).unwrap().lines().map(str::to_owned).collect();
-    assert!(released.is_subset(&now), "these were released, and have changed: {:#?}", released.difference(&now));
+    // An op may gain last arguments that have defaults.
+    let forms = |op: Op| {
+        let args = &op.schema().args;
+        (0..=args.len())
+            .filter(|&count| args[count..].iter().all(|arg| !arg.required))
+            .map(move |count| line(op, count))
+    };
+    let kept = BTreeSet::from_iter(ops().into_iter().flat_map(forms));
+    assert!(released.is_subset(&kept), "these were released, and have changed: {:#?}", released.difference(&kept));
     if updates() {
         return std::fs::write(path, now.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
     }
@@ -42,6 +51,7 @@ fn signature(op: Op) -> String {
     let shown = |spec: &ArgSpec| match spec.default {
         _ if spec.kind.is_list() => format!("{}...", spec.name),
         Value::None if spec.required => spec.name.to_owned(),
+        Value::Int(value) if !spec.choices.is_empty() => format!("{}={}", spec.name, spec.choices[value as usize]),
         Value::Int(value) => format!("{}={value}", spec.name),
         Value::Float(value) => format!("{}={value:?}", spec.name),
         Value::Bool(value) => format!("{}={value}", spec.name),

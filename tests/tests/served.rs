@@ -44,6 +44,7 @@ fn outcome(device: Device, overload: &str, args: &[Value<'_>]) -> Outcome {
         on_gpu: device.backend() != "cpu",
         on_own_device: false,
         in_graph: false,
+        with_gradient: false,
         spans_storage: true,
         default_dtype: DType::F32,
         setting: &|_| false,
@@ -103,8 +104,8 @@ fn nvidia_serves_what_was_measured_on_sm_90() {
         assert_eq!([8, 9].map(|k| euclidean(gpu, DType::F64, [4096, 4096, k])), [Served, Left]);
         let on_tensor_cores = if architecture == "sm_75" { Left } else { Served };
         assert_eq!(
-            [128, 6144, 6145].map(|k| euclidean(gpu, DType::F32, [4096, 4096, k])),
-            [Served, on_tensor_cores, Left]
+            [128, 129, 8192].map(|k| euclidean(gpu, DType::F32, [4096, 4096, k])),
+            [Served, on_tensor_cores, on_tensor_cores]
         );
     }
 }

@@ -163,6 +163,9 @@ impl Arguments {
             }
             (ArgKind::Bool, _) => (truth.or(int).map(Given::Plain), "true or false"),
             (ArgKind::DType, _) => return Ok(Given::Plain(Value::DType(text.parse().map_err(Failure::usage)?))),
+            (ArgKind::Int, _) if int.is_none() && !spec.choices.is_empty() => {
+                return Ok(Given::Plain(Value::Int(spec.choice(text).map_err(Failure::usage)?)));
+            }
             (ArgKind::Int, _) => (int.map(Given::Plain), "a 64-bit integer"),
             (ArgKind::Float | ArgKind::Scalar, _) => (int.or(float).map(Given::Plain), "a number"),
             (ArgKind::Ints, _) => (list(text).map(Given::Ints), "64-bit integers with commas between them"),

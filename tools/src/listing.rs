@@ -45,7 +45,7 @@ pub(crate) fn devices(global: &Global) -> Outcome {
 
 fn default_text(spec: &ArgSpec) -> Option<String> {
     match spec.default {
-        Value::Int(value) => Some(value.to_string()),
+        Value::Int(value) => Some(spec.choices.get(value as usize).map_or(value.to_string(), |&name| name.into())),
         Value::Float(value) => Some(value.to_string()),
         Value::Bool(value) => Some(value.to_string()),
         Value::None if !spec.required => Some("none".into()),

@@ -10,6 +10,13 @@ kernels:
           where: ROWS == 32 or BATCH * cdiv(M, ROWS) * cdiv(N, COLUMNS) >= 8 * device.units
       COLUMNS: 256 if K <= 32 else 64
       DEPTH: 256
+  cpu_cdist_by_products:
+    params:
+      # Both sides are packed and centred, and a sample is tried first.
+      USE: M >= 4 and N >= 32 and K <= 16384 and (SEARCH or M >= 48 and K >= 24 and M * N >= 32768 and M * N * K >= 4194304)
+      ROWS: 512 if BATCH * cdiv(M, 512) * cdiv(N, COLUMNS) >= 4 * device.units else 256 if M * N >= 131072 * device.units else 128
+      COLUMNS: 256
+      DEPTH: 128
   cpu_cdist_backward:
     params:
       # A task copies the other rows once for all of its own, so rows are split only when that feeds more threads.

@@ -10,6 +10,7 @@ mod indexing;
 mod loss;
 mod math;
 mod matmul;
+mod neighbours;
 mod pointwise;
 mod random;
 mod reduction;
@@ -60,6 +61,7 @@ fn backend() -> Backend {
     let families = [
         copy::add,
         distance::add,
+        neighbours::add,
         evaluate::add,
         fused::add,
         indexing::add,

@@ -87,5 +87,5 @@ serve:
       # PyTorch's matrix product takes one instruction for each term to our two, but several more passes and launches.
       - when: not MATMUL or (K <= 128 or TERMS <= 268_435_456 if dtype == f32 else K <= 8 or TERMS <= 33_554_432)
         then: true
-      # The calls that tensor cores take both forward and backward.
-      - dtype == f32 and not BATCHED and not TF32 and K <= 6144 and min(M, N) >= 256 and M <= 268_435_456 / N
+      # With a gradient, the calls that tensor cores take both forward and backward.
+      - dtype == f32 and not TF32 and (not GRADIENT or not BATCHED and min(M, N) >= 256 and M <= 268_435_456 / N)

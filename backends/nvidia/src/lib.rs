@@ -5,7 +5,6 @@ pub mod cublaslt;
 pub mod cuda;
 mod devices;
 mod driver;
-mod euclidean;
 mod graphs;
 mod matmul;
 pub mod nvrtc;
@@ -21,11 +20,12 @@ const ARCHITECTURES: [&str; 21] = [
 ];
 
 fn backend() -> Backend {
-    euclidean::add(Backend::new("nvidia", driver::Cuda))
+    Backend::new("nvidia", driver::Cuda)
         .architectures(&ARCHITECTURES)
         .primitives(include_str!("primitives.cuh"))
         .primitives(include_str!("tiles.cuh"))
         .heuristics("backends/nvidia/heuristics/tiles.yaml", include_str!("../heuristics/tiles.yaml"))
+        .heuristics("backends/nvidia/heuristics/distance.yaml", include_str!("../heuristics/distance.yaml"))
         .heuristics("backends/nvidia/heuristics/hopper_tiles.yaml", include_str!("../heuristics/hopper_tiles.yaml"))
         .heuristics("backends/nvidia/heuristics/nvidia.yaml", include_str!("../heuristics/nvidia.yaml"))
         .kernel(cublaslt::kernel_spec())
@@ -37,9 +37,3 @@ fn backend() -> Backend {
 }
 
 inventory::submit!(BuiltinBackend(backend));
-
-inventory::submit!(gemcut_runtime::FormerNames(&[
-    ("MEND_TILE", Some("RECOMPUTE_TILE")),
-    ("WIDE", Some("WIDE_TILE")),
-    ("WGMMA", Some("WIDE_TILE"))
-]));

@@ -15,7 +15,8 @@ pub(crate) fn plan(planner: &mut Planner<'_>) -> Result<()> {
         return Err(Error::unsupported("the portable kernel is faster for one row"));
     }
     let is_aligned = |matrix: &Matrix| (matrix.row.max(matrix.column) * dtype.size() as isize) % 16 == 0;
-    if ![left, right, out].iter().all(is_aligned) && planner.choose("cublaslt", &product.sizes(), ["UNALIGNED"])? == [0] {
+    if ![left, right, out].iter().all(is_aligned) && planner.choose("cublaslt", &product.sizes(), ["UNALIGNED"])? == [0]
+    {
         return Err(Error::unsupported("the portable kernel is faster for lines that are not aligned"));
     }
     let (sizes, addend) = ([batches, rows, columns, depth], addend(&product));

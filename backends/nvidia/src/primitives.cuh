@@ -58,3 +58,6 @@ static __device__ __forceinline__ float nv_max_or_nan(float a, float b) {
 #define gc_f32_to_bf16 nv_to_bf16
 #define gc_max_magnitudef nv_max_or_nan
 #endif
+
+static __device__ __forceinline__ void nv_prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+#define gc_prefetch nv_prefetch

@@ -152,4 +152,6 @@ struct NvTensorCores {
 #endif
 };
 #define GC_MATRIX_UNIT NvTensorCores
+// They truncate each term, which sm_90 aligns with one more bit than sm_80.
+#define GC_UNIT_ROUNDING (__CUDA_ARCH__ >= 900 ? 0x1p-25f : 0x1p-24f)
 #endif

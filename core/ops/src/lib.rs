@@ -15,7 +15,7 @@ pub mod indexing;
 pub mod loss;
 mod map_reduce;
 pub mod matmul;
-mod neighbours;
+pub mod neighbours;
 mod optimizer;
 pub mod pointwise;
 pub mod random;
@@ -58,7 +58,11 @@ const FAMILIES: &[Family] = &[
 inventory::submit!(BuiltinOps(|| FAMILIES.iter().flat_map(|family| (family.ops)()).collect()));
 
 inventory::submit!(FormerNames(&[
+    ("MEND_TILE", Some("RECOMPUTE_TILE")),
     ("PACK", Some("VEC")),
+    ("WIDE", Some("WIDE_TILE")),
+    ("WGMMA", Some("WIDE_TILE")),
+    ("knn_rerank", None),
     ("SIFT", Some("PREFILTER")),
     ("TURNED", Some("TRANSPOSED")),
     ("pointwise_turned", Some("pointwise_transposed")),

@@ -134,6 +134,11 @@ template <class V> GC_INLINE V gc_load_once(const V* from) { return *from; }
 template <class V> GC_INLINE void gc_store_once(V* to, V vector) { *to = vector; }
 #endif
 
+// Starts to bring an address into the cache.
+#ifndef gc_prefetch
+GC_INLINE void gc_prefetch(const void*) {}
+#endif
+
 // ---- Conversions ----
 
 #ifndef gc_f16_to_f32
@@ -384,6 +389,11 @@ GC_INLINE f32 gc_max_magnitude(f32 a, f32 b) { return gc_max_magnitudef(a, b); }
 GC_INLINE f64 gc_pow(f64 x, f64 y) { return pow(x, y); }
 GC_INLINE f64 gc_copysign(f64 x, f64 y) { return copysign(x, y); }
 GC_INLINE f64 gc_max_magnitude(f64 a, f64 b) { return a != a || a > b ? a : b; }
+#endif
+
+// The most that a matrix unit loses of each term that it adds, relative to the largest sum or term so far.
+#ifndef GC_UNIT_ROUNDING
+#define GC_UNIT_ROUNDING 0x1p-23f
 #endif
 
 template <class T> struct Limits;

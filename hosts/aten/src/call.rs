@@ -71,6 +71,8 @@ pub struct AtenCall<'a> {
     pub on_own_device: bool,
     /// Whether it is a step of a compiled graph, which it would cut in two if it were left to PyTorch.
     pub in_graph: bool,
+    /// Whether serving it commits Gemcut to its gradient too.
+    pub with_gradient: bool,
     /// Whether the first tensor starts its storage and reaches to the end of it.
     pub spans_storage: bool,
     /// `torch.get_default_dtype()`.

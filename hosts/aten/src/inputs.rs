@@ -1,4 +1,4 @@
-//! What an op's `serve` rules may read about a call. docs/heuristics.md lists the names.
+//! What an op's `serve` rules may read about a call. docs/serving.md lists the names.
 
 use gemcut_ops::matmul::pitch;
 use gemcut_runtime::{DType, Value, View};
@@ -36,16 +36,16 @@ pub(crate) fn of(op: &str) -> Inputs {
         "max_pool" | "avg_pool" => inputs(&["TAPS"], pool),
         "upsample_nearest_backward" | "upsample_linear_backward" => inputs(&["TAPS"], upsample_backward),
         "cat" => inputs(&["TENSORS"], |call| padded([call.list.len()])),
-        "cdist" => inputs(&["M", "N", "K", "TERMS", "BATCHED", "MATMUL", "TF32"], cdist),
+        "cdist" => inputs(&["M", "N", "K", "TERMS", "BATCHED", "MATMUL", "TF32", "GRADIENT"], cdist),
         "convolution" => inputs(CONVOLUTION, |call| convolution(call, 0)),
         "convolution_backward" => inputs(CONVOLUTION, |call| convolution(call, 1)),
         "cumsum" | "cumprod" => inputs(&["LENGTH", "ROWS", "VECTOR", "CONVERTS"], scan),
         "embedding_dense_backward" => inputs(SCATTER, embedding_backward),
         "index_add" | "index_copy" | "index_fill" => inputs(SCATTER, scatter_of_slices),
         "index_put" => inputs(SCATTER, index_put),
-        "mm" | "bmm" | "addmm" | "baddbmm" => {
-            inputs(&["BLAS", "GEMV", "UNALIGNED"], |call| padded([suits_blas(call).into(), gemv(call), unaligned(call)]))
-        }
+        "mm" | "bmm" | "addmm" | "baddbmm" => inputs(&["BLAS", "GEMV", "UNALIGNED"], |call| {
+            padded([suits_blas(call).into(), gemv(call), unaligned(call)])
+        }),
         "pow" => inputs(&["HALF_EXPONENT"], pow),
         "scatter" | "scatter_add" => inputs(SCATTER, scatter_of_elements),
         "sort" => inputs(&["LENGTH", "ROWS"], |call| padded(line(call, call.args.len() - 2))),
@@ -111,7 +111,7 @@ fn cdist(call: &AtenCall<'_>) -> Values {
     // `_euclidean_dist` is PyTorch's matrix product, which `_cdist_forward` may take too at p=2.
     let is_matmul = matches!(rest, [] | [Value::Float(2.0), Value::None | Value::Int(0 | 1)]);
     let allows_tf32 = is_matmul && (call.setting)(Setting::AllowTf32);
-    padded([m, n, k, terms, is_batched.into(), is_matmul.into(), allows_tf32.into()])
+    padded([m, n, k, terms, is_batched.into(), is_matmul.into(), allows_tf32.into(), call.with_gradient.into()])
 }
 
 fn attention(call: &AtenCall<'_>) -> Values {

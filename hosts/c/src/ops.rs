@@ -11,6 +11,13 @@ use crate::pointers::{lasting, lasting_text, slot, store_list, text};
 use crate::status::{answer, gemcut_status};
 use crate::values::*;
 
+/// For `knn`'s `metric`: the p-norm distance, which is the default.
+pub const GEMCUT_METRIC_MINKOWSKI: i64 = 0;
+/// 1 less the cosine of the angle.
+pub const GEMCUT_METRIC_COSINE: i64 = 1;
+/// The inner product, largest first.
+pub const GEMCUT_METRIC_INNER_PRODUCT: i64 = 2;
+
 /// An op. Look it up once.
 pub struct gemcut_op(pub(crate) Op);
 

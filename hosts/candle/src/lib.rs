@@ -15,9 +15,12 @@ mod call;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod knn;
 mod ops;
 
-pub use ops::{cdist, knn, select_scatter};
+pub use gemcut::Metric;
+pub use knn::knn;
+pub use ops::{cdist, select_scatter};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust-and-c.md")]

@@ -3,16 +3,16 @@
 use std::sync::{Arc, OnceLock};
 
 use candle_core::shape::Dim;
-use candle_core::{CpuStorage, CustomOp2, Error, Layout, Result, Shape, Tensor, bail};
+use candle_core::{CpuStorage, CustomOp2, Error, Layout, Result, Shape, Tensor};
 use gemcut::host::Value;
 
 use crate::call::{Arg, on_storage, on_tensors, tensor_of};
 
-type Gradients = (Option<Tensor>, Option<Tensor>);
+pub(crate) type Gradients = (Option<Tensor>, Option<Tensor>);
 type Backward = dyn Fn([&Tensor; 2], &Tensor, &Tensor) -> Result<Gradients> + Send + Sync;
 
 /// An op on two tensors and then some numbers.
-struct Binary {
+pub(crate) struct Binary {
     name: &'static str,
     numbers: Vec<Value<'static>>,
     /// A custom op has one output, so any second is left here.
@@ -22,7 +22,7 @@ struct Binary {
 }
 
 impl Binary {
-    fn new(
+    pub(crate) fn new(
         name: &'static str,
         numbers: &[Value<'static>],
         backward: impl Fn([&Tensor; 2], &Tensor, &Tensor) -> Result<Gradients> + Send + Sync + 'static,
@@ -35,6 +35,11 @@ impl Binary {
             return Err(Error::DTypeMismatchBinaryOp { lhs: a.dtype(), rhs: b.dtype(), op: self.name }.bt());
         }
         a.apply_op2(b, self)
+    }
+
+    /// For an op that checks its dtypes itself, and leaves its second output in `second_output`.
+    pub(crate) fn apply_keeping(self, a: &Tensor, b: &Tensor, second_output: Arc<OnceLock<Tensor>>) -> Result<Tensor> {
+        a.apply_op2(b, Self { second_output, ..self })
     }
 
     fn forward<M: crate::call::Memory>(&self, tensors: [(&M, &Layout); 2]) -> Result<(M, Shape)> {
@@ -73,7 +78,7 @@ impl CustomOp2 for Binary {
 }
 
 /// The gradients of `cdist`, for the sides that are `wanted`.
-fn distance_gradients(
+pub(crate) fn distance_gradients(
     sides: [&Tensor; 2],
     wanted: [bool; 2],
     p: f64,
@@ -99,30 +104,6 @@ pub fn cdist(x1: &Tensor, x2: &Tensor, p: f64) -> Result<Tensor> {
         distance_gradients(sides, sides.map(Tensor::track_op), p, distances, grad)
     };
     Binary::new("cdist", &[Value::Float(p)], backward).apply(x1, x2)
-}
-
-/// The distances and the i64 indices of the `k` rows of `points` that are nearest to each row of `queries`.
-///
-/// The nearest comes first, and ties go to the lower index. The distances have gradients.
-pub fn knn(queries: &Tensor, points: &Tensor, k: usize, p: f64) -> Result<(Tensor, Tensor)> {
-    let found = Arc::<OnceLock<Tensor>>::default();
-    let kept = found.clone();
-    let backward = move |[queries, points]: [&Tensor; 2], distances: &Tensor, grad: &Tensor| {
-        let Some(indices) = kept.get().filter(|indices| indices.elem_count() > 0 && points.elem_count() > 0) else {
-            return Ok((Some(queries.zeros_like()?), Some(points.zeros_like()?)));
-        };
-        // Each query is a batch of one row, against its own neighbours.
-        let (rows, (count, features)) = (indices.flatten_all()?, queries.dims2()?);
-        let neighbours = points.detach().contiguous()?.index_select(&rows, 0)?.reshape((count, k, features))?;
-        let (sides, wanted) = ([&queries.unsqueeze(1)?, &neighbours], [queries.track_op(), points.track_op()]);
-        let (own, others) = distance_gradients(sides, wanted, p, &distances.unsqueeze(1)?, &grad.unsqueeze(1)?)?;
-        let spread = |others: Tensor| points.zeros_like()?.index_add(&rows, &others.flatten_to(1)?, 0);
-        Ok((own.map(|own| own.squeeze(1)).transpose()?, others.map(spread).transpose()?))
-    };
-    let op = Binary::new("knn", &[Value::Int(k.try_into().unwrap_or(i64::MAX)), Value::Float(p)], backward);
-    let distances = Binary { second_output: found.clone(), ..op }.apply(queries, points)?;
-    let Some(indices) = found.get() else { bail!("knn gave no indices") };
-    Ok((distances, indices.clone()))
 }
 
 /// A copy of `input` in which the slice at `index` along `dim` is `src`.

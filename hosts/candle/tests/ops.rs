@@ -1,7 +1,7 @@
 //! Each op and its gradients against candle's own ops. With the feature `cuda`, they run on the first GPU too.
 
 use candle_core::{D, DType, Device, Result, Tensor, Var};
-use gemcut_candle::{cdist, knn, select_scatter};
+use gemcut_candle::{Metric, cdist, knn, select_scatter};
 
 fn devices() -> Vec<Device> {
     let gpu = cfg!(feature = "cuda").then(|| Device::new_cuda(0).unwrap());
@@ -65,6 +65,31 @@ fn knn_is_the_sorted_distances() -> Result<()> {
         let (distances, indices) = knn(&queries, &columns.t()?, 4, 2.0)?;
         assert_close(&indices, &nearest, 0.0);
         assert_same_function(&distances, &all.gather(&nearest, 1)?, &[&queries, &columns]);
+    }
+    Ok(())
+}
+
+#[test]
+fn knn_has_each_metric_for_batches_and_for_a_vector() -> Result<()> {
+    let unit = |rows: &Tensor| rows.broadcast_div(&rows.sqr()?.sum_keepdim(D::Minus1)?.sqrt()?);
+    for (device, shape) in devices().into_iter().flat_map(|own| [(own.clone(), &[3][..]), (own, &[4, 1, 5, 3])]) {
+        let queries = Var::from_tensor(&noise(shape, 0.0, &device)?)?;
+        let points = Var::from_tensor(&noise(&[2, 9, 3], 1.0, &device)?)?;
+        let pairs =
+            [queries.unsqueeze(D::Minus2)?, if shape.len() > 1 { points.unsqueeze(1)? } else { (*points).clone() }];
+        let dot = |a: &Tensor, b: &Tensor| a.broadcast_mul(b)?.sum(D::Minus1);
+        let gaps = pairs[0].broadcast_sub(&pairs[1])?;
+        for (metric, all) in [
+            (Metric::Minkowski(2.0), dot(&gaps, &gaps)?.sqrt()?),
+            (Metric::Cosine, (1.0 - dot(&unit(&pairs[0])?, &unit(&pairs[1])?)?)?),
+            (Metric::InnerProduct, dot(&pairs[0], &pairs[1])?),
+        ] {
+            let nearest =
+                all.arg_sort_last_dim(metric != Metric::InnerProduct)?.narrow(D::Minus1, 0, 4)?.contiguous()?;
+            let (distances, indices) = knn(&queries, &points, 4, metric)?;
+            assert_close(&indices, &nearest, 0.0);
+            assert_same_function(&distances, &all.gather(&nearest, D::Minus1)?, &[&queries, &points]);
+        }
     }
     Ok(())
 }

@@ -202,6 +202,16 @@ def test_a_checkpoint_has_the_same_dropout_in_both_passes(device):
     assert torch.equal(torch.autograd.grad(y.sum(), x)[0], 2 * y) and 64 < y.count_nonzero() < 192
 
 
+def test_a_call_may_be_both_under_a_checkpoint_and_outside_one(device):
+    def distil(x):
+        with torch.no_grad():
+            teacher = functional.scaled_dot_product_attention(x, x, x)
+        return teacher * checkpoint(functional.scaled_dot_product_attention, x, x, x, use_reentrant=False)
+
+    x = torch.randn(1, 2, 5, 8, device=device, requires_grad=True)
+    assert_same(*(torch.autograd.grad(function(x).sum(), x) for function in (compiled(distil), distil)))
+
+
 @fuses_rows
 def test_what_gemcut_lacks_runs_through_pytorch(device, may_fall_back):
     def mixed(x):

@@ -26,6 +26,10 @@ fn hold<'py>(spec: &ArgSpec, arg: &Bound<'py, PyAny>) -> PyResult<Held<'py>> {
         ArgKind::Tensor => return Borrowed::new(spec.name, arg).map(Held::Array),
         ArgKind::DType => return Ok(Held::Plain(Value::DType(arg.extract::<String>()?.parse().map_err(to_python)?))),
         ArgKind::Ints => (arg.extract().map(Held::Ints), "a sequence of 64-bit integers"),
+        ArgKind::Int if !spec.choices.is_empty() => match arg.extract::<String>() {
+            Ok(name) => return Ok(Held::Plain(Value::Int(spec.choice(&name).map_err(to_python)?))),
+            Err(error) => (Err(error), "a name"),
+        },
         ArgKind::Int => (arg.extract().map(|value| Held::Plain(Value::Int(value))), "a 64-bit integer"),
         ArgKind::Generator => {
             let state = arg.extract().map(|(seed, offset)| Held::Plain(Value::Generator(Philox::new(seed, offset))));

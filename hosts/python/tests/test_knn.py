@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-import gemcut  # noqa: F401
+import gemcut
 import pytest
 import torch
 from conftest import needs_gpu
@@ -43,21 +43,70 @@ def test_it_is_a_well_behaved_op_with_right_gradients(device, p):
     assert not gradient.any()
 
 
+def scores(queries, points, metric):
+    """In plain PyTorch, with the nearest least."""
+    if queries.dim() == 1:
+        return scores(queries[None], points, metric).squeeze(-2)
+    if metric == "cosine":
+        return 1 + scores(*(torch.nn.functional.normalize(x, dim=-1) for x in (queries, points)), "inner_product")
+    return -(queries @ points.mT) if metric == "inner_product" else exact(queries, points)
+
+
+@pytest.mark.parametrize("metric", ["minkowski", "cosine", "inner_product"])
+@pytest.mark.parametrize(
+    "shapes", [([6], []), ([], []), ([], [2]), ([2, 3], []), ([3], [2]), ([2, 1, 3], [4]), ([2, 3], [4, 1])], ids=str
+)
+def test_each_metric_takes_vectors_and_batches_with_gradients(device, metric, shapes):
+    queries = torch.randn(*shapes[0], 5, dtype=torch.float64, device=device, requires_grad=True)
+    points = torch.randn(*shapes[1], 9, 5, dtype=torch.float64, device=device, requires_grad=True)
+    values, indices = torch.ops.gemcut.knn(queries, points, 4, metric=metric)
+    best = scores(queries, points, metric).topk(4, largest=False)
+    expected, weights = best.values * (-1 if metric == "inner_product" else 1), torch.randn_like(values)
+    torch.testing.assert_close((values, indices), (expected, best.indices))
+    torch.testing.assert_close(*(torch.autograd.grad(x, (queries, points), weights) for x in (values, expected)))
+    if shapes[0] == [3]:
+        torch.library.opcheck(torch.ops.gemcut.knn, (queries, points, 4, 2.0, metric))
+
+
+@pytest.mark.parametrize("metric", ["minkowski", "cosine", "inner_product"])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+def test_half_points_are_as_if_they_were_converted(device, metric, dtype):
+    queries = torch.randn(40, 64, device=device, requires_grad=True)
+    points = torch.randn(9000, 64, device=device).to(dtype).requires_grad_()
+    results = [torch.ops.gemcut.knn(queries, given, 5, metric=metric) for given in (points, points.float())]
+    torch.testing.assert_close(*results, rtol=0, atol=0)
+    torch.testing.assert_close(*(torch.autograd.grad(values.sum(), (queries, points)) for values, _ in results))
+
+
+def test_a_zero_vector_is_at_1_under_cosine_and_has_no_gradient(device):
+    rows = torch.tensor([[0.0, 0], [3e-30, 0], [-3e30, 4e30]], device=device, requires_grad=True)
+    distances, indices = torch.ops.gemcut.knn(rows, rows, 3, metric="cosine")
+    assert indices.tolist() == [[0, 1, 2], [1, 0, 2], [2, 0, 1]]
+    torch.testing.assert_close(distances.cpu(), torch.tensor([[1, 1, 1], [0, 1, 1.6], [0, 1, 1.6]]))
+    (gradient,) = torch.autograd.grad(distances[:2].sum(), rows)
+    assert not gradient[0].any() and gradient[1, 1].item() == pytest.approx(-0.8 / 3e-30)
+
+
 def test_bad_arguments_are_named():
     x = torch.rand(3, 2)
-    for arguments, name in [((x, x, 4), "k"), ((x, x[:, :1], 1), "points"), ((x[0], x, 1), "queries")]:
+    for arguments, name in [((x, x, 4), "k"), ((x, x[:, :1], 1), "points"), ((x[0, 0], x, 1), "queries")]:
         with pytest.raises(RuntimeError, match=f"`{name}`"):
             torch.ops.gemcut.knn(*arguments)
+    for knn in (torch.ops.gemcut.knn, gemcut.ops.knn):
+        with pytest.raises(ValueError, match="`metric` must be one of minkowski, cosine, inner_product"):
+            knn(x, x, 1, metric="dot")
+        with pytest.raises((RuntimeError, ValueError), match="`p` is for the metric minkowski"):
+            knn(x, x, 1, 1.0, "Cosine")
 
 
 @needs_gpu
 def test_equal_points_tie_wherever_they_lie_on_tensor_cores():
     explain = [sys.executable, "-m", "gemcut", "explain", "knn", "--json", "--arg=k=10"]
     shapes = ["--arg=queries=5000,128", "--arg=points=200000,128"]
-    assert "euclidean_split" in json.dumps(json.loads(subprocess.check_output(explain + shapes)))
+    assert "knn_filter" in json.dumps(json.loads(subprocess.check_output(explain + shapes)))
 
     distinct = torch.randn(1000, 128, device="cuda")
-    # Some copies are scattered and some in runs, so their pairs are recomputed both ways.
+    # Some copies are scattered and some in runs.
     chosen = torch.cat([torch.randint(1000, (150_000,)), torch.arange(50_000) // 500]).cuda()
     queries = torch.cat([torch.randn(4000, 128, device="cuda"), distinct[:100].repeat_interleave(10, 0) * 1.01])
     distances, indices = torch.ops.gemcut.knn(queries, distinct[chosen], 400)

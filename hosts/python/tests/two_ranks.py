@@ -98,6 +98,12 @@ def sharded_knn_is_the_one_process_answer():
     queries, points = torch.randn(20, 64), torch.randn(3000, 64)
     found = gemcut.distributed.knn(queries, points.tensor_split([3])[rank], 10)
     assert_close(found, torch.ops.gemcut.knn(queries, points, 10))
+    for metric, own in itertools.product(["cosine", "inner_product"], [queries[0], queries.view(4, 5, 64)]):
+        found = gemcut.distributed.knn(own, points.half().tensor_split([3])[rank], 10, metric=metric)
+        assert_close(found, torch.ops.gemcut.knn(own, points.half(), 10, metric=metric))
+        spread = [distribute_tensor(x, mesh, [Shard(0)]) for x in (own, points)]
+        found = [x.full_tensor() for x in torch.ops.gemcut.knn(*spread, 10, metric=metric)]
+        assert_close(found, torch.ops.gemcut.knn(own, points, 10, metric=metric))
 
 
 def one_ranks_mistake_raises_on_both():
@@ -109,6 +115,7 @@ def one_ranks_mistake_raises_on_both():
         ((x, x, 1, -rank), "on rank 1, the arguments"),
         ((x, x, 1 + rank), "differ in `k`"),
         ((x, x, 1, 1 + rank), "differ in `p`"),
+        ((x, x, 1, 2, ["cosine", "inner_product"][rank]), "differ in `metric`"),
         ((half, half, 1), "differ in `queries`"),
         ((x + rank, x, 1), "differ in `queries`"),
         ((x.clone().requires_grad_(rank == 1), x, 1), "requires_grad"),

@@ -26,7 +26,7 @@ mod tensor;
 pub use gemcut_runtime::registry::{load_heuristics, load_plugin};
 pub use gemcut_runtime::{DType, Device, DeviceInfo, Element, Error, ErrorKind, Result, Scalar, bf16, f16};
 pub use logging::log_to_stderr;
-pub use ops::{Argument, Generator, call, cdist, cdist_backward, knn, randn, select_scatter};
+pub use ops::{Argument, Generator, Metric, call, cdist, cdist_backward, knn, randn, select_scatter};
 pub use tensor::Tensor;
 
 #[cfg(doctest)]

@@ -24,12 +24,42 @@ pub fn cdist_backward(grad: &Tensor, x1: &Tensor, x2: &Tensor, p: f64, distances
     run("cdist_backward", grad.device(), args).map(|[first, second]| (first, second))
 }
 
+/// What [`knn`] ranks the points by. A number converts to the distance with that p.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Metric {
+    /// The p-norm distance.
+    Minkowski(f64),
+    /// 1 less the cosine of the angle. A zero vector is at 1 from every vector.
+    Cosine,
+    /// The inner product, largest first.
+    InnerProduct,
+}
+
+impl From<f64> for Metric {
+    fn from(p: f64) -> Self {
+        Self::Minkowski(p)
+    }
+}
+
+impl Metric {
+    /// The op's arguments `p` and `metric`.
+    pub fn arguments(self) -> (f64, i64) {
+        match self {
+            Self::Minkowski(p) => (p, 0),
+            Self::Cosine => (2.0, 1),
+            Self::InnerProduct => (2.0, 2),
+        }
+    }
+}
+
 /// The distances and the i64 indices of the `k` rows of `points` that are nearest to each row of `queries`.
 ///
-/// The nearest comes first, and ties go to the lower index.
-pub fn knn(queries: &Tensor, points: &Tensor, k: usize, p: f64) -> Result<(Tensor, Tensor)> {
-    let k = Argument::Int(k.try_into().unwrap_or(i64::MAX));
-    run("knn", queries.device(), [queries.into(), points.into(), k, p.into()])
+/// The nearest comes first, and ties go to the lower index. Leading dimensions broadcast, one query may be a vector, and
+/// f32 queries may have f16 or bf16 points.
+pub fn knn(queries: &Tensor, points: &Tensor, k: usize, metric: impl Into<Metric>) -> Result<(Tensor, Tensor)> {
+    let (k, (p, metric)) = (Argument::Int(k.try_into().unwrap_or(i64::MAX)), metric.into().arguments());
+    run("knn", queries.device(), [queries.into(), points.into(), k, p.into(), metric.into()])
         .map(|[distances, indices]| (distances, indices))
 }
 

@@ -1,15 +1,17 @@
 //! `cdist`. A task takes a tile of the output, transposes its columns into panels so that a vector holds one feature of
 //! several rows, and passes strips of rows over each panel. The vector units bound it. When one side has too few
-//! rows for that, tasks take pairs instead.
+//! rows for that, tasks take pairs instead. A large call at p=1 or p=2 goes by products.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
 use gemcut_ops::distance::{Matrices, Pairs, Power};
-use gemcut_runtime::{Invocation, Planner, Result};
+use gemcut_runtime::{DType, Invocation, Planner, Result};
 
+use super::by_products::ByProducts;
 use super::pair::{CHUNK, Metric};
+use super::products::Products;
 use super::sums::{Block, STRIP, lanes};
 use crate::convert::Run;
 use crate::grid::{Grid, convert_grid};
@@ -42,10 +44,23 @@ pub(super) fn plan<A: Real>(planner: &mut Planner<'_>, pairs: &Pairs) -> Result<
         depth: depth.min(k).max(1),
         width,
     };
+    let suits_products = A::DTYPE == DType::F32 && matches!(pairs.norm.power, Power::One | Power::Two) && tiled == 1;
+    let products = match suits_products {
+        true => Products::choose(planner, pairs.norm.power == Power::Two, false, [batches, m, n, k])?,
+        false => None,
+    };
+    let by_products = products.map(|products| ByProducts::new(products, Metric::new(pairs.norm, k), [m, n, k]));
     let step = move |call: &Invocation<'_>| {
-        if tiled == 1 {
-            let tiles = batches * m.div_ceil(rows) * n.div_ceil(columns);
-            share(call.stream(), tiles, rows * columns * (k + 16) / 16, &|tiles| job.tiles(call, tiles));
+        let (tiles, cost) = (m.div_ceil(rows) * n.div_ceil(columns), rows * columns * (k + 16) / 16);
+        if let Some(by_products) = &by_products {
+            // SAFETY: those are the planned matrices.
+            let rest =
+                (0..batches).filter(|&batch| !unsafe { by_products.run(call.stream(), &|| job.matrices(call, batch)) });
+            for first in rest.map(|batch| batch * tiles) {
+                share(call.stream(), tiles, cost, &|tiles| job.tiles(call, first + tiles.start..first + tiles.end));
+            }
+        } else if tiled == 1 {
+            share(call.stream(), batches * tiles, cost, &|tiles| job.tiles(call, tiles));
         } else {
             share(call.stream(), batches * m * n, 20 + k / 4, &|pairs| job.pairs(call, pairs));
         }

@@ -1,8 +1,10 @@
 //! `cdist` and `cdist_backward`.
 
 mod backward;
+mod by_products;
 mod forward;
 mod pair;
+pub(crate) mod products;
 mod sums;
 
 use gemcut_ops::distance::{Backward, Pairs};
@@ -32,6 +34,7 @@ pub(crate) fn add(backend: Backend) -> Backend {
     backend
         .kernel(forward.pow2_param("COLUMNS", 32, 512).pow2_param("DEPTH", 128, 1024))
         .kernel(kernel("cpu_cdist_backward").pow2_param("ROWS", 1, 128).pow2_param("DEPTH", 16, 256))
+        .kernel(products::kernel_spec())
         .heuristics("backends/cpu/heuristics/distance.yaml", include_str!("../../heuristics/distance.yaml"))
         .with_override(Override::new("cdist", "cpu simd", plan_forward))
         .with_override(Override::new("cdist_backward", "cpu simd", plan_backward))

@@ -24,7 +24,7 @@ arguments! {
 }
 
 /// Checks two sets of points, and gives the shape of the distances between them.
-pub(crate) fn distances_shape(x1: TensorArg<'_>, x2: TensorArg<'_>) -> Result<Dims> {
+pub(super) fn distances_shape(x1: TensorArg<'_>, x2: TensorArg<'_>) -> Result<Dims> {
     let (first, second) = (x1.name, x2.name);
     require_float(first, x1.dtype())?;
     if x2.dtype() != x1.dtype() {

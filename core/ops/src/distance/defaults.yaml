@@ -43,3 +43,19 @@ kernels:
       SPLITS: >-
         clamp(prev_pow2(min(N / 64, (2 if FEATURES == 64 else 8) * device.units /
         (BATCH * cdiv(K, FEATURES) * cdiv(M, 256 if FEATURES == 4 else 4 if FEATURES == 256 else 64)))), 1, 256)
+  cdist_by_products:
+    params:
+      # A backend turns it on if it has a matrix unit that keeps subnormal f16.
+      USE: 0
+      TILE: 128 if BATCH * cdiv(M, 128) * cdiv(N, 128) >= device.units / 2 and min(M, N) > 64 else 64
+      WIDE_TILE: 0
+      STAGES: 3
+      RECOMPUTE_TILE: 64
+      # Two more launches are worth it once recomputing a cluster's pairs directly would take several times as long.
+      CLUSTERS: K >= 64 and M * N / 1024 * K >= 1048576
+    # Whether it pays depends on the data, so USE and CLUSTERS are not tuned.
+    tune: &tune
+      space: {TILE: [64, 128], WIDE_TILE: [0, 1], STAGES: [2, 3, 4]}
+  cdist_backward_by_products:
+    tune: *tune
+    params: {USE: 0, TILE: 128, WIDE_TILE: 0, STAGES: 3}

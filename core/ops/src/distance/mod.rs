@@ -5,14 +5,13 @@ mod cases;
 mod compose;
 mod norm;
 mod plan;
+mod products;
 mod reference;
 mod schema;
 
-pub(crate) use call::distances_shape;
 pub use call::{Backward, Gradient, Matrices, Pairs};
 pub use norm::{Norm, Power};
-pub use plan::Recompute;
-pub(crate) use reference::{distance as reference_distance, relative_tolerance};
+pub(crate) use reference::{norm as reference_norm, relative_tolerance};
 
 use crate::common::Family;
 

@@ -57,25 +57,22 @@ pub(super) fn forward(planner: &mut Planner<'_>, pairs: &Pairs) -> Result<()> {
     merge_splits(planner, kernel, &partial.out, splits, &pairs.out)
 }
 
-/// How a vendor's override has the tiled kernel recompute just the distances that its own kernel flagged with NaN.
-pub struct Recompute<'a> {
-    /// A tile's side.
-    pub tile: usize,
-    /// Defines `bool try_recompute_pairs(const Params&)`, which a block calls first, and which says if its tile is
-    /// done.
-    pub source: &'static str,
-    /// Adds the parameters that `source` reads.
-    pub declare: &'a dyn Fn(&mut Kernel<'_>),
+/// Has the tiled kernel recompute the distances that are NaN. `declare` adds what `recompute.cuh` reads.
+///
+/// # Safety
+/// Earlier steps have written every distance, and the counts of those that are flagged.
+pub(super) unsafe fn recompute_flagged(
+    planner: &mut Planner<'_>,
+    pairs: &Pairs,
+    recompute: Recompute<'_>,
+) -> Result<()> {
+    ForwardLaunch { pairs, splits: 1, span: pairs.k }.by_tiles(planner, Some(recompute))
 }
 
-impl Recompute<'_> {
-    /// Adds that launch.
-    ///
-    /// # Safety
-    /// Earlier steps have written every distance, and `source` touches only what it is given.
-    pub unsafe fn plan(self, planner: &mut Planner<'_>, pairs: &Pairs) -> Result<()> {
-        ForwardLaunch { pairs, splits: 1, span: pairs.k }.by_tiles(planner, Some(self))
-    }
+pub(super) struct Recompute<'a> {
+    /// A tile's side.
+    pub tile: usize,
+    pub declare: &'a dyn Fn(&mut Kernel<'_>),
 }
 
 /// One launch that writes, for each split of `span` features, the distances over those features.
@@ -90,7 +87,7 @@ impl ForwardLaunch<'_> {
         let Pairs { dtype, norm, m, n, k, ref out, .. } = *self.pairs;
         let accumulator = dtype.accumulator();
         let [lowest, highest] = norm.safe_sums(k, accumulator);
-        let mut kernel = planner.kernel(entry, &[NORM, ROWS, sources[0], sources[1]]);
+        let mut kernel = planner.kernel(entry, &[NORM, ROWS, LANES_SOURCE, sources[0], sources[1]]);
         norm.declare(&mut kernel, dtype);
         kernel.alias("Out", out.dtype()).constant("VEC", self.pairs.vector_width()).constant("RUN", RUN);
         kernel.number("inverse_power", accumulator, norm.p.recip().into());
@@ -106,9 +103,10 @@ impl ForwardLaunch<'_> {
         let Pairs { m, n, norm, ref out, .. } = *self.pairs;
         let [mut tile, unroll, mut resident] =
             planner.choose("cdist", &self.pairs.facts(), ["TILE", "UNROLL", "RESIDENT"])?;
-        let prologue = recompute.as_ref().map_or("", |recompute| recompute.source);
+        let prologue = if recompute.is_some() { include_str!("products/kernels/recompute.cuh") } else { "" };
         let mut kernel = self.kernel(planner, "cdist_tiles", [prologue, include_str!("kernels/cdist_tiles.cu")]);
-        kernel.define("RECOMPUTES", if recompute.is_some() { "1" } else { "0" });
+        let recomputes = recompute.is_some();
+        kernel.define("RECOMPUTES", if recomputes { "1" } else { "0" });
         if let Some(recompute) = recompute {
             (recompute.declare)(&mut kernel);
             tile = recompute.tile;
@@ -118,8 +116,8 @@ impl ForwardLaunch<'_> {
         kernel.constant("FOLDS", usize::from(self.span > RUN && norm.power != Power::Largest));
         kernel.number("out_vectorized", DType::Bool, Scalar::Int(out.is_vectorizable().into()));
         kernel.divisor("down", m.div_ceil(tile)).divisor("across", n.div_ceil(tile));
-        // Two stages of each side, each with 64 bytes of every row.
-        kernel.shared_memory(4 * 64 * (tile + 4));
+        // Two stages of each side, each with 64 bytes of every row. Then the list of flagged pairs.
+        kernel.shared_memory(4 * 64 * (tile + 4) + if recomputes { tile * tile / 8 + 64 } else { 0 });
         let blocks = m.div_ceil(tile) * n.div_ceil(tile) * self.splits * self.pairs.batch.count();
         // SAFETY: the tiles cover the output, and each clamps its reads and writes to the sizes given.
         unsafe { planner.launch(kernel, blocks, THREADS) }
@@ -129,7 +127,7 @@ impl ForwardLaunch<'_> {
         let Pairs { dtype, m, n, ref out, .. } = *self.pairs;
         let [lanes] = planner.choose("cdist", &self.pairs.facts(), ["LANES"])?;
         let count = out.layout.numel() * self.splits;
-        let mut kernel = self.kernel(planner, "cdist_pairs", [LANES_SOURCE, include_str!("kernels/cdist_pairs.cu")]);
+        let mut kernel = self.kernel(planner, "cdist_pairs", ["", include_str!("kernels/cdist_pairs.cu")]);
         kernel.shared_memory(THREADS.div_ceil(planner.device.warp_size) * dtype.accumulator().size());
         kernel.constant("LANES", lanes).size("count", count).divisor("down", m).divisor("across", n);
         // SAFETY: each pair has a group of threads, and the groups past the last pair write nothing.
@@ -137,8 +135,8 @@ impl ForwardLaunch<'_> {
     }
 }
 
-pub(super) fn backward(planner: &mut Planner<'_>) -> Result<()> {
-    let call = Backward::new(planner)?.with_precise_distances(planner, forward)?;
+pub(super) fn backward(planner: &mut Planner<'_>, call: Backward) -> Result<()> {
+    let call = call.with_precise_distances(planner, forward)?;
     for gradient in call.gradients(planner.outputs) {
         let [features, splits] = planner.choose("cdist_backward", &gradient.facts(), ["FEATURES", "SPLITS"])?;
         let tiling = BackwardTiling::new(&gradient, features, affordable(splits, &gradient.out));
@@ -156,11 +154,11 @@ pub(super) fn backward(planner: &mut Planner<'_>) -> Result<()> {
 }
 
 impl Gradient {
-    /// For a vendor's override: recomputes the tiles that hold a row whose word in `flags` is not 0.
+    /// Recomputes the tiles that hold a row whose word in `flags` is not 0.
     ///
     /// # Safety
     /// There is one batch, earlier steps have written the whole gradient, and `flags` has an i32 for each row.
-    pub unsafe fn recompute_flagged(&self, planner: &mut Planner<'_>, flags: Memory) -> Result<()> {
+    pub(super) unsafe fn recompute_flagged(&self, planner: &mut Planner<'_>, flags: Memory) -> Result<()> {
         let [features] = planner.choose("cdist_backward", &self.facts(), ["FEATURES"])?;
         BackwardTiling::new(self, features, 1).launch(planner, self, Some(flags))
     }

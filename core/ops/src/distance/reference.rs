@@ -84,9 +84,13 @@ fn difference(x1: &Sample, x2: &Sample, index: &[usize], k: usize) -> f64 {
 }
 
 /// The distance at `index` of `cdist`'s output.
-pub(crate) fn distance(x1: &Sample, x2: &Sample, index: &[usize], p: f64) -> f64 {
+pub(super) fn distance(x1: &Sample, x2: &Sample, index: &[usize], p: f64) -> f64 {
     let features = last_two(x1.layout().shape())[1];
-    let gaps: Vec<f64> = (0..features).map(|k| difference(x1, x2, index, k).abs()).collect();
+    norm((0..features).map(|k| difference(x1, x2, index, k)), p)
+}
+
+pub(crate) fn norm(values: impl Iterator<Item = f64>, p: f64) -> f64 {
+    let gaps: Vec<f64> = values.map(f64::abs).collect();
     let largest = gaps.iter().copied().fold(0.0, f64::max);
     if gaps.iter().any(|gap| gap.is_nan()) {
         f64::NAN

@@ -2,9 +2,9 @@
 
 use gemcut_runtime::{Args, Case, Error, Inputs, KernelSpec, Layout, Operator, Planner, Reference, Result, Schema};
 
-use super::call::{CdistArgs, CdistBackwardArgs, Pairs, distances_shape};
+use super::call::{Backward, CdistArgs, CdistBackwardArgs, Pairs, distances_shape};
 use super::norm::Norm;
-use super::{cases, compose, plan, reference};
+use super::{cases, compose, plan, products, reference};
 
 fn begin(name: &'static str, summary: &'static str) -> Schema {
     let forward = KernelSpec::new("cdist", "distance", &["BATCH", "M", "N", "K", "POWERS"])
@@ -20,6 +20,8 @@ fn begin(name: &'static str, summary: &'static str) -> Schema {
     Schema::new(name, "distance", summary)
         .kernel(forward)
         .kernel(backward)
+        .kernel(products::kernel_spec(products::FORWARD).param("RECOMPUTE_TILE", &[64, 128]).param("CLUSTERS", &[0, 1]))
+        .kernel(products::kernel_spec(products::BACKWARD))
         .heuristics("core/ops/src/distance/defaults.yaml", include_str!("defaults.yaml"))
 }
 
@@ -40,7 +42,11 @@ impl Operator for Cdist {
     }
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
-        plan::forward(planner, &Pairs::of_cdist(planner)?)
+        let pairs = Pairs::of_cdist(planner)?;
+        match products::takes_forward(planner, &pairs)? {
+            true => products::forward(planner, &pairs),
+            false => plan::forward(planner, &pairs),
+        }
     }
 
     fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {
@@ -88,7 +94,11 @@ impl Operator for CdistBackward {
     }
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
-        plan::backward(planner)
+        let call = Backward::new(planner)?;
+        match products::takes_backward(planner, &call)? {
+            true => products::backward(planner, &call),
+            false => plan::backward(planner, call),
+        }
     }
 
     fn compose(&self, planner: &mut Planner<'_>) -> Result<()> {

@@ -1,10 +1,15 @@
-//! Nearest-neighbour search, composed of `cdist` and `topk`.
+//! Nearest-neighbour search.
 
+mod block;
 mod call;
 mod cases;
+mod compose;
+mod filter;
 mod plan;
 mod reference;
 mod schema;
+
+pub use call::{Metric, Search};
 
 use crate::common::Family;
 

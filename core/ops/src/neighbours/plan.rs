@@ -1,183 +1,128 @@
-//! Plans `knn` from each backend's best `cdist` and `topk`. A block of distances at a time is cut to each query's best,
-//! which are merged with its best so far.
+//! Plans the portable kernels. A block at a time, the filter rules out most pairs, the scan computes the scores of the
+//! rest in f64, and `topk` keeps each query's best. A few queries go straight to the scan.
 
-use gemcut_runtime::{DType, Error, Memory, OpArg, Planner, Result, TensorArg, TensorRef};
+use gemcut_runtime::{DType, Error, KernelSpec, Planner, Result, TensorRef};
 
+use super::block::{Block, STEP, declare_output, even_part, most_bytes};
 use super::call::Search;
-use crate::common::compose::{Rows, copy, for_blocks};
+use super::compose::smallest;
+use super::filter::{self, Filter, MASK_STEP, Sample};
+use crate::common::compose::for_blocks;
+use crate::common::tiles;
 
-/// The most that a block of distances and the candidates may take, unless 16 queries' k results need more.
-const MAX_BLOCK_BYTES: usize = 520 << 20;
-/// Blocks start at multiples of this many rows, which keeps them as aligned as the tensor is.
-const STEP: usize = 16;
-const UNPACK_THREADS: usize = 128;
+const KERNEL: &str = "knn_scan";
+const THREADS: usize = 128;
 
-/// The top left of a matrix.
-fn corner(matrix: &TensorRef, rows: usize, columns: usize) -> Result<TensorRef> {
-    matrix.narrow(0, 0..rows)?.narrow(1, 0..columns)
+pub(super) fn kernel_spec() -> KernelSpec {
+    KernelSpec::new(KERNEL, "neighbours", &["BATCH", "M", "N", "K", "NEIGHBOURS"])
+        .pow2_param("ROWS", 16, 1 << 16)
+        .pow2_param("COLUMNS", 16, 1 << 22)
+        .param("PREFILTER", &[0, 1])
+        .pow2_param("EVERY", 1, 32)
+        .param("GROUP", &[1, 32])
+        .pow2_param("SPLITS", 1, 1 << 12)
 }
 
-/// # Safety
-/// As for [`Planner::op`].
-unsafe fn smallest(planner: &mut Planner<'_>, from: &TensorRef, values: &TensorRef, indices: &TensorRef) -> Result<()> {
-    let k = values.layout().shape()[1] as i64;
-    // SAFETY: passed on from the caller.
-    unsafe { planner.op("topk", &[from.into(), k.into(), 1.into(), false.into()], &[values, indices]) }.map(drop)
+/// Each query has a list of `capacity` keys for each `span` of a block's points.
+#[derive(Clone, Copy)]
+struct Lists {
+    span: usize,
+    capacity: usize,
 }
 
-/// The queries and the points in a block of distances of `dtype`, when each query takes so many further bytes.
-fn block_shape(
-    planner: &mut Planner<'_>,
-    search: Search<'_>,
-    dtype: DType,
-    bytes_per_query: usize,
-) -> Result<[usize; 2]> {
-    let Search { m, n, features, k, .. } = search;
-    let [rows, columns] = planner.choose("knn", &[("M", m), ("N", n), ("K", features)], ["ROWS", "COLUMNS"])?;
-    let columns = n.div_ceil(n.div_ceil(columns)).max(k).next_multiple_of(STEP).min(n);
-    let most_bytes = MAX_BLOCK_BYTES.min(planner.device.max_allocation / 2);
-    let affordable = most_bytes / (columns.next_multiple_of(STEP) * dtype.size() + bytes_per_query);
-    Ok([rows.min((affordable / STEP).max(1) * STEP).min(m), columns])
-}
-
-/// Ranks the distances that `cdist` gives. Half types are first upcast to f32, so that rounding makes no ties.
-pub(super) fn compose(planner: &mut Planner<'_>) -> Result<()> {
-    let search @ Search { m, n, k, p, .. } = Search::new(planner.args)?;
-    let stored = search.queries.dtype();
-    let dtype = stored.accumulator();
-    let upcast_features = if dtype == stored { 0 } else { search.features };
-    let bytes_per_query = k * (3 * dtype.size() + 32) + upcast_features * dtype.size();
-    let [rows, columns] = block_shape(planner, search, dtype, bytes_per_query)?;
-    let block = planner.scratch(dtype, &[rows, columns.next_multiple_of(STEP)])?;
-    let upcast_queries = planner.scratch(dtype, &[rows, upcast_features])?;
-    let upcast_points = planner.scratch(dtype, &[columns, upcast_features])?;
-    let is_one_block = n == columns && dtype == stored;
-    let mut pair =
-        |width| Ok::<_, Error>([planner.scratch(dtype, &[rows, width])?, planner.scratch(DType::I64, &[rows, width])?]);
-    // The distances and indices of each query's best so far.
-    let best = pair(if is_one_block { 0 } else { k })?;
-    // Those again, followed by a block's best.
-    let both = pair(if n == columns { 0 } else { 2 * k })?;
-    let positions = planner.scratch(DType::I64, &[rows, if n == columns { 0 } else { k }])?;
-
-    // SAFETY: each op reads only what one before it wrote, and the last for each block of queries writes its outputs.
-    for_blocks(planner, [0, m, rows], |planner, queries| unsafe {
-        let side = |planner: &mut Planner<'_>, arg: TensorArg<'_>, buffer: &TensorRef, rows: Rows| {
-            let given = rows.of(&planner.input(arg.position))?;
-            if dtype == stored {
-                return Ok(given);
-            }
-            let upcast = buffer.narrow(0, 0..rows.count)?;
-            copy(planner, &given, &upcast)?;
-            Ok(upcast)
-        };
-        let own = side(planner, search.queries, &upcast_queries, queries)?;
-        let distances = |planner: &mut Planner<'_>, points: Rows| {
-            let others = side(planner, search.points, &upcast_points, points)?;
-            let out = corner(&block, queries.count, columns)?;
-            planner.op("cdist", &[(&own).into(), (&others).into(), p.into()], &[&out])?;
-            Ok::<_, Error>(out)
-        };
-        let part = |pair: &[TensorRef; 2], range: std::ops::Range<usize>| {
-            let [values, indices] =
-                pair.each_ref().map(|tensor| tensor.narrow(0, 0..queries.count)?.narrow(1, range.clone()));
-            Ok::<_, Error>([values?, indices?])
-        };
-        let outputs = [queries.of(&planner.output(0))?, queries.of(&planner.output(1))?];
-        let best = if is_one_block { outputs.clone() } else { part(&best, 0..k)? };
-        for_blocks(planner, [0, columns, columns], |planner, points| {
-            let distances = distances(planner, points)?;
-            smallest(planner, &distances, &best[0], &best[1])
-        })?;
-        for_blocks(planner, [columns, n, columns], |planner, points| {
-            // The last block overlaps the one before, so that all have one shape and equal points tie.
-            let repeated = columns - points.count;
-            let distances = distances(planner, Rows { first: points.first - repeated, count: columns, ..points })?;
-            let found = k.min(points.count);
-            let old = part(&both, 0..k)?;
-            let new = part(&both, k..k + found)?;
-            let both = part(&both, 0..k + found)?;
-            let first = OpArg::Counter { of: points.of, start: points.first as i64, step: columns as i64 };
-            let positions = corner(&positions, queries.count, k)?;
-            smallest(planner, &distances.narrow(1, repeated..columns)?, &new[0], &new[1])?;
-            planner.op("add", &[(&new[1]).into(), first], &[&new[1]])?;
-            copy(planner, &best[0], &old[0])?;
-            copy(planner, &best[1], &old[1])?;
-            smallest(planner, &both[0], &best[0], &positions)?;
-            planner.op("gather", &[(&both[1]).into(), 1.into(), (&positions).into()], &[&best[1]]).map(drop)
-        })?;
-        if is_one_block { Ok(()) } else { (0..2).try_for_each(|i| copy(planner, &best[i], &outputs[i])) }
-    })
-}
-
-/// At p=2, where `cdist` may take tensor cores: its distances only shortlist the points, and `knn_rerank.cu` computes
-/// those of the shortlist again. A candidate is a key of 64 bits: its distance in f32, and then its index.
-pub(super) fn rerank(planner: &mut Planner<'_>) -> Result<()> {
-    let search @ Search { m, n, features, k, p, .. } = Search::new(planner.args)?;
-    let dtype = search.queries.dtype();
-    if p != 2.0 || dtype == DType::F64 || !planner.device.dtypes.contains(&DType::F64) || n > 1 << 32 {
-        return Err(Error::unsupported("it reranks in f64, so it is for up to 2^32 points of f32 or less, at p=2"));
+impl Lists {
+    fn new(k: usize, points: usize, splits: usize, sample: Option<Sample>) -> Self {
+        let span = points.div_ceil(splits).next_multiple_of(if sample.is_some() { MASK_STEP } else { THREADS });
+        // About `every` times k points pass the filter. A list that fills up all the same is cut to its best.
+        let expected = sample.map_or(span, |sample| (2 * sample.every * k + THREADS).next_power_of_two());
+        Self { span, capacity: expected.min(span).min(points) }
     }
-    // Enough that a point which is left off is seldom as near as the k-th, by the rounded distances.
-    let most_listed = n.min(if dtype == DType::F32 { k + k / 8 + 2 } else { 2 * k + 12 });
-    let [rows, columns] = block_shape(planner, search, dtype, k * 24 + most_listed * (16 + dtype.size()))?;
-    let block = planner.scratch(dtype, &[rows, columns.next_multiple_of(STEP)])?;
-    let listed_distances = planner.scratch(dtype, &[rows, most_listed])?;
-    let listed_columns = planner.scratch(DType::I64, &[rows, most_listed])?;
-    let candidates = planner.scratch(DType::I64, &[rows, k + most_listed])?;
-    let best = planner.scratch(DType::I64, &[rows, k])?;
-    let positions = planner.scratch(DType::I64, &[rows, k])?;
 
-    let search_block = |planner: &mut Planner<'_>, queries: Rows, points: Rows| {
-        let listed = most_listed.min(points.count);
-        let kept = if points.first == 0 { 0 } else { k };
-        let part = |matrix, width| corner(matrix, queries.count, width);
-        let x1 = queries.of(&planner.input(search.queries.position))?;
-        let x2 = points.of(&planner.input(search.points.position))?;
-        let distances = part(&block, points.count)?;
-        let [threads] =
-            planner.choose("knn_rerank", &[("M", queries.count), ("N", points.count), ("K", listed)], ["BLOCK"])?;
+    /// A query's keys: its `k` best so far, and then the lists.
+    fn keys(self, k: usize, points: usize) -> usize {
+        k + points.div_ceil(self.span) * self.capacity
+    }
+}
 
-        let mut kernel =
-            planner.kernel("knn_rerank", &[crate::common::LANES_SOURCE, include_str!("kernels/knn_rerank.cu")]);
-        kernel.alias("T", dtype).shared_memory(threads / planner.device.warp_size * size_of::<u64>());
-        for side in [search.queries, search.points] {
-            let (name, strides) = (side.name, side.strides());
-            kernel.reads(name, dtype, side.memory());
-            kernel.stride(&format!("{name}_row"), strides[0]).stride(&format!("{name}_feature"), strides[1]);
-        }
-        queries.declare(&mut kernel, "query");
-        points.declare(&mut kernel, "point");
-        kernel.reads("distances", dtype, block.memory()).size("distances_row", block.layout().shape()[1]);
-        kernel.reads("listed_distances", dtype, listed_distances.memory());
-        kernel.reads("listed_columns", DType::I64, listed_columns.memory());
-        kernel.reads("best", DType::I64, best.memory()).writes("candidates", DType::I64, candidates.memory());
-        kernel.size("features", features).size("k", k).size("kept", kept);
-        kernel.size("listed", listed).size("most_listed", most_listed);
-        // `cdist`'s error on each of two distances, and then the rounding to its dtype.
-        kernel.number("slack", DType::F32, (1.0 + 3e-5 + dtype.epsilon() / 2.0).into());
-        kernel.number("smallest_gap", DType::F32, dtype.smallest_subnormal().into());
-        // SAFETY: each step reads only what one before it wrote. A block of the kernel keeps to its own query's rows.
+struct Scan {
+    lists: Lists,
+    /// All keys of each query, its best, and their positions.
+    keys: [TensorRef; 3],
+    filter: Option<Filter>,
+}
+
+impl Scan {
+    /// # Safety
+    /// Earlier steps have prepared the block's points, and scanned those before them.
+    unsafe fn run(&self, planner: &mut Planner<'_>, block: &Block<'_>) -> Result<()> {
+        let (&Search { features, k, .. }, Lists { span, capacity }) = (block.search, self.lists);
+        let (rows, splits) = (block.rows(), block.points.count.div_ceil(span));
+        let [keys, best, positions] = self.keys.each_ref().map(|keys| keys.narrow(0, 0..rows));
+        let (keys, best) = (keys?.narrow(1, 0..self.lists.keys(k, block.points.count))?, best?);
+
+        let mut scan = block.kernel(planner, KERNEL, &[include_str!("kernels/knn_scan.cu")]);
+        scan.constant("LANES", (1 << (features / 8).max(1).ilog2()).min(planner.device.warp_size).min(8));
+        scan.define("FILTERED", if self.filter.is_some() { "1" } else { "0" });
+        scan.divisor("down", block.queries.count)
+            .divisor("splits", splits)
+            .size("span", span)
+            .size("capacity", capacity);
+        scan.writes("keys", DType::I64, keys.memory()).stride("keys_row", keys.layout().strides()[0]);
+        declare_output(planner, &mut scan, 1);
+        let mut unpack = block.kernel(planner, "knn_unpack", &[include_str!("kernels/knn_unpack.cu")]);
+        unpack.reads("best", DType::I64, best.memory()).divisor("ranks", k).divisor("down", block.queries.count);
+        (0..2).for_each(|position| declare_output(planner, &mut unpack, position));
+        // SAFETY: each step reads only what one before it wrote. A block of the scan keeps to its own list.
         unsafe {
-            planner.op("cdist", &[(&x1).into(), (&x2).into()], &[&distances])?;
-            smallest(planner, &distances, &part(&listed_distances, listed)?, &part(&listed_columns, listed)?)?;
-            planner.launch(kernel, queries.count, threads)?;
-            smallest(planner, &part(&candidates, kept + listed)?, &part(&best, k)?, &part(&positions, k)?)
+            if let Some(filter) = &self.filter {
+                filter.declare_masks(&mut scan);
+                filter.run(planner, block)?;
+            }
+            planner.launch(scan, rows * splits, THREADS)?;
+            smallest(planner, &keys, &best, &positions?)?;
+            planner.launch(unpack, (rows * k).div_ceil(THREADS), THREADS)
         }
-    };
-    for_blocks(planner, [0, m, rows], |planner, queries| {
-        for_blocks(planner, [0, columns, columns], |planner, points| search_block(planner, queries, points))?;
-        for_blocks(planner, [columns, n, columns], |planner, points| search_block(planner, queries, points))?;
+    }
+}
 
-        let mut kernel = planner.kernel("knn_unpack", &[include_str!("kernels/knn_unpack.cu")]);
-        kernel.alias("T", dtype).reads("best", DType::I64, best.memory()).divisor("k", k);
-        queries.declare(&mut kernel, "query");
-        for (position, name) in ["distances", "indices"].into_iter().enumerate() {
-            let out = &planner.outputs[position];
-            kernel.writes(name, out.dtype(), Memory::Output(position));
-            kernel.stride(&format!("{name}_row"), out.strides()[0]).stride(&format!("{name}_column"), out.strides()[1]);
-        }
-        // SAFETY: a thread for each neighbour of these queries, and the blocks of queries cover both outputs.
-        unsafe { planner.launch(kernel, (queries.count * k).div_ceil(UNPACK_THREADS), UNPACK_THREADS) }
+pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
+    let search = &Search::new(planner.args)?;
+    let Search { queries, n, features, k, p, .. } = *search;
+    if p != 2.0 || queries.dtype() == DType::F64 || !planner.device.dtypes.contains(&DType::F64) || n > 1 << 32 {
+        return Err(Error::unsupported("it scores in f64, so it is for up to 2^32 points of f32 or less, at p=2"));
+    }
+    let walks = &search.walks(planner.outputs);
+    let ([batches, m], budget) = (walks.each_ref().map(|walk| walk.count()), most_bytes(planner));
+    let facts = |batches, m, n| [("BATCH", batches), ("M", m), ("N", n), ("K", features), ("NEIGHBOURS", k)];
+    let [rows, columns, filters] = planner.choose(KERNEL, &facts(batches, m, n), ["ROWS", "COLUMNS", "PREFILTER"])?;
+    let filters = filters == 1 && features > 0 && tiles::suit(planner.device);
+    // The points may take half of the workspace, and so may the keys of the fewest queries.
+    let point_bytes = if filters { filter::row_bytes(search) } else { 0 };
+    let columns = even_part(n, columns.min(budget / 2 / point_bytes.max(8 * m.min(STEP))).max(STEP));
+    let [every, group, splits] = planner.choose(KERNEL, &facts(batches, m, columns), ["EVERY", "GROUP", "SPLITS"])?;
+    let sample = filters.then_some(Sample { every, group });
+    let lists = Lists::new(k, columns, splits, sample);
+
+    let query_bytes = 8 * (lists.keys(k, columns) + 2 * k) + sample.map_or(0, |own| own.query_bytes(search, columns));
+    // An eighth is left for `topk`.
+    let budget = budget - budget / 8;
+    let affordable = budget.saturating_sub(columns * point_bytes) / query_bytes;
+    let rows = even_part(m, rows.min((affordable / STEP).max(1) * STEP));
+    let at_once = (budget / (rows * query_bytes + (columns + 2) * point_bytes)).clamp(1, batches);
+    let mut keys = |width| planner.scratch(DType::I64, &[at_once * rows, width]);
+    let keys = [keys(lists.keys(k, columns))?, keys(k)?, keys(k)?];
+    let filter = sample.map(|sample| Filter::new(planner, search, sample, [at_once, rows, columns])).transpose()?;
+    let scan = Scan { lists, keys, filter };
+
+    for_blocks(planner, [0, batches, at_once], |planner, batches| {
+        for_blocks(planner, [0, n, columns], |planner, points| {
+            // Preparing the points reads no query.
+            let block = Block { search, walks, batches, queries: batches, points };
+            scan.filter.iter().try_for_each(|filter| filter.prepare_points(planner, &block))?;
+            // SAFETY: the points are prepared, and the last of their blocks writes the outputs.
+            for_blocks(planner, [0, m, rows], |planner, queries| unsafe {
+                scan.run(planner, &Block { queries, ..block })
+            })
+        })
     })
 }

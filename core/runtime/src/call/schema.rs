@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use gemcut_heuristics::KernelSpec;
 
 use crate::call::value::Value;
+use crate::types::error::{Error, Result};
 
 /// What an argument is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +65,17 @@ pub struct ArgSpec {
     pub default: Value<'static>,
     /// Whether a call must give it.
     pub required: bool,
+    /// For an integer that picks one of several things, their names, from 0 up.
+    pub choices: &'static [&'static str],
+}
+
+impl ArgSpec {
+    /// The integer that stands for one of its choices, in any letter case.
+    pub fn choice(&self, name: &str) -> Result<i64> {
+        let found = self.choices.iter().position(|choice| choice.eq_ignore_ascii_case(name.trim()));
+        let problem = || format!("must be one of {}, got {name:?}", self.choices.join(", "));
+        found.map(|position| position as i64).ok_or_else(|| Error::invalid(self.name, problem()))
+    }
 }
 
 /// An op's name, arguments and outputs.
@@ -114,17 +126,23 @@ impl Schema {
 
     /// Adds a required argument.
     pub fn arg(self, name: &'static str, kind: ArgKind) -> Self {
-        self.with(ArgSpec { name, kind, default: Value::None, required: true })
+        self.with(ArgSpec { name, kind, default: Value::None, required: true, choices: &[] })
     }
 
     /// Adds an argument with a default. With [`Value::None`], planners see [`Arg::None`](crate::Arg) if it is left out.
     pub fn optional(self, name: &'static str, kind: ArgKind, default: Value<'static>) -> Self {
-        self.with(ArgSpec { name, kind, default, required: false })
+        self.with(ArgSpec { name, kind, default, required: false, choices: &[] })
     }
 
     fn with(mut self, spec: ArgSpec) -> Self {
         self.arg_lists += usize::from(spec.kind.is_list());
         self.args.push(spec);
+        self
+    }
+
+    /// Names the values of the integer argument `arg`, so that hosts can take those in its place.
+    pub fn choices(mut self, arg: &str, names: &'static [&'static str]) -> Self {
+        self.args.iter_mut().filter(|spec| spec.name == arg).for_each(|spec| spec.choices = names);
         self
     }
 

@@ -180,6 +180,13 @@ impl Op {
                 declined.push((candidate.name, format!("the device does not claim {dtype}")));
                 continue;
             }
+            if !is_generic(&candidate.name)
+                && !candidate.takes_every_form
+                && !self.operator().suits_overrides(&call.args)
+            {
+                declined.push((candidate.name, "overrides are not offered this form of the op".into()));
+                continue;
+            }
             if request.overrides_only && is_generic(&candidate.name) {
                 return Ok((candidate.name, Program::default(), Explanation::default()));
             }

@@ -17,6 +17,7 @@ pub struct Override {
     pub(crate) target: String,
     pub(crate) name: String,
     pub(crate) architecture: Option<String>,
+    pub(crate) takes_every_form: bool,
     pub(crate) plan: Arc<PlanFn>,
 }
 
@@ -32,7 +33,20 @@ impl Override {
         name: &str,
         plan: impl Fn(&mut Planner<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        Self { target: target.to_owned(), name: name.to_owned(), architecture: None, plan: Arc::new(plan) }
+        Self {
+            target: target.to_owned(),
+            name: name.to_owned(),
+            architecture: None,
+            takes_every_form: false,
+            plan: Arc::new(plan),
+        }
+    }
+
+    /// Offers it the calls that [`Operator::suits_overrides`](crate::Operator::suits_overrides) holds back. This is for a
+    /// built-in backend, which changes with the op.
+    #[doc(hidden)]
+    pub fn for_every_form(self) -> Self {
+        Self { takes_every_form: true, ..self }
     }
 
     /// Limits it to one architecture, where it comes before the overrides that have no such limit.

@@ -18,6 +18,12 @@ pub trait Operator: Send + Sync + 'static {
     /// Checks the arguments and lays out the outputs.
     fn infer(&self, args: &Args) -> Result<Vec<Layout>>;
 
+    /// Whether a backend's override is offered the call. An op that gains an argument or a kind of input says no to
+    /// calls that use it, since an override that was written before would answer them wrongly.
+    fn suits_overrides(&self, _args: &Args) -> bool {
+        true
+    }
+
     /// Plans the portable kernels, for any device that has a compiler. Some output has elements.
     fn plan(&self, _planner: &mut Planner<'_>) -> Result<()> {
         Err(Error::unsupported("it has no portable kernel"))

@@ -28,7 +28,9 @@ def partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
                 own.meta["recompute"] = CheckpointPolicy.MUST_SAVE
     # PyTorch's list of random ops is short, and it would make one draw of two others that have the same arguments.
     unlisted = [node for node in random if get_aten_target(node) not in rand_ops]
-    with config.patch(cse=config.cse and len(unlisted) < 2):
+    # Nor can it cut a graph in which it has merged a call under checkpointing with one that is not.
+    has_checkpoints = any("ac_graph_id" in node.meta for node in joint.graph.nodes)
+    with config.patch(cse=config.cse and len(unlisted) < 2 and not has_checkpoints):
         return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
 

@@ -7,21 +7,37 @@ import torch
 from torch import Tensor
 from torch.autograd.function import _SingleLevelFunction
 
-from gemcut._torch_ops.definition import define, library
+from gemcut._torch_ops.definition import cast_under_autocast, define, rust_kernel
+
+METRICS = ("minkowski", "cosine", "inner_product")
+HALVES = (torch.float16, torch.bfloat16)
+_kernel = rust_kernel("knn", "(Tensor queries, Tensor points, int k, float p, int metric) -> (Tensor, Tensor)")
 
 
-def _fake(queries: Tensor, points: Tensor, k: int, p: float = 2.0) -> tuple[Tensor, Tensor]:
-    torch._check(
-        queries.dim() == points.dim() == 2, lambda: "`queries` and `points` must have the shape [rows, features]"
-    )
-    torch._check(queries.shape[1] == points.shape[1], lambda: "`points` must have as many features as `queries`")
-    return queries.new_empty(queries.shape[0], k), queries.new_empty(queries.shape[0], k, dtype=torch.int64)
+def _number(metric: str) -> int:
+    if (name := metric.strip().lower()) not in METRICS:
+        raise ValueError(f"`metric` must be one of {', '.join(METRICS)}, got {metric!r}")
+    return METRICS.index(name)
+
+
+def _run(queries: Tensor, points: Tensor, k: int, p: float = 2.0, metric: str = METRICS[0]) -> Any:
+    return _kernel(queries, points, k, p, _number(metric))
+
+
+def _fake(queries: Tensor, points: Tensor, k: int, p: float = 2.0, metric: str = METRICS[0]) -> tuple[Tensor, Tensor]:
+    _number(metric)
+    torch._check(queries.dim() >= 1 and points.dim() >= 2, lambda: "`queries` and `points` have too few dimensions")
+    torch._check(queries.shape[-1] == points.shape[-1], lambda: "`points` must have as many features as `queries`")
+    shape = (*torch.broadcast_shapes(queries.shape[:-2], points.shape[:-2]), *queries.shape[-2:-1], k)
+    return queries.new_empty(shape), queries.new_empty(shape, dtype=torch.int64)
 
 
 class Knn(_SingleLevelFunction):
     @staticmethod
-    def forward(ctx: Any, run: Callable[[], Any], queries: Tensor, points: Tensor, k: int, p: float = 2.0) -> Any:
-        (distances, indices), ctx.p = run(), p
+    def forward(
+        ctx: Any, run: Callable[[], Any], queries: Tensor, points: Tensor, k: int, p: float = 2.0, metric: str = METRICS[0]
+    ) -> Any:
+        (distances, indices), ctx.measure = run(), (p, METRICS[_number(metric)])
         ctx.save_for_backward(queries, points, distances, indices)
         ctx.mark_non_differentiable(indices)
         return distances, indices
@@ -29,8 +45,8 @@ class Knn(_SingleLevelFunction):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         mask = [int(wanted) for wanted in ctx.needs_input_grad[1:3]]
-        sides = torch.ops.gemcut._knn_backward(grads[0], *ctx.saved_tensors, ctx.p, mask)
-        return None, *(side if wanted else None for side, wanted in zip(sides, mask, strict=True)), None, None
+        sides = torch.ops.gemcut._knn_backward(grads[0], *ctx.saved_tensors, *ctx.measure, mask)
+        return None, *(side if wanted else None for side, wanted in zip(sides, mask, strict=True)), None, None, None
 
 
 def _fake_backward(grad: Tensor, queries: Tensor, points: Tensor, *rest: Any) -> tuple[Tensor, ...]:
@@ -39,25 +55,61 @@ def _fake_backward(grad: Tensor, queries: Tensor, points: Tensor, *rest: Any) ->
     )
 
 
+def _direction(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Unit rows, and the lengths. A zero row stays zero, and its length is infinite, which gives it no gradient."""
+    # Scaled, so that no square leaves the dtype's range.
+    largest = rows.abs().amax(-1, keepdim=True) if rows.shape[-1] else rows.sum(-1, keepdim=True)
+    length = torch.linalg.vector_norm(rows / largest, dim=-1, keepdim=True) * largest
+    length = length.masked_fill(largest == 0, torch.inf)
+    return rows / length, length
+
+
+def _product_gradients(grad: Tensor, own: Tensor, others: Tensor, metric: str) -> tuple[Tensor, Tensor]:
+    """For each pair."""
+    dtype = torch.promote_types(own.dtype, torch.float32)
+    grad, own, others = grad.unsqueeze(-1).to(dtype), own.to(dtype), others.to(dtype)
+    if metric == "inner_product":
+        return grad * others, grad * own
+    (own, own_length), (others, other_lengths) = _direction(own), _direction(others)
+    cosine = (own * others).sum(-1, keepdim=True)
+    return grad * (cosine * own - others) / own_length, grad * (cosine * others - own) / other_lengths
+
+
 def _backward(
-    grad: Tensor, queries: Tensor, points: Tensor, distances: Tensor, indices: Tensor, p: float, mask: list[int]
+    grad: Tensor,
+    queries: Tensor,
+    points: Tensor,
+    distances: Tensor,
+    indices: Tensor,
+    p: float,
+    metric: str,
+    mask: list[int],
 ) -> tuple[Tensor, Tensor]:
     """One op, since DTensor would apply the indices to each shard of the points as if it were the whole."""
+    inner = [1] * (points.dim() - 3 + min(queries.dim(), 2))
+    batches = [torch.arange(size, device=points.device).view(size, *inner[dim:]) for dim, size in enumerate(points.shape[:-2])]
     # Each query is a batch of one row, against its own neighbours.
-    sides = (queries.unsqueeze(1), points[indices])
-    own, others = torch.ops.gemcut.cdist_backward(grad.unsqueeze(1), *sides, p, distances.unsqueeze(1), mask)
-    # Unlike index_add, this adds in a fixed order on a GPU.
-    for_points = points.new_zeros(points.shape).index_put_((indices,), others, accumulate=True) if mask[1] else others
-    return own.squeeze(1) if mask[0] else own, for_points
+    sides = (queries.unsqueeze(-2), points[(*batches, indices)].to(queries.dtype))
+    if metric == METRICS[0]:
+        own, others = torch.ops.gemcut.cdist_backward(grad.unsqueeze(-2), *sides, p, distances.unsqueeze(-2), mask)
+    else:
+        own, others = _product_gradients(grad, *sides, metric)
+    for_queries, for_points = queries.new_empty(0), points.new_empty(0)
+    if mask[0]:
+        for_queries = own.sum_to_size(sides[0].shape).squeeze(-2).to(queries.dtype).contiguous()
+    if mask[1]:
+        # Unlike index_add, this adds in a fixed order on a GPU.
+        for_points = others.new_zeros(points.shape).index_put_((*batches, indices), others, accumulate=True)
+    return for_queries, for_points.to(points.dtype)
 
 
 define(
     "_knn_backward",
-    "(Tensor grad, Tensor queries, Tensor points, Tensor distances, Tensor indices, float p, int[] mask)"
+    "(Tensor grad, Tensor queries, Tensor points, Tensor distances, Tensor indices, float p, str metric, int[] mask)"
     " -> (Tensor, Tensor)",
     _fake_backward,
     kernel=_backward,
 )
-define("knn", "(Tensor queries, Tensor points, int k, float p=2.0) -> (Tensor, Tensor)", _fake, Knn)
-for _device_type in ("cpu", "cuda"):
-    torch.library.register_autocast("gemcut::knn", _device_type, torch.float32, lib=library)
+_SCHEMA = '(Tensor queries, Tensor points, int k, float p=2.0, str metric="minkowski") -> (Tensor, Tensor)'
+define("knn", _SCHEMA, _fake, Knn, _run)
+cast_under_autocast("knn", lambda queries, *rest: (queries.float() if queries.dtype in HALVES else queries, *rest))

@@ -60,8 +60,13 @@ def _aten_backward(grad: Any, x1: Any, x2: Any, p: float, distances: Any) -> _Wa
     ]
 
 
-def _knn(queries: Any, points: Any, *numbers: Any) -> _Ways:
-    return [([rows, rows], [rows, Replicate(), *[None] * len(numbers)]) for rows in (Replicate(), Shard(0))]
+def _query_placements(queries: Any, points: Any) -> list[Placement]:
+    """Their first dimension can be split if all of it shares the points."""
+    return [Replicate(), Shard(0)] if queries.ndim > points.ndim or queries.ndim == points.ndim == 2 else [Replicate()]
+
+
+def _knn(queries: Any, points: Any, *rest: Any) -> _Ways:
+    return [([rows, rows], [rows, Replicate(), *[None] * len(rest)]) for rows in _query_placements(queries, points)]
 
 
 def _knn_backward(*args: Any) -> _Ways:
@@ -69,9 +74,9 @@ def _knn_backward(*args: Any) -> _Ways:
     return [
         (
             [rows if wants_queries else replicated, total if wants_points else replicated],
-            [rows, rows, replicated, rows, rows, None, None],
+            [rows, rows, replicated, rows, rows, None, None, None],
         )
-        for rows, total in [(replicated, replicated), (Shard(0), Partial())]
+        for rows, total in zip(_query_placements(*args[1:3]), (replicated, Partial()), strict=False)
     ]
 
 

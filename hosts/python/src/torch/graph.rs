@@ -130,6 +130,7 @@ impl Graph {
             on_gpu: self.on.place != Place::Cpu,
             on_own_device: self.on.place == Place::Own,
             in_graph: true,
+            with_gradient: false,
             // Only the layout of the result depends on it, and that is given.
             spans_storage: true,
             default_dtype: self.default_dtype,

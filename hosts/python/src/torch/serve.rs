@@ -134,6 +134,7 @@ unsafe fn attempt(entry: &Entry, call: *mut Call) -> Result<(), Stop> {
             on_gpu,
             on_own_device: on.place == Place::Own,
             in_graph: false,
+            with_gradient: goal == Goal::Plan,
             spans_storage,
             default_dtype: DType::ALL[(*call).default_dtype as usize],
             setting: &move |setting| ((*call).setting)(call, setting),

@@ -1,5 +1,5 @@
-//! The cases that break a Euclidean distance which is taken from dot products. Where a backend has such kernels, called
-//! `cdist_by_products` and `cdist_backward_by_products`, they are pinned to them.
+//! The cases that break a Euclidean distance which is taken from dot products. They are pinned to those
+//! kernels, wherever a device can run them.
 
 use gemcut_runtime::{Arrangement, Case, DType, Draw, Effort, Input, OutputForm, Value};
 
@@ -12,7 +12,7 @@ fn wave(a: usize, b: usize) -> f64 {
 }
 
 /// From a row, a feature and noise.
-const FILLS: [(&str, Fill); 13] = [
+const FILLS: [(&str, Fill); 15] = [
     ("plain", |_, _, noise| noise),
     ("far-from-the-origin", |_, _, noise| 1e4 + noise),
     ("few-clusters", |row, feature, noise| wave(row % 3, feature) + 1e-4 * noise),
@@ -32,11 +32,22 @@ const FILLS: [(&str, Fill); 13] = [
         "not-finite",
         |row, feature, noise| if row % 25 == 0 && feature == row { [f64::NAN, f64::INFINITY][row % 2] } else { noise },
     ),
+    // Clusters that touch, within clusters.
+    ("nested-clusters", |row, feature, noise| {
+        wave(row % 2, feature) + 0.02 * wave(row % 14, 3 * feature) + 0.01 * noise
+    }),
+    ("clusters-of-every-size", |row, feature, noise| {
+        (wave(row % 5, feature) + 1e-3 * noise) * 1e9f64.powi(row as i32 % 5 - 2)
+    }),
 ];
 
 fn case(name: String, [x1, x2]: [Input; 2]) -> Case {
     let case = Case::new(format!("{}/by-products/{name}", x1.dtype)).tensor(x1).tensor(x2).value(Value::Float(2.0));
-    case.pin("cdist_by_products", "USE", 1)
+    pinned(case, [("USE", 1)]).pin("cpu_cdist_by_products", "USE", 1)
+}
+
+fn pinned<const N: usize>(case: Case, params: [(&str, i64); N]) -> Case {
+    params.into_iter().fold(case, |case, (param, value)| case.pin("cdist_by_products", param, value))
 }
 
 fn sides(dtype: DType, [m, n, k]: [usize; 3], fill: Fill) -> [Input; 2] {
@@ -67,18 +78,31 @@ pub(super) fn backward() -> Vec<Case> {
 pub(super) fn forward() -> Vec<Case> {
     let mut cases = Vec::new();
     for (name, fill) in FILLS {
-        cases.push(case(name.into(), sides(DType::F32, [21, 68, 140], fill)));
-        for (size, tile, wide) in [([131, 132, 2048], 128, 1), ([259, 390, 245], 64, 1), ([259, 388, 200], 128, 0)] {
+        // The CPU has the like at p=1.
+        let [x1, x2] = sides(DType::F32, [40, 68, 140], fill);
+        let manhattan = Case::new(format!("f32/by-products/{name}/p=1")).tensor(x1).tensor(x2).value(Value::Float(1.0));
+        cases.push(manhattan.pin("cpu_cdist_by_products", "USE", 1));
+        for clusters in [0, 1] {
+            let small = case(format!("{name}/clusters={clusters}"), sides(DType::F32, [21, 68, 140], fill));
+            let effort = if (name, clusters) == ("few-clusters", 1) { Effort::Quick } else { small.effort };
+            cases.push(pinned(small.effort(effort), [("CLUSTERS", clusters)]));
+        }
+        for (size, tile, wide) in [([131, 132, 2200], 128, 1), ([259, 390, 245], 64, 1), ([259, 388, 200], 128, 0)] {
             let large =
                 case(format!("{name}/tile={tile}/wide={wide}"), sides(DType::F32, size, fill)).effort(Effort::Large);
-            cases.push(large.pin("cdist_by_products", "RECOMPUTE_TILE", tile).pin(
-                "cdist_by_products",
-                "WIDE_TILE",
-                wide,
+            cases.push(pinned(
+                large,
+                [("TILE", 128), ("RECOMPUTE_TILE", tile), ("WIDE_TILE", wide), ("CLUSTERS", wide)],
             ));
         }
     }
-    cases.push(case("longest".into(), sides(DType::F32, [16, 24, 6144], FILLS[7].1)).effort(Effort::Large));
+    let more_clusters_than_centres = |row, feature, noise| wave(row % 97, feature * feature) + 1e-4 * noise;
+    cases.push(pinned(
+        case("97-clusters".into(), sides(DType::F32, [200, 70, 32], more_clusters_than_centres)),
+        [("CLUSTERS", 1)],
+    ));
+    cases.push(case("chunks".into(), sides(DType::F32, [3, 5, 4200], FILLS[7].1)));
+    cases.push(case("longest".into(), sides(DType::F32, [4, 6, 1 << 18], FILLS[7].1)).effort(Effort::Large));
     cases.extend([DType::F16, DType::BF16].map(|dtype| case("twins".into(), sides(dtype, [9, 20, 36], FILLS[4].1))));
     let strided = sides(DType::F32, [9, 21, 35], FILLS[4].1).map(|side| side.arranged(Arrangement::Transposed));
     cases.push(case("strided".into(), strided).outputs(OutputForm::Given(Arrangement::Sliced)).effort(Effort::Quick));

@@ -21,12 +21,14 @@ struct Totals {
   }
 };
 
+// A point's squared length, or NaN if its products may be inaccurate.
+GC_INLINE f32 square_of(const RowStats& stats) { return stats.own.square + 0 * stats.own.least; }
+
 GC_KERNEL(euclidean_split_weights) {
-  const int lane = threadIdx.x % LANES;
   const bool is_other = GC_BLOCK * 16 >= p.padded_m;
   Index rows[2];
   GC_UNROLL for (int half = 0; half < 2; ++half) {
-    const Index row = GC_BLOCK * 16 + row_of(lane, half);
+    const Index row = GC_BLOCK * 16 + own_row(half);
     rows[half] = is_other ? gc_min(row - p.padded_m, p.n - 1) : gc_min(row, p.m - 1);
   }
   const RowStats* lengths = (const RowStats*)p.lengths;
@@ -37,7 +39,7 @@ GC_KERNEL(euclidean_split_weights) {
       Vector<f32, 4> values;
     GC_UNROLL for (int i = 0; i < 4; ++i)
         values.at[i] = first + i < p.k
-                           ? p.other[(first + i) * p.other_row + rows[half] * p.other_feature] - p.centre[rows[half]]
+                           ? p.other[(first + i) * p.other_row + rows[half] * p.other_feature] - p.centres[rows[half]]
                            : 0;
       return values;
     });
@@ -50,7 +52,7 @@ GC_KERNEL(euclidean_split_weights) {
         const f32 distance = p.distance[rows[half] * p.distance_own + other * p.distance_other];
         const f32 given = p.grad[rows[half] * p.grad_own + other * p.grad_other];
         const f32 gradient = first + i < p.k && distance != 0 ? given : 0;
-        const f32 length = fabsf(gc_fast_sqrtf(lengths[p.first_other + other].square));
+        const f32 length = fabsf(gc_fast_sqrtf(square_of(lengths[p.first_other + other])));
         const f32 weight = distance == 0 ? 0 : gradient / distance;
         weights.at[i] = weight;
         sum += weight;
@@ -64,14 +66,14 @@ GC_KERNEL(euclidean_split_weights) {
       return weights;
     });
 
-  if (threadIdx.x >= LANES || lane % 4 != 0) return;
+  if (threadIdx.x >= TEAM || threadIdx.x % 4 != 0) return;
   GC_UNROLL for (int half = 0; half < 2; ++half) {
     const Totals& all = totals[half];
-    const Index row = GC_BLOCK * 16 + row_of(lane, half);
-    ((RowStats*)p.row_stats)[row] = {(f32)all.weight, 1 / scale[half]};
+    const Index row = GC_BLOCK * 16 + own_row(half);
+    ((RowStats*)p.row_stats)[row] = {{(f32)all.weight}, 1 / scale[half]};
     if (is_other) continue;
     // The last two terms are for what f16 drops of values that are far below the largest of their row.
-    const f32 spread = all.size * sqrtf(lengths[p.first_own + rows[half]].square) + all.weighted_length +
+    const f32 spread = all.size * sqrtf(square_of(lengths[p.first_own + rows[half]])) + all.weighted_length +
                        0x1p-11f * (all.size * all.longest * sqrtf((f32)p.n) + all.largest * all.used_length);
     const bool in_range = all.gradient == 0 || (can_scale(all.largest) && can_scale(all.gradient));
     p.flagged[row] = !(in_range && spread <= MOST_CANCELLATION * all.gradient);
