@@ -16,9 +16,15 @@ Table = Iterator[list[str]]
 RUN_FILES = ("peers.json", "calls.json", "models.json", "device.json", "matrix.json", "training.json", "compile.json")
 DISTANCES = [
     *(f"cdist 4096x4096x4096 p={p}" for p in ("1", "10", "2.7", "2", "2 in 4 clusters")),
+    *(f"cdist 4096x4096x4096 p=2 in {count} clusters" for count in (40, 128)),
+    "cdist 4096x4096x384 p=2 in 8 clusters",
+    "cdist 8192x8192x8192 p=2",
+    "cdist 1x500000x768 p=2",
     "cdist 16384x16384x3 p=2",
     "cdist_backward 1024x1024x1024 p=1 with forward",
     "knn 16384x1000000x128 k=10",
+    "knn 4096x200000x768 k=10 cosine",
+    "knn 1x500000x768 k=10",
 ]
 MEMORY_BOUND = [
     *(f"{op} bf16 16384x4096" for op in ("add", "gelu", "layer_norm", "rms_norm", "embedding")),
@@ -29,6 +35,8 @@ ON_THE_CPU = [
     "cdist 1024x1024x256 p=1",
     "cdist 1024x1024x256 p=2",
     "knn 512x50000x64 k=10",
+    "knn 1000x50000x384 k=10 cosine",
+    "knn 1x200000x128 k=10",
     "argmax f32 1024x4096 dim=1",
     "sum f32 1024x4096 dim=1",
 ]
@@ -37,6 +45,7 @@ GROUPS = {
     "awkward": "Awkward layouts",
     "training": "Training kernels",
     "uneven": "Uneven distances",
+    "random": "Distances at p=2, of random shapes",
     "calls": "Small calls",
     "declined": "Declined calls",
 }
@@ -74,6 +83,11 @@ def in_group(rows: list[Row], group: str) -> list[Row]:
 def in_milliseconds(rows: list[Row]) -> Table:
     yield ["Workload", "ms", "Speed-up"]
     yield from ([label(row), duration(row, 1e3), over(row)] for row in rows)
+
+
+def on_the_cpu(rows: list[Row]) -> Table:
+    yield ["Workload", "ms", "Speed-up", "Over FAISS"]
+    yield from ([label(row), duration(row, 1e3), over(row), over(row, "faiss")] for row in named(rows, ON_THE_CPU))
 
 
 def memory_bound(rows: list[Row]) -> Table:
@@ -116,7 +130,7 @@ def compiled(rows: list[Row]) -> Table:
 
 def headlines(rows: list[Row]) -> Table:
     yield ["On an H200", "Speed-up"]
-    yield from ([label(row), over(row)] for row in named(rows, [DISTANCES[i] for i in (0, 3, 4, 7)]))
+    yield from ([label(row), over(row)] for row in named(rows, [DISTANCES[i] for i in (0, 3, 4, 12)]))
     yield ["Memory-bound ops, median", times(statistics.median(map(gain, in_group(rows, "memory"))))]
     yield from ([f"Eager {label(row)}", over(row)] for row in in_group(rows, "models"))
 
@@ -131,7 +145,7 @@ TABLES: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "matrix": ("h100", on_matrix_units),
     "compiled": ("h200", compiled),
     "layers": ("h100", lambda rows: in_milliseconds(in_group(rows, "layers"))),
-    "cpu": ("cpu", lambda rows: in_milliseconds(named(rows, ON_THE_CPU))),
+    "cpu": ("cpu", on_the_cpu),
     "headlines": ("h200", headlines),
 }
 
@@ -194,7 +208,10 @@ def main() -> None:
     texts = {docs / "results" / f"{device}.json": as_json(result) for device, result in results.items()}
     for page in (docs / "performance.md", docs / "compile.md", options.root / "README.md"):
         texts[page] = with_tables(page.read_text(encoding="utf-8"), results).removesuffix("\n")
-    ops, models = named(results["h200"]["rows"], DISTANCES + MEMORY_BOUND), in_group(results["h200"]["rows"], "compiled")
+    ops, models = (
+        named(results["h200"]["rows"], DISTANCES + MEMORY_BOUND),
+        in_group(results["h200"]["rows"], "compiled"),
+    )
     texts[docs / "speed.svg"] = chart("Times faster than PyTorch eager on an H200", ops, {"gemcut": "Gemcut"})
     ways = {"gemcut": "Gemcut", "portable": "Gemcut, portable", "inductor": "Inductor"}
     texts[docs / "compile.svg"] = chart("Compiled models: times faster than eager on an H200", models, ways)

@@ -240,6 +240,24 @@ fn an_override_sees_only_the_ops_that_it_was_written_for() {
 }
 
 #[test]
+fn an_override_of_knn_sees_only_the_calls_that_it_was_written_for() {
+    let _alone = REGISTRY.lock();
+    let overriding = Override::new("knn", "ours", |_| Err(Error::new(ErrorKind::Device, "it was offered")));
+    let ([device, _], _) = counting("searching", |backend| backend.with_override(overriding));
+    let tensor =
+        |dtype, shape, strides| Value::Tensor(View::new(device, without_provenance_mut(256), dtype, shape, strides));
+    let [matrix, halves] = [DType::F32, DType::F16].map(|dtype| tensor(dtype, &[2, 2], &[2, 1]));
+    let (vector, batches) = (tensor(DType::F32, &[2], &[1]), tensor(DType::F32, &[3, 2, 2], &[4, 2, 1]));
+    let is_offered = |(queries, points, metric)| {
+        let args = [queries, points, Value::Int(1), Value::Float(2.0), Value::Int(metric)];
+        op("knn").unwrap().explain(device, &args).is_err_and(|error| error.to_string().contains("it was offered"))
+    };
+    let calls =
+        [(matrix, matrix, 0), (matrix, matrix, 1), (matrix, halves, 0), (vector, matrix, 0), (matrix, batches, 0)];
+    assert_eq!(calls.map(is_offered), [true, false, false, false, false]);
+}
+
+#[test]
 fn heuristics_go_from_default_to_vendor_to_architecture_to_user() {
     let _alone = REGISTRY.lock();
     let file =

@@ -111,6 +111,10 @@ fn a_pipe_gets_every_value_of_every_output() {
     assert_eq!(found["indices"], json!({"dtype": "i64", "shape": [50, 2], "values": nearest}));
     assert_eq!(found["distances"]["values"], json!([0.0, 1.0].repeat(50)));
     assert!(!dir.path("-").exists());
+    let largest = dir.gemcut("run knn line.npy line.npy --arg k=1 --arg metric=Inner_Product --out -").json();
+    assert_eq!(largest["distances"]["values"], json!(Vec::from_iter((0..50).map(|point| f64::from(49 * point)))));
+    dir.gemcut("run knn line.npy line.npy --arg k=1 --arg metric=dot")
+        .fails(2, "one of minkowski, cosine, inner_product");
 }
 
 #[test]

@@ -16,6 +16,7 @@ fn backend() -> Backend {
         .primitives(include_str!("tiles.cuh"))
         .heuristics("backends/amd/heuristics/amd.yaml", include_str!("../heuristics/amd.yaml"))
         .heuristics("backends/amd/heuristics/cdna.yaml", include_str!("../heuristics/cdna.yaml"))
+        .heuristics("backends/amd/heuristics/distance.yaml", include_str!("../heuristics/distance.yaml"))
         .heuristics("backends/amd/heuristics/rdna.yaml", include_str!("../heuristics/rdna.yaml"))
 }
 

@@ -14,9 +14,14 @@ kernels:
     params:
       # Both sides are packed and centred, and a sample is tried first.
       USE: M >= 4 and N >= 32 and K <= 16384 and (SEARCH or M >= 48 and K >= 24 and M * N >= 32768 and M * N * K >= 4194304)
-      ROWS: 512 if BATCH * cdiv(M, 512) * cdiv(N, COLUMNS) >= 4 * device.units else 256 if M * N >= 131072 * device.units else 128
-      COLUMNS: 256
-      DEPTH: 128
+      # Large tiles spread the cost of packing, as long as the threads share them evenly. A search splits its points.
+      ROWS: 512 if SEARCH or M * N >= 131072 * device.units else 128
+      COLUMNS:
+        - first_of: [1024, 512, 256, 128]
+          where: >-
+            SEARCH or COLUMNS == 128 or cdiv(M, ROWS) * cdiv(N, COLUMNS) % device.units == 0
+            or cdiv(M, ROWS) * cdiv(N, COLUMNS) >= 6 * device.units
+      DEPTH: 256 if K < 512 else 512
   cpu_cdist_backward:
     params:
       # A task copies the other rows once for all of its own, so rows are split only when that feeds more threads.

@@ -2,8 +2,8 @@
 version: 1
 serve:
   ops:
-    # PyTorch's matrix product takes one instruction for each term to our two, but several more passes.
-    cdist: not MATMUL or K <= (8 if dtype == f32 else 0) or TERMS <= 1_048_576
+    # PyTorch's matrix product is as fast as ours, and faster on clusters, but takes several more passes over the rows.
+    cdist: not MATMUL or TERMS <= 1_048_576 or dtype == f32 and (K <= 8 or min(M, N) <= 32 and not GRADIENT)
     cdist_backward: true
     select_scatter: true
     argmax: &long_rows NUMEL >= 32768 and ROWS and LENGTH >= 1000 and (dtype == f32 or dtype == bf16)

@@ -87,5 +87,10 @@ serve:
       # PyTorch's matrix product takes one instruction for each term to our two, but several more passes and launches.
       - when: not MATMUL or (K <= 128 or TERMS <= 268_435_456 if dtype == f32 else K <= 8 or TERMS <= 33_554_432)
         then: true
-      # With a gradient, the calls that tensor cores take both forward and backward.
-      - dtype == f32 and not TF32 and (not GRADIENT or not BATCHED and min(M, N) >= 256 and M <= 268_435_456 / N)
+      # With few rows on one side, those passes are most of its time.
+      - when: min(M, N) <= 4 and (dtype == f32 or not GRADIENT)
+        then: true
+      # With a gradient, also the calls that tensor cores take both forward and backward.
+      - >-
+        dtype == f32 and not TF32
+        and (not GRADIENT or min(M, N) <= 64 or not BATCHED and min(M, N) >= 256 and M <= 268_435_456 / N)

@@ -59,5 +59,7 @@ static __device__ __forceinline__ float nv_max_or_nan(float a, float b) {
 #define gc_max_magnitudef nv_max_or_nan
 #endif
 
-static __device__ __forceinline__ void nv_prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+static __device__ __forceinline__ void nv_prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
 #define gc_prefetch nv_prefetch

@@ -98,9 +98,17 @@ static void a_run_is_held_to_its_plan(void) {
   INVALID(gemcut_plan_output(plan, 1, &out, NULL), "must be below 1");
   gemcut_plan_destroy(plan);
 
-  args[2] = of_int(1);
-  OK(gemcut_plan_create(op("knn"), cpu, args, 3, NULL, 0, &plan));
-  INVALID(RUN(), "`workspace` must have");
+  int64_t found[2];
+  gemcut_value search[] = {args[0], args[1], of_int(1), of_float(3), of_int(GEMCUT_METRIC_MINKOWSKI)};
+  gemcut_tensor results[] = {{y, {1, 0}, 2, F32, (int64_t[]){2, 1}, NULL, 0},
+                             {found, {1, 0}, 2, I64, (int64_t[]){2, 1}, NULL, 0}};
+  OK(gemcut_plan_create(op("knn"), cpu, search, 5, results, 2, &plan));
+  INVALID(gemcut_plan_run(plan, search, 5, results, 2, NULL, 0, NULL), "`workspace` must have");
+  gemcut_plan_destroy(plan);
+  search[3] = of_float(2), search[4] = of_int(GEMCUT_METRIC_INNER_PRODUCT);
+  OK(gemcut_plan_create(op("knn"), cpu, search, 5, results, 2, &plan));
+  OK(gemcut_plan_run(plan, search, 5, results, 2, NULL, 0, NULL));
+  EXPECT(found[0] == 0 && found[1] == 1 && y[0] == 0 && y[1] == 25);
   gemcut_plan_destroy(plan);
   gemcut_plan_destroy(NULL);
 }

@@ -36,7 +36,13 @@ class _SumGradient(torch.autograd.Function):
 
 
 def knn(
-    queries: Tensor, points: Tensor, k: int, p: float = 2.0, metric: str = "minkowski", *, group: dist.ProcessGroup | None = None
+    queries: Tensor,
+    points: Tensor,
+    k: int,
+    p: float = 2.0,
+    metric: str = "minkowski",
+    *,
+    group: dist.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The distances and indices of each query's `k` nearest among the `points` of every rank.
 
@@ -86,7 +92,9 @@ def _point_counts(call: list[int] | None, points: Tensor, k: int, group: dist.Pr
     rows = [row.tolist() for row in _gather(torch.tensor(own, dtype=torch.int64, device=points.device), group)]
     for rank, (count, *theirs) in enumerate(rows):
         if count < 0:
-            rule = "float queries and a matrix of points that suit each other, an integer `k`, and a known `p` or `metric`"
+            rule = (
+                "float queries and a matrix of points that suit each other, an integer `k`, and a known `p` or `metric`"
+            )
             raise ValueError(f"on rank {rank}, the arguments are not {rule}")
         for name, value, first in zip(_SHARED, theirs, rows[0][1:], strict=True):
             if value != first:

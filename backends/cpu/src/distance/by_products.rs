@@ -10,8 +10,8 @@ use crate::grid::{Grid, convert_grid};
 use crate::simd::LEVEL;
 use crate::threads::share;
 
-/// A pair alone costs several times what it does in a tile, so with more than this share, the direct loops are faster.
-const MOST_RECOMPUTED: usize = 16;
+/// A pair alone costs about 20 times what it does in a tile, so past one in this many, the direct loops are faster.
+const MOST_RECOMPUTED: usize = 64;
 
 pub(super) struct ByProducts {
     products: Products,

@@ -13,7 +13,7 @@ use crate::simd::LEVEL;
 
 pub(crate) const KERNEL: &str = "cpu_cdist_by_products";
 /// The rows whose sums are in registers at once, each against a panel of two vectors of columns.
-const STRIP: usize = 6;
+const STRIP: usize = 5;
 /// The terms that are added in a row, which is most of the error.
 const RUN: usize = 32;
 /// The widest panel, and the lanes of a row's own sums.
@@ -238,6 +238,8 @@ fn strip<S: Simd, const SQUARES: bool>(
     first: bool,
 ) {
     let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
+    // Multiplying by 1 moves the addition off the units that the maximum needs.
+    let one = S::f32s::splat(simd, std::hint::black_box(1.0));
     let row_pitch = rows.len() / STRIP;
     assert!(panel.len() <= row_pitch * 2 * lanes);
     let mut sums = [zero; 2 * STRIP];
@@ -249,7 +251,7 @@ fn strip<S: Simd, const SQUARES: bool>(
                 // SAFETY: a row has at least the panel's features.
                 let row = S::f32s::splat(simd, unsafe { *rows.get_unchecked(i * row_pitch + start + k) });
                 for (run, column) in run[2 * i..].iter_mut().zip(columns) {
-                    *run = if SQUARES { row.mul_add(column, *run) } else { *run + row.max(column) };
+                    *run = if SQUARES { row.mul_add(column, *run) } else { row.max(column).mul_add(one, *run) };
                 }
             }
         }

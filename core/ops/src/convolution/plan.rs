@@ -89,11 +89,12 @@ impl Method for Kernels {
             let weight = transposed(&weight, [0, 1])?;
             let as_row = |bias: &TensorRef| bias.as_strided(&window.counts()[3..], &bias.layout().strides()[2..3], 0);
             // SAFETY: passed on from the caller.
-            return match window.bias.as_ref().map(as_row).transpose()? {
-                Some(bias) => unsafe { op!(planner, "addmm", &bias, &source, &weight => &result) },
-                None => unsafe { op!(planner, "mm", &source, &weight => &result) },
-            }
-            .map(drop);
+            return unsafe {
+                match window.bias.as_ref().map(as_row).transpose()? {
+                    Some(bias) => op!(planner, "addmm", &bias, &source, &weight => &result).map(drop),
+                    None => op!(planner, "mm", &source, &weight => &result).map(drop),
+                }
+            };
         }
         let ([_, groups, _, filters], [rows, terms]) = (window.counts(), sides(window)?);
         let dtype = window.source.layout().dtype();

@@ -51,9 +51,9 @@ kernels:
       WIDE_TILE: 0
       STAGES: 3
       RECOMPUTE_TILE: 64
-      # Two more launches are worth it once recomputing a cluster's pairs directly would take several times as long.
-      CLUSTERS: K >= 64 and M * N / 1024 * K >= 1048576
-    # Whether it pays depends on the data, so USE and CLUSTERS are not tuned.
+      # The rows in which clusters are sought. With few features, recomputing their pairs costs little more than writing.
+      SAMPLE: 0 if K < 48 else 64 if M * N / 1024 * K < 262144 else 256
+    # Whether it pays depends on the data, so USE and SAMPLE are not tuned.
     tune: &tune
       space: {TILE: [64, 128], WIDE_TILE: [0, 1], STAGES: [2, 3, 4]}
   cdist_backward_by_products:

@@ -60,7 +60,7 @@ pub(super) fn forward(planner: &mut Planner<'_>, pairs: &Pairs) -> Result<()> {
 /// Has the tiled kernel recompute the distances that are NaN. `declare` adds what `recompute.cuh` reads.
 ///
 /// # Safety
-/// Earlier steps have written every distance, and the counts of those that are flagged.
+/// Earlier steps have written every distance, and the marks of the tiles where some are flagged.
 pub(super) unsafe fn recompute_flagged(
     planner: &mut Planner<'_>,
     pairs: &Pairs,
@@ -87,7 +87,7 @@ impl ForwardLaunch<'_> {
         let Pairs { dtype, norm, m, n, k, ref out, .. } = *self.pairs;
         let accumulator = dtype.accumulator();
         let [lowest, highest] = norm.safe_sums(k, accumulator);
-        let mut kernel = planner.kernel(entry, &[NORM, ROWS, LANES_SOURCE, sources[0], sources[1]]);
+        let mut kernel = planner.kernel(entry, &[NORM, ROWS, sources[0], sources[1]]);
         norm.declare(&mut kernel, dtype);
         kernel.alias("Out", out.dtype()).constant("VEC", self.pairs.vector_width()).constant("RUN", RUN);
         kernel.number("inverse_power", accumulator, norm.p.recip().into());
@@ -105,8 +105,7 @@ impl ForwardLaunch<'_> {
             planner.choose("cdist", &self.pairs.facts(), ["TILE", "UNROLL", "RESIDENT"])?;
         let prologue = if recompute.is_some() { include_str!("products/kernels/recompute.cuh") } else { "" };
         let mut kernel = self.kernel(planner, "cdist_tiles", [prologue, include_str!("kernels/cdist_tiles.cu")]);
-        let recomputes = recompute.is_some();
-        kernel.define("RECOMPUTES", if recomputes { "1" } else { "0" });
+        kernel.define("RECOMPUTES", if recompute.is_some() { "1" } else { "0" });
         if let Some(recompute) = recompute {
             (recompute.declare)(&mut kernel);
             tile = recompute.tile;
@@ -116,8 +115,8 @@ impl ForwardLaunch<'_> {
         kernel.constant("FOLDS", usize::from(self.span > RUN && norm.power != Power::Largest));
         kernel.number("out_vectorized", DType::Bool, Scalar::Int(out.is_vectorizable().into()));
         kernel.divisor("down", m.div_ceil(tile)).divisor("across", n.div_ceil(tile));
-        // Two stages of each side, each with 64 bytes of every row. Then the list of flagged pairs.
-        kernel.shared_memory(4 * 64 * (tile + 4) + if recomputes { tile * tile / 8 + 64 } else { 0 });
+        // Two stages of each side, each with 64 bytes of every row.
+        kernel.shared_memory(4 * 64 * (tile + 4));
         let blocks = m.div_ceil(tile) * n.div_ceil(tile) * self.splits * self.pairs.batch.count();
         // SAFETY: the tiles cover the output, and each clamps its reads and writes to the sizes given.
         unsafe { planner.launch(kernel, blocks, THREADS) }
@@ -127,7 +126,7 @@ impl ForwardLaunch<'_> {
         let Pairs { dtype, m, n, ref out, .. } = *self.pairs;
         let [lanes] = planner.choose("cdist", &self.pairs.facts(), ["LANES"])?;
         let count = out.layout.numel() * self.splits;
-        let mut kernel = self.kernel(planner, "cdist_pairs", ["", include_str!("kernels/cdist_pairs.cu")]);
+        let mut kernel = self.kernel(planner, "cdist_pairs", [LANES_SOURCE, include_str!("kernels/cdist_pairs.cu")]);
         kernel.shared_memory(THREADS.div_ceil(planner.device.warp_size) * dtype.accumulator().size());
         kernel.constant("LANES", lanes).size("count", count).divisor("down", m).divisor("across", n);
         // SAFETY: each pair has a group of threads, and the groups past the last pair write nothing.

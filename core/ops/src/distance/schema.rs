@@ -20,7 +20,9 @@ fn begin(name: &'static str, summary: &'static str) -> Schema {
     Schema::new(name, "distance", summary)
         .kernel(forward)
         .kernel(backward)
-        .kernel(products::kernel_spec(products::FORWARD).param("RECOMPUTE_TILE", &[64, 128]).param("CLUSTERS", &[0, 1]))
+        .kernel(
+            products::kernel_spec(products::FORWARD).param("RECOMPUTE_TILE", &[64, 128]).param("SAMPLE", &[0, 64, 256]),
+        )
         .kernel(products::kernel_spec(products::BACKWARD))
         .heuristics("core/ops/src/distance/defaults.yaml", include_str!("defaults.yaml"))
 }

@@ -35,7 +35,13 @@ def _fake(queries: Tensor, points: Tensor, k: int, p: float = 2.0, metric: str =
 class Knn(_SingleLevelFunction):
     @staticmethod
     def forward(
-        ctx: Any, run: Callable[[], Any], queries: Tensor, points: Tensor, k: int, p: float = 2.0, metric: str = METRICS[0]
+        ctx: Any,
+        run: Callable[[], Any],
+        queries: Tensor,
+        points: Tensor,
+        k: int,
+        p: float = 2.0,
+        metric: str = METRICS[0],
     ) -> Any:
         (distances, indices), ctx.measure = run(), (p, METRICS[_number(metric)])
         ctx.save_for_backward(queries, points, distances, indices)
@@ -87,7 +93,9 @@ def _backward(
 ) -> tuple[Tensor, Tensor]:
     """One op, since DTensor would apply the indices to each shard of the points as if it were the whole."""
     inner = [1] * (points.dim() - 3 + min(queries.dim(), 2))
-    batches = [torch.arange(size, device=points.device).view(size, *inner[dim:]) for dim, size in enumerate(points.shape[:-2])]
+    batches = [
+        torch.arange(size, device=points.device).view(size, *inner[dim:]) for dim, size in enumerate(points.shape[:-2])
+    ]
     # Each query is a batch of one row, against its own neighbours.
     sides = (queries.unsqueeze(-2), points[(*batches, indices)].to(queries.dtype))
     if metric == METRICS[0]:

@@ -1,4 +1,4 @@
-"""Times Gemcut beside PyTorch eager, torch.compile and FlagGems, each in its own process."""
+"""Times Gemcut beside PyTorch eager, torch.compile, FlagGems on a GPU and FAISS on the CPU, each in its own process."""
 
 import argparse
 import importlib.util
@@ -10,7 +10,7 @@ from typing import Any
 
 from gemcut import _native
 
-PEERS = {"gemcut": "Gemcut", "eager": "PyTorch", "compile": "torch.compile", "flaggems": "FlagGems"}
+PEERS = {"gemcut": "Gemcut", "eager": "PyTorch", "compile": "torch.compile", "flaggems": "FlagGems", "faiss": "FAISS"}
 Row = dict[str, Any]
 
 
@@ -21,7 +21,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument(
         "--only", metavar="TEXT", help="only the workloads whose group, op or name holds this; A|B is either"
     )
-    parser.add_argument("--without", nargs="+", default=[], choices=["compile", "flaggems"], help="peers to leave out")
+    parser.add_argument("--without", nargs="+", default=[], choices=list(PEERS)[2:], help="peers to leave out")
     parser.add_argument(
         "--out", type=Path, default=Path("gemcut-bench"), metavar="FOLDER", help="for the table, JSON and chart"
     )
@@ -95,6 +95,8 @@ def main() -> int:
     options.out.mkdir(parents=True, exist_ok=True)
     workloads, on_gpu = report.pop("workloads"), not report["shares_host_memory"]
     absent = [] if on_gpu and importlib.util.find_spec("flag_gems") else ["flaggems"]
+    has_search = report["device"] == "cpu" and any(workload["op"] == "knn" for workload in workloads)
+    absent += [] if has_search and importlib.util.find_spec("faiss") else ["faiss"]
     peers = [peer for peer in PEERS if peer not in options.without + absent]
     results = {peer: run_peer(peer, report["device"], workloads) for peer in peers}
     rows = [

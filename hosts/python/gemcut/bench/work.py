@@ -1,11 +1,14 @@
 """A workload of `gemcut bench`, as the PyTorch code that a user would write."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from gemcut._torch_ops.knn import METRICS
 
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "i64": torch.int64}
 # The pairs that torch.cdist is given at once, in place of knn.
@@ -40,9 +43,21 @@ def cdist_with_backward(grad: Tensor, x1: Tensor, x2: Tensor, p: float, _: Tenso
     return torch.autograd.grad(torch.cdist(x1, x2, p), (x1, x2), grad)
 
 
-def chunked_knn(queries: Tensor, points: Tensor, k: int) -> Tensor:
+def chunked_knn(queries: Tensor, points: Tensor, k: int, _: float, by_cosine: int) -> Tensor:
     chunks = queries.split(max(CHUNK // len(points), 1))
+    if by_cosine:
+        units = functional.normalize(points).T
+        return 1 - torch.cat([(functional.normalize(chunk) @ units).topk(k).values for chunk in chunks])
     return torch.cat([torch.cdist(chunk, points).topk(k, largest=False).values for chunk in chunks])
+
+
+def flat_index(queries: Tensor, points: Tensor, k: int, _: float, by_cosine: int) -> Callable[[], Any]:
+    """FAISS's search. Building the index, and normalising for it, is not timed."""
+    faiss = importlib.import_module("faiss")
+    index = (faiss.IndexFlatIP if by_cosine else faiss.IndexFlatL2)(points.shape[1])
+    own, others = ((functional.normalize(x) if by_cosine else x).numpy() for x in (queries, points))
+    index.add(others)
+    return lambda: index.search(own, k)
 
 
 def cdist_formula(x1: Tensor, x2: Tensor, p: float) -> Tensor:
@@ -84,7 +99,9 @@ def function_and_arguments(workload: dict[str, Any], peer: str, device: str) -> 
     if op == "randn":
         return lambda size, _, dtype: torch.randn(size, dtype=dtype, device=device), args
     if (op, peer) == ("knn", "gemcut"):
-        return lambda *args: torch.ops.gemcut.knn(*args)[0], args
+        return lambda *args: torch.ops.gemcut.knn(*args[:4], METRICS[args[4]])[0], args
+    if peer == "faiss":
+        return flat_index(*args), []
     # torch.compile passes torch.cdist through, but can fuse its formula.
     if (op, peer) == ("cdist", "compile") and args[2] != 2 and device != "cpu":
         return cdist_formula, args

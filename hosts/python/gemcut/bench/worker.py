@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 import gemcut
-from gemcut.bench.work import function_and_arguments
+from gemcut.bench.work import chunked_knn, function_and_arguments
 
 FEWEST_RUNS, MOST_RUNS, SECONDS = 5, 50, 0.25
 
@@ -60,8 +60,11 @@ def check(function: Callable[..., Any], args: list[Any], op: str, route: dict[st
         ours, theirs = ours[:1], function(*(x[:1].double() for x in args[:3]), *args[3:])
     elif op in ("cdist", "knn"):
         ours, x1, x2 = ours[..., :4, :], args[0][..., :4, :].double(), args[1].double()
-        theirs = torch.cdist(x1, x2, args[2] if op == "cdist" else 2, "donot_use_mm_for_euclid_dist")
-        theirs = theirs.topk(args[2], largest=False).values if op == "knn" else theirs
+        theirs = (
+            chunked_knn(x1, x2, *args[2:])
+            if op == "knn"
+            else torch.cdist(x1, x2, args[2], "donot_use_mm_for_euclid_dist")
+        )
     else:
         theirs = first_tensor(
             function(*(x.double() if isinstance(x, Tensor) and x.is_floating_point() else x for x in args))
@@ -87,6 +90,9 @@ def main() -> None:
     print("ready", file=results)
     for workload in workloads:
         try:
+            if peer == "faiss" and workload["op"] != "knn":
+                print("{}", file=results)
+                continue
             function, args = function_and_arguments(workload, peer, device)
             context: Any = contextlib.nullcontext()
             if peer == "gemcut":

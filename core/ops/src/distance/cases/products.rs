@@ -82,24 +82,24 @@ pub(super) fn forward() -> Vec<Case> {
         let [x1, x2] = sides(DType::F32, [40, 68, 140], fill);
         let manhattan = Case::new(format!("f32/by-products/{name}/p=1")).tensor(x1).tensor(x2).value(Value::Float(1.0));
         cases.push(manhattan.pin("cpu_cdist_by_products", "USE", 1));
-        for clusters in [0, 1] {
-            let small = case(format!("{name}/clusters={clusters}"), sides(DType::F32, [21, 68, 140], fill));
-            let effort = if (name, clusters) == ("few-clusters", 1) { Effort::Quick } else { small.effort };
-            cases.push(pinned(small.effort(effort), [("CLUSTERS", clusters)]));
+        for sample in [0, 64] {
+            let small = case(format!("{name}/sample={sample}"), sides(DType::F32, [21, 68, 140], fill));
+            let effort = if (name, sample) == ("few-clusters", 64) { Effort::Quick } else { small.effort };
+            cases.push(pinned(small.effort(effort), [("SAMPLE", sample)]));
         }
         for (size, tile, wide) in [([131, 132, 2200], 128, 1), ([259, 390, 245], 64, 1), ([259, 388, 200], 128, 0)] {
             let large =
                 case(format!("{name}/tile={tile}/wide={wide}"), sides(DType::F32, size, fill)).effort(Effort::Large);
             cases.push(pinned(
                 large,
-                [("TILE", 128), ("RECOMPUTE_TILE", tile), ("WIDE_TILE", wide), ("CLUSTERS", wide)],
+                [("TILE", 128), ("RECOMPUTE_TILE", tile), ("WIDE_TILE", wide), ("SAMPLE", 256 * (tile / 128))],
             ));
         }
     }
     let more_clusters_than_centres = |row, feature, noise| wave(row % 97, feature * feature) + 1e-4 * noise;
     cases.push(pinned(
         case("97-clusters".into(), sides(DType::F32, [200, 70, 32], more_clusters_than_centres)),
-        [("CLUSTERS", 1)],
+        [("SAMPLE", 256)],
     ));
     cases.push(case("chunks".into(), sides(DType::F32, [3, 5, 4200], FILLS[7].1)));
     cases.push(case("longest".into(), sides(DType::F32, [4, 6, 1 << 18], FILLS[7].1)).effort(Effort::Large));

@@ -116,7 +116,7 @@ GC_COLD void recompute_scaled(const Params& p, Stages& stages, int part, u32 out
 
 GC_RESIDENT_KERNEL(cdist_tiles, RESIDENT) {
 #if RECOMPUTES
-  if (try_recompute_pairs(p)) return;
+  if (!is_marked(p)) return;
 #endif
   __shared__ Stages stages;
   const Rows rows = locate(p, GC_BLOCK, TILE);

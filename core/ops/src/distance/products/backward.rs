@@ -17,11 +17,12 @@ pub(super) fn split_bytes(call: &Backward, outputs: &[Layout]) -> usize {
 pub(crate) fn plan(planner: &mut Planner<'_>, call: &Backward) -> Result<()> {
     let Pairs { m, n, k, .. } = call.pairs;
     let split = planner.workspace(split_bytes(call, planner.outputs))?;
-    let points = Factors::new(planner, (BACKWARD, &call.pairs.facts()[..4]), 1, [m, n, k], split)?;
-    let centres = points::split(planner, &points, &call.pairs, false)?;
+    let points = Factors::new(planner, (BACKWARD, &call.pairs.facts()[..4]), 1, [m, n, k], false, Some(split))?;
+    let centres = points::split(planner, &points, &call.pairs, 0)?;
 
     for gradient in call.gradients(planner.outputs) {
-        let factors = Factors::new(planner, (BACKWARD, &gradient.facts()), 1, [gradient.m, k, gradient.n], split)?;
+        let factors =
+            Factors::new(planner, (BACKWARD, &gradient.facts()), 1, [gradient.m, k, gradient.n], false, Some(split))?;
         let flagged = planner.workspace(factors.padded[0] * 4)?;
         let first_row = [0, points.padded[0]];
 

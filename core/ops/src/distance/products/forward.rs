@@ -8,28 +8,30 @@ use super::{FORWARD, points};
 use crate::distance::Pairs;
 use crate::distance::plan::{Recompute, recompute_flagged};
 
-/// The rows and columns whose flagged pairs are counted together.
-const STRIP: [usize; 2] = [16, 64];
+/// The side of a square of pairs that has one mark.
+const MARKED: usize = 64;
 
 pub(crate) fn plan(planner: &mut Planner<'_>, pairs: &Pairs) -> Result<()> {
     let (batches, sizes, facts) = (pairs.batch.count(), [pairs.m, pairs.n, pairs.k], &pairs.facts()[..4]);
-    let [tile, by_clusters] = planner.choose(FORWARD, facts, ["RECOMPUTE_TILE", "CLUSTERS"])?;
-    let split = planner.workspace(Factors::bytes(batches, sizes))?;
-    let factors = Factors::new(planner, (FORWARD, facts), batches, sizes, split)?;
-    let centres = points::split(planner, &factors, pairs, by_clusters == 1)?;
+    let [tile, sample] = planner.choose(FORWARD, facts, ["RECOMPUTE_TILE", "SAMPLE"])?;
+    let factors = Factors::new(planner, (FORWARD, facts), batches, sizes, sample > 0, None)?;
+    let centres = points::split(planner, &factors, pairs, sample)?;
 
-    let [down, across] = [0, 1].map(|side| factors.padded[side] / STRIP[side]);
-    let flagged = planner.workspace(batches * down * across * 4)?;
-    let for_products = |kernel: &mut Kernel<'_>| {
-        centres.declare(kernel.walk("batch", &pairs.batch).writes("flagged", DType::I32, flagged));
+    let [down, across] = factors.tiled().map(|rows| rows / MARKED);
+    let marks = planner.workspace(batches * down * across * 4)?;
+    let declare_marks = |kernel: &mut Kernel<'_>| {
+        kernel.writes("marks", DType::I32, marks).size("marks_down", down).size("marks_across", across);
+        kernel.size("marks_count", batches * down * across);
     };
-    let for_recomputing = |kernel: &mut Kernel<'_>| {
-        kernel.reads("flagged", DType::I32, flagged).size("flagged_down", down).size("flagged_across", across);
-        kernel.size("flagged_count", batches * down * across);
+    let declare = |kernel: &mut Kernel<'_>| {
+        let [lowest, _] = pairs.norm.safe_sums(pairs.k, DType::F32);
+        pairs.declare_points(kernel.constant("VEC", pairs.vector_width()).number("lowest", DType::F32, lowest.into()));
+        centres.declare(kernel);
+        declare_marks(kernel);
     };
-    // SAFETY: the products write every distance and every count, and `recompute.cuh` reads those of its own tile.
+    // SAFETY: the products write every distance and every mark, and `recompute.cuh` reads those of its own tile.
     unsafe {
-        factors.multiply(planner, &pairs.out, include_str!("kernels/distances.cuh"), for_products)?;
-        recompute_flagged(planner, pairs, Recompute { tile, declare: &for_recomputing })
+        factors.multiply(planner, &pairs.out, include_str!("kernels/distances.cuh"), declare)?;
+        recompute_flagged(planner, pairs, Recompute { tile, declare: &declare_marks })
     }
 }

@@ -2,91 +2,98 @@
 
 use gemcut_runtime::{DType, Kernel, Memory, Planner, Result};
 
-use super::factors::{DEPTH, Factors, LAYOUT, SPLIT, SPLIT_THREADS};
+use super::factors::{CENTRES, DEPTH, Factors, LAYOUT, SPLIT, SPLIT_THREADS};
 use crate::common::LANES_SOURCE;
 use crate::distance::Pairs;
 
 const SAMPLE: &str = include_str!("kernels/sample.cuh");
-const POINTS: &str = include_str!("kernels/points.cuh");
-/// The threads of a block that reads the sample, and so its rows.
-const SAMPLE_ROWS: usize = 256;
-/// With more clusters than this, the pairs within the rest are few enough to recompute.
-const MOST_CENTRES: usize = 64;
+/// A thread for each row of the largest sample.
+const THREADS: usize = 256;
 
 pub(super) struct Centres {
     /// Each batch's centres, of padded features. The first is that of all of x1.
     points: Memory,
-    most: usize,
     clusters: Option<Clusters>,
 }
 
 struct Clusters {
-    /// How many centres each batch has.
+    /// How many centres each batch has, and the squared distances between them.
     counts: Memory,
-    /// For each centre, the `Term` of each padded row and of each centre.
+    gaps: Memory,
+    /// For each centre, the term of each padded row, as `table.cuh` describes.
     table: Memory,
     table_row: usize,
 }
 
 impl Centres {
     pub(super) fn declare(&self, kernel: &mut Kernel<'_>) {
-        kernel.constant("CENTRES", self.most).writes("centres", DType::F32, self.points);
-        kernel.define("CLUSTERS", if self.clusters.is_some() { "1" } else { "0" });
-        if let Some(Clusters { counts, table, table_row }) = self.clusters {
-            kernel.writes("centre_counts", DType::I32, counts);
+        let (most, define) = if self.clusters.is_some() { (CENTRES, "1") } else { (1, "0") };
+        kernel.constant("CENTRES", most).define("CLUSTERS", define).writes("centres", DType::F32, self.points);
+        if let Some(Clusters { counts, gaps, table, table_row }) = self.clusters {
+            kernel.writes("centre_counts", DType::I32, counts).writes("gaps", DType::F32, gaps);
             kernel.writes("table", DType::F32, table).size("table_row", table_row);
         }
     }
 }
 
-/// Fills `factors`, which have the sizes of `pairs`.
-pub(super) fn split(planner: &mut Planner<'_>, factors: &Factors, pairs: &Pairs, by_clusters: bool) -> Result<Centres> {
-    let (batches, features) = (factors.batches, factors.steps() * DEPTH);
-    let table_row = 16 * factors.groups() + MOST_CENTRES;
-    // An offset into a batch's table has 32 bits.
-    let clusters = match by_clusters && table_row * MOST_CENTRES < 1 << 30 {
+/// Fills `factors`, which have the sizes of `pairs`. If they have room for centres, clusters are sought in a `sample` of rows.
+pub(super) fn split(planner: &mut Planner<'_>, factors: &Factors, pairs: &Pairs, sample: usize) -> Result<Centres> {
+    let (batches, features, table_row) = (factors.batches, factors.steps() * DEPTH, 16 * factors.groups());
+    let clusters = match factors.has_centres {
         true => Some(Clusters {
             counts: planner.workspace(batches * 4)?,
-            table: planner.workspace(batches * MOST_CENTRES * table_row * 8)?,
+            gaps: planner.workspace(batches * CENTRES * CENTRES * 4)?,
+            table: planner.workspace(batches * CENTRES * table_row * 4)?,
             table_row,
         }),
         false => None,
     };
-    let most = if clusters.is_some() { MOST_CENTRES } else { 1 };
-    let centres = Centres { points: planner.workspace(batches * most * features * 4)?, most, clusters };
-    let leaders = planner.workspace(if most > 1 { batches * SAMPLE_ROWS * 4 } else { 0 })?;
+    let room = if factors.has_centres { CENTRES } else { 1 };
+    let centres = Centres { points: planner.workspace(batches * room * features * 4)?, clusters };
+    let leaders = planner.workspace(batches * THREADS * 4)?;
+    // A cluster has two rows or more.
+    let sample = sample.max(32).min(pairs.m);
+    let most_centres = room.min(sample / 2 + 1);
 
     let declare = |kernel: &mut Kernel<'_>| {
         factors.declare(kernel);
         centres.declare(kernel);
         pairs.declare_points(kernel);
-        kernel.alias("T", pairs.dtype);
+        kernel.alias("T", pairs.dtype).constant("VEC", pairs.vector_width());
     };
-    let read_sample = |planner: &mut Planner<'_>, entry, source, [blocks, parts]: [usize; 2]| {
+    let of_sample = |planner: &mut Planner<'_>, entry, source, [centres, parts]: [usize; 2]| {
         let mut kernel = planner.kernel(entry, &[LANES_SOURCE, LAYOUT, SAMPLE, source]);
-        declare(kernel.writes("leaders", DType::I32, leaders).divisor("parts", parts));
-        // SAFETY: both kernels read only rows and features that exist, and write what their block is for.
-        unsafe { planner.launch(kernel, batches * blocks * parts, SAMPLE_ROWS) }
+        declare(kernel.writes("leaders", DType::I32, leaders).size("sample", sample));
+        kernel.divisor("most_centres", centres).divisor("parts", parts);
+        // SAFETY: each kernel reads only rows and features that exist, and writes what its block is for.
+        unsafe { planner.launch(kernel, batches * centres * parts, THREADS) }
     };
-    let read_rows = |planner: &mut Planner<'_>, entry, source, groups| {
-        let mut kernel = planner.kernel(entry, &[LAYOUT, SPLIT, POINTS, source]);
-        declare(kernel.constant("VEC", pairs.vector_width()).divisor("groups", groups));
-        kernel.number("additions", DType::F32, (factors.additions() as f64).into());
-        // SAFETY: a block for each 16 padded rows, which guards its reads with the sizes given.
-        unsafe { planner.launch(kernel, batches * groups, SPLIT_THREADS) }
-    };
-    if most > 1 {
-        read_sample(planner, "euclidean_leaders", include_str!("kernels/leaders.cu"), [SAMPLE_ROWS, 1])?;
+    if factors.has_centres {
+        of_sample(planner, "euclidean_leaders", include_str!("kernels/leaders.cu"), [1, sample.div_ceil(4)])?;
     }
-    read_sample(
-        planner,
-        "euclidean_centres",
-        include_str!("kernels/centres.cu"),
-        [most, features.div_ceil(SAMPLE_ROWS)],
-    )?;
-    if most > 1 {
-        read_rows(planner, "euclidean_table", include_str!("kernels/table.cu"), table_row / 16)?;
+    let parts = features.div_ceil(THREADS).min((4 * planner.device.units / most_centres).div_ceil(batches).max(2));
+    of_sample(planner, "euclidean_centres", include_str!("kernels/centres.cu"), [most_centres, parts])?;
+    if factors.has_centres {
+        of_sample(
+            planner,
+            "euclidean_gaps",
+            include_str!("kernels/gaps.cu"),
+            [most_centres, most_centres.div_ceil(16)],
+        )?;
     }
-    read_rows(planner, "euclidean_split", include_str!("kernels/split.cu"), factors.groups())?;
+
+    let mut kernel = planner.kernel("euclidean_split", &[LAYOUT, SPLIT, include_str!("kernels/split.cu")]);
+    declare(kernel.divisor("groups", factors.groups()).number(
+        "additions",
+        DType::F32,
+        (factors.additions() as f64).into(),
+    ));
+    // SAFETY: a block for each 16 padded rows, which guards its reads with the sizes given.
+    unsafe {
+        planner.launch(kernel, batches * factors.groups(), SPLIT_THREADS)?;
+        if factors.has_centres {
+            factors.multiply_by_centres(planner, |kernel| centres.declare(kernel))?;
+        }
+    }
     Ok(centres)
 }

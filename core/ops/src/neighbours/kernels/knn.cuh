@@ -17,7 +17,8 @@ GC_INLINE const Point* point_row(const Params& p, Index batch, Index point) {
 // The same for one of its queries.
 GC_INLINE Offsets<Index, 4> query_offsets(const Params& p, Index batch, Index query) {
   Offsets<Index, 4> offsets = gc_offsets(p.rows, p.first_query + (Index)p.query_block * p.query_count + query);
-  GC_UNROLL for (int i = 0; i < 4; ++i) offsets.of[i] += batch_offsets(p, batch).of[i];
+  GC_UNROLL for (int i = 0; i < 4; ++i)
+    offsets.of[i] += batch_offsets(p, batch).of[i];
   return offsets;
 }
 
@@ -46,8 +47,8 @@ constexpr f32 SCALED_LENGTH = 0x1p10f;
 // Covers every rounding to f32 in a bound, and that of the scores as they are ranked.
 constexpr f32 ROUNDING = 0x1p-19f;
 
-// A pair's bounds are those of the point's `offset` plus the product of the rows and of both `factor`s. A query's `offset`
-// is how far past its k-th bound a point must be to be ruled out. A row that cannot be bounded has NaN.
+// A pair's bounds are those of the point's `offset` plus the product of the rows and of both `factor`s. A query's
+// `offset` is how far past its k-th bound a point must be to be ruled out. A row that cannot be bounded has NaN.
 struct alignas(8) RowStats {
   f32 factor, offset;
 };

@@ -24,7 +24,8 @@ GC_KERNEL(knn_centre) {
   if (feature >= p.padded_features) return;
   f32 means[3] = {};
   GC_UNROLL for (int i = 0; i < SAMPLE / 3 * 3; ++i)
-    if (feature < p.features) means[i % 3] += gc_cast<f32>(sampled(i)[feature * p.points_feature]) * scales[i] / (SAMPLE / 3);
+    if (feature < p.features)
+      means[i % 3] += gc_cast<f32>(sampled(i)[feature * p.points_feature]) * scales[i] / (SAMPLE / 3);
   const f32 median = fmaxf(fminf(means[0], means[1]), fminf(fmaxf(means[0], means[1]), means[2]));
   p.centre[batch * p.padded_features + feature] = fabsf(median) <= Limits<f32>::largest ? median : 0;
 }

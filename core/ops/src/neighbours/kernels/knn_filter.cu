@@ -25,7 +25,8 @@ GC_RESIDENT_KERNEL(knn_filter, RESIDENT) {
   RowStats own_columns[(COLUMNS + THREADS - 1) / THREADS], own_rows[Results::SLOTS];
   f32 limits[Results::SLOTS];
   GC_UNROLL for (int i = 0; i * THREADS < COLUMNS; ++i)
-    own_columns[i] = ((const RowStats*)p.point_stats)[batch * p.point_count + point_at(p, across + i * THREADS + threadIdx.x)];
+    own_columns[i] =
+        ((const RowStats*)p.point_stats)[batch * p.point_count + point_at(p, across + i * THREADS + threadIdx.x)];
   GC_UNROLL for (int slot = 0; slot < Results::SLOTS; ++slot) {
     const Index row = first_row + gc_min<Index>(gc_row(slot), rows - 1);
     own_rows[slot] = ((const RowStats*)p.query_stats)[row];
@@ -53,7 +54,8 @@ GC_RESIDENT_KERNEL(knn_filter, RESIDENT) {
   constexpr int WORDS = COLUMNS / 32;
   Vector<u32, WORDS> masks[Results::SLOTS] = {};
   f32 least[Results::SLOTS][WORDS];
-  GC_UNROLL for (int i = 0; i < Results::SLOTS * WORDS; ++i) least[i / WORDS][i % WORDS] = infinity();
+  GC_UNROLL for (int i = 0; i < Results::SLOTS * WORDS; ++i)
+    least[i / WORDS][i % WORDS] = infinity();
   GC_FOR_EACH(dots, dot, slot, column) {
     const RowStats point = of_column[column];
     const f32 bound = fmaf(fmaf(dot, point.factor, error * point.factor), own_rows[slot].factor, point.offset);

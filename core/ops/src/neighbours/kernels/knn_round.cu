@@ -18,7 +18,8 @@ GC_KERNEL(knn_round) {
     f64 square = 0;
     _Pragma("unroll 4") for (Index first = threadIdx.x % LANES * 4; first < p.features; first += LANES * 4) {
       const Vector<f32, 4> values = load(first);
-      GC_UNROLL for (int i = 0; i < 4; ++i) square += (f64)values.at[i] * (f64)values.at[i];
+      GC_UNROLL for (int i = 0; i < 4; ++i)
+        square += (f64)values.at[i] * (f64)values.at[i];
     }
     return sqrt(reduce_lanes<LANES>(square, [](f64 a, f64 b) { return a + b; }));
   };
@@ -31,7 +32,8 @@ GC_KERNEL(knn_round) {
     Vector<f32, 4> values = given(first);
     if (OF_QUERIES && METRIC != EUCLIDEAN) return values;
     const Vector<f32, 4> origin = centre(first);
-    GC_UNROLL for (int i = 0; i < 4; ++i) values.at[i] = values.at[i] * scale - origin.at[i];
+    GC_UNROLL for (int i = 0; i < 4; ++i)
+      values.at[i] = values.at[i] * scale - origin.at[i];
     return values;
   };
   const f64 length = length_of(moved);
@@ -53,7 +55,8 @@ GC_KERNEL(knn_round) {
   _Pragma("unroll 4") for (Index first = threadIdx.x % LANES * 4; first < p.padded_features; first += LANES * 4) {
     Vector<f32, 4> values = {};
     if (first < p.features && usable) values = moved(first);
-    GC_UNROLL for (int i = 0; i < 4; ++i) values.at[i] *= stretch;
+    GC_UNROLL for (int i = 0; i < 4; ++i)
+      values.at[i] *= stretch;
     gc_store(p.rounded + (row * p.padded_features + first), gc_convert<f16>(values));
   }
 }

@@ -1,6 +1,6 @@
 // Computes a query's scores in f64, for every point of one split or for those that the filter has left, and lists their
-// keys. LANES threads take a point, in an order that depends only on the features, so equal points tie. Bandwidth bounds
-// it, or after the filter latency.
+// keys. LANES threads take a point, in an order that depends only on the features, so equal points tie. Bandwidth
+// bounds it, or after the filter latency.
 //
 // A query's row of `keys` has its best so far, and then a list for each split.
 
@@ -58,7 +58,8 @@ GC_KERNEL(knn_scan) {
   // Blocks that read the same points run together.
   Index batch = GC_BLOCK;
   const Index row_in_batch = gc_divide(batch, p.down), split = gc_divide(batch, p.splits);
-  const Index row = batch * p.query_count + row_in_batch, begin = split * p.span, end = gc_min(begin + p.span, p.point_count);
+  const Index row = batch * p.query_count + row_in_batch, begin = split * p.span,
+              end = gc_min(begin + p.span, p.point_count);
   const Offsets<Index, 4> offsets = query_offsets(p, batch, row_in_batch);
   const Query* const query = p.queries + offsets.of[0];
   const Point* const points = point_row(p, batch, 0);
@@ -66,7 +67,8 @@ GC_KERNEL(knn_scan) {
   i64* const list = best + (p.k + split * p.capacity);
   for (Index i = threadIdx.x; i < p.k && split == 0; i += THREADS)
     best[i] = first_point(p) > 0 ? p.indices[offsets.of[3] + i * p.indices_column] : NO_KEY;
-  const f64 query_square = METRIC == EUCLIDEAN ? 0 : add_up<QUERY_VEC>(p, query, query, p.queries_feature, p.features).square;
+  const f64 query_square =
+      METRIC == EUCLIDEAN ? 0 : add_up<QUERY_VEC>(p, query, query, p.queries_feature, p.features).square;
 
   // The keys of `count` points, one for each thread. `point_at` says which they are.
   const int own_entry = threadIdx.x % LANES * GROUPS + threadIdx.x / LANES;
@@ -121,7 +123,8 @@ GC_KERNEL(knn_scan) {
   }
 #else
   for (; begin + held < end; held += gc_min<Index>(THREADS, end - begin - held)) {
-    const i64 key = own_key(gc_min<Index>(THREADS, end - begin - held), [&](int entry) { return begin + held + entry; });
+    const i64 key =
+        own_key(gc_min<Index>(THREADS, end - begin - held), [&](int entry) { return begin + held + entry; });
     if (key != NO_KEY) list[held + own_entry] = key;
   }
 #endif

@@ -1,32 +1,46 @@
-// Clusters the sample: a block finds the first row that is near its own, as that row's leader. Latency bounds it.
-// Only speed depends on the answer, so four runs of features stand for them all.
+// Clusters the sample. A block takes AT_ONCE of its rows, and finds for each the first that is near it, as its leader.
+// A thread has one row's sampled features. Latency bounds it.
 
-constexpr int LANES = 8, RUNS = 4, RUN = 32, OWN = RUNS * RUN / LANES;
+constexpr int AT_ONCE = 4, FEATURES = 16 * SAMPLED_PARTS;
 // As a share of the mean square, about where a product would cancel too much.
 constexpr f32 NEAR = 0.35f;
 
+template <class V, class Combine> GC_INLINE Vector<V, AT_ONCE> reduce_each(Vector<V, AT_ONCE> own, Combine combine) {
+  return reduce_lanes<THREADS>(own, [&](Vector<V, AT_ONCE> a, Vector<V, AT_ONCE> b) {
+    GC_UNROLL for (int i = 0; i < AT_ONCE; ++i)
+      a.at[i] = combine(a.at[i], b.at[i]);
+    return a;
+  });
+}
+
 GC_KERNEL(euclidean_leaders) {
-  const Index batch = GC_BLOCK / THREADS, rows = sample_size(p), run_step = gc_max<Index>(p.k / RUNS, RUN);
-  const int own_row = gc_min<Index>(GC_BLOCK % THREADS, rows - 1), lane = threadIdx.x % LANES;
-  const auto read = [&](const T* row, int i) {
-    const Index feature = i / (RUN / LANES) * run_step + i % (RUN / LANES) * LANES + lane;
-    return feature < p.k ? gc_cast<f32>(row[feature * p.x1_feature]) : 0;
-  };
-  f32 own[OWN], square = 0;
-  GC_UNROLL for (int i = 0; i < OWN; ++i) own[i] = read(sampled_row(p, batch, own_row), i);
-  _Pragma("unroll 4") for (int turn = 0; turn < LANES; ++turn) {
-    const T* const other = sampled_row(p, batch, gc_min<Index>(threadIdx.x - lane + turn, rows - 1));
-    f32 sum = 0;
-    GC_UNROLL for (int i = 0; i < OWN; ++i) {
-      const f32 difference = own[i] - read(other, i);
-      sum += difference * difference;
-    }
-    sum = reduce_lanes<LANES>(sum, [](f32 a, f32 b) { return a + b; });
-    if (turn == lane) square = sum;
+  __shared__ f32 chosen[AT_ONCE][FEATURES];
+  Index batch = GC_BLOCK;
+  const int first = gc_divide(batch, p.parts) * AT_ONCE, own = threadIdx.x;
+  const T* const row = sampled_row(p, batch, gc_min<Index>(own, p.sample - 1));
+  f32 values[FEATURES] = {};
+  GC_UNROLL for (int i = 0; i < FEATURES; i += VEC) {
+    const Index feature = sampled_part(p, i / 16) * 16 + i % 16;
+    if (feature >= p.k || own >= p.sample) continue;
+    const Vector<T, VEC> vector = gc_load<VEC>(row + feature * p.x1_feature);
+    GC_UNROLL for (int j = 0; j < VEC; ++j)
+      values[i + j] = gc_cast<f32>(vector.at[j]);
   }
-  const bool counts = threadIdx.x < rows && square <= Limits<f32>::largest;
-  const f32 mean = reduce_lanes<THREADS>(counts ? square / rows : 0, [](f32 a, f32 b) { return a + b; });
-  const i32 candidate = counts && square < NEAR * mean ? threadIdx.x : own_row;
-  const i32 leader = reduce_lanes<THREADS>(candidate, [](i32 a, i32 b) { return gc_min(a, b); });
-  if (threadIdx.x == 0) p.leaders[GC_BLOCK] = GC_BLOCK % THREADS < rows ? leader : -1;
+  if (own / AT_ONCE == first / AT_ONCE) GC_UNROLL
+    for (int i = 0; i < FEATURES; ++i) chosen[own - first][i] = values[i];
+  __syncthreads();
+
+  Vector<f32, AT_ONCE> squares = {}, shares;
+  GC_UNROLL for (int j = 0; j < AT_ONCE; ++j) {
+    GC_UNROLL for (int i = 0; i < FEATURES; ++i)
+      squares.at[j] += (values[i] - chosen[j][i]) * (values[i] - chosen[j][i]);
+    if (own >= p.sample) squares.at[j] = not_a_number();
+    shares.at[j] = squares.at[j] <= Limits<f32>::largest ? squares.at[j] / p.sample : 0;
+  }
+  const Vector<f32, AT_ONCE> means = reduce_each(shares, [](f32 a, f32 b) { return a + b; });
+  Vector<i32, AT_ONCE> leaders;
+  GC_UNROLL for (int j = 0; j < AT_ONCE; ++j)
+    leaders.at[j] = squares.at[j] < NEAR * means.at[j] ? own : first + j;
+  leaders = reduce_each(leaders, [](i32 a, i32 b) { return gc_min(a, b); });
+  if (own == 0) gc_store(p.leaders + (batch * THREADS + first), leaders);
 }

@@ -1,22 +1,9 @@
-// Multiplies the split rows, and writes what the op's `epilogue` makes of the dot products. A block takes ROWS x COLUMNS
+// Multiplies the split rows, and hands the dot products to an epilogue. A block takes ROWS x COLUMNS
 // pairs, half of the columns at a time, and stages of 32 features arrive STAGES deep. The matrix units and the cache
 // bound it together.
 //
-// Matrix units may truncate as they add, so they sum only one stage, small products first, and f32 additions do the rest.
-
-constexpr int HALF = COLUMNS / 2;
-
-struct Stage {
-  SharedTile<f16, ROWS, LINE> x1;
-  SharedTile<f16, HALF, LINE> x2[2];
-};
-struct Staging {
-  union {
-    Stage stages[STAGES];
-    SharedTile<T, ROWS, COLUMNS> results;
-  };
-  RowStats row_stats[ROWS + COLUMNS];
-};
+// Matrix units may truncate as they add, so they sum only one stage, small products first, and f32 additions do the
+// rest.
 
 // A thread's lines are a multiple of 8 apart, so they share a swizzle, and each side needs only one address.
 template <class Lines> GC_INLINE void fetch(Lines& tile, const f16* from) {
@@ -30,10 +17,11 @@ template <class Lines> GC_INLINE void fetch(Lines& tile, const f16* from) {
 template <class Half, class Lines, class Parts, class Tile>
 GC_INLINE void hold(Rounded<Half, Lines>& both, Rounded<Half, Parts>& high, Tile& tile) {
   if constexpr (gc_unit_takes<Half>) {
-    GC_UNROLL for (int slab = 0; slab < Lines::SLABS; ++slab) GC_UNROLL for (int block = 0; block < both.BLOCKS; ++block) {
-      both.at[slab][block] = UnitFor<Half>::load(gc_factor(tile), gc_slab_start(slab), 16 * block);
-      high.at[slab][block % high.BLOCKS] = both.at[slab][block];
-    }
+    GC_UNROLL for (int slab = 0; slab < Lines::SLABS; ++slab) GC_UNROLL
+      for (int block = 0; block < both.BLOCKS; ++block) {
+        both.at[slab][block] = UnitFor<Half>::load(gc_factor(tile), gc_slab_start(slab), 16 * block);
+        high.at[slab][block % high.BLOCKS] = both.at[slab][block];
+      }
   } else {
     GC_FOR_EACH(both, value, slot, term) value = gc_cast<f32>(*tile.at(gc_row(slot), term));
     GC_FOR_EACH(high, value, slot, term) value = both.at[gc_slab][high.BLOCKS + gc_block][gc_value];
@@ -42,9 +30,10 @@ GC_INLINE void hold(Rounded<Half, Lines>& both, Rounded<Half, Parts>& high, Tile
 
 GC_RESIDENT_KERNEL(euclidean_products, RESIDENT) {
   GC_SHARED(Staging, shared);
-  Index batch = GC_BLOCK;
-  const Index across = gc_divide(batch, p.across) * COLUMNS, down = gc_divide(batch, p.down) * ROWS;
-  const Index first_x1 = batch * (p.padded_m + p.padded_n) + down, first_x2 = first_x1 - down + p.padded_m + across;
+  PairTile tile;
+  if (!locate(p, tile)) return;
+  const Index first = tile.batch * (p.padded_m + p.padded_n);
+  const Index first_x1 = first + tile.down, first_x2 = first + p.padded_m + tile.across;
   const f16* const x1 = line_of(p, first_x1, 0) + threadIdx.x * 8;
   const f16* const x2[2] = {line_of(p, first_x2, 0) + threadIdx.x * 8,
                             line_of(p, first_x2 + HALF, 0) + threadIdx.x * 8};
@@ -91,10 +80,8 @@ GC_RESIDENT_KERNEL(euclidean_products, RESIDENT) {
     }
   }
   if (CHUNKED) GC_FOR_EACH(dots, dot, slot, column) dot += GC_SAME_PLACE(chunks);
-  GC_FOR_EACH(dots, dot, slot, column) dot = dot * shared.row_stats[ROWS + column].unscale * shared.row_stats[gc_row(slot)].unscale;
+  GC_FOR_EACH(dots, dot, slot, column)
+  dot = dot * shared.row_stats[ROWS + column].unscale * shared.row_stats[gc_row(slot)].unscale;
   __syncthreads();
-
-  T* const out = epilogue(p, {batch, down, across, shared.row_stats}, dots) + (down * p.out_row + across * p.out_column);
-  write_sums<WRITING>(shared.results, dots, p.m - down, p.n - across, p.out_column,
-                      [&](int line) { return out + line * p.out_row; });
+  finish(p, tile, shared, dots);
 }

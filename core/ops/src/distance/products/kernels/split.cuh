@@ -1,5 +1,6 @@
 // Scales each of 16 rows by a power of two, and splits it into high and low f16 parts. Teams of 32 threads share
-// out the features, and bandwidth bounds it. A row's scale is guessed from its first features, so that it is usually read once.
+// out the features, and bandwidth bounds it. A row's scale is guessed from its first features, so that it is usually
+// read once.
 
 constexpr int TEAM = 32, TEAMS = THREADS / TEAM;
 // A thread has two rows, and four of the 16 features in each of its team's parts.
@@ -66,8 +67,7 @@ GC_INLINE void split(const Params& p, bool is_x2, Totals (&totals)[2], f32 (&sca
           high.at[i] = gc_cast<f16>(scaled);
           low.at[i] = gc_cast<f16>(scaled - gc_cast<f32>(high.at[i]));
         }
-        f16* const to =
-            line_of(p, GC_BLOCK * 16, part / 2) + own_row(half) * LINE + own_feature(part % 2);
+        f16* const to = line_of(p, GC_BLOCK * 16, part / 2) + own_row(half) * LINE + own_feature(part % 2);
         gc_store(to + (is_x2 ? 0 : DEPTH), high);
         gc_store(to + (is_x2 ? DEPTH : 0), low);
       }

@@ -22,7 +22,7 @@ struct Totals {
 };
 
 // A point's squared length, or NaN if its products may be inaccurate.
-GC_INLINE f32 square_of(const RowStats& stats) { return stats.own.square + 0 * stats.own.least; }
+GC_INLINE f32 square_of(const RowStats& stats) { return stats.square + 0 * stats.least; }
 
 GC_KERNEL(euclidean_split_weights) {
   const bool is_other = GC_BLOCK * 16 >= p.padded_m;
@@ -70,7 +70,7 @@ GC_KERNEL(euclidean_split_weights) {
   GC_UNROLL for (int half = 0; half < 2; ++half) {
     const Totals& all = totals[half];
     const Index row = GC_BLOCK * 16 + own_row(half);
-    ((RowStats*)p.row_stats)[row] = {{(f32)all.weight}, 1 / scale[half]};
+    ((RowStats*)p.row_stats)[row] = {(f32)all.weight, 0, 1 / scale[half]};
     if (is_other) continue;
     // The last two terms are for what f16 drops of values that are far below the largest of their row.
     const f32 spread = all.size * sqrtf(square_of(lengths[p.first_own + rows[half]])) + all.weighted_length +
