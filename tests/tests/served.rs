@@ -102,11 +102,12 @@ fn nvidia_serves_what_was_measured_on_sm_90() {
         assert_eq!(sizes.map(|size| index_add(DType::F32, size)), [Served, Left, Served, Served]);
         assert_eq!(index_add(DType::BF16, [1025, 8]), Served);
         assert_eq!([8, 9].map(|k| euclidean(gpu, DType::F64, [4096, 4096, k])), [Served, Left]);
-        let on_tensor_cores = if architecture == "sm_75" { Left } else { Served };
+        let on_tensor_cores = || if architecture == "sm_75" { Left } else { Served };
         assert_eq!(
             [128, 129, 8192].map(|k| euclidean(gpu, DType::F32, [4096, 4096, k])),
-            [Served, on_tensor_cores, on_tensor_cores]
+            [Served, on_tensor_cores(), on_tensor_cores()]
         );
+        assert_eq!(euclidean(gpu, DType::F32, [1, 500_000, 768]), on_tensor_cores());
     }
 }
 

@@ -252,7 +252,7 @@ fn the_listings_and_the_benchmark_work() {
         json!(["sim:1", true, true])
     );
     assert!(dir.gemcut("ops").ok().contains("cdist(x1, x2, p=2)"));
-    assert!(dir.gemcut("ops --device cpu").ok().contains("served by default under PyTorch: not MATMUL or K <="));
+    assert!(dir.gemcut("ops --device cpu").ok().contains("served by default under PyTorch: not MATMUL or TERMS <="));
     assert!(dir.gemcut("doctor --device cpu").ok().contains("cpu would be used, and it ran an op"));
     let table = dir.gemcut("bench --device sim:0").ok();
     assert!(table.contains("these times mean nothing") && table.contains("\nselect_scatter "), "{table}");

@@ -43,6 +43,15 @@ typedef struct gemcut_tensor {
 } gemcut_tensor;
 #endif
 
+// For `knn`'s `metric`: the p-norm distance, which is the default.
+#define GEMCUT_METRIC_MINKOWSKI 0
+
+// 1 less the cosine of the angle.
+#define GEMCUT_METRIC_COSINE 1
+
+// The inner product, largest first.
+#define GEMCUT_METRIC_INNER_PRODUCT 2
+
 // Left out, so that its default applies.
 #define GEMCUT_VALUE_NONE 0
 

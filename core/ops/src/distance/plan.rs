@@ -57,7 +57,7 @@ pub(super) fn forward(planner: &mut Planner<'_>, pairs: &Pairs) -> Result<()> {
     merge_splits(planner, kernel, &partial.out, splits, &pairs.out)
 }
 
-/// Has the tiled kernel recompute the distances that are NaN. `declare` adds what `recompute.cuh` reads.
+/// Has the tiled kernel recompute the distances that are NaN. `declare` adds what `euclidean_recompute.cuh` reads.
 ///
 /// # Safety
 /// Earlier steps have written every distance, and the marks of the tiles where some are flagged.
@@ -103,7 +103,7 @@ impl ForwardLaunch<'_> {
         let Pairs { m, n, norm, ref out, .. } = *self.pairs;
         let [mut tile, unroll, mut resident] =
             planner.choose("cdist", &self.pairs.facts(), ["TILE", "UNROLL", "RESIDENT"])?;
-        let prologue = if recompute.is_some() { include_str!("products/kernels/recompute.cuh") } else { "" };
+        let prologue = if recompute.is_some() { include_str!("kernels/euclidean_recompute.cuh") } else { "" };
         let mut kernel = self.kernel(planner, "cdist_tiles", [prologue, include_str!("kernels/cdist_tiles.cu")]);
         kernel.define("RECOMPUTES", if recompute.is_some() { "1" } else { "0" });
         if let Some(recompute) = recompute {

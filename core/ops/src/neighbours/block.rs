@@ -60,7 +60,7 @@ impl Block<'_> {
             kernel.stride(&format!("{}_feature", side.name), side.strides()[side.rank() - 1]);
         }
         kernel.stride("points_row", points.strides()[points.rank() - 2]);
-        kernel.size("n", n).size("features", features).size("k", k);
+        kernel.shared_memory(0).size("n", n).size("features", features).size("k", k);
         kernel.walk("batches", &self.walks[0]).walk("rows", &self.walks[1]);
         self.batches.declare(&mut kernel, "batch");
         self.queries.declare(&mut kernel, "query");

@@ -114,7 +114,7 @@ impl Filter {
         let features = padded_features(block.search);
         let mut kernel = block.kernel(planner, "knn_centre", &[include_str!("kernels/knn_centre.cu")]);
         kernel.size("padded_features", features).divisor("parts", features.div_ceil(THREADS));
-        kernel.writes("centre", DType::F32, self.centre);
+        kernel.writes("centre", DType::F32, self.centre).shared_memory(THREADS / 2);
         // SAFETY: a thread for each feature of each batch, which reads only points that exist.
         unsafe {
             planner.launch(kernel, block.batches.count * features.div_ceil(THREADS), THREADS)?;

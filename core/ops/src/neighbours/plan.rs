@@ -62,6 +62,8 @@ impl Scan {
 
         let mut scan = block.kernel(planner, KERNEL, &[include_str!("kernels/knn_scan.cu")]);
         scan.constant("LANES", (1 << (features / 8).max(1).ilog2()).min(planner.device.warp_size).min(8));
+        // A point for each thread, and a count for each warp.
+        scan.shared_memory(4 * (THREADS + THREADS.div_ceil(planner.device.warp_size)));
         scan.define("FILTERED", if self.filter.is_some() { "1" } else { "0" });
         scan.divisor("down", block.queries.count)
             .divisor("splits", splits)

@@ -69,7 +69,7 @@ pub(super) fn backward() -> Vec<Case> {
     let fills = FILLS.into_iter().filter(|fill| chosen.contains(&fill.0));
     let mut cases: Vec<_> = fills.map(|(name, fill)| case(name, sides(DType::F32, [70, 66, 36], fill))).collect();
     let strided = sides(DType::F32, [65, 131, 35], FILLS[0].1).map(|side| side.arranged(Arrangement::Transposed));
-    cases.push(case("strided", strided).outputs(OutputForm::Given(Arrangement::Sliced)));
+    cases.push(case("strided", strided).outputs(OutputForm::Given(Arrangement::Sliced)).effort(Effort::Quick));
     let large = case("wide", sides(DType::F32, [140, 300, 264], FILLS[0].1)).effort(Effort::Large);
     cases.push(large.pin("cdist_backward_by_products", "WIDE_TILE", 1));
     cases

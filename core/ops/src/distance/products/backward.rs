@@ -26,13 +26,15 @@ pub(crate) fn plan(planner: &mut Planner<'_>, call: &Backward) -> Result<()> {
         let flagged = planner.workspace(factors.padded[0] * 4)?;
         let first_row = [0, points.padded[0]];
 
-        let mut kernel =
-            planner.kernel("euclidean_split_weights", &[LAYOUT, SPLIT, include_str!("kernels/split_weights.cu")]);
+        let mut kernel = planner
+            .kernel("euclidean_split_weights", &[LAYOUT, SPLIT, include_str!("../kernels/euclidean_split_weights.cu")]);
         factors.declare(&mut kernel);
         centres.declare(&mut kernel);
         gradient.declare_pairs(&mut kernel);
         kernel.reads("lengths", DType::F32, points.row_stats).writes("flagged", DType::I32, flagged);
         kernel.size("first_own", first_row[gradient.side]).size("first_other", first_row[1 - gradient.side]);
+        // Each team's totals.
+        kernel.shared_memory(4096);
         // SAFETY: a block for each 16 padded rows, which clamps its reads to the sizes given.
         unsafe { planner.launch(kernel, factors.groups(), SPLIT_THREADS) }?;
 
@@ -42,7 +44,7 @@ pub(crate) fn plan(planner: &mut Planner<'_>, call: &Backward) -> Result<()> {
         };
         // SAFETY: the products write the whole gradient, and `flagged` has a word for each of its rows.
         unsafe {
-            factors.multiply(planner, &gradient.out, include_str!("kernels/gradients.cuh"), declare)?;
+            factors.multiply(planner, &gradient.out, include_str!("../kernels/euclidean_gradients.cuh"), declare)?;
             gradient.recompute_flagged(planner, flagged)?;
         }
     }

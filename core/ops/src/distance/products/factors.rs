@@ -1,12 +1,12 @@
-//! Two matrices that are split in the workspace, as `layout.cuh` describes, and the launches that multiply them.
+//! Two matrices that are split in the workspace, as `euclidean_layout.cuh` describes, and the launches that multiply them.
 
 use gemcut_runtime::{DType, Kernel, Memory, Planner, Result, TILES};
 
 use crate::common::{LANES_SOURCE, tiles};
 use crate::distance::Matrices;
 
-pub(super) const LAYOUT: &str = include_str!("kernels/layout.cuh");
-pub(super) const SPLIT: &str = include_str!("kernels/split.cuh");
+pub(super) const LAYOUT: &str = include_str!("../kernels/euclidean_layout.cuh");
+pub(super) const SPLIT: &str = include_str!("../kernels/euclidean_split.cuh");
 /// The features in a stage.
 pub(super) const DEPTH: usize = 32;
 /// With more clusters than this, the pairs within the rest are few enough to recompute.
@@ -115,12 +115,13 @@ impl Factors {
         kernel.writes("split", DType::I32, self.split).writes("row_stats", DType::F32, self.row_stats);
     }
 
-    /// `products.cu` with an epilogue, and its threads.
+    /// `euclidean_products.cu` with an epilogue, and its threads.
     fn kernel<'a>(&self, planner: &Planner<'a>, tile: Tile, epilogue: &'static str) -> Result<(Kernel<'a>, usize)> {
         let Tile { rows, columns, stages } = tile;
         let slabs = if (rows, columns) == (GROUP, GROUP) { 2 } else { 1 };
         let [threads, resident] = tiles::threads(planner.device, [rows, columns], [slabs, 256 / columns])?;
-        let [staging, products] = [include_str!("kernels/staging.cuh"), include_str!("kernels/products.cu")];
+        let [staging, products] =
+            [include_str!("../kernels/euclidean_staging.cuh"), include_str!("../kernels/euclidean_products.cu")];
         let sources = [TILES, tiles::IO_SOURCE, LANES_SOURCE, LAYOUT, staging, epilogue, products];
         let mut kernel = planner.kernel("euclidean_products", &sources);
         self.declare(&mut kernel);
@@ -164,7 +165,7 @@ impl Factors {
     ) -> Result<()> {
         let tile = Tile { rows: CENTRES, columns: CENTRES, stages: 4 }.fitted(planner);
         let tiles = self.tiled().iter().sum::<usize>() / CENTRES;
-        let (mut kernel, threads) = self.kernel(planner, tile, include_str!("kernels/table.cuh"))?;
+        let (mut kernel, threads) = self.kernel(planner, tile, include_str!("../kernels/euclidean_table.cuh"))?;
         declare(kernel.alias("T", DType::F32).define("OF_CENTRES", "1").divisor("tiles", tiles));
         // SAFETY: a block for each 64 rows of either side, which writes their terms.
         unsafe { planner.launch(kernel, self.batches * tiles, threads) }

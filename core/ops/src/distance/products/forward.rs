@@ -29,9 +29,9 @@ pub(crate) fn plan(planner: &mut Planner<'_>, pairs: &Pairs) -> Result<()> {
         centres.declare(kernel);
         declare_marks(kernel);
     };
-    // SAFETY: the products write every distance and every mark, and `recompute.cuh` reads those of its own tile.
+    // SAFETY: the products write every distance and every mark, and `euclidean_recompute.cuh` reads those of its own tile.
     unsafe {
-        factors.multiply(planner, &pairs.out, include_str!("kernels/distances.cuh"), declare)?;
+        factors.multiply(planner, &pairs.out, include_str!("../kernels/euclidean_distances.cuh"), declare)?;
         recompute_flagged(planner, pairs, Recompute { tile, declare: &declare_marks })
     }
 }

@@ -6,7 +6,7 @@ use super::factors::{CENTRES, DEPTH, Factors, LAYOUT, SPLIT, SPLIT_THREADS};
 use crate::common::LANES_SOURCE;
 use crate::distance::Pairs;
 
-const SAMPLE: &str = include_str!("kernels/sample.cuh");
+const SAMPLE: &str = include_str!("../kernels/euclidean_sample.cuh");
 /// A thread for each row of the largest sample.
 const THREADS: usize = 256;
 
@@ -20,7 +20,7 @@ struct Clusters {
     /// How many centres each batch has, and the squared distances between them.
     counts: Memory,
     gaps: Memory,
-    /// For each centre, the term of each padded row, as `table.cuh` describes.
+    /// For each centre, the term of each padded row, as `euclidean_table.cuh` describes.
     table: Memory,
     table_row: usize,
 }
@@ -64,30 +64,39 @@ pub(super) fn split(planner: &mut Planner<'_>, factors: &Factors, pairs: &Pairs,
     let of_sample = |planner: &mut Planner<'_>, entry, source, [centres, parts]: [usize; 2]| {
         let mut kernel = planner.kernel(entry, &[LANES_SOURCE, LAYOUT, SAMPLE, source]);
         declare(kernel.writes("leaders", DType::I32, leaders).size("sample", sample));
+        // A word for each thread and the centre's members, and two vectors for each warp.
+        kernel.shared_memory(4 * THREADS + 272 + 32 * THREADS / planner.device.warp_size);
         kernel.divisor("most_centres", centres).divisor("parts", parts);
         // SAFETY: each kernel reads only rows and features that exist, and writes what its block is for.
         unsafe { planner.launch(kernel, batches * centres * parts, THREADS) }
     };
     if factors.has_centres {
-        of_sample(planner, "euclidean_leaders", include_str!("kernels/leaders.cu"), [1, sample.div_ceil(4)])?;
+        of_sample(
+            planner,
+            "euclidean_leaders",
+            include_str!("../kernels/euclidean_leaders.cu"),
+            [1, sample.div_ceil(4)],
+        )?;
     }
     let parts = features.div_ceil(THREADS).min((4 * planner.device.units / most_centres).div_ceil(batches).max(2));
-    of_sample(planner, "euclidean_centres", include_str!("kernels/centres.cu"), [most_centres, parts])?;
+    of_sample(planner, "euclidean_centres", include_str!("../kernels/euclidean_centres.cu"), [most_centres, parts])?;
     if factors.has_centres {
         of_sample(
             planner,
             "euclidean_gaps",
-            include_str!("kernels/gaps.cu"),
+            include_str!("../kernels/euclidean_gaps.cu"),
             [most_centres, most_centres.div_ceil(16)],
         )?;
     }
 
-    let mut kernel = planner.kernel("euclidean_split", &[LAYOUT, SPLIT, include_str!("kernels/split.cu")]);
+    let mut kernel = planner.kernel("euclidean_split", &[LAYOUT, SPLIT, include_str!("../kernels/euclidean_split.cu")]);
     declare(kernel.divisor("groups", factors.groups()).number(
         "additions",
         DType::F32,
         (factors.additions() as f64).into(),
     ));
+    // Each team's totals, the sampled features, and each thread's choice of centre.
+    kernel.shared_memory(2048 + 4096 + 2048);
     // SAFETY: a block for each 16 padded rows, which guards its reads with the sizes given.
     unsafe {
         planner.launch(kernel, batches * factors.groups(), SPLIT_THREADS)?;

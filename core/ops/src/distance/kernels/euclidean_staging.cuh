@@ -1,5 +1,5 @@
-// What `products.cu` shares with its epilogues. Each of those has `locate`, which says where a block's tile is and
-// whether it is needed, and `finish`, which is given the dot products.
+// What `euclidean_products.cu` shares with its epilogues. Each of those has `locate`, which says where a block's tile
+// is and whether it is needed, and `finish`, which is given the dot products.
 
 constexpr int HALF = COLUMNS / 2;
 typedef Sums<f32, ROWS, COLUMNS> Dots;
