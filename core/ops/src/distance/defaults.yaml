@@ -50,6 +50,8 @@ kernels:
       TILE: 128 if BATCH * cdiv(M, 128) * cdiv(N, 128) >= device.units / 2 and min(M, N) > 64 else 64
       WIDE_TILE: 0
       STAGES: 3
+      # Only long rows pay for the passes over their splits' distances.
+      SPLITS: 1 if BATCH > 1 or itemsize < 4 else clamp(prev_pow2(min(K / 2048, 8 * device.units / cdiv(M, 64) / cdiv(N, 64))), 1, 8)
       RECOMPUTE_TILE: 64
       # The rows in which clusters are sought. With few features, recomputing their pairs costs little more than writing.
       SAMPLE: 0 if K < 48 else 64 if M * N / 1024 * K < 262144 else 256

@@ -21,7 +21,10 @@ fn begin(name: &'static str, summary: &'static str) -> Schema {
         .kernel(forward)
         .kernel(backward)
         .kernel(
-            products::kernel_spec(products::FORWARD).param("RECOMPUTE_TILE", &[64, 128]).param("SAMPLE", &[0, 64, 256]),
+            products::kernel_spec(products::FORWARD)
+                .param("RECOMPUTE_TILE", &[64, 128])
+                .param("SAMPLE", &[0, 64, 256])
+                .pow2_param("SPLITS", 1, 8),
         )
         .kernel(products::kernel_spec(products::BACKWARD))
         .heuristics("core/ops/src/distance/defaults.yaml", include_str!("defaults.yaml"))

@@ -101,8 +101,16 @@ pub(super) fn forward() -> Vec<Case> {
         case("97-clusters".into(), sides(DType::F32, [200, 70, 32], more_clusters_than_centres)),
         [("SAMPLE", 256)],
     ));
-    cases.push(case("chunks".into(), sides(DType::F32, [3, 5, 4200], FILLS[7].1)));
-    cases.push(case("longest".into(), sides(DType::F32, [4, 6, 1 << 18], FILLS[7].1)).effort(Effort::Large));
+    cases.push(pinned(case("chunks".into(), sides(DType::F32, [3, 5, 4200], FILLS[7].1)), [("SPLITS", 1)]));
+    for (name, fill) in [FILLS[4], FILLS[9], FILLS[12]] {
+        let strided = sides(DType::F32, [27, 26, 150], fill).map(|side| side.arranged(Arrangement::Transposed));
+        cases.push(
+            pinned(case(format!("{name}/splits"), strided), [("SPLITS", 4)])
+                .outputs(OutputForm::Given(Arrangement::Sliced)),
+        );
+    }
+    let longest = case("longest".into(), sides(DType::F32, [4, 6, 1 << 18], FILLS[7].1));
+    cases.push(pinned(longest, [("SPLITS", 1)]).effort(Effort::Large));
     cases.extend([DType::F16, DType::BF16].map(|dtype| case("twins".into(), sides(dtype, [9, 20, 36], FILLS[4].1))));
     let strided = sides(DType::F32, [9, 21, 35], FILLS[4].1).map(|side| side.arranged(Arrangement::Transposed));
     cases.push(case("strided".into(), strided).outputs(OutputForm::Given(Arrangement::Sliced)).effort(Effort::Quick));
