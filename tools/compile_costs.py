@@ -48,7 +48,7 @@ def vit(device: str, compiled: Compiler) -> Step:
     return training_step(compiled(model), pictures, labels)
 
 
-# Nothing was tuned on the last two.
+# The last two check that the others' gains carry over.
 MODELS = {**device_costs.MODELS, "GPT-2, 8 × 512": gpt2, "ViT-base, a training step on 64 × 224²": vit}
 
 

@@ -4,4 +4,6 @@ arch: [gfx942, gfx1100, gfx1101, gfx1102]
 kernels:
   cdist_by_products:
     params:
-      USE: K >= 24 and min(M, N) > 64 and SPLITS * BATCH * M * N >= 262144 and BATCH * M * N / 1024 * K >= 262144
+      USE: >-
+        K >= 24 and min(M, N) > 64 and SPLITS * BATCH * M * N >= 262144
+        and BATCH * M * N / 1024 * K >= 655360 and M * N / 1024 * K >= 16384

@@ -4,8 +4,10 @@ arch: [sm_80, sm_86, sm_87, sm_88, sm_89, sm_90, sm_100, sm_101, sm_103, sm_110,
 kernels:
   cdist_by_products:
     params:
-      # More launches and a pass over the rows must pay, and with few features the direct kernel is bound by its output.
-      USE: K >= 24 and min(M, N) > 64 and SPLITS * BATCH * M * N >= 262144 and BATCH * M * N / 1024 * K >= 262144
+      # More launches, each batch's centres and a pass over the rows must pay, and with few features the direct kernel is bound by its output.
+      USE: >-
+        K >= 24 and min(M, N) > 64 and SPLITS * BATCH * M * N >= 262144
+        and BATCH * M * N / 1024 * K >= 655360 and M * N / 1024 * K >= 16384
       # A wide tile reads less, but does not overlap its products with writing, and needs a tile for every SM.
       WIDE_TILE: TILE == 128 and K > 4096 and N > 128 and BATCH * cdiv(M, 128) * cdiv(N, 256) >= device.units * 3 / 4
       RECOMPUTE_TILE: 128 if BATCH * cdiv(M, 128) * cdiv(N, 128) >= 2 * device.units else 64

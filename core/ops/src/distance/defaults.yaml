@@ -8,11 +8,12 @@ kernels:
         and BATCH * M * N >= (16 if K > 4096 else 64 if K < 128 or K >= 1024 else 256) * device.units
       # Splitting the features costs a second launch, so it waits until the device would be half idle.
       SPLITS:
-        # The smallest tiles are mostly latency, which more of them hide.
+        # The smallest tiles are mostly latency, which more of them hide. So long rows fill it several times.
         - when: TILED
           then: >-
-            clamp(prev_pow2(min(K / 128,
-            (4 if TILE == 16 and K >= 1024 else 2) * device.units / (BATCH * cdiv(M, TILE) * cdiv(N, TILE)))), 1, 256)
+            clamp(prev_pow2(max(min(K / 128,
+            (4 if TILE == 16 and K >= 1024 else 2) * device.units / (BATCH * cdiv(M, TILE) * cdiv(N, TILE))),
+            min(K / 1024, 1024 / TILE * device.units / (2 * BATCH * cdiv(M, TILE) * cdiv(N, TILE))) if TILE <= 64 else 1)), 1, 256)
         - clamp(prev_pow2(min(K / 8192, 8 * device.units / (BATCH * M * N))), 1, 256)
       TILE:
         # Padding costs as much as real pairs do, and powers cost more than a small tile's reads.
