@@ -176,3 +176,26 @@ fn samples_follow_their_distributions() {
         &[1.0 / 3.0; 3],
     );
 }
+
+#[test]
+fn knn_keeps_to_its_workspace() {
+    let sizes = [[4096, 1_000_000, 768, 10], [4096, 131_072, 2048, 10], [1, 1_000_000, 768, 1_000_000]];
+    let sizes = sizes.into_iter().chain([1000, 1024, 2000, 100_000, 1_000_000].map(|k| [10_000, 4_000_000, 128, k]));
+    for ([m, n, features, k], name) in sizes.flat_map(|sizes| ["cpu", "sim:0"].map(|name| (sizes, name))) {
+        let (device, shapes, strides) =
+            (Device::named(name).unwrap(), [[m, features], [n, features]], [features as isize, 1]);
+        let nowhere = std::ptr::without_provenance_mut(256);
+        for (dtype, p, metric) in [(DType::F16, 3.0, 0), (DType::F32, 2.0, 0), (DType::F64, 2.0, 1)] {
+            let [queries, points] =
+                shapes.each_ref().map(|shape| Value::Tensor(View::new(device, nowhere, dtype, shape, &strides)));
+            let args = [queries, points, Value::Int(k as i64), Value::Float(p), Value::Int(metric)];
+            let workspace = gemcut::host::op("knn").unwrap().explain(device, &args).unwrap().workspace;
+            assert!(
+                workspace <= 520 << 20,
+                "{} MiB for {:?} in {dtype} on {name}",
+                workspace >> 20,
+                [m, n, features, k]
+            );
+        }
+    }
+}

@@ -12,9 +12,11 @@ use crate::ops::{Binary, Gradients, distance_gradients};
 fn direction(rows: &Tensor) -> Result<(Tensor, Tensor)> {
     // Scaled, so that no square leaves the dtype's range.
     let largest = rows.abs()?.max_keepdim(D::Minus1)?;
-    let length = (rows.broadcast_div(&largest)?.sqr()?.sum_keepdim(D::Minus1)?.sqrt()? * &largest)?;
-    let length = largest.eq(0.0)?.where_cond(&(largest.ones_like()? * f64::INFINITY)?, &length)?;
-    Ok((rows.broadcast_div(&length)?, length))
+    let or_infinity = |norm: Tensor| norm.eq(0.0)?.where_cond(&(norm.ones_like()? * f64::INFINITY)?, &norm);
+    let largest = or_infinity(largest)?;
+    let scaled = rows.broadcast_div(&largest)?;
+    let length = or_infinity(scaled.sqr()?.sum_keepdim(D::Minus1)?.sqrt()?)?;
+    Ok((scaled.broadcast_div(&length)?, (length * largest)?))
 }
 
 /// For each pair of a query, `[..., 1, features]`, and its neighbours, `[..., k, features]`.

@@ -87,6 +87,15 @@ def test_a_zero_vector_is_at_1_under_cosine_and_has_no_gradient(device):
     assert not gradient[0].any() and gradient[1, 1].item() == pytest.approx(-0.8 / 3e-30)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_cosine_takes_rows_whose_lengths_overflow(device, dtype):
+    points = torch.tensor([[1, -1], [1, 1]], dtype=dtype, device=device) * torch.finfo(dtype).max
+    query = torch.tensor([1, 2], dtype=dtype, device=device, requires_grad=True)
+    distances, indices = torch.ops.gemcut.knn(query, points, 2, metric="cosine")
+    assert indices.tolist() == [1, 0] and distances.tolist() == pytest.approx([1 - 0.9**0.5, 1 + 0.1**0.5])
+    assert torch.autograd.grad(distances[0], query)[0].tolist() == pytest.approx([-(0.016**0.5), 0.004**0.5], 1e-5)
+
+
 def test_bad_arguments_are_named():
     x = torch.rand(3, 2)
     for arguments, name in [((x, x, 4), "k"), ((x, x[:, :1], 1), "points"), ((x[0, 0], x, 1), "queries")]:

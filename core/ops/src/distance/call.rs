@@ -1,6 +1,6 @@
 //! A checked call: its arguments, and the sizes and strides that a distance kernel steps through.
 
-use gemcut_runtime::{DType, Dims, Error, Kernel, Layout, Memory, Planner, Result, TensorArg, Walk};
+use gemcut_runtime::{DType, Dims, Error, Kernel, Layout, Memory, Planner, Result, TensorArg, TensorRef, Walk};
 use gemcut_runtime::{Value, arguments, broadcast_shapes};
 
 use super::norm::{Norm, Power};
@@ -145,6 +145,21 @@ impl Pairs {
         let CdistArgs { x1, x2, p } = planner.args.read();
         let out = Matrices::new(Memory::Output(0), &planner.outputs[0]);
         Ok(Self::new(Matrices::of(x1), Matrices::of(x2), Norm::new(p)?, out))
+    }
+
+    /// The same call as one matrix of rows, if every batch shares `x2` and they follow each other in `x1` and the output.
+    pub(super) fn folded(self, planner: &Planner<'_>) -> Result<Self> {
+        let (m, [x1_row, out_row]) = (self.m, [self.x1.strides[0], self.out.strides[0]]);
+        let &[(batches @ 2.., [x1_batch, 0, out_batch])] = self.batch.dims() else { return Ok(self) };
+        if [x1_batch, out_batch] != [x1_row, out_row].map(|row| row.wrapping_mul(m as isize)) {
+            return Ok(self);
+        }
+        let matrix = |of: &Matrices, tensor: TensorRef, shape: [usize; 2]| {
+            tensor.as_strided(&shape, &of.strides, 0).map(|view| Matrices::new(of.memory, view.layout()))
+        };
+        let x1 = matrix(&self.x1, planner.input(0), [batches * m, self.k])?;
+        let x2 = matrix(&self.x2, planner.input(1), [self.n, self.k])?;
+        Ok(Self::new(x1, x2, self.norm, matrix(&self.out, planner.output(0), [batches * m, self.n])?))
     }
 
     pub(super) fn with_output(&self, out: Matrices) -> Self {

@@ -47,7 +47,7 @@ impl Operator for Cdist {
     }
 
     fn plan(&self, planner: &mut Planner<'_>) -> Result<()> {
-        let pairs = Pairs::of_cdist(planner)?;
+        let pairs = Pairs::of_cdist(planner)?.folded(planner)?;
         match products::takes_forward(planner, &pairs)? {
             true => products::forward(planner, &pairs),
             false => plan::forward(planner, &pairs),

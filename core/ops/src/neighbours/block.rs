@@ -6,7 +6,7 @@ use super::call::Search;
 use crate::common::compose::Rows;
 use crate::common::{LANES_SOURCE, vector};
 
-/// The most that the workspace may take, unless 16 queries' k results need more.
+/// The most that the workspace may take, unless one query's k results need more.
 const MAX_BYTES: usize = 520 << 20;
 /// Blocks start at multiples of this many rows, which keeps them as aligned as the tensor is.
 pub(super) const STEP: usize = 16;
@@ -15,9 +15,19 @@ pub(super) fn most_bytes(planner: &Planner<'_>) -> usize {
     MAX_BYTES.min(planner.device.max_allocation / 2)
 }
 
+/// What `topk` may take to keep `k` of a query's `count` values. For a large k, it sorts them.
+pub(super) fn sort_bytes(k: usize, count: usize) -> usize {
+    if k > 1024 { 32 * count } else { 0 }
+}
+
+/// The queries in a block, when there is room for `most`.
+pub(super) fn affordable_rows(most: usize) -> usize {
+    if most < STEP { most.max(1) } else { most / STEP * STEP }
+}
+
 /// The size of equal parts of `total`, of which each has about `most` or fewer.
 pub(super) fn even_part(total: usize, most: usize) -> usize {
-    total.div_ceil(total.div_ceil(most)).next_multiple_of(STEP).min(total)
+    total.div_ceil(total.div_ceil(most)).next_multiple_of(STEP.min(most)).min(total)
 }
 
 /// Some queries against some points, in each of some batches.

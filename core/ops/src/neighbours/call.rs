@@ -25,8 +25,8 @@ pub enum Metric {
 }
 
 impl Metric {
-    pub(super) const NAMES: &[&str] = &["minkowski", "cosine", "inner_product"];
-    const ALL: [Self; 3] = [Self::Minkowski, Self::Cosine, Self::InnerProduct];
+    pub(super) const NAMES: &[&str] = &["minkowski", "cosine", "inner_product", "euclidean"];
+    const ALL: [Self; 4] = [Self::Minkowski, Self::Cosine, Self::InnerProduct, Self::Minkowski];
 }
 
 /// The `k` nearest of `n` points to each query.
@@ -75,12 +75,13 @@ impl<'a> Search<'a> {
         let Some(k) = usize::try_from(k).ok().filter(|&k| k <= n) else {
             return Err(Error::invalid("k", format!("must be from 0 to the {n} points, got {k}")));
         };
+        let takes_p = metric == 0;
         let Some(&metric) = usize::try_from(metric).ok().and_then(|at| Metric::ALL.get(at)) else {
-            let problem = format!("must be 0, 1 or 2, for {}, got {metric}", Metric::NAMES.join(", "));
+            let problem = format!("must be from 0 to 3, for {}, got {metric}", Metric::NAMES.join(", "));
             return Err(Error::invalid("metric", problem));
         };
         Norm::new(p)?;
-        if metric != Metric::Minkowski && p != 2.0 {
+        if !takes_p && p != 2.0 {
             return Err(Error::invalid("p", format!("is for the metric minkowski alone, got {p}")));
         }
         Ok(Self { queries, points, shape, n, features: *features, k, p, metric })

@@ -60,7 +60,7 @@ fn rows(dtype: DType, shape: &[usize], fill: Fill) -> Input {
 /// Each metric, with and without the filter.
 fn metrics() -> Vec<Case> {
     let (mut cases, plain) = (Vec::new(), |shape: &[usize]| rows(DType::F32, shape, FILLS[0].1));
-    for metric in 0..Metric::NAMES.len() {
+    for metric in [Metric::Minkowski, Metric::Cosine, Metric::InnerProduct].map(|metric| metric as usize) {
         for (name, fill) in FILLS {
             let [queries, points] = [7, 600].map(|count| rows(DType::F32, &[count, 12], fill));
             cases.push(by_metric(metric, name, queries.clone(), points.clone(), 4));
@@ -102,7 +102,9 @@ fn metrics() -> Vec<Case> {
         case(&format!("refused-{name}"), plain(queries), plain(points), 1, p).value(Value::Int(metric))
     };
     cases.extend([
-        refused("metric", &[2, 4], &[3, 4], 3, 2.0).refused("metric"),
+        refused("metric", &[2, 4], &[3, 4], 4, 2.0).refused("metric"),
+        refused("euclidean", &[2, 4], &[3, 4], 3, 1.0).refused("p"),
+        by_metric(3, "plain", plain(&[2, 4]), plain(&[9, 4]), 2),
         refused("cosine", &[2, 4], &[3, 4], 1, 1.0).refused("p"),
         refused("rank", &[], &[3, 4], 0, 2.0).refused("queries"),
         refused("vector", &[2, 4], &[4], 0, 2.0).refused("points"),

@@ -3,9 +3,9 @@
 
 use gemcut_runtime::{DType, Dims, Error, OpArg, Planner, Result, TensorRef, Value};
 
-use super::block::{STEP, even_part, most_bytes};
+use super::block::{STEP, affordable_rows, even_part, most_bytes, sort_bytes};
 use super::call::{Metric, Search};
-use crate::common::compose::{Rows, converted, copy, each_slice, for_blocks, op, transposed};
+use crate::common::compose::{Rows, copy, each_slice, for_blocks, op, transposed};
 use crate::common::formula::map;
 
 pub(super) const PARTS: &[&str] = &["cdist", "topk", "copy_", "add", "gather", "mm", "vector_norm", "evaluate"];
@@ -72,30 +72,20 @@ fn by_batches(planner: &mut Planner<'_>, search: &Search<'_>, tensors: [TensorRe
     })
 }
 
-/// # Safety
-/// Earlier steps have written `rows`.
-unsafe fn lengths(planner: &mut Planner<'_>, rows: &TensorRef) -> Result<TensorRef> {
-    // SAFETY: passed on from the caller.
-    unsafe { op!(planner, "vector_norm", rows, 2.0, Value::Ints(&[1]), true) }
-}
-
-/// Queries in the dtype of the scores, as [`score`] takes them.
+/// Writes `rows` to `to` in its dtype, and under cosine with a length of 1. A zero row stays zero.
 ///
 /// # Safety
-/// `queries` are an argument's.
-unsafe fn prepared(planner: &mut Planner<'_>, metric: Metric, queries: TensorRef) -> Result<TensorRef> {
-    let dtype = queries.layout().dtype().accumulator();
+/// `rows` are an argument's.
+unsafe fn convert(planner: &mut Planner<'_>, metric: Metric, rows: &TensorRef, to: &TensorRef) -> Result<()> {
     // SAFETY: each step reads an argument or what the one before wrote.
     unsafe {
-        let queries = converted(planner, queries, dtype)?;
-        match metric {
-            Metric::Minkowski => Ok(queries),
-            Metric::InnerProduct => map!(planner, "-queries", queries),
-            Metric::Cosine => {
-                let length = lengths(planner, &queries)?;
-                map!(planner, "select(length == 0.0, 0.0, queries / length)", queries, length)
-            }
+        copy(planner, rows, to)?;
+        // The largest magnitude goes first, since a length may be past the dtype's range.
+        for order in [f64::INFINITY, 2.0].into_iter().filter(|_| metric == Metric::Cosine && to.layout().numel() > 0) {
+            let length = op!(planner, "vector_norm", to, order, Value::Ints(&[1]), true)?;
+            map!(planner, "select(length == 0.0, 0.0, row / length)", row = to.clone(), length => to)?;
         }
+        Ok(())
     }
 }
 
@@ -115,12 +105,8 @@ unsafe fn score(
             return op!(planner, "cdist", queries, points, search.p => out).map(drop);
         }
         op!(planner, "mm", queries, &transposed(points, [0, 1])? => out)?;
-        if search.metric == Metric::Cosine {
-            let length = transposed(&lengths(planner, points)?, [0, 1])?;
-            let text = "select(dot == 0.0, 1.0, minimum(maximum(1.0 - dot / length, 0.0), 2.0))";
-            map!(planner, text, dot = out.clone(), length => out)?;
-        }
-        Ok(())
+        let text = if search.metric == Metric::Cosine { "minimum(maximum(1.0 - dot, 0.0), 2.0)" } else { "-dot" };
+        map!(planner, text, dot = out.clone() => out).map(drop)
     }
 }
 
@@ -129,13 +115,18 @@ fn by_blocks(planner: &mut Planner<'_>, search: &Search<'_>, tensors: &[TensorRe
     let (stored, dtype) = (search.points.dtype(), search.points.dtype().accumulator());
     let [rows, columns] = planner.choose("knn", &[("M", m), ("N", n), ("K", features)], ["ROWS", "COLUMNS"])?;
     let columns = even_part(n, columns).max(k.next_multiple_of(STEP)).min(n);
-    let is_converted = dtype != stored || metric != Metric::Minkowski;
-    let values = columns.next_multiple_of(STEP) + 3 * k + if is_converted { 4 * features } else { 0 };
-    let affordable = most_bytes(planner) / (values * dtype.size() + 32 * k);
-    let rows = rows.min((affordable / STEP).max(1) * STEP).min(m);
+    let is_converted = dtype != stored || metric == Metric::Cosine;
+    // Converted points take up to a quarter of the workspace, and an eighth is left for `topk`.
+    let (budget, row_bytes) = (most_bytes(planner), if is_converted { features * dtype.size() } else { 0 });
+    let at_once = even_part(columns, (budget / 4 / row_bytes.max(1)).max(STEP));
+    let query_bytes =
+        (columns.next_multiple_of(STEP) + 3 * k) * dtype.size() + 32 * k + sort_bytes(k, columns) + row_bytes;
+    let rows =
+        affordable_rows((budget - budget / 8).saturating_sub(at_once * row_bytes) / query_bytes).min(rows).min(m);
     let block = planner.scratch(dtype, &[rows, columns.next_multiple_of(STEP)])?;
-    let upcast = planner.scratch(dtype, &[columns, if dtype == stored { 0 } else { features }])?;
-    let is_direct = n == columns && !is_converted;
+    let converted_queries = planner.scratch(dtype, &[rows, row_bytes / dtype.size()])?;
+    let converted_points = planner.scratch(dtype, &[at_once, row_bytes / dtype.size()])?;
+    let is_direct = n == columns && search.queries.dtype() == dtype;
     let mut pair =
         |width| Ok::<_, Error>([planner.scratch(dtype, &[rows, width])?, planner.scratch(DType::I64, &[rows, width])?]);
     // The scores and indices of each query's best so far.
@@ -146,17 +137,26 @@ fn by_blocks(planner: &mut Planner<'_>, search: &Search<'_>, tensors: &[TensorRe
 
     // SAFETY: each op reads only what one before it wrote, and the last for each block of queries writes its outputs.
     for_blocks(planner, [0, m, rows], |planner, queries| unsafe {
-        let own = prepared(planner, metric, queries.of(&tensors[0])?)?;
+        let side = |planner: &mut Planner<'_>, given: TensorRef, buffer: &TensorRef| {
+            if !is_converted {
+                return Ok(given);
+            }
+            let to = buffer.narrow(0, 0..given.layout().shape()[0])?;
+            convert(planner, metric, &given, &to).map(|()| to)
+        };
+        let own = side(planner, queries.of(&tensors[0])?, &converted_queries)?;
         let part = |matrix: &TensorRef, range| matrix.narrow(0, 0..queries.count)?.narrow(1, range);
         let parts = |pair: &[TensorRef; 2], range: std::ops::Range<usize>| {
             Ok::<_, Error>([part(&pair[0], range.clone())?, part(&pair[1], range)?])
         };
         let scores = |planner: &mut Planner<'_>, points: Rows| {
-            let (given, out) = (points.of(&tensors[1])?, part(&block, 0..columns)?);
-            if dtype != stored {
-                copy(planner, &given, &upcast)?;
+            // Here and below, the last part overlaps the one before, so that all have one shape and equal points tie.
+            for first in (0..columns).step_by(at_once).map(|first| first.min(columns - at_once)) {
+                let others =
+                    side(planner, points.of(&tensors[1])?.narrow(0, first..first + at_once)?, &converted_points)?;
+                score(planner, search, [&own, &others], &part(&block, first..first + at_once)?)?;
             }
-            score(planner, search, [&own, if dtype == stored { &given } else { &upcast }], &out).map(|()| out)
+            part(&block, 0..columns)
         };
         let outputs = [queries.of(&tensors[2])?, queries.of(&tensors[3])?];
         let best = if is_direct { outputs.clone() } else { parts(&best, 0..k)? };
@@ -165,7 +165,6 @@ fn by_blocks(planner: &mut Planner<'_>, search: &Search<'_>, tensors: &[TensorRe
             smallest(planner, &scores, &best[0], &best[1])
         })?;
         for_blocks(planner, [columns, n, columns], |planner, points| {
-            // The last block overlaps the one before, so that all have one shape and equal points tie.
             let repeated = columns - points.count;
             let scores = scores(planner, Rows { first: points.first - repeated, count: columns, ..points })?;
             let found = k.min(points.count);

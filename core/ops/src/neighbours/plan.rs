@@ -3,7 +3,7 @@
 
 use gemcut_runtime::{DType, Error, KernelSpec, Planner, Result, TensorRef};
 
-use super::block::{Block, STEP, declare_output, even_part, most_bytes};
+use super::block::{Block, STEP, affordable_rows, declare_output, even_part, most_bytes, sort_bytes};
 use super::call::Search;
 use super::compose::smallest;
 use super::filter::{self, Filter, MASK_STEP, Sample};
@@ -105,11 +105,12 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<()> {
     let sample = filters.then_some(Sample { every, group });
     let lists = Lists::new(k, columns, splits, sample);
 
-    let query_bytes = 8 * (lists.keys(k, columns) + 2 * k) + sample.map_or(0, |own| own.query_bytes(search, columns));
+    let (keys, filtering) = (lists.keys(k, columns), sample.map_or(0, |own| own.query_bytes(search, columns)));
+    let query_bytes = 8 * (keys + 2 * k) + sort_bytes(k, keys.max(columns / every / group)) + filtering;
     // An eighth is left for `topk`.
     let budget = budget - budget / 8;
     let affordable = budget.saturating_sub(columns * point_bytes) / query_bytes;
-    let rows = even_part(m, rows.min((affordable / STEP).max(1) * STEP));
+    let rows = even_part(m, rows.min(affordable_rows(affordable)));
     let at_once = (budget / (rows * query_bytes + (columns + 2) * point_bytes)).clamp(1, batches);
     let mut keys = |width| planner.scratch(DType::I64, &[at_once * rows, width]);
     let keys = [keys(lists.keys(k, columns))?, keys(k)?, keys(k)?];

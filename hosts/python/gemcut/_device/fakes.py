@@ -23,7 +23,7 @@ def register() -> None:
             return results
         with mode:
             images = [
-                x if x is None else torch.empty_like(x, memory_format=min(formats))
+                x if x is None else torch.empty_like(x, memory_format=next(iter(formats)))
                 for x in ([results] if is_forward else results[:2])
             ]
         return images[0] if is_forward else (*images, results[2])

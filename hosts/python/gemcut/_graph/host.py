@@ -47,7 +47,7 @@ def settings(device: torch.device) -> tuple[bool, ...]:
 def allocator(device: torch.device) -> Callable[[Sequence[int], Sequence[int], torch.dtype], torch.Tensor]:
     """From a shape, strides and a dtype. On CUDA it skips the dispatcher, and needs `made_current`."""
     if device.type == "cuda":
-        return guards._empty_strided_cuda
+        return guards._empty_strided_cuda  # type: ignore[attr-defined, no-any-return]
     return lambda shape, strides, dtype: torch.empty_strided(shape, strides, dtype=dtype, device=device)
 
 

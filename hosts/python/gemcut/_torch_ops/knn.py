@@ -9,7 +9,7 @@ from torch.autograd.function import _SingleLevelFunction
 
 from gemcut._torch_ops.definition import cast_under_autocast, define, rust_kernel
 
-METRICS = ("minkowski", "cosine", "inner_product")
+METRICS = ("minkowski", "cosine", "inner_product", "euclidean")
 HALVES = (torch.float16, torch.bfloat16)
 _kernel = rust_kernel("knn", "(Tensor queries, Tensor points, int k, float p, int metric) -> (Tensor, Tensor)")
 
@@ -61,24 +61,29 @@ def _fake_backward(grad: Tensor, queries: Tensor, points: Tensor, *rest: Any) ->
     )
 
 
-def _direction(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Unit rows, and the lengths. A zero row stays zero, and its length is infinite, which gives it no gradient."""
-    # Scaled, so that no square leaves the dtype's range.
-    largest = rows.abs().amax(-1, keepdim=True) if rows.shape[-1] else rows.sum(-1, keepdim=True)
-    length = torch.linalg.vector_norm(rows / largest, dim=-1, keepdim=True) * largest
-    length = length.masked_fill(largest == 0, torch.inf)
-    return rows / length, length
+def _normalise(rows: Tensor) -> Tensor:
+    """In place, and gives the lengths. A zero row stays zero, and its length is infinite, which gives it no gradient."""
+    length = rows.new_ones(())
+    # The largest magnitude goes first, so that no square leaves the dtype's range.
+    for order in (torch.inf, 2) if rows.shape[-1] else ():
+        norm = torch.linalg.vector_norm(rows, order, -1, keepdim=True)
+        rows /= norm.masked_fill_(norm == 0, torch.inf)
+        length = length * norm
+    return length
 
 
-def _product_gradients(grad: Tensor, own: Tensor, others: Tensor, metric: str) -> tuple[Tensor, Tensor]:
-    """For each pair."""
+def _product_gradients(
+    grad: Tensor, own: Tensor, others: Tensor, metric: str, mask: list[int]
+) -> tuple[Tensor, Tensor]:
+    """For each query, and if they are wanted for its neighbours. Those are large, so it overwrites `others`."""
     dtype = torch.promote_types(own.dtype, torch.float32)
-    grad, own, others = grad.unsqueeze(-1).to(dtype), own.to(dtype), others.to(dtype)
+    grad, own, others = grad.unsqueeze(-1).to(dtype), own.to(dtype, copy=True), others.to(dtype)
     if metric == "inner_product":
-        return grad * others, grad * own
-    (own, own_length), (others, other_lengths) = _direction(own), _direction(others)
-    cosine = (own * others).sum(-1, keepdim=True)
-    return grad * (cosine * own - others) / own_length, grad * (cosine * others - own) / other_lengths
+        return grad.mT @ others, torch.mul(grad, own, out=others) if mask[1] else others
+    own_length, other_lengths = _normalise(own), _normalise(others)
+    cosine = others @ own.mT
+    for_own = ((grad * cosine).sum(-2, keepdim=True) * own - grad.mT @ others) / own_length
+    return for_own, others.mul_(cosine).sub_(own).mul_(grad).div_(other_lengths) if mask[1] else others
 
 
 def _backward(
@@ -98,10 +103,10 @@ def _backward(
     ]
     # Each query is a batch of one row, against its own neighbours.
     sides = (queries.unsqueeze(-2), points[(*batches, indices)].to(queries.dtype))
-    if metric == METRICS[0]:
+    if metric in ("minkowski", "euclidean"):
         own, others = torch.ops.gemcut.cdist_backward(grad.unsqueeze(-2), *sides, p, distances.unsqueeze(-2), mask)
     else:
-        own, others = _product_gradients(grad, *sides, metric)
+        own, others = _product_gradients(grad, *sides, metric, mask)
     for_queries, for_points = queries.new_empty(0), points.new_empty(0)
     if mask[0]:
         for_queries = own.sum_to_size(sides[0].shape).squeeze(-2).to(queries.dtype).contiguous()

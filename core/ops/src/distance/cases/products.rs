@@ -117,6 +117,7 @@ pub(super) fn forward() -> Vec<Case> {
     let batch = |shape: &[usize]| {
         Input::new(DType::F32, shape).filled(|draw| wave(draw.index[2], draw.index[3].pow(2) + draw.index[0]))
     };
+    cases.push(case("shared-x2".into(), [batch(&[2, 3, 9, 24]), batch(&[1, 1, 12, 24])]));
     cases.push(case("batches".into(), [batch(&[2, 1, 9, 24]), batch(&[1, 3, 12, 24])]).sweep_heuristics());
     cases
 }
