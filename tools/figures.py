@@ -206,7 +206,7 @@ def main() -> None:
         for path in paths:
             merge(results, json.loads(path.read_bytes()))
     texts = {docs / "results" / f"{device}.json": as_json(result) for device, result in results.items()}
-    for page in (docs / "performance.md", docs / "compile.md", options.root / "README.md"):
+    for page in (*(docs / f"{name}.md" for name in ("performance", "compile", "layers")), options.root / "README.md"):
         texts[page] = with_tables(page.read_text(encoding="utf-8"), results).removesuffix("\n")
     ops, models = (
         named(results["h200"]["rows"], DISTANCES + MEMORY_BOUND),
