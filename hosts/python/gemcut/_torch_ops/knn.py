@@ -62,7 +62,7 @@ def _fake_backward(grad: Tensor, queries: Tensor, points: Tensor, *rest: Any) ->
 
 
 def _normalise(rows: Tensor) -> Tensor:
-    """In place, and gives the lengths. A zero row stays zero, and its length is infinite, which gives it no gradient."""
+    """In place, and gives the lengths. A zero row stays zero, with an infinite length and so no gradient."""
     length = rows.new_ones(())
     # The largest magnitude goes first, so that no square leaves the dtype's range.
     for order in (torch.inf, 2) if rows.shape[-1] else ():
