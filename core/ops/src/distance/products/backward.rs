@@ -4,8 +4,11 @@
 use gemcut_runtime::{DType, Kernel, Layout, Planner, Result};
 
 use super::factors::{Factors, LAYOUT, SPLIT, SPLIT_THREADS};
-use super::{BACKWARD, points};
-use crate::distance::{Backward, Pairs};
+use super::points;
+use crate::distance::call::{Backward, Pairs};
+
+/// The name that heuristics know its kernels by.
+pub(crate) const BACKWARD: &str = "cdist_backward_by_products";
 
 /// Each step has finished with the split rows before the next begins, so all share one buffer of this size.
 pub(super) fn split_bytes(call: &Backward, outputs: &[Layout]) -> usize {

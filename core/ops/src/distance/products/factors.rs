@@ -3,7 +3,7 @@
 use gemcut_runtime::{DType, Kernel, Memory, Planner, Result, TILES};
 
 use crate::common::{LANES_SOURCE, tiles};
-use crate::distance::Matrices;
+use crate::distance::call::Matrices;
 
 pub(super) const LAYOUT: &str = include_str!("../kernels/euclidean_layout.cuh");
 pub(super) const SPLIT: &str = include_str!("../kernels/euclidean_split.cuh");

@@ -4,11 +4,13 @@
 use gemcut_runtime::{DType, Kernel, Planner, Result, Value};
 
 use super::factors::{DEPTH, Factors};
-use super::{FORWARD, points};
+use super::points;
 use crate::common::compose::op;
-use crate::distance::Pairs;
+use crate::distance::call::Pairs;
 use crate::distance::plan::{Recompute, recompute_flagged};
 
+/// The name that heuristics know its kernels by.
+pub(crate) const FORWARD: &str = "cdist_by_products";
 /// The side of a square of pairs that has one mark.
 const MARKED: usize = 64;
 

@@ -11,14 +11,12 @@ mod points;
 
 use gemcut_runtime::{DType, KernelSpec, Planner, Result};
 
-pub(super) use self::backward::plan as backward;
+pub(super) use self::backward::{BACKWARD, plan as backward};
 use self::factors::Factors;
-pub(super) use self::forward::plan as forward;
-use super::{Backward, Pairs, Power};
+pub(super) use self::forward::{FORWARD, plan as forward};
+use super::call::{Backward, Pairs};
+use super::norm::Power;
 
-/// The names that heuristics know the two ops' kernels by.
-pub(super) const FORWARD: &str = "cdist_by_products";
-pub(super) const BACKWARD: &str = "cdist_backward_by_products";
 /// Past this, the additions' error would have most pairs flagged.
 const MAX_FEATURES: usize = 1 << 18;
 

@@ -4,7 +4,7 @@ use gemcut_runtime::{DType, Kernel, Memory, Planner, Result};
 
 use super::factors::{CENTRES, DEPTH, Factors, LAYOUT, SPLIT, SPLIT_THREADS};
 use crate::common::LANES_SOURCE;
-use crate::distance::Pairs;
+use crate::distance::call::Pairs;
 
 const SAMPLE: &str = include_str!("../kernels/euclidean_sample.cuh");
 /// A thread for each row of the largest sample.
