@@ -22,14 +22,15 @@ fn direction(rows: &Tensor) -> Result<(Tensor, Tensor)> {
 /// For each pair of a query, `[..., 1, features]`, and its neighbours, `[..., k, features]`.
 fn product_gradients(sides: [&Tensor; 2], metric: Metric, grad: &Tensor) -> Result<Gradients> {
     let dtype = if grad.dtype() == DType::F64 { DType::F64 } else { DType::F32 };
-    let (own, others) = (sides[0].to_dtype(dtype)?.broadcast_as(sides[1].shape())?, sides[1].to_dtype(dtype)?);
+    let (own, others) = (sides[0].to_dtype(dtype)?, sides[1].to_dtype(dtype)?);
     let (for_own, for_others) = if metric == Metric::Cosine {
         let ((own, own_length), (others, other_lengths)) = (direction(&own)?, direction(&others)?);
+        let own = own.broadcast_as(others.shape())?;
         let cosine = (&own * &others)?.sum_keepdim(D::Minus1)?;
         let slope = |of: &Tensor, to: &Tensor, length| (of.broadcast_mul(&cosine)? - to)?.broadcast_div(length);
         (slope(&own, &others, &own_length)?, slope(&others, &own, &other_lengths)?)
     } else {
-        (others, own)
+        (others, own.broadcast_as(sides[1].shape())?)
     };
     let grad = grad.to_dtype(dtype)?.unsqueeze(D::Minus1)?;
     // A query adds up its neighbours, and the batches that it was broadcast along.

@@ -41,9 +41,9 @@ impl ByProducts {
             |pair| unsafe { self.metric.distance(pair, &mut spare) }.powi(1 + i32::from(self.products.squares));
         let sizes: Vec<_> = (0..rows).map(|i| sum([row(i), origin])).collect();
         let pairs = (0..rows).flat_map(|i| (0..i).map(move |j| (i, j)));
-        let accurate =
-            pairs.clone().filter(|&(i, j)| sum([row(i), row(j)]) > self.least_share * (sizes[i] + sizes[j])).count();
-        (pairs.clone().count() - accurate) * MOST_RECOMPUTED <= pairs.count()
+        let accurate = pairs.filter(|&(i, j)| sum([row(i), row(j)]) > self.least_share * (sizes[i] + sizes[j])).count();
+        let count = rows * (rows - 1) / 2;
+        (count - accurate) * MOST_RECOMPUTED <= count
     }
 
     /// Writes one batch, unless its rows lie in too few clusters. Says whether it did.

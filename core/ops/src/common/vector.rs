@@ -34,6 +34,14 @@ pub fn is_aligned_throughout<const N: usize>(tensor: &Layout, walk: &Walk<N>, sl
     is_aligned(tensor, width) && walk.dims().iter().all(|(_, strides)| strides[slot] % width as isize == 0)
 }
 
+/// Whether every line along the last dimension is a whole number of aligned vectors of `width` elements.
+pub fn has_lines_of_vectors(tensor: &Layout, width: usize) -> bool {
+    let mut dims = tensor.shape().iter().zip(tensor.strides()).rev();
+    is_aligned(tensor, width)
+        && dims.next().is_some_and(|(size, &stride)| size.is_multiple_of(width) && stride == 1)
+        && dims.all(|(&size, stride)| size == 1 || stride % width as isize == 0)
+}
+
 /// The full width if `tensor` is contiguous and aligned for it, and otherwise 1.
 pub fn contiguous_width(tensor: &Layout) -> usize {
     let width = full_width(tensor.dtype());

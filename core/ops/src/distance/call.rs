@@ -86,23 +86,18 @@ impl Matrices {
     }
 
     /// Gives a kernel a pointer to read and the two strides, under these names.
-    pub fn read_by(&self, kernel: &mut Kernel<'_>, [name, row, column]: [&str; 3]) {
+    pub(super) fn read_by(&self, kernel: &mut Kernel<'_>, [name, row, column]: [&str; 3]) {
         kernel.reads(name, self.dtype(), self.memory).stride(row, self.strides[0]).stride(column, self.strides[1]);
     }
 
     /// Likewise, to write.
-    pub fn written_by(&self, kernel: &mut Kernel<'_>, [name, row, column]: [&str; 3]) {
+    pub(super) fn written_by(&self, kernel: &mut Kernel<'_>, [name, row, column]: [&str; 3]) {
         kernel.writes(name, self.dtype(), self.memory).stride(row, self.strides[0]).stride(column, self.strides[1]);
     }
 
     /// Whether every row is an aligned run of vectors of 4.
-    pub fn is_vectorizable(&self) -> bool {
-        let mut outer = self.layout.shape().iter().zip(self.layout.strides()).rev().skip(2);
-        vector::is_aligned(&self.layout, 4)
-            && self.strides[1] == 1
-            && last_two(self.layout.shape())[1].is_multiple_of(4)
-            && self.strides[0] % 4 == 0
-            && outer.all(|(&size, stride)| size == 1 || stride % 4 == 0)
+    pub(super) fn is_vectorizable(&self) -> bool {
+        vector::has_lines_of_vectors(&self.layout, 4) && self.strides[1] == 1 && self.strides[0] % 4 == 0
     }
 }
 
@@ -167,19 +162,19 @@ impl Pairs {
     }
 
     /// How many features of both sets of points can be loaded at once.
-    pub fn vector_width(&self) -> usize {
+    pub(super) fn vector_width(&self) -> usize {
         if self.x1.is_vectorizable() && self.x2.is_vectorizable() { 4 } else { 1 }
     }
 
     /// Gives a kernel `x1`, `x2`, their strides and `batch`.
-    pub fn declare_points(&self, kernel: &mut Kernel<'_>) {
+    pub(super) fn declare_points(&self, kernel: &mut Kernel<'_>) {
         self.x1.read_by(kernel, ["x1", "x1_row", "x1_feature"]);
         self.x2.read_by(kernel, ["x2", "x2_row", "x2_feature"]);
         kernel.walk("batch", &self.batch);
     }
 
     /// What heuristics know of the call.
-    pub fn facts(&self) -> [(&'static str, usize); 5] {
+    pub(super) fn facts(&self) -> [(&'static str, usize); 5] {
         let powers = !matches!(self.norm.power, Power::Count | Power::One | Power::Two | Power::Largest);
         [("BATCH", self.batch.count()), ("M", self.m), ("N", self.n), ("K", self.k), ("POWERS", powers.into())]
     }
@@ -263,7 +258,7 @@ pub struct Gradient {
 
 impl Gradient {
     /// Gives a kernel `other`, `grad`, `distance` and their strides.
-    pub fn declare_pairs(&self, kernel: &mut Kernel<'_>) {
+    pub(super) fn declare_pairs(&self, kernel: &mut Kernel<'_>) {
         self.other.read_by(kernel, ["other", "other_row", "other_feature"]);
         self.grad.read_by(kernel, ["grad", "grad_own", "grad_other"]);
         self.distances.read_by(kernel, ["distance", "distance_own", "distance_other"]);

@@ -40,14 +40,6 @@ pub(super) struct Block<'s> {
     pub points: Rows,
 }
 
-/// How many features can be loaded at once.
-fn vector_width(side: TensorArg<'_>) -> usize {
-    let mut dims = side.shape().iter().zip(side.strides()).rev();
-    let has_vectors = dims.next().is_some_and(|(size, &stride)| size % 4 == 0 && stride == 1);
-    let is_aligned = vector::is_aligned(side.layout, 4) && dims.all(|(&size, stride)| size == 1 || stride % 4 == 0);
-    if has_vectors && is_aligned { 4 } else { 1 }
-}
-
 impl Block<'_> {
     /// The queries of all its batches.
     pub(super) fn rows(&self) -> usize {
@@ -64,6 +56,7 @@ impl Block<'_> {
         let Search { queries, points, n, features, k, metric, .. } = *self.search;
         let mut kernel = planner.kernel(entry, &[&[LANES_SOURCE, include_str!("kernels/knn.cuh")], sources].concat());
         kernel.constant("METRIC", metric as usize).alias("Query", queries.dtype()).alias("Point", points.dtype());
+        let vector_width = |side: TensorArg<'_>| if vector::has_lines_of_vectors(side.layout, 4) { 4 } else { 1 };
         kernel.constant("QUERY_VEC", vector_width(queries)).constant("POINT_VEC", vector_width(points));
         for side in [queries, points] {
             kernel.reads(side.name, side.dtype(), side.memory());
